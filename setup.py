@@ -1,0 +1,45 @@
+"""Packaging for hrl-lang."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="hrl-lang",
+    version="0.1.0",
+    description="Hierarchical RL with natural-language sub-goals, and Align-RUDDER, in JAX.",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["align", "align.*", "hrl_lang", "hrl_lang.*"]),
+    package_data={"hrl_lang": ["pretrained/*", "reports/*.jinja"]},
+    install_requires=[
+        "absl-py",
+        "brax",
+        "chex",
+        "flax>=0.12",
+        "jax>=0.10",
+        "jaxtyping",
+        "jinja2",
+        "matplotlib",
+        "ml_collections",
+        "numpy",
+        "optax",
+        "orbax-checkpoint",
+        "pillow>=10.1",
+        "rlax",
+        "scikit-learn",
+        "scipy",
+        "sentencepiece",
+        "tensorboardX",
+        "tqdm",
+    ],
+    extras_require={
+        "test": ["biopython", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "benchmarks": ["miniworld", "parasail"],
+    },
+    entry_points={
+        "console_scripts": ["hrl-lang = hrl_lang.cli.main:run", "align-rudder = align.cli:run"],
+    },
+)
