@@ -1,0 +1,1 @@
+"""Demonstrations: the stored format, the scripted players, and batches for cloning."""

@@ -1,0 +1,1 @@
+"""The 3-D key and gate world."""

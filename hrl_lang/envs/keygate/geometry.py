@@ -1,0 +1,56 @@
+"""Ray and frame arithmetic, component by component so that XLA fuses it into one loop."""
+
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike
+
+from hrl_lang.envs.keygate.scene import Scene
+
+Vector = Sequence[Array]
+
+
+def dot(a: Sequence[ArrayLike], b: Sequence[ArrayLike]) -> Array:
+    first, *rest = (jnp.multiply(x, y) for x, y in zip(a, b, strict=True))
+    return sum(rest, first)
+
+
+def reciprocal(x: Array) -> Array:
+    """`1 / x`, finite at zero, so that a ray along a face gives no NaN."""
+    return 1 / jnp.where(jnp.abs(x) < 1e-9, 1e-9, x)
+
+
+def slab(origin: ArrayLike, inverse_direction: Array, low: ArrayLike, high: ArrayLike) -> tuple[Array, Array]:
+    """Where a ray enters and leaves the space between two planes."""
+    a, b = jnp.subtract(low, origin) * inverse_direction, jnp.subtract(high, origin) * inverse_direction
+    return jnp.minimum(a, b), jnp.maximum(a, b)
+
+
+def box_span(
+    origin: Vector, inverse_direction: Vector, low: Sequence[ArrayLike], high: Sequence[ArrayLike]
+) -> tuple[Array, Array]:
+    """Where a ray enters and leaves an axis-aligned box. It misses if it would leave first."""
+    (enter, leave), *rest = (slab(*axis) for axis in zip(origin, inverse_direction, low, high, strict=True))
+    for axis_enter, axis_leave in rest:
+        enter, leave = jnp.maximum(enter, axis_enter), jnp.minimum(leave, axis_leave)
+    return enter, leave
+
+
+def rotate(x: Array, y: Array, angle: Array) -> tuple[Array, Array]:
+    """Turns a vector in its plane, from x toward y."""
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    return cos * x - sin * y, sin * x + cos * y
+
+
+def wrap(angle: Array) -> Array:
+    return angle - 2 * jnp.pi * jnp.round(angle / (2 * jnp.pi))
+
+
+def camera_axes(scene: Scene) -> tuple[Vector, Vector, Vector]:
+    """The camera's forward, left and up vectors in the room."""
+    cos_yaw, sin_yaw, cos_pitch, sin_pitch = (f(a) for a in (scene.yaw, scene.pitch) for f in (jnp.cos, jnp.sin))
+    return (
+        (cos_pitch * cos_yaw, cos_pitch * sin_yaw, sin_pitch),
+        (-sin_yaw, cos_yaw, jnp.zeros_like(cos_yaw)),
+        (-sin_pitch * cos_yaw, -sin_pitch * sin_yaw, cos_pitch),
+    )

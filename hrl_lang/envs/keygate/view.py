@@ -1,0 +1,103 @@
+"""What the camera could see, without drawing it: the `objects` observation, and all that the scripts are told."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int
+
+from hrl_lang.envs.keygate import geometry, layout
+from hrl_lang.envs.keygate.scene import KEYS, KINDS, NONE, Kind, Scene, entities_of
+
+# A ball of this radius stands for each entity at the edge of the frame and behind keys.
+_RADII = np.array([layout.KEY_HALF_SIZE, 0.3, 0.8, layout.APPLE_RADIUS], np.float32)[KINDS]
+
+
+class View(struct.PyTreeNode):
+    """The avatar's own pose and the entities in sight. The rows of the others hold zeros and NONE."""
+
+    position: Float[Array, "3"]
+    yaw: Float[Array, ""]
+    pitch: Float[Array, ""]
+    holding: Bool[Array, ""]
+    wrist: Float[Array, "3"]  # The held key's roll, pitch and yaw, relative to the avatar.
+    visible: Bool[Array, " entities"]
+    colour: Int[Array, " entities"]
+    shape: Int[Array, " entities"]
+    offset: Float[Array, "entities 3"]  # From the avatar's feet, along the room's axes.
+    active: Float[Array, " entities"]
+
+
+def view_of(scene: Scene) -> View:
+    entities = entities_of(scene)
+    rays = tuple((entities.position - scene.eye[None]).T)
+    visible = entities.present & _in_frame(scene, rays) & ~_behind_walls(scene, rays) & ~_behind_keys(scene, rays)
+    holding = scene.held != NONE
+    wrist = jnp.sum(scene.key_angles * scene.in_hand[:, None], axis=0).at[2].add(-scene.yaw * holding)
+    return View(
+        position=scene.position,
+        yaw=scene.yaw,
+        pitch=scene.pitch,
+        holding=holding,
+        wrist=geometry.wrap(wrist),
+        visible=visible,
+        colour=jnp.where(visible, entities.colour, NONE),
+        shape=jnp.where(visible, entities.shape, NONE),
+        offset=jnp.where(visible[:, None], entities.position - scene.position[None], 0),
+        active=jnp.where(visible, entities.active, 0),
+    )
+
+
+def features(view: View) -> dict[str, Float[Array, "..."]]:
+    """The `objects` observation, scaled for a network. `KeyGate` documents the columns."""
+    dx, dy, dz = view.offset.T
+    ahead, left = geometry.rotate(dx, dy, -view.yaw)
+    distance = jnp.sqrt(dx**2 + dy**2 + 1e-6)
+    x, y, z = view.position
+    place = [(x + dx - layout.LEDGE_X) / 3, (y + dy) / 2]
+    measures = [view.active, ahead / 3, left / 3, dz, 3 * left / distance, 2 / (0.5 + distance), *place]
+    objects = jnp.concatenate(
+        [
+            jax.nn.one_hot(KINDS, len(Kind)),
+            jax.nn.one_hot(view.colour, len(layout.COLOURS)),
+            jax.nn.one_hot(view.shape, len(layout.SHAPES)),
+            jnp.stack(measures, axis=1),
+        ],
+        axis=1,
+    )
+    pose = [(x - layout.LEDGE_X) / 2, y, z, 2 * jnp.cos(view.yaw), 2 * jnp.sin(view.yaw)]
+    pose += [4 * (view.pitch - layout.REST_PITCH), view.holding.astype(float), *(view.wrist / np.pi)]
+    return {"objects": jnp.where(view.visible[:, None], objects, 0), "pose": jnp.stack(pose)}
+
+
+def _in_frame(scene: Scene, rays: geometry.Vector) -> Bool[Array, " entities"]:
+    depth, left, up = (geometry.dot(rays, axis) for axis in geometry.camera_axes(scene))
+
+    def within(across: Array, tangent: float) -> Array:
+        # The entity may be centred outside the frame, as long as a good part of it shows.
+        return jnp.abs(across) < tangent * depth + 0.7 * _RADII * math.hypot(1, tangent)
+
+    return (depth > 0) & within(left, layout.TAN_HALF_WIDTH) & within(up, layout.TAN_HALF_HEIGHT)
+
+
+def _behind_walls(scene: Scene, rays: geometry.Vector) -> Bool[Array, " entities"]:
+    inverse = [geometry.reciprocal(component) for component in rays]
+    spans = [geometry.box_span(tuple(scene.eye), inverse, *box) for box in (layout.PLATFORM, layout.DIVIDER)]
+    platform, divider = ((enter < leave) & (enter > 0) & (enter < 1) for enter, leave in spans)
+    return platform | divider
+
+
+def _behind_keys(scene: Scene, rays: geometry.Vector) -> Bool[Array, " entities"]:
+    """Whether the disc of a nearer key covers each entity's whole disc."""
+    distance = jnp.sqrt(geometry.dot(rays, rays) + 1e-6)
+    directions = [component / distance for component in rays]
+    size = _RADII / distance
+    hidden = jnp.zeros(len(KINDS), bool)
+    for key in range(KEYS.stop):
+        apart = [direction - direction[key] for direction in directions]
+        spare = size[key] - size
+        covers = (spare > 0) & (geometry.dot(apart, apart) < spare**2) & (distance[key] < distance)
+        hidden |= covers & scene.key_present[key]
+    return hidden

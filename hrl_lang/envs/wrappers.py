@@ -1,0 +1,41 @@
+"""Environments around environments."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
+
+from hrl_lang import trees
+from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome, State, no_outcome
+
+
+class AutoResetState(struct.PyTreeNode):
+    inner: State
+    key: PRNGKeyArray
+    ended: Bool[Array, ""]
+
+
+class AutoReset(Environment):
+    """Starts a new level on the step after an episode ends, ignoring that step's action.
+
+    The final observation thus stays in the stream, where a learner needs it to bootstrap at a time limit,
+    and each step draws exactly one frame.
+    """
+
+    env: Environment
+
+    @property
+    def action_spec(self) -> ActionSpec:
+        return self.env.action_spec
+
+    def start(self, key: PRNGKeyArray) -> AutoResetState:
+        key, level_key = jax.random.split(key)
+        return AutoResetState(self.env.start(level_key), key, jnp.bool(False))
+
+    def advance(self, state: AutoResetState, action: Int[Array, " action"]) -> tuple[AutoResetState, Outcome]:
+        inner, outcome = self.env.advance(state.inner, action)
+        advanced = AutoResetState(inner, state.key, outcome.last)
+        return trees.select(state.ended, (self.start(state.key), no_outcome()), (advanced, outcome))
+
+    def observe(self, state: AutoResetState) -> PyTree:
+        return self.env.observe(state.inner)

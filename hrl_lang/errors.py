@@ -1,0 +1,16 @@
+"""The error that a user can cure."""
+
+import difflib
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """A mistake in what the caller supplied. The message is one line, with the cause and the cure."""
+
+
+def check_choice(what: str, value: object, choices: Collection[str]) -> None:
+    """Raises unless `value` is one of `choices`."""
+    if value not in list(choices):
+        close = difflib.get_close_matches(str(value), choices, n=1)
+        guess = f" (did you mean {close[0]!r}?)" if close else ""
+        raise InputError(f"Unknown {what} {value!r}{guess}; choose from {', '.join(choices)}.")

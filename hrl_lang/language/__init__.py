@@ -1,0 +1,3 @@
+"""Sentences: the tokenizer, and the grammar that words the scripted Setter's commands."""
+
+STEPS_PER_SENTENCE = 8

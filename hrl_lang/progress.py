@@ -1,0 +1,17 @@
+"""Progress and notes for people. They go to standard error, which leaves standard output to results."""
+
+import sys
+
+import tqdm
+
+
+def bar(label: str, total: int, unit: str, done: int = 0) -> tqdm.tqdm:
+    # A log file has no use for ten redraws a second.
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm.tqdm(
+        desc=label, total=total, initial=done, unit=unit, dynamic_ncols=True, mininterval=interval, maxinterval=60
+    )
+
+
+def note(message: str) -> None:
+    tqdm.tqdm.write(message, file=sys.stderr)
