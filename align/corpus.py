@@ -1,0 +1,108 @@
+"""Sequences of anyone's events, checked, numbered and compared: the common start of `fit` and `align_sequences`."""
+
+import collections
+import dataclasses
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from align import guide, limits
+from align.dp.pairs import pair_scores
+from align.dp.path import BYTES_PER_CELL
+from align.dp.tuning import on_host
+from align.errors import InputError, shown
+from align.msa import Alignment, multiple_alignment
+from align.progress import progress_bar
+from align.scoring import Gaps, Matrix, Prior, default_gaps, scoring_matrix
+
+
+def as_events(sequence: Any) -> list[Hashable]:
+    """A list of plain Python events, from any sequence or array. The rows of a 2-D array become tuples."""
+    if hasattr(sequence, "tolist"):
+        sequence = sequence.tolist()
+        if isinstance(sequence, list) and sequence and isinstance(sequence[0], list):
+            sequence = map(tuple, sequence)
+    if not isinstance(sequence, Iterable) or isinstance(sequence, Mapping | set | frozenset):
+        raise InputError(f"an episode must be a sequence of events, not {shown(sequence)}; wrap its events in a list")
+    return [_plain(event) for event in sequence]
+
+
+def _plain(event: Any) -> Hashable:
+    if type(event) in (str, int):
+        return event
+    if type(event) is tuple:
+        return tuple(map(_plain, event))
+    if getattr(event, "ndim", None) == 0:
+        event = event.item()
+    if not isinstance(event, Hashable):
+        raise InputError(f"the event {shown(event)} is not hashable; use strings, integers or tuples of them")
+    if event != event:
+        raise InputError("an event is NaN, which equals nothing; drop missing events or give them a name")
+    return event
+
+
+def in_order(events: Iterable[Any]) -> tuple[Hashable, ...]:
+    """Distinct events in an order that does not depend on where they came from."""
+    distinct = list(dict.fromkeys(events))
+    try:
+        return tuple(sorted(distinct))
+    except TypeError:
+        return tuple(sorted(distinct, key=repr))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Corpus:
+    """Sequences of event ids, sorted so that no result depends on the order in which they were given."""
+
+    alphabet: tuple[Hashable, ...]
+    sequences: list[Int[np.ndarray, " _T"]]
+    given_at: Int[np.ndarray, " sequences"]  # Each sequence's place in the input.
+    matrix: Float[np.ndarray, "alphabet alphabet"]
+    gaps: Gaps
+    similarity: Float[np.ndarray, "sequences sequences"]
+
+    @classmethod
+    def of(
+        cls,
+        episodes: Sequence[Sequence[Hashable]],
+        scoring: str | Matrix,
+        prior: Prior | None,
+        gaps: Gaps | None,
+        progress: bool,
+    ) -> "Corpus":
+        counts = collections.Counter(event for episode in episodes for event in episode)
+        if not counts:
+            raise InputError("there are no events to align; give at least one sequence that has some")
+        lengths = [len(episode) for episode in episodes]
+        limits.check_size(lengths, len(counts))
+        limits.check_memory(_bytes_needed(lengths, len(counts)), "aligning these sequences")
+
+        alphabet = in_order(counts)
+        ids = {event: number for number, event in enumerate(alphabet)}
+        encoded = [[ids[event] for event in episode] for episode in episodes]
+        order = sorted(range(len(encoded)), key=encoded.__getitem__)
+        sequences = [np.array(encoded[index], np.int32) for index in order]
+        matrix = scoring_matrix(scoring, alphabet, np.array([counts[event] for event in alphabet]), prior)
+        gaps = gaps or default_gaps(scoring)
+        cells = (sum(lengths) ** 2 + sum(length**2 for length in lengths)) // 2
+        with progress_bar("Comparing", cells, progress) as bar:
+            similarity = guide.similarities(pair_scores(sequences, matrix, gaps, bar.update))
+        return cls(alphabet, sequences, np.array(order), matrix, gaps, similarity)
+
+    def align(self, group: np.ndarray, refinements: int | None, progress: bool) -> Alignment:
+        """Aligns a group of the sequences. The members of the result are places in the input."""
+        if refinements is not None and refinements < 0:
+            raise InputError(f"refinements is {refinements}; use 0 or more rounds")
+        sequences, similarity = [self.sequences[index] for index in group], self.similarity[np.ix_(group, group)]
+        with on_host():
+            alignment = multiple_alignment(sequences, similarity, self.matrix, self.gaps, refinements, progress)
+        given_at = self.given_at[group]
+        return dataclasses.replace(alignment, members=np.sort(given_at), owners=given_at[alignment.owners])
+
+
+def _bytes_needed(lengths: Sequence[int], distinct: int) -> float:
+    """The matrix, the pair scores, a sequence's scores against the alphabet, and the largest possible merge."""
+    merge = BYTES_PER_CELL * (sum(lengths) / 2) ** 2
+    return 12 * distinct**2 + 40 * len(lengths) ** 2 + 24 * max(distinct, 256) * max(lengths) + merge

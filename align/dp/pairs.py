@@ -1,0 +1,75 @@
+"""Global alignment scores between all pairs of sequences."""
+
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from align.dp.affine import IMPOSSIBLE, Edge, GapCosts, advance
+from align.dp.prefix import lanes_for, ragged_prefix_scores
+from align.dp.tuning import bucket, pad_episodes, pad_to
+from align.scoring import Gaps
+
+AFFINE_LANES = 16
+
+
+def pair_scores(
+    sequences: Sequence[Int[np.ndarray, " _T"]],
+    matrix: Float[np.ndarray, "alphabet alphabet"],
+    gaps: Gaps,
+    report: Callable[[int], object] = lambda cells: None,
+) -> Float[np.ndarray, "sequences sequences"]:
+    """The best score of each pair, a sequence with itself included. `report` is told of the cells done."""
+    order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
+    scores = np.zeros((len(order), len(order)))
+    for rank, index in enumerate(order):
+        others = [sequences[other] for other in order[rank:]]
+        pssm = matrix[:, sequences[index]]
+        if gaps.free:
+            prefixes = ragged_prefix_scores(pssm, others, lanes_for(len(order)))
+            row = np.array([prefix[-1] if len(prefix) else 0.0 for prefix in prefixes])
+        else:
+            row = _affine_scores(pssm, others, gaps)
+        scores[index, order[rank:]] = scores[order[rank:], index] = row
+        report(len(sequences[index]) * sum(map(len, others)))
+    return scores
+
+
+def _affine_scores(pssm: np.ndarray, others: Sequence[np.ndarray], gaps: Gaps) -> np.ndarray:
+    alphabet, width = pssm.shape
+    padded = jnp.asarray(pad_to(pssm, bucket(alphabet), bucket(width)))
+    groups = [others[start : start + AFFINE_LANES] for start in range(0, len(others), AFFINE_LANES)]
+    costs = np.array([gaps.open - gaps.extend, gaps.extend, gaps.ends], np.float32)
+    scores = [_affine_score(padded, width, pad_episodes(group, AFFINE_LANES), costs) for group in groups]
+    return np.concatenate(scores)[: len(others)]
+
+
+@jax.jit
+def _affine_score(
+    pssm: Float[Array, "alphabet columns"], width: Array, events: Int[Array, "batch T"], costs: Float[Array, " 3"]
+) -> Float[Array, " batch"]:
+    """Scores padded sequences against the first `width` columns."""
+    opening, extend, ends = costs
+    positions = jnp.arange(1, pssm.shape[1] + 1)
+    across = GapCosts(opening, extend, jnp.where(positions == width, ends, 1))
+    travelled = (extend * positions).astype(pssm.dtype)
+    impossible = jnp.full_like(pssm[0], IMPOSSIBLE)
+
+    def leading_gap(length: Array) -> Array:
+        return jnp.where(length > 0, -(opening * ends + extend * length), 0)
+
+    def score(sequence: Array) -> Array:
+        height = jnp.sum(sequence >= 0)
+
+        def fill_row(i: Array, above: Edge) -> Edge:
+            left = Edge(leading_gap(i + 1), impossible[0])
+            down = GapCosts(opening, extend, jnp.where(i + 1 == height, ends, 1))
+            return advance(above, left, leading_gap(i), pssm[sequence[i]], down, across, travelled)[0]
+
+        last = lax.fori_loop(0, height, fill_row, Edge(leading_gap(positions), impossible))
+        return jnp.where(width > 0, last.best[width - 1], leading_gap(height))
+
+    return jax.vmap(score)(events)

@@ -1,0 +1,71 @@
+"""Reads episodes from any supported file, by its content."""
+
+import gzip
+import os
+import re
+import sys
+import zlib
+from pathlib import Path
+
+from align.errors import InputError, warn
+from align.io.episode import Episode
+from align.io.fasta import read_fasta
+from align.io.jsonl import read_jsonl
+from align.io.states import read_states
+from align.io.tables import Columns, read_table
+from align.io.text import decode
+
+FASTA_SUFFIXES = {".fa", ".fasta", ".faa", ".fna", ".fas", ".afa"}
+JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+TABLE_SUFFIXES = {".csv", ".tsv"}
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    episode_column: str = "episode",
+    event_column: str = "event",
+    step_column: str | None = None,
+    reward_column: str | None = None,
+) -> list[Episode]:
+    """Reads a JSONL, CSV, TSV, FASTA or `.npz` file, a folder of them, or standard input for "-".
+
+    The column names are for CSV and TSV; `step` and `reward` are used where the file has them.
+    """
+    columns = Columns(episode_column, event_column, step_column, reward_column)
+    files = _files_in(Path(path)) if Path(path).is_dir() else [Path(path)]
+    if not (episodes := [episode for file in files for episode in _read_file(file, columns)]):
+        raise InputError(f"{path} holds no episodes; give a JSONL, CSV, TSV, FASTA or .npz file that has some")
+    return episodes
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = sorted(file for file in folder.rglob("*") if file.is_file() and not file.name.startswith("."))
+    # Recordings come with metadata in JSON, which is not a log.
+    kinds = {".npz"} if any(file.suffix == ".npz" for file in files) else FASTA_SUFFIXES | TABLE_SUFFIXES | {".jsonl"}
+    if others := [file for file in files if _suffix(file) not in kinds]:
+        warn(f"{folder}: skipped {len(others)} file(s) of other kinds, such as {others[0].name}")
+    return [file for file in files if _suffix(file) in kinds]
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _read_file(path: Path, columns: Columns) -> list[Episode]:
+    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = gzip.decompress(data)
+        except (OSError, EOFError, zlib.error):
+            raise InputError(f"{path} is a damaged gzip file; compress it again") from None
+    if data.startswith(b"PK\x03\x04"):
+        return read_states(data, path)
+    text, suffix = decode(data, path), _suffix(path)
+    if not text.strip():
+        raise InputError(f"{path} is empty; give a file with at least one episode")
+    if re.match(r'\s*(\[\s*)?\{\s*"', text) or suffix in JSON_SUFFIXES:
+        return read_jsonl(text, path)
+    if suffix in FASTA_SUFFIXES or (suffix not in TABLE_SUFFIXES and re.match(r"(\s*[;#].*\n)*\s*>", text)):
+        return read_fasta(text, path)
+    return read_table(text, path, columns)

@@ -1,0 +1,145 @@
+"""Step 3, second half: multiple sequence alignment by progressive merges and refinement."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+
+from align.dp.path import Side, best_path
+from align.guide import branches, guide_tree
+from align.progress import progress_bar
+from align.scoring import Gaps
+
+GAP = -1
+
+DEFAULT_ROUNDS = 3
+CELLS_FOR_REFINEMENT = 4e9  # By default, no more rounds than fit in this: about half a minute of a CPU core.
+MAX_BRANCHES_REFINED = 32
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Alignment:
+    """Aligned sequences as one entry per event, so that gaps take no memory. A sequence's entries are in order."""
+
+    members: Int[np.ndarray, " sequences"]
+    owners: Int[np.ndarray, " entries"]
+    events: Int[np.ndarray, " entries"]
+    columns: Int[np.ndarray, " entries"]
+    length: int
+
+    @classmethod
+    def of(cls, member: int, events: np.ndarray) -> "Alignment":
+        return cls(np.array([member]), np.full(len(events), member), events, np.arange(len(events)), len(events))
+
+    def select(self, members: np.ndarray) -> "Alignment":
+        """These members alone, without the columns that they leave empty."""
+        kept = np.isin(self.owners, members, kind="table")
+        columns = self.columns[kept]
+        used = np.bincount(columns, minlength=self.length) > 0
+        return Alignment(members, self.owners[kept], self.events[kept], np.cumsum(used)[columns] - 1, int(used.sum()))
+
+    def counts(self, alphabet: int, weights: np.ndarray | None = None) -> sparse.csr_array:
+        """How often each event stands in each column, as [columns, alphabet]. `weights` are by sequence."""
+        values = np.ones(len(self.events)) if weights is None else weights[self.owners]
+        return sparse.csr_array((values, (self.columns, self.events)), shape=(self.length, alphabet))
+
+    def row(self, member: int) -> Int[np.ndarray, " length"]:
+        """One sequence with `GAP` in its gaps."""
+        row, own = np.full(self.length, GAP), self.owners == member
+        row[self.columns[own]] = self.events[own]
+        return row
+
+    def sum_of_pairs(self, matrix: np.ndarray) -> float:
+        """The score of every pair of events that share a column. Gaps are not charged."""
+        counts = self.counts(len(matrix))
+        together = (counts.T @ counts).tocoo()
+        return float(together.data @ matrix[together.row, together.col] - matrix.diagonal()[self.events].sum(dtype=float)) / 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Aligner:
+    """Merges alignments under one scoring matrix, gap costs and set of sequence weights."""
+
+    matrix: Float[np.ndarray, "alphabet alphabet"]
+    gaps: Gaps
+    weights: Float[np.ndarray, " sequences"]
+
+    def merge(self, a: Alignment, b: Alignment) -> Alignment:
+        """The best alignment that keeps the columns of both."""
+        a, b = sorted((a, b), key=lambda alignment: alignment.length)
+        path = best_path(self._side(a), self._side(b), self.matrix)
+        return Alignment(
+            np.concatenate([a.members, b.members]),
+            np.concatenate([a.owners, b.owners]),
+            np.concatenate([a.events, b.events]),
+            np.concatenate([np.flatnonzero(path.has_a)[a.columns], np.flatnonzero(path.has_b)[b.columns]]),
+            len(path.has_a),
+        )
+
+    def realign(self, alignment: Alignment, group: np.ndarray) -> Alignment:
+        """Takes `group` out and merges it back, which with free gaps never lowers the sum of pairs."""
+        return self.merge(alignment.select(group), alignment.select(np.setdiff1d(alignment.members, group)))
+
+    def _side(self, alignment: Alignment) -> Side:
+        weights = self.weights / self.weights[alignment.members].sum()
+        frequencies = alignment.counts(len(self.matrix), weights).astype(np.float32)
+        if self.gaps.free:
+            return Side(frequencies, np.zeros((3, alignment.length)), 0.0)
+        shares = weights[alignment.owners]
+        occupancy = np.bincount(alignment.columns, shares, alignment.length)
+        # A new gap is charged only to the sequences that do not have one there already.
+        unbroken = _followed_at_once(alignment)
+        sites = np.bincount(alignment.columns[unbroken], shares[unbroken], alignment.length).astype(float)
+        sites[-1:] = self.gaps.ends * occupancy[-1:]
+        costs = np.stack([(self.gaps.open - self.gaps.extend) * occupancy, self.gaps.extend * occupancy, sites])
+        return Side(frequencies, costs, self.gaps.ends * (occupancy[0] if alignment.length else 1))
+
+
+def _followed_at_once(alignment: Alignment) -> Bool[np.ndarray, " entries"]:
+    followed = np.zeros(len(alignment.events), bool)
+    followed[:-1] = (np.diff(alignment.columns) == 1) & (np.diff(alignment.owners) == 0)
+    return followed
+
+
+def multiple_alignment(
+    sequences: Sequence[Int[np.ndarray, " _T"]],
+    similarity: Float[np.ndarray, "sequences sequences"],
+    matrix: Float[np.ndarray, "alphabet alphabet"],
+    gaps: Gaps,
+    rounds: int | None = None,
+    progress: bool = False,
+) -> Alignment:
+    """Merges the sequences up their guide tree, then takes out and realigns each large branch and each sequence."""
+    tree = guide_tree(similarity)
+    leaves = branches(tree)
+    aligner = Aligner(matrix, gaps, np.ones(len(sequences)) if gaps.free else _tree_weights(tree, leaves))
+    nodes = {member: Alignment.of(member, events) for member, events in enumerate(sequences)}
+    with progress_bar("Merging", len(tree), progress) as bar:
+        for node, (left, right) in enumerate(tree[:, :2].astype(int), len(sequences)):
+            nodes[node] = aligner.merge(nodes.pop(left), nodes.pop(right))
+            bar.update()
+    (alignment,) = nodes.values()
+    if len(sequences) < 3:
+        return alignment
+
+    groups = leaves[len(sequences) : -1][::-1][:MAX_BRANCHES_REFINED] + leaves[: len(sequences)]
+    if rounds is None:
+        cells = alignment.length * sum(alignment.select(group).length for group in groups)
+        rounds = min(DEFAULT_ROUNDS, int(CELLS_FOR_REFINEMENT / max(cells, 1)))
+    with progress_bar("Refining", rounds * len(groups), progress) as bar:
+        for group in groups * rounds:
+            alignment = aligner.realign(alignment, group)
+            bar.update()
+    return alignment
+
+
+def _tree_weights(tree: np.ndarray, leaves: list[np.ndarray]) -> Float[np.ndarray, " sequences"]:
+    """Shares each branch's length among its leaves, so that a crowd of near copies does not outvote the rest."""
+    heights = np.concatenate([np.zeros(len(tree) + 1), tree[:, 2]])
+    weights = np.full(len(tree) + 1, 1e-3)
+    for left, right, height, _ in tree:
+        for child in int(left), int(right):
+            weights[leaves[child]] += (height - heights[child]) / len(leaves[child])
+    return weights
