@@ -9,9 +9,10 @@ import numpy as np
 from jaxtyping import Float
 
 from align import guide, profile
-from align.corpus import Corpus, as_events
+from align.corpus import Corpus
 from align.dp.tuning import pad_to
 from align.errors import InputError, warn
+from align.events.plain import as_events
 from align.limits import check_memory
 from align.model import Model, as_returns
 from align.msa import GAP, Alignment
@@ -108,7 +109,8 @@ def align_sequences(
     everyone = np.arange(len(corpus.sequences))
     alignment = corpus.align(everyone, refinements, progress)
     check_memory(12 * len(everyone) * alignment.length, "writing out the alignment")
-    return [[None if id_ == GAP else corpus.alphabet[id_] for id_ in alignment.row(row).tolist()] for row in everyone]
+    rows = (alignment.row(member).tolist() for member in range(len(everyone)))
+    return [[None if event == GAP else corpus.alphabet[event] for event in row] for row in rows]
 
 
 def _as_episodes(demos: Any) -> list[list[Hashable]]:
@@ -129,7 +131,9 @@ def _scale(unscaled: Model, episodes: list[list[Hashable]], mean_return: float) 
     """The `C` under which the correction averages zero over the demonstrations."""
     mean_score = np.mean([rewards[:-1].sum() for rewards in unscaled.redistribute_all(episodes, [0] * len(episodes))])
     if mean_score <= 0:
-        raise InputError("no column of the profile scores, so nothing can be paid; check the matrix, prior or threshold")
+        raise InputError(
+            "no column of the profile scores, so nothing can be paid; check the matrix, prior or threshold"
+        )
     if mean_return <= 0:
         effect = "earns nothing" if mean_return == 0 else "is penalised"
         warn(f"the mean return is {mean_return:g}, so progress {effect}; shift the returns to make success positive")

@@ -57,13 +57,8 @@ def _distinct_branches(tree: Tree, similarity: np.ndarray) -> list[np.ndarray]:
     found: list[list[np.ndarray]] = [[] for _ in similarity]
     for left, right in tree[:, :2].astype(int):
         below = found[left] + found[right]
-        both_hold_one = found[left] and found[right]
-        if both_hold_one and all(_stand_apart(a, b, similarity) for a in found[left] for b in found[right]):
-            found.append(below)
-        elif not both_hold_one and len(below) > 1:
-            found.append(below)
-        else:
-            found.append([leaves[len(found)]])
+        apart = all(_stand_apart(a, b, similarity) for a in found[left] for b in found[right])
+        found.append(below if apart and len(below) > 1 else [leaves[len(found)]])
     return found[-1] or [leaves[-1]]
 
 

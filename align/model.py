@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from align.corpus import as_events
 from align.dp.prefix import prefix_scores, ragged_prefix_scores
 from align.dp.rows import event_scores, extend
 from align.errors import InputError, shown
 from align.events import EventDefinition
+from align.events.plain import as_events
 from align.profile import Strategy
 
 MAX_RETURN = 1e30  # Streamed rewards are float32.

@@ -55,7 +55,10 @@ class Alignment:
         """The score of every pair of events that share a column. Gaps are not charged."""
         counts = self.counts(len(matrix))
         together = (counts.T @ counts).tocoo()
-        return float(together.data @ matrix[together.row, together.col] - matrix.diagonal()[self.events].sum(dtype=float)) / 2
+        return (
+            float(together.data @ matrix[together.row, together.col] - matrix.diagonal()[self.events].sum(dtype=float))
+            / 2
+        )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -167,6 +167,6 @@ def _trace(moves: UInt8[Array, "rows columns"], i: Array, j: Array, gap: Array) 
         gap = jnp.where(opens, MATCH, step)
         return steps.at[count].set(step), count + 1, i - (step != ACROSS), j - (step != DOWN), gap
 
-    start = jnp.zeros(ROWS + COLUMNS, gap.dtype), jnp.zeros_like(i), i, j, gap
+    start: tuple[Array, ...] = jnp.zeros(ROWS + COLUMNS, gap.dtype), jnp.zeros_like(i), i, j, gap
     steps, *at_exit = lax.while_loop(lambda carry: (carry[2] > 0) & (carry[3] > 0), step_back, start)
     return steps, jnp.stack(at_exit)

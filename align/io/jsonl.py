@@ -1,4 +1,4 @@
-"""Event logs as JSON lines, one episode a line."""
+"""Event logs as JSON lines, one episode or one event a line."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from typing import Any
 
 from align.errors import InputError, shown, warn
 from align.io.episode import Episode
+from align.io.rows import Columns, Row, column_key, group_rows
 from align.io.text import numbers
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
@@ -23,28 +24,54 @@ def event_from_json(value: Any) -> Hashable:
     return value
 
 
-def read_jsonl(text: str, source: object) -> list[Episode]:
-    """Reads objects with `events` and optionally `episode` and `return`: one a line, indented, or in one array."""
+def read_jsonl(text: str, source: object, columns: Columns) -> list[Episode]:
+    """Reads objects that stand one a line, indented, or in one array."""
+    records = list(_records(text, source))
+    keys = set(map(column_key, records[0][1])) if records and isinstance(records[0][1], dict) else set()
+    if "events" in keys or column_key(columns.event) not in keys:
+        return _episodes(records, source)
+    if len(dict(records)) < len(records):
+        raise InputError(f"{source}: several events stand on one line; write one JSON object a line")
+    return group_rows([_row(line, record, source, columns) for line, record in records], source, ",")
+
+
+def _row(line: int, record: Any, source: object, columns: Columns) -> Row:
+    where = f"{source}, line {line}"
+    record = record if isinstance(record, dict) else {}
+    values = ["" if value is None else value for value in record.values()]
+    cells = {field: values[place] for field, place in columns.places(list(record), where).items()}
+    name, (event,) = _name(cells.pop("episode")), _events([cells.pop("event")], where)
+    return Row(line, name, event, **{field: str(cell) for field, cell in cells.items()})
+
+
+def _name(value: Any) -> str | int:
+    return value if isinstance(value, str | int) else json.dumps(value, ensure_ascii=False)
+
+
+def _events(values: list[Any], where: str) -> list[Hashable]:
+    try:
+        return list(map(event_from_json, values))
+    except (InputError, RecursionError) as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _episodes(records: list[tuple[int, Any]], source: object) -> list[Episode]:
     episodes: list[Episode] = []
     first_seen: dict[object, int] = {}
     without_return = []
-    for line, record in _records(text, source):
+    for line, record in records:
         where = f"{source}, line {line}"
-        fields = {key.strip().casefold(): value for key, value in record.items()} if isinstance(record, dict) else {}
+        fields = {column_key(key): value for key, value in record.items()} if isinstance(record, dict) else {}
         if not isinstance(fields.get("events"), list):
             raise InputError(f'{where}: expected an object like {{"episode": 1, "events": ["a", "b"], "return": 1}}')
-        name = fields.get("episode", len(episodes))
-        name = name if isinstance(name, str | int) else json.dumps(name, ensure_ascii=False)
+        name = _name(fields.get("episode", len(episodes)))
         if name in first_seen:
             warn(f"{where}: episode {shown(name)} is also on line {first_seen[name]}; kept both, as two episodes")
         first_seen.setdefault(name, line)
         if "return" not in fields:
             without_return.append(line)
-        (episode_return,) = numbers({f"{where}, return": str(fields.get("return", 1))}, ",")
-        try:
-            episodes.append(Episode(name, list(map(event_from_json, fields["events"])), episode_return))
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from None
+        (episode_return,) = numbers({where: str(fields.get("return", 1))}, ",")
+        episodes.append(Episode(name, _events(fields["events"], where), episode_return))
     if 0 < len(without_return) < len(episodes):
         warn(f"{source}: {len(without_return)} episode(s), first on line {without_return[0]}, have no return; used 1")
     return episodes

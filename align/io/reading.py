@@ -11,8 +11,9 @@ from align.errors import InputError, warn
 from align.io.episode import Episode
 from align.io.fasta import read_fasta
 from align.io.jsonl import read_jsonl
+from align.io.rows import Columns
 from align.io.states import read_states
-from align.io.tables import Columns, read_table
+from align.io.tables import read_table
 from align.io.text import decode
 
 FASTA_SUFFIXES = {".fa", ".fasta", ".faa", ".fna", ".fas", ".afa"}
@@ -30,7 +31,7 @@ def read(
 ) -> list[Episode]:
     """Reads a JSONL, CSV, TSV, FASTA or `.npz` file, a folder of them, or standard input for "-".
 
-    The column names are for CSV and TSV; `step` and `reward` are used where the file has them.
+    The column names are for logs with one event a row; `step` and `reward` are used where the file has them.
     """
     columns = Columns(episode_column, event_column, step_column, reward_column)
     files = _files_in(Path(path)) if Path(path).is_dir() else [Path(path)]
@@ -65,7 +66,7 @@ def _read_file(path: Path, columns: Columns) -> list[Episode]:
     if not text.strip():
         raise InputError(f"{path} is empty; give a file with at least one episode")
     if re.match(r'\s*(\[\s*)?\{\s*"', text) or suffix in JSON_SUFFIXES:
-        return read_jsonl(text, path)
+        return read_jsonl(text, path, columns)
     if suffix in FASTA_SUFFIXES or (suffix not in TABLE_SUFFIXES and re.match(r"(\s*[;#].*\n)*\s*>", text)):
         return read_fasta(text, path)
     return read_table(text, path, columns)

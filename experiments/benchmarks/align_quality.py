@@ -81,7 +81,9 @@ def cooking(data: Path, draws: int = 10, seed: int = 0, **options: Any) -> Resul
 def main(_: list[str]) -> None:
     data = Path(flags.FLAGS.data)
     measures = {"planted_sp_ratio": planted(data), "proteins_q": proteins(data), "cooking_auc": cooking(data)}
-    measures |= {f"cooking_auc_{scheme}": cooking(data, scoring=scheme) for scheme in SCHEMES if scheme != DEFAULT_SCHEME}
+    measures |= {
+        f"cooking_auc_{scheme}": cooking(data, scoring=scheme) for scheme in SCHEMES if scheme != DEFAULT_SCHEME
+    }
     measures |= {f"cooking_auc_minority_share_{share}": cooking(data, minority_share=share) for share in (0, np.inf)}
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["measure", "case", "value"])

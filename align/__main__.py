@@ -1,0 +1,5 @@
+"""`python -m align` is `align-rudder`."""
+
+from align.cli import run
+
+run()

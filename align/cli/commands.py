@@ -1,0 +1,158 @@
+"""What each command does."""
+
+import collections
+import contextlib
+import dataclasses
+import itertools
+import json
+import sys
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+from absl.flags import FlagValues
+
+import align
+from align.cli.inputs import alignment_options, check_outputs, define_events, read_all, spelled_as, steps_of
+from align.errors import InputError, shown, warn
+from align.events import EventDefinition, StateEvents
+from align.events.plain import text_of
+from align.io.episode import Episode
+from align.io.text import replacing
+from align.io.writing import Payment, write_alignment, write_rewards
+from align.model import Model
+
+MAX_EPISODES_PLOTTED = 20
+
+
+def fit(paths: Sequence[str], options: FlagValues) -> None:
+    check_outputs(paths, options)
+    demos = _successes(read_all(paths, options), options.min_return)
+    definition = define_events(demos, options)
+    sequences = [list(_events_of(demo, definition).values()) for demo in demos]
+    analysis = align.analyze(
+        sequences,
+        [demo.episode_return for demo in demos],
+        strategies=options.strategies,
+        minority_share=options.minority_share,
+        pay_equally_above=options.threshold if options.pay_equally else None,
+        **alignment_options(options, set().union(*sequences)),
+    )
+    model, names = dataclasses.replace(analysis.model, definition=definition), [demo.name for demo in demos]
+    if options.out:
+        model.save(options.out)
+    else:
+        warn("the model was not saved; add --out=MODEL.json to keep it")
+    print((_json_summary if options.json else _plain_summary)(model, names, options.threshold))
+    if options.plots:
+        align.plots.save_all(analysis, options.plots, names, options.threshold)
+
+
+def redistribute(paths: Sequence[str], options: FlagValues) -> None:
+    check_outputs(paths, options)
+    model, episodes = align.load(options.model), read_all(paths, options)
+    timed = [_events_of(episode, model.definition) for episode in episodes]
+    counts = collections.Counter(event for events in timed for event in events.values())
+    spelling = spelled_as(counts, model.alphabet)
+    if unseen := [event for event, id_ in zip(counts, model.encode(spelling.values()), strict=True) if id_ < 0]:
+        warn(f"{sum(map(counts.__getitem__, unseen))} event(s) are in no demonstration and score 0: {shown(unseen)}")
+    sequences = [[spelling[event] for event in events.values()] for events in timed]
+    rewards = model.redistribute_all(sequences, [episode.episode_return for episode in episodes])
+    with _output(options.out) as out:
+        write_rewards(itertools.chain.from_iterable(map(_payments, episodes, timed, rewards)), options.format, out)
+    if options.plots:
+        if len(episodes) > MAX_EPISODES_PLOTTED:
+            warn(f"drew only the first {MAX_EPISODES_PLOTTED} of {len(episodes)} episodes")
+        for index, episode in enumerate(episodes[:MAX_EPISODES_PLOTTED]):
+            figure = align.plots.rewards(sequences[index], rewards[index], f"Episode {episode.name}")
+            align.plots.save(figure, Path(options.plots, f"reward_{index + 1:02}.png"))
+
+
+def msa(paths: Sequence[str], options: FlagValues) -> None:
+    check_outputs(paths, options)
+    episodes = read_all(paths, options)
+    if any(episode.states is not None for episode in episodes):
+        raise InputError("msa aligns events, and this input holds states; use fit --plots to see their alignment")
+    sequences = [episode.events for episode in episodes]
+    rows = align.align_sequences(sequences, **alignment_options(options, set().union(*sequences)))
+    with _output(options.out) as out:
+        write_alignment([episode.name for episode in episodes], rows, options.format, out)
+
+
+def _successes(episodes: list[Episode], min_return: float | None) -> list[Episode]:
+    returns = [episode.episode_return for episode in episodes]
+    if min_return is None:
+        if min(returns) <= 0 < max(returns):
+            warn("some returns are not positive, yet all episodes count as successes; --min_return leaves failures out")
+        return episodes
+    if not (kept := [episode for episode in episodes if episode.episode_return >= min_return]):
+        raise InputError(f"no episode reaches --min_return={min_return:g}; the highest return is {max(returns):g}")
+    return kept
+
+
+def _events_of(episode: Episode, definition: EventDefinition) -> dict[int, Hashable]:
+    clusters = definition.clusters
+    if clusters is None:
+        return definition(steps_of(episode, ()))
+    if isinstance(clusters, StateEvents):
+        spelling = spelled_as(steps_of(episode, ()), clusters.states)
+        return definition([spelling[state] for state in episode.events])
+    return definition(steps_of(episode, clusters.features or episode.features))
+
+
+def _payments(episode: Episode, events: Mapping[int, Hashable], rewards: np.ndarray) -> Iterator[Payment]:
+    """A log keeps all its rows, collapsed repeats too; a table of states has a row for each event."""
+    *paid, correction = rewards.tolist()
+    by_step = dict(zip(events, paid, strict=True))
+    for step, event in enumerate(episode.events) if episode.states is None else events.items():
+        yield Payment(episode.name, step, event, by_step.get(step, 0.0))
+    yield Payment(episode.name, len(episode.events if episode.states is None else episode.states), None, correction)
+
+
+@contextlib.contextmanager
+def _output(path: str | None) -> Iterator[TextIO]:
+    if not path:
+        yield sys.stdout
+        return
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
+        yield out
+
+
+def _json_summary(model: Model, names: Sequence[str | int], threshold: float) -> str:
+    strategies = [
+        {"episodes": [names[member] for member in strategy.members], "subgoals": strategy.subgoals(threshold)}
+        for strategy in model.strategies
+    ]
+    summary = {"subgoals": model.subgoals(threshold), "strategies": strategies, "demonstrations": len(names)}
+    return json.dumps(summary | {"events": model.alphabet, "scale": model.scale}, ensure_ascii=False)
+
+
+def _plain_summary(model: Model, names: Sequence[str | int], threshold: float) -> str:
+    lines = [f"Read {_count(len(names), 'demonstration')} with {_count(len(model.alphabet), 'distinct event')}."]
+    for number, strategy in enumerate(model.strategies, 1):
+        subgoals = strategy.subgoals(threshold)
+        lines.append("")
+        if len(model.strategies) > 1:
+            members = ", ".join(_printable(names[member]) for member in strategy.members[:8])
+            more = ", ..." if len(strategy.members) > 8 else ""
+            lines.append(f"Strategy {number}, in {_count(len(strategy.members), 'demonstration')} ({members}{more}).")
+        if not subgoals:
+            lines.append(f"No step is shared by {threshold:.0%} of them; try a lower --threshold.")
+            continue
+        lines.append(f"{_count(len(subgoals), 'sub-goal')}, in order, shared by at least {threshold:.0%} of them:")
+        place = 1
+        for event, run in itertools.groupby(subgoals):
+            times = len(list(run))
+            places, repeats = (f"{place}-{place + times - 1}", f" ({times} times)") if times > 1 else (str(place), "")
+            lines.append(f"{places:>7}. {_printable(event)}{repeats}")
+            place += times
+    return "\n".join(lines)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _printable(event: Hashable) -> str:
+    return text if (text := text_of(event)).isprintable() else repr(text)

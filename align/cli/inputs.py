@@ -1,0 +1,122 @@
+"""From flags and files to the arguments of `align`'s functions."""
+
+import csv
+import itertools
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl.flags import FlagValues
+
+from align import events
+from align.errors import InputError, shown
+from align.events.plain import text_of
+from align.io.episode import Episode
+from align.io.matrices import read_matrix
+from align.io.reading import read
+from align.scoring import Gaps, Matrix, Prior, default_gaps
+
+
+def read_all(paths: Sequence[str], options: FlagValues) -> list[Episode]:
+    columns = {f"{name}_column": getattr(options, f"{name}_column") for name in ("episode", "event", "step", "reward")}
+    return [episode for path in paths for episode in read(path, **columns)]
+
+
+def check_outputs(paths: Sequence[str], options: FlagValues) -> None:
+    """Refuses, before the work, an output that cannot be written or that would destroy an input."""
+    inputs = [*paths, *(options[name].value for name in ("model", "matrix", "rollouts") if name in options)]
+    if options.out and (out := Path(options.out)).exists():
+        if out.is_dir():
+            raise InputError(f"--out={out} is a folder; name a file")
+        if out.is_file() and any(path and Path(path).exists() and out.samefile(path) for path in inputs):
+            raise InputError(f"--out={out} is also an input; name another file")
+    if "plots" in options and options.plots:
+        Path(options.plots).mkdir(parents=True, exist_ok=True)
+
+
+def spelled_as(names: Iterable[Hashable], alphabet: Iterable[Hashable]) -> dict[Hashable, Hashable]:
+    """Finds each name in the alphabet, as itself or by its text: 7 in JSON and "7" in CSV are one event."""
+    known = list(alphabet)
+    exact, by_text = set(known), {text_of(event): event for event in known}
+    return {name: name if name in exact else by_text.get(text_of(name), name) for name in names}
+
+
+def alignment_options(options: FlagValues, alphabet: set[Hashable]) -> dict[str, Any]:
+    """The options that `fit` and `msa` share."""
+    scoring = _matrix(options.matrix, alphabet) if options.matrix else options.scoring
+    return {
+        "scoring": scoring,
+        "prior": _prior(options.interchangeable, alphabet),
+        "gaps": _gaps(options.gap_open, options.gap_extend, default_gaps(scoring)),
+        "refinements": options.refinements,
+    }
+
+
+def _matrix(name: str, alphabet: set[Hashable]) -> str | Matrix:
+    if name.lower() == "blosum62":
+        return "blosum62"
+    matrix = read_matrix(name)
+    labels = list(spelled_as(matrix.events, alphabet).values())
+    upper = [str(label).upper() for label in labels]
+    if not alphabet <= set(labels) and alphabet <= set(upper):  # FASTA is read in upper case.
+        return Matrix(upper, matrix.scores)
+    return Matrix(labels, matrix.scores)
+
+
+def _prior(groups: Sequence[str], alphabet: set[Hashable]) -> Prior:
+    prior: dict[tuple[Hashable, Hashable], float] = {}
+    for names in csv.reader(groups, skipinitialspace=True):
+        members = spelled_as(names, alphabet).values()
+        if len(members) < 2 or not alphabet.issuperset(members):
+            raise InputError(f"--interchangeable names {shown(names)}; give two or more events that occur, like a,b")
+        prior |= dict.fromkeys(itertools.combinations(members, 2), 1.0)
+    return prior
+
+
+def _gaps(opening: float | None, extend: float | None, default: Gaps) -> Gaps:
+    """Any gap flag gives the textbook costs, the same at the ends as inside."""
+    if opening is None and extend is None:
+        return default
+    if opening is None:
+        opening = max(default.open, abs(extend or 0))
+    return Gaps(abs(opening), min(default.extend, abs(opening)) if extend is None else abs(extend))
+
+
+def define_events(demos: Sequence[Episode], options: FlagValues) -> events.EventDefinition:
+    """Step 1, as the flags ask."""
+    vectors = demos[0].states is not None
+    kind = options.events or ("deltas" if vectors else "given")
+    if kind == ("given" if vectors else "deltas"):
+        raise InputError(f"--events={kind} does not suit {'states' if vectors else 'a log of events'}; leave it out")
+    suited = {"given": [], "deltas": ["max_share"], "successor": ["rollouts"]}[kind]
+    suited += [] if kind == "given" else ["clustering", "max_events"]
+    for flag in "clustering", "max_events", "max_share", "rollouts":
+        if options[flag].present and flag not in suited:
+            raise InputError(f"--{flag} does nothing with --events={kind}; leave it out or change --events")
+
+    chosen = {"method": options.clustering, "max_events": options.max_events, "max_share": options.max_share}
+    settings = {name: value for name, value in chosen.items() if value is not None}
+    features = tuple(dict.fromkeys(name for demo in demos for name in demo.features))
+    steps = [steps_of(demo, features) for demo in demos]
+    rollouts = [steps_of(one, features) for one in read_all([options.rollouts], options)] if options.rollouts else []
+    clusters: Any = None
+    if kind == "deltas":
+        clusters = events.cluster_deltas(steps, names=features, **settings)
+    elif kind == "successor" and vectors:
+        clusters = events.cluster_features(steps, rollouts, names=features, **settings)
+    elif kind == "successor":
+        clusters = events.cluster_states(steps, rollouts, **settings)
+    return events.EventDefinition(clusters, options.collapse_repeats)
+
+
+def steps_of(episode: Episode, features: Sequence[str]) -> Any:
+    """An episode's events; or, where `features` are wanted, its states with those columns."""
+    if (episode.states is None) == bool(features):
+        found, wanted = ("events", "states from an .npz file") if features else ("states", "a log of events")
+        raise InputError(f"episode {shown(episode.name)} holds {found}; give {wanted}, as in the demonstrations")
+    if episode.states is None:
+        return episode.events
+    if odd := set(episode.features) ^ set(features):
+        raise InputError(f"episode {shown(episode.name)} differs in the columns {shown(sorted(odd))}; use one set")
+    return np.take(episode.states, [episode.features.index(name) for name in features], axis=1)

@@ -1,0 +1,223 @@
+"""Pictures of a fit and of a redistribution. Each function returns a Matplotlib figure, and needs no display."""
+
+import os
+import warnings
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import TwoSlopeNorm
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from scipy.cluster import hierarchy
+
+from align.errors import warn
+from align.events.plain import text_of
+from align.fitting import Analysis
+from align.io.text import replacing
+from align.msa import GAP
+from align.profile import columns_above, frequencies
+
+__all__ = ["alignment", "guide_tree", "profile", "rewards", "save", "save_all", "scoring_matrix"]
+
+# Beyond these, a picture shows the most telling part and says so in its title.
+MAX_LABELS, MAX_COLUMNS, MAX_STRATEGIES = 60, 1000, 6
+MAX_LABEL_LENGTH = 40
+# Strong colours first, without the palette's greys, which stand for all other events.
+COLOURS = np.delete(mpl.colormaps["tab20"](range(20)), [14, 15], axis=0)[[*range(0, 18, 2), *range(1, 18, 2)], :3]
+OTHER, BLANK = (0.75, 0.75, 0.75), (1.0, 1.0, 1.0)
+
+Names = Sequence[Hashable] | None
+
+
+def alignment(analysis: Analysis, names: Names = None, threshold: float = 0.8) -> Figure:
+    """Each strategy's demonstrations, a row each, with its sub-goals marked above."""
+    alphabet, panels = analysis.model.alphabet, analysis.alignments[:MAX_STRATEGIES]
+    coloured = _most_telling(analysis, len(COLOURS))
+    palette = np.array([*[OTHER] * len(alphabet), BLANK])
+    palette[coloured] = COLOURS[: len(coloured)]
+    heights = [0.8 + 0.22 * min(len(aligned.members), MAX_LABELS) for aligned in panels]
+    figure = Figure(figsize=(12, sum(heights) + 0.6 + 0.08 * len(coloured)), layout="constrained")
+    for index, axes in enumerate(figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]):
+        members, (columns, note) = panels[index].members, _columns(analysis, index)
+        table = np.array([panels[index].row(member)[columns] for member in members])
+        axes.imshow(palette[table if table.size else [[GAP]]], aspect="auto", interpolation="nearest")
+        if len(columns) <= 2 * MAX_LABELS and len(members) <= MAX_LABELS:
+            axes.vlines(np.arange(len(columns)) + 0.5, -0.5, len(members) - 0.5, "white", linewidth=1)
+            axes.hlines(np.arange(len(members)) + 0.5, -0.5, len(columns) - 0.5, "white", linewidth=1)
+        subgoals = columns_above(np.take(analysis.model.strategies[index].support, columns), threshold)
+        axes.plot(
+            subgoals,
+            np.full(len(subgoals), 1),
+            "k",
+            linestyle="",
+            marker=7,
+            clip_on=False,
+            transform=axes.get_xaxis_transform(),
+        )
+        axes.set_title(f"Alignment{_of_strategy(analysis, index)}{note}; \u25bc marks a sub-goal", pad=10)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        _name_ticks(axes.yaxis, [_name(names, member) for member in members])
+    keys = [(alphabet[event], palette[event]) for event in coloured] + [("other", OTHER)] * (
+        len(alphabet) > len(coloured)
+    )
+    labels = [_label(event) for event, _ in keys]
+    across = 3 if max(map(len, labels)) > 20 else 6
+    figure.legend(
+        [Patch(color=colour) for _, colour in keys], labels, loc="outside lower center", ncols=across, frameon=False
+    )
+    return figure
+
+
+def scoring_matrix(analysis: Analysis) -> Figure:
+    """The score for aligning each event with each other."""
+    events = _most_telling(analysis, MAX_LABELS)
+    scores, labels = (
+        analysis.corpus.matrix[np.ix_(events, events)],
+        [analysis.model.alphabet[event] for event in events],
+    )
+    side = 3 + 0.2 * len(events) + _margin(labels)
+    figure, axes = _figure(side + 1, side)
+    zero_is_white = TwoSlopeNorm(0, min(scores.min(), -1e-6), max(scores.max(), 1e-6))
+    figure.colorbar(axes.imshow(scores, cmap="RdBu", norm=zero_is_white), label="score", shrink=0.7)
+    axes.set_title(f"Scoring matrix{_part(len(events), len(analysis.model.alphabet), 'events')}")
+    _name_ticks(axes.xaxis, labels, rotation=90)
+    _name_ticks(axes.yaxis, labels)
+    return figure
+
+
+def guide_tree(analysis: Analysis, names: Names = None) -> Figure:
+    """The demonstrations by similarity, coloured by strategy."""
+    given_at = analysis.corpus.given_at
+    figure, axes = _figure(8, 1.6 + 0.22 * min(len(given_at), MAX_LABELS))
+    strategy = {member: index for index, one in enumerate(analysis.model.strategies) for member in one.members}
+    below = [{strategy[member]} for member in given_at]
+    leaves = hierarchy.leaves_list(analysis.tree) if len(analysis.tree) else np.array([0])
+    # Drawn here because SciPy's dendrogram recurses, and fails on the deep trees of a thousand near copies.
+    places = [(0.0, float(row)) for row in np.argsort(leaves)]
+    for left, right, height, _ in analysis.tree:
+        (x_left, y_left), (x_right, y_right) = places[int(left)], places[int(right)]
+        places.append((height, (y_left + y_right) / 2))
+        below.append(below[int(left)] | below[int(right)])
+        colour = COLOURS[min(below[-1]) % len(COLOURS)] if len(below[-1]) == 1 else "grey"
+        axes.plot([x_left, height, height, x_right], [y_left, y_left, y_right, y_right], color=colour)
+    axes.set(title="Guide tree, coloured by strategy", xlabel="distance (1 - similarity)", xlim=(0, None))
+    axes.set_ylim(len(leaves) - 0.5, -0.5)
+    _name_ticks(axes.yaxis, [_name(names, member) for member in given_at[leaves]])
+    return figure
+
+
+def profile(analysis: Analysis) -> Figure:
+    """Each event's share of each column of each strategy's alignment."""
+    alphabet, panels = analysis.model.alphabet, analysis.alignments[:MAX_STRATEGIES]
+    events = _most_telling(analysis, MAX_LABELS // 2)
+    figure = Figure(figsize=(12, len(panels) * (1.2 + 0.2 * len(events))), layout="constrained")
+    for index, axes in enumerate(figure.subplots(len(panels), squeeze=False)[:, 0]):
+        columns, note = _columns(analysis, index)
+        shares = frequencies(panels[index], len(alphabet))[columns][:, events].toarray().T
+        image = axes.imshow(
+            shares if shares.size else [[0]], cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
+        )
+        figure.colorbar(image, label="share of demonstrations")
+        axes.set(
+            title=f"Profile{_of_strategy(analysis, index)}{note}{_part(len(events), len(alphabet), 'events')}",
+            xlabel="column",
+        )
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        _name_ticks(axes.yaxis, [alphabet[event] for event in events])
+    return figure
+
+
+def rewards(events: Sequence[Hashable], paid: Sequence[float] | np.ndarray, title: str = "Episode") -> Figure:
+    """The rewards that `model.redistribute` gave for `events`, and their running sum."""
+    steps, labels = np.arange(len(paid)), [*events, "(correction)"]
+    named = len(paid) <= MAX_LABELS
+    figure = Figure(figsize=(10, 4.5 + named * _margin(labels)), layout="constrained")
+    total, each = figure.subplots(2, sharex=True)
+    total.step([-1, *steps[:-1], len(events) - 0.5], np.cumsum([0, *paid[:-1], 0]), where="post", color=COLOURS[0])
+    total.axhline(np.sum(paid), color="grey", linestyle="--", label="return")
+    total.set(title=_label(title), ylabel="paid so far")
+    total.legend(frameon=False)
+    width = max(1, 300 / (len(paid) + 20))
+    each.vlines(steps[:-1], 0, paid[:-1], color=COLOURS[0], linewidth=width, label="reward")
+    each.vlines(steps[-1], 0, paid[-1], color=COLOURS[1], linewidth=max(width, 3), label="correction")
+    each.axhline(0, color="black", linewidth=0.5)
+    each.set(ylabel="reward", xlim=(-1 - len(paid) / 100, 1.01 * len(paid)))
+    if named:
+        _name_ticks(each.xaxis, labels, rotation=60, ha="right", rotation_mode="anchor")
+    else:
+        each.set_xlabel("event (the last bar is the correction)")
+    return figure
+
+
+def save(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """Writes a figure atomically, with one warning, not one a letter, where the font lacks some."""
+    with replacing(path) as scratch, warnings.catch_warnings(record=True, action="always") as caught:
+        figure.savefig(scratch, dpi=110)
+    for message in {
+        "its font lacks some letters; set font.family in matplotlibrc"
+        if "Glyph" in str(one.message)
+        else str(one.message)
+        for one in caught
+    }:
+        warn(f"{path}: {message}")
+
+
+def save_all(analysis: Analysis, folder: str | os.PathLike[str], names: Names = None, threshold: float = 0.8) -> None:
+    """Writes `alignment.png`, `scoring_matrix.png`, `guide_tree.png` and `profile.png`."""
+    save(alignment(analysis, names, threshold), Path(folder, "alignment.png"))
+    save(scoring_matrix(analysis), Path(folder, "scoring_matrix.png"))
+    save(guide_tree(analysis, names), Path(folder, "guide_tree.png"))
+    save(profile(analysis), Path(folder, "profile.png"))
+
+
+def _figure(width: float, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplots()
+
+
+def _most_telling(analysis: Analysis, count: int) -> list[int]:
+    """The ids of the events that the profiles pay most for, in the order in which they first stand in them."""
+    model = analysis.model
+    chosen = set(np.argsort(-np.asarray(model.pssms).sum(axis=(0, 2)), kind="stable")[:count].tolist())
+    by_consensus = [*(event for one in model.strategies for event in one.subgoals(0.5)), *model.alphabet]
+    return [event for event in dict.fromkeys(model.encode(by_consensus).tolist()) if event in chosen]
+
+
+def _columns(analysis: Analysis, strategy: int) -> tuple[np.ndarray, str]:
+    """The columns to draw, and a note if those are only the best supported."""
+    support = analysis.model.strategies[strategy].support
+    columns = np.sort(np.argsort(np.negative(support), kind="stable")[:MAX_COLUMNS])
+    return columns, _part(len(columns), len(support), "columns")
+
+
+def _of_strategy(analysis: Analysis, index: int) -> str:
+    return f" of strategy {index + 1} of {len(analysis.alignments)}" if len(analysis.alignments) > 1 else ""
+
+
+def _part(drawn: int, total: int, things: str) -> str:
+    return f" (top {drawn:,} of {total:,} {things})" if drawn < total else ""
+
+
+def _name(names: Names, member: int) -> Hashable:
+    return int(member) if names is None else names[member]
+
+
+def _label(event: Hashable) -> str:
+    """Short, on one line, and never read as mathematics."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text_of(event))
+    text = text if len(text) <= MAX_LABEL_LENGTH else f"{text[: MAX_LABEL_LENGTH - 1]}\u2026"
+    return text.replace("$", r"\$")
+
+
+def _margin(labels: Sequence[Hashable]) -> float:
+    """Inches for the longest label."""
+    return 0.07 * max(len(_label(label)) for label in labels)
+
+
+def _name_ticks(axis: mpl.axis.Axis, labels: Sequence[Hashable], **style: object) -> None:
+    ticks = range(0, len(labels), -(-len(labels) // MAX_LABELS))
+    axis.set_ticks(ticks, [_label(labels[tick]) for tick in ticks], fontsize=9, **style)  # type: ignore[arg-type]
