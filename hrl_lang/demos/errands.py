@@ -62,7 +62,10 @@ def proceed(errand: Errand, knowledge: Knowledge, fulfilled: Bool[Array, ""], ke
 
 def _draw(knowledge: Knowledge, key: PRNGKeyArray) -> Errand:
     programme_key, colour_key = jax.random.split(key)
-    keys_needed = sum(np.isin(_PROGRAMMES, named).any(axis=1) for named in ([Intent.LOOK_AT, Intent.GO_TO, Intent.PICK_UP], [Intent.STACK_ON]))
+    keys_needed = sum(
+        np.isin(_PROGRAMMES, named).any(axis=1)
+        for named in ([Intent.LOOK_AT, Intent.GO_TO, Intent.PICK_UP], [Intent.STACK_ON])
+    )
     weights = jnp.where(knowledge.key_seen.sum() >= keys_needed, _WEIGHTS, 0)
     programme = jax.random.choice(programme_key, len(weights), p=weights)
     _, colours = jax.lax.top_k(knowledge.key_seen + jax.random.uniform(colour_key, knowledge.key_seen.shape), 2)

@@ -96,7 +96,7 @@ def take_turn(env: KeyGate, play: Play, flaws: Flaws) -> tuple[Play, Turn]:
     sizes = np.array([actions.SPEC.sizes])
     random_actions = (jax.random.uniform(slip_key, (STEPS_PER_SENTENCE, sizes.size)) * sizes).astype(jnp.int32)
 
-    def step(play: Play, lapses: tuple[Array, ...]) -> tuple[Play, tuple[Frames, Array]]:
+    def step(play: Play, lapses: tuple[Array, Array, Array, Array]) -> tuple[Play, tuple[Frames, Array]]:
         hesitates, slips, fumbles, random_action = lapses
         view = view_of(play.world.scene)
         heard = trees.select(play.careless, play.command.replace(colour=NONE, shape=NONE), play.command)
@@ -108,7 +108,9 @@ def take_turn(env: KeyGate, play: Play, flaws: Flaws) -> tuple[Play, Turn]:
         meant, made = (jnp.where(play.over, actions.IDLE, action) for action in (meant, made))
 
         world, outcome = env.advance(play.world, made)
-        frame = Frames.of(play.world.scene, play.world.time * actions.STEP_SECONDS, made, meant, outcome.reward * ~play.over)
+        frame = Frames.of(
+            play.world.scene, play.world.time * actions.STEP_SECONDS, made, meant, outcome.reward * ~play.over
+        )
         recorded = ~play.closed
         over = play.over | outcome.last | (world.time >= play.last_step)
         world = trees.select(play.over, play.world, world)
@@ -125,7 +127,7 @@ def _speak(play: Play, view: View, key: PRNGKeyArray, flaws: Flaws) -> tuple[Pla
     delays, slips, any_intent, any_colour, backs_off, repeats, style = jax.random.uniform(key, (7,))
     knowledge = setter.notice(play.knowledge, view)
     errand = errands.proceed(play.errand, knowledge, play.fulfilled, errand_key)
-    planned, lost = setter.plan(knowledge, view)
+    planned, lost = setter.plan(knowledge, view, view.yaw - play.yaw_at_command)
 
     # After a key is dropped by order, a cautious Setter gets the Solver clear of it.
     backs_off = (play.command.intent == Intent.DROP) & (backs_off < 0.3) & (view.position[0] < layout.LEDGE_X - 2.5)
@@ -163,4 +165,6 @@ def _refer(command: Command, knowledge: setter.Knowledge, on_task: Array, style:
     only_key = (knowledge.key_seen.sum() == 1) & (shape != NONE)
     only_of_its_shape = (jnp.sum(knowledge.key_shape == shape) == 1) & (shape != NONE) & ~on_task
     omits_colour = jnp.where(style < 0.3, only_of_its_shape & (style < 0.2), only_key & (style > 0.7))
-    return Command.of(command.intent, jnp.where(omits_colour, NONE, command.colour), jnp.where(style < 0.3, shape, NONE))
+    return Command.of(
+        command.intent, jnp.where(omits_colour, NONE, command.colour), jnp.where(style < 0.3, shape, NONE)
+    )

@@ -60,7 +60,9 @@ def _shards(episodes: int, seed: int, on_task_share: float, flaws: Flaws) -> Ite
         for first in range(0, episodes, _SHARD_EPISODES):
             end = min(first + _SHARD_EPISODES, episodes)
             slots, logs = _vacant_slots(env, first), []
-            while slots.next_episode < end or np.any((np.asarray(slots.episode) < end) & ~np.asarray(slots.plays.closed)):
+            while slots.next_episode < end or np.any(
+                (np.asarray(slots.episode) < end) & ~np.asarray(slots.plays.closed)
+            ):
                 slots, log = _play(env, slots, key, on_task_share, flaws)
                 logs.append(jax.device_get(log))
                 bar.update(max(0, min(int(slots.next_episode) - _SLOTS, end) - bar.n))

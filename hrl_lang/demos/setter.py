@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from hrl_lang import trees
 from hrl_lang.demos.solver import Command, is_upstairs
@@ -27,7 +27,9 @@ class Knowledge(struct.PyTreeNode):
 
     @classmethod
     def blank(cls) -> "Knowledge":
-        return cls(jnp.full(len(_COLOURS), NONE), jnp.full(2, NONE), jnp.zeros(2, bool), jnp.int32(NONE), jnp.bool(False))
+        return cls(
+            jnp.full(len(_COLOURS), NONE), jnp.full(2, NONE), jnp.zeros(2, bool), jnp.int32(NONE), jnp.bool(False)
+        )
 
     @property
     def key_seen(self) -> Bool[Array, " colours"]:
@@ -51,12 +53,16 @@ def notice(knowledge: Knowledge, view: View) -> Knowledge:
     )
 
 
-def plan(knowledge: Knowledge, view: View) -> tuple[Command, Bool[Array, ""]]:
-    """The next command on the way to the apple, and whether the level is plainly lost."""
+def plan(knowledge: Knowledge, view: View, turned: Float[Array, ""]) -> tuple[Command, Bool[Array, ""]]:
+    """The next command on the way to the apple, and whether the level is plainly lost.
+
+    `turned` is the yaw gained under the last command.
+    """
     upstairs = is_upstairs(view)
     sensor_here = knowledge.sensor_colour[(view.position[1] < 0).astype(jnp.int32)]
     wrong_key = view.holding & (knowledge.held_colour != NONE) & (knowledge.held_colour != sensor_here)
-    lost = ~upstairs & (sensor_here != NONE) & wrong_key
+    key_left_behind = ~view.holding & ~knowledge.unlocked & (turned > 4 * np.pi)
+    lost = ~upstairs & (((sensor_here != NONE) & wrong_key) | key_left_behind)
     below = _first(
         (knowledge.unlocked, Command.of(Intent.EAT_APPLE)),
         (view.holding, Command.of(Intent.USE_SENSOR)),

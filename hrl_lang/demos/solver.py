@@ -117,10 +117,12 @@ def _pursue(view: View, command: Command) -> _Attempt:
         for intent in (Intent.PICK_UP, Intent.STACK_ON, Intent.USE_SENSOR, Intent.EAT_APPLE, Intent.LOOK_AT)
     )
     dx, dy, dz = view.offset.T
-    distance = jnp.hypot(dx, dy)
+    distance = jnp.sqrt(dx**2 + dy**2)
     key = view.visible & (KINDS == Kind.KEY)
     in_hand = key & (view.active > 0)
-    fits = jnp.where(command.colour != NONE, view.colour == command.colour, (command.shape == NONE) | (view.shape == command.shape))
+    fits = jnp.where(
+        command.colour != NONE, view.colour == command.colour, (command.shape == NONE) | (view.shape == command.shape)
+    )
     fixture = view.visible & (jnp.where(eats, Kind.APPLE, Kind.SENSOR) == KINDS)
     targets = jnp.where(uses_sensor | eats, fixture, key & fits & ~in_hand & (dz > 0) & (dz < layout.EYE_HEIGHT))
     target = jnp.argmin(jnp.where(targets, distance, jnp.inf))

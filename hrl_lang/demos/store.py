@@ -124,7 +124,9 @@ def load(folder: Path) -> Demonstrations:
 
 
 def _write_shard(path: Path, shard: Demonstrations) -> None:
-    episodes = json.dumps(shard.episodes, default=lambda record: {name: getattr(record, name) for name in record.__slots__})
+    episodes = json.dumps(
+        shard.episodes, default=lambda record: {name: getattr(record, name) for name in record.__slots__}
+    )
     # `np.savez_compressed` has no level, and its default is several times slower for little gain.
     with files.atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("episodes.json", episodes)
@@ -137,7 +139,7 @@ def _read_shard(path: Path) -> Demonstrations:
     with files.reading(path), zipfile.ZipFile(path) as archive:
         episodes = [_parse_episode(record) for record in json.loads(archive.read("episodes.json"))]
         frame_count = sum(episode.steps + 1 for episode in episodes)
-        columns = {}
+        columns: dict[str, Any] = {}
         for field in dataclasses.fields(Frames):
             with archive.open(f"{field.name}.npy") as member:
                 column = np.lib.format.read_array(member)
@@ -153,8 +155,13 @@ def _read_shard(path: Path) -> Demonstrations:
 
 
 def _parse_episode(record: dict[str, Any]) -> Episode:
-    players = {role: Player(**record[role]) for role in ("setter", "solver")}
-    episode = Episode(**record | players | {"utterances": tuple(Utterance(**said) for said in record["utterances"])})
-    if episode.steps < 0 or not all(isinstance(u.text, str) and 0 <= u.step <= episode.steps for u in episode.utterances):
+    players: dict[str, Any] = {role: Player(**record[role]) for role in ("setter", "solver")}
+    utterances = tuple(Utterance(**said) for said in record["utterances"])
+    episode = Episode(
+        record["task"], record["goal"], record["steps"], record["success"], **players, utterances=utterances
+    )
+    if episode.steps < 0 or not all(
+        isinstance(u.text, str) and 0 <= u.step <= episode.steps for u in episode.utterances
+    ):
         raise ValueError("an utterance has no text or lies outside its episode")
     return episode

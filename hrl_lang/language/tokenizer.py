@@ -1,6 +1,5 @@
 """Subwords with a byte fallback, so that any text can be spelled."""
 
-import collections
 import io
 from collections.abc import Iterable, Sequence
 
@@ -24,14 +23,11 @@ class Tokenizer:
     @classmethod
     def fit(cls, sentences: Iterable[str], max_size: int) -> "Tokenizer":
         """Learns at most `max_size` tokens, of which 256 are the bytes."""
-        words = collections.Counter(sentences)
-        # Letters that the corpus lacks would otherwise be spelled as bytes.
-        words.update(["a b c d e f g h i j k l m n o p q r s t u v w x y z"])
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(sorted(words)),
+            sentence_iterator=iter(sentences),
             model_writer=model,
-            model_type="unigram",
+            model_type="bpe",
             vocab_size=max_size,
             hard_vocab_limit=False,
             byte_fallback=True,

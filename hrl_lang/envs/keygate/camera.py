@@ -149,7 +149,7 @@ def _key(hit: Hit, scene: Scene, slot: int, origin: Vector, direction: Vector) -
 
 def _key_axes(angles: Float[Array, "3"]) -> tuple[Vector, Vector, Vector]:
     """A key's own axes in the room, after its roll, then pitch, then yaw."""
-    (cr, cp, cy), (sr, sp, sy) = jnp.cos(angles), jnp.sin(angles)
+    (cr, cp, cy), (sr, sp, sy) = geometry.cos_sin(angles)
     return (
         (cy * cp, sy * cp, sp),
         (-cy * sp * sr - sy * cr, -sy * sp * sr + cy * cr, cp * sr),

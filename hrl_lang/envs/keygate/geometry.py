@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, Bool
 
 from hrl_lang.envs.keygate.scene import Scene
 
@@ -36,9 +36,20 @@ def box_span(
     return enter, leave
 
 
+def computed_once(mask: Bool[Array, "*shape"]) -> Bool[Array, "*shape"]:
+    """The identity. XLA repeats a chain of cheap operations in each of its uses, but stores the result of a root."""
+    return jnp.sqrt(mask.astype(jnp.float32)) > 0.5
+
+
+def cos_sin(angle: Array) -> tuple[Array, Array]:
+    """By the half-angle tangent. XLA takes `cos` for cheap and recomputes it for every pixel; a quotient it stores."""
+    tangent = jnp.tan(angle / 2)
+    return (1 - tangent**2) / (1 + tangent**2), 2 * tangent / (1 + tangent**2)
+
+
 def rotate(x: Array, y: Array, angle: Array) -> tuple[Array, Array]:
     """Turns a vector in its plane, from x toward y."""
-    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    cos, sin = cos_sin(angle)
     return cos * x - sin * y, sin * x + cos * y
 
 
@@ -48,7 +59,7 @@ def wrap(angle: Array) -> Array:
 
 def camera_axes(scene: Scene) -> tuple[Vector, Vector, Vector]:
     """The camera's forward, left and up vectors in the room."""
-    cos_yaw, sin_yaw, cos_pitch, sin_pitch = (f(a) for a in (scene.yaw, scene.pitch) for f in (jnp.cos, jnp.sin))
+    (cos_yaw, sin_yaw), (cos_pitch, sin_pitch) = cos_sin(scene.yaw), cos_sin(scene.pitch)
     return (
         (cos_pitch * cos_yaw, cos_pitch * sin_yaw, sin_pitch),
         (-sin_yaw, cos_yaw, jnp.zeros_like(cos_yaw)),

@@ -59,6 +59,4 @@ class Box(NamedTuple):
 ROOM = Box((0.0, -HALF_WIDTH, 0.0), (LENGTH, HALF_WIDTH, CEILING))
 PLATFORM = Box((0.0, -HALF_WIDTH, 0.0), (LEDGE_X, HALF_WIDTH, UPPER_Z))
 DIVIDER = Box((LEDGE_X, -0.1, 0.0), (LENGTH, 0.1, UPPER_Z + 0.25))
-PEDESTALS = tuple(
-    Box((x - 0.12, y - 0.12, 0.0), (x + 0.12, y + 0.12, z - APPLE_RADIUS)) for x, y, z in APPLES.tolist()
-)
+PEDESTALS = tuple(Box((x - 0.12, y - 0.12, 0.0), (x + 0.12, y + 0.12, z - APPLE_RADIUS)) for x, y, z in APPLES.tolist())

@@ -41,7 +41,9 @@ def generate(key: PRNGKeyArray, task: Int[Array, ""]) -> Scene:
     # The key of rank 0 is the right one. The last colour belongs to no key.
     colours, rank = _permutation(draw["colours"]), _permutation(draw["slots"])
     key_count = jnp.where(hard, 5 + _below(draw["count"][0], _KEYS - 4), 1)
-    other_colour = colours[jnp.where(two_apples, len(colours) - 1, 1 + _below(draw["other_sensor"][0], len(colours) - 1))]
+    other_colour = colours[
+        jnp.where(two_apples, len(colours) - 1, 1 + _below(draw["other_sensor"][0], len(colours) - 1))
+    ]
     right_side = jnp.arange(2) == _below(draw["side"][0], 2)
 
     cells = jnp.where(hard, jnp.asarray(_CELLS)[_permutation(draw["cells"])[:_KEYS]], _LONE_KEY_CELL)

@@ -4,6 +4,7 @@ The avatar and the keys collide as upright cylinders. They fall with momentum; s
 as soon as nothing pushes it.
 """
 
+import functools
 import math
 
 import jax.numpy as jnp
@@ -52,8 +53,8 @@ def step(scene: Scene, motion: Motion, controls: Controls) -> tuple[Scene, Motio
 
 
 def apples_in_reach(scene: Scene) -> Bool[Array, "2"]:
-    offset = layout.APPLES[:, :2] - scene.position[None, :2]
-    return scene.apple_present & (jnp.sum(offset**2, axis=1) < _EATING_RANGE**2)
+    dx, dy = (layout.APPLES[:, :2] - scene.position[None, :2]).T
+    return scene.apple_present & (dx**2 + dy**2 < _EATING_RANGE**2)
 
 
 def _solids(scene: Scene) -> list[_Solid]:
@@ -131,15 +132,15 @@ def _move_loose_keys(scene: Scene, motion: Motion, solids: list[_Solid]) -> tupl
     dx += 1e-4 * np.sign(np.subtract.outer(*[np.arange(layout.MAX_KEYS, dtype=np.float32)] * 2))
     push = _push(dx, dy, 2 * KEY_RADIUS) * (loose[None] & ~np.eye(layout.MAX_KEYS, dtype=bool))
     rests_on = bottom[:, None] >= top[None] - _CONTACT
-    support = jnp.max(jnp.where((push > 0) & rests_on, top[None], 0), axis=1)
+    support = functools.reduce(jnp.maximum, jnp.where((push > 0) & rests_on, top[None], 0).T)
     push = jnp.where(rests_on | rests_on.T, 0, push / 2)
 
     avatar_x, avatar_y, feet = scene.position
     beside_avatar = (top > feet) & (bottom < feet + layout.EYE_HEIGHT)
     kick = beside_avatar * _push(x - avatar_x, y - avatar_y, AVATAR_RADIUS + KEY_RADIUS)
     # The limit keeps a key that is squeezed from jumping through a gate.
-    new_x = x + jnp.clip(jnp.sum(push * dx, axis=1) + kick * (x - avatar_x), -KEY_RADIUS, KEY_RADIUS)
-    new_y = y + jnp.clip(jnp.sum(push * dy, axis=1) + kick * (y - avatar_y), -KEY_RADIUS, KEY_RADIUS)
+    new_x = x + jnp.clip(sum((push * dx).T) + kick * (x - avatar_x), -KEY_RADIUS, KEY_RADIUS)
+    new_y = y + jnp.clip(sum((push * dy).T) + kick * (y - avatar_y), -KEY_RADIUS, KEY_RADIUS)
     behind_kerb = (bottom >= layout.UPPER_Z - _CONTACT) & (x <= layout.LEDGE_X)
     new_x = jnp.where(behind_kerb, jnp.minimum(new_x, layout.LEDGE_X - KEY_RADIUS), new_x)
 
@@ -173,7 +174,7 @@ def _carry(
     x, y, feet = scene.position
     bottom = feet + lift - KEY_HALF_SIZE
 
-    heading = jnp.cos(scene.yaw), jnp.sin(scene.yaw)
+    heading = geometry.cos_sin(scene.yaw)
     inverse = [geometry.reciprocal(component) for component in heading]
 
     def span(low: tuple[float, ...], high: tuple[float, ...], margin: float) -> tuple[Array, Array]:
@@ -188,12 +189,14 @@ def _carry(
 
     key_x, key_y, key_z = scene.key_position.T
     under = scene.key_present & ~scene.in_hand & (_push(key_x - x, key_y - y, 2 * KEY_RADIUS) > 0)
-    bottom = jnp.maximum(bottom, jnp.max(jnp.where(under, key_z + KEY_HALF_SIZE, 0)))
+    bottom = functools.reduce(jnp.maximum, jnp.where(under, key_z + KEY_HALF_SIZE, 0), bottom)
 
     twist = actions.WRIST_STEP * jnp.array([controls.roll, controls.pitch, controls.yaw])
     angles = geometry.wrap(scene.key_angles + twist.at[2].add(turned)[None])
     scene = scene.replace(
-        key_position=jnp.where(scene.in_hand[:, None], jnp.stack([x, y, bottom + KEY_HALF_SIZE])[None], scene.key_position),
+        key_position=jnp.where(
+            scene.in_hand[:, None], jnp.stack([x, y, bottom + KEY_HALF_SIZE])[None], scene.key_position
+        ),
         key_angles=jnp.where(scene.in_hand[:, None], angles, scene.key_angles),
     )
     return scene, motion.replace(reach=reach, lift=lift)

@@ -34,8 +34,9 @@ def view_of(scene: Scene) -> View:
     entities = entities_of(scene)
     rays = tuple((entities.position - scene.eye[None]).T)
     visible = entities.present & _in_frame(scene, rays) & ~_behind_walls(scene, rays) & ~_behind_keys(scene, rays)
+    visible = geometry.computed_once(visible)
     holding = scene.held != NONE
-    wrist = jnp.sum(scene.key_angles * scene.in_hand[:, None], axis=0).at[2].add(-scene.yaw * holding)
+    wrist = holding * (scene.key_angles[scene.held] - scene.yaw * np.array([0, 0, 1], np.float32))
     return View(
         position=scene.position,
         yaw=scene.yaw,
@@ -67,7 +68,7 @@ def features(view: View) -> dict[str, Float[Array, "..."]]:
         ],
         axis=1,
     )
-    pose = [(x - layout.LEDGE_X) / 2, y, z, 2 * jnp.cos(view.yaw), 2 * jnp.sin(view.yaw)]
+    pose = [(x - layout.LEDGE_X) / 2, y, z, *(2 * part for part in geometry.cos_sin(view.yaw))]
     pose += [4 * (view.pitch - layout.REST_PITCH), view.holding.astype(float), *(view.wrist / np.pi)]
     return {"objects": jnp.where(view.visible[:, None], objects, 0), "pose": jnp.stack(pose)}
 

@@ -1,0 +1,41 @@
+# Needs only Python 3.11 or later, and make. Each target builds what it needs in .venv.
+PYTHON ?= python3
+OUT ?= runs/quick
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+# The accelerator's JAX where there is one. To choose by hand: `make run JAX='jax[cuda13]'`.
+JAX ?= $(shell if nvidia-smi -L >/dev/null 2>&1; then echo 'jax[cuda12]'; \
+	elif grep -qsx 0x1ae0 /sys/bus/pci/devices/*/vendor && ls /dev/accel* /dev/vfio/[0-9]* 2>/dev/null | grep -q .; \
+	then echo 'jax[tpu]'; else echo jax; fi)
+
+.PHONY: run test test-all lint
+
+run: .venv/.run
+	$(BIN)/hrl-lang train --preset=quick --out="$(OUT)"
+
+test: lint
+	$(BIN)/pytest -m "not slow"
+
+test-all: lint
+	$(BIN)/pytest
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "hrl-lang needs Python 3.11 or later; try `make PYTHON=python3.11`.")'
+	$(PYTHON) -m venv .venv
+
+.venv/.run: setup.py constraints.txt | $(BIN)/python
+	@echo "Installing into .venv ..."
+	$(INSTALL) --editable . "$(JAX)"
+	@touch $@
+
+.venv/.test: setup.py constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, with the test tools ..."
+	$(INSTALL) --editable ".[test]"
+	@touch $@

@@ -1,0 +1,151 @@
+"""A trained agent, and the folder that holds one. `docs/formats.md` describes the files."""
+
+import dataclasses
+import functools
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import flax.traverse_util
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from hrl_lang import envs, files
+from hrl_lang.agents import ROLES, Role
+from hrl_lang.agents.hierarchy import Hierarchy
+from hrl_lang.agents.network import Architecture, Network, Params, compute_dtype
+from hrl_lang.envs.keygate import actions, layout
+from hrl_lang.envs.keygate.env import KeyGate
+from hrl_lang.envs.keygate.scene import NONE
+from hrl_lang.errors import InputError
+from hrl_lang.language import STEPS_PER_SENTENCE
+from hrl_lang.language.tokenizer import MAX_TOKENS, Tokenizer
+
+VERSION = 1
+HEADER, TOKENIZER = "run.json", "tokenizer.model"
+SHIPPED = Path(__file__).parents[1] / "pretrained"
+
+
+class AvatarPath(struct.PyTreeNode):
+    """Where the avatar went. The first row is the start."""
+
+    position: Float[Array, "steps+1 3"]  # Metres: x toward the gates, y left, z up.
+    yaw: Float[Array, " steps+1"]  # Radians from +x, left positive, not wrapped.
+    holding: Bool[Array, " steps+1"]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Agent:
+    """A high level over a low level, or a flat agent, from `hrl_lang.load`. Only `follow` is public API."""
+
+    config: Mapping[str, Any]
+    tokenizer: Tokenizer
+    params: dict[Role, Params]
+
+    def __repr__(self) -> str:
+        return f"<Agent: {self.config['agent']}, sees {self.config['env']['observation']}>"
+
+    def follow(
+        self, sentence: str, key: PRNGKeyArray, steps: int = STEPS_PER_SENTENCE, task: str = "KeyChoice"
+    ) -> AvatarPath:
+        """Has the low level alone follow `sentence` from the start of a fresh level. It can be jitted and vmapped."""
+        env = self.environment(task)
+        if not isinstance(env, Hierarchy):
+            raise InputError("A flat agent does not follow sentences; load a hierarchical run.")
+        if not isinstance(sentence, str):
+            raise InputError(f"The sentence must be a string, not {type(sentence).__name__}.")
+        if steps < 0:
+            raise InputError(f"The number of steps must be at least 0, not {steps}.")
+        if self.tokenizer.count_too_long([sentence]):
+            warnings.warn(f"Only the first {MAX_TOKENS} tokens of the sentence are heard.", stacklevel=2)
+        return _follow(env, self.tokenizer.encode([sentence])[0], key, steps)
+
+    def environment(self, task: str | tuple[str, ...]) -> envs.Environment:
+        """What the agent's top level acts in: the world, inside the frozen low level if there is one."""
+        world = make_world(self.config, task)
+        return Hierarchy(world, self.params["low"], self.network("low")) if "low" in self.params else world
+
+    def network(self, role: Role) -> Network:
+        architecture = Architecture(**self.config[role]["network"])
+        return Network(role, architecture, self.tokenizer.size, actions.SPEC.sizes, compute_dtype())
+
+    @property
+    def policy(self) -> tuple[Network, Params]:
+        """The top level."""
+        role = ROLES[self.config["agent"]][-1]
+        return self.network(role), self.params[role]
+
+    def with_params(self, role: Role, params: Params) -> "Agent":
+        return Agent(self.config, self.tokenizer, {**self.params, role: params})
+
+
+def make_world(config: Mapping[str, Any], task: str | tuple[str, ...] = envs.TASKS) -> KeyGate:
+    return envs.make(task, **config["env"])
+
+
+@functools.partial(jax.jit, static_argnames="steps")
+def _follow(env: Hierarchy, sentence: Int[Array, " tokens"], key: PRNGKeyArray, steps: int) -> AvatarPath:
+    start = env.start(key)
+    _, _, path = env.follow(start, sentence, steps)
+    scenes = jax.tree.map(lambda first, rest: jnp.concatenate([first[None], rest]), start.world.scene, path.scene)
+    return AvatarPath(scenes.position, scenes.yaw, scenes.held != NONE)
+
+
+def load(run: str | os.PathLike[str] | None = None) -> Agent:
+    """Opens the agent in a run's folder or, by default, the one that is shipped in the package."""
+    folder = SHIPPED if run is None else Path(run).expanduser()
+    config = read_header(folder)["config"]
+    with files.reading(folder / HEADER):
+        roles = ROLES[config["agent"]]
+    agent = Agent(config, read_tokenizer(folder), {})
+    for role in roles:
+        agent = agent.with_params(role, read_params(folder, agent, role))
+    return agent
+
+
+def write_header(folder: Path, fields: dict[str, Any]) -> None:
+    files.write_header(folder / HEADER, "run", VERSION, {"environment_version": layout.VERSION, **fields})
+
+
+def read_header(folder: Path) -> dict[str, Any]:
+    header = files.read_header(folder / HEADER, "run", VERSION, "give a folder that `hrl-lang train` wrote")
+    with files.reading(folder / HEADER):
+        if header["environment_version"] > layout.VERSION:
+            raise InputError(f"{folder} was trained in a newer version of the world; upgrade hrl-lang.")
+        make_world(header["config"])
+    return header
+
+
+def read_tokenizer(folder: Path) -> Tokenizer:
+    if not (folder / TOKENIZER).exists():
+        raise InputError(f"{folder} has no {TOKENIZER} yet; repeat its `hrl-lang train` command to finish it.")
+    with files.reading(folder / TOKENIZER):
+        return Tokenizer((folder / TOKENIZER).read_bytes())
+
+
+def params_path(folder: Path, role: Role) -> Path:
+    return folder / f"{role}.npz"
+
+
+def write_params(folder: Path, role: Role, params: Params) -> None:
+    with files.atomic_write(params_path(folder, role)) as file:
+        np.savez(file, **flax.traverse_util.flatten_dict(jax.device_get(params), sep="/"))
+
+
+def read_params(folder: Path, agent: Agent, role: Role) -> Params:
+    path = params_path(folder, role)
+    if not path.exists():
+        raise InputError(f"{folder} has no {path.name} yet; repeat its `hrl-lang train` command to finish it.")
+    with files.reading(folder / HEADER):
+        spec = make_world(agent.config).observation_spec
+        expected = jax.eval_shape(lambda: agent.network(role).initial_params(jax.random.key(0), spec))
+    with files.reading(path), np.load(path) as archive:
+        params = flax.traverse_util.unflatten_dict(dict(archive), sep="/")
+        if jax.tree.map(jnp.shape, params) != jax.tree.map(jnp.shape, expected):
+            raise ValueError(f"its arrays do not fit the network that {HEADER} and {TOKENIZER} describe")
+    return jax.device_put(params)

@@ -1,0 +1,142 @@
+"""Policy heads: distributions over int32 vectors, with `sample` and `log_prob`."""
+
+import functools
+import math
+from typing import Any
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from hrl_lang.agents import memory as lstm
+from hrl_lang.agents.encoders import spoken
+from hrl_lang.language.tokenizer import END
+
+_IMPOSSIBLE = -1e9
+# Most of a batch of sentences is padding. When it fits these bounds, only its real tokens are scored.
+_USUAL_LONGEST, _USUAL_MEAN = 12, 6
+
+
+def _mask(sizes: tuple[int, ...]) -> Float[np.ndarray, "positions choices"]:
+    return np.where(np.arange(max(sizes))[None] < np.array(sizes)[:, None], 0, _IMPOSSIBLE).astype(np.float32)
+
+
+def _chosen(logits: Float[Array, "*batch choices"], choice: Int[Array, "*batch"]) -> Float[Array, "*batch"]:
+    """The log-probability of each choice."""
+    return jnp.take_along_axis(logits, choice[..., None], axis=-1)[..., 0] - nn.logsumexp(logits, axis=-1)
+
+
+def _draw(logits: Float[Array, "*batch choices"], uniform: Float[Array, "*batch"]) -> Int[Array, "*batch"]:
+    """Inverts the distribution function, which takes one random number where Gumbel noise takes one per choice."""
+    below = jnp.cumsum(jnp.exp(logits - logits.max(-1, keepdims=True)), axis=-1)
+    return jnp.sum(below < (1 - uniform[..., None]) * below[..., -1:], axis=-1)
+
+
+class IndependentHead(nn.Module):
+    """One categorical distribution per entry."""
+
+    sizes: tuple[int, ...]
+    dtype: Any
+
+    @nn.compact
+    def logits(self, features: Float[Array, "*batch features"]) -> Float[Array, "*batch entries choices"]:
+        mask = _mask(self.sizes)
+        logits = nn.Dense(mask.size, dtype=self.dtype, kernel_init=nn.initializers.normal(0.01))(features)
+        logits = logits.astype(jnp.float32).reshape(*features.shape[:-1], *mask.shape)
+        return logits + jnp.broadcast_to(mask, logits.shape)
+
+    def log_prob(
+        self, features: Float[Array, "*batch features"], action: Int[Array, "*batch entries"]
+    ) -> Float[Array, "*batch"]:
+        chex.assert_shape(action, (*features.shape[:-1], len(self.sizes)))
+        return _chosen(self.logits(features), action).sum(-1)
+
+    def sample(self, features: Float[Array, "*batch features"], key: PRNGKeyArray) -> Int[Array, "*batch entries"]:
+        logits = self.logits(features)
+        return _draw(logits, jax.random.uniform(key, logits.shape[:-1]))
+
+
+class AutoregressiveHead(nn.Module):
+    """An LSTM that emits the entries one by one: the tokens of a sentence, or the dimensions of a motor action."""
+
+    sizes: tuple[int, ...]
+    width: int
+    dtype: Any
+    is_sentence: bool  # If so, END closes the sequence, and what follows it is padding.
+
+    def setup(self) -> None:
+        choices, normal = max(self.sizes), nn.initializers.normal
+        self.context = nn.Dense(5 * self.width, dtype=self.dtype)
+        self.embedding = self.param("embedding", normal(1.0), (choices + 1, self.width // 2))
+        self.input = self.param("input", nn.initializers.lecun_normal(), (self.width // 2, 4 * self.width))
+        self.recurrent = lstm.recurrent_weights(self, self.width)
+        self.output = self.param("output", normal(0.3 / math.sqrt(self.width)), (self.width, choices))
+        self.bias = self.param("bias", nn.initializers.zeros, (1, choices))
+        # Sentences have one vocabulary throughout, whereas a motor bin means something else at each position.
+        self.position = (
+            None if self.is_sentence else self.param("position", normal(0.5), (len(self.sizes), 4 * self.width))
+        )
+
+    def log_prob(
+        self, features: Float[Array, "*batch features"], sequence: Int[Array, "*batch entries"]
+    ) -> Float[Array, "*batch"]:
+        chex.assert_shape(sequence, (*features.shape[:-1], len(self.sizes)))
+        context = self.context(features).reshape(-1, 5 * self.width)
+        sequence = sequence.reshape(len(context), -1)
+        count, length = sequence.shape
+        lengths = jnp.minimum(spoken(sequence).sum(-1) + 1, length) if self.is_sentence else jnp.full(count, length)
+        score = functools.partial(self._score, context, sequence, lengths)
+        if self.is_sentence and length > _USUAL_LONGEST:
+            usual = (lengths.max() <= _USUAL_LONGEST) & (lengths.sum() <= _USUAL_MEAN * count)
+            # Without the checkpoint, the usual branch would have to fill the other's large residuals with zeros.
+            whole = jax.checkpoint(lambda: score(length, length * count))
+            log_prob = jax.lax.cond(usual, lambda: score(_USUAL_LONGEST, _USUAL_MEAN * count), whole)
+        else:
+            log_prob = score(length, length * count)
+        return log_prob.reshape(features.shape[:-1])
+
+    def sample(self, features: Float[Array, "*batch features"], key: PRNGKeyArray) -> Int[Array, "*batch entries"]:
+        drive, shortcut = jnp.split(self.context(features).reshape(-1, 5 * self.width), [4 * self.width], axis=-1)
+        count, length = len(drive), len(self.sizes)
+        uniform = jax.random.uniform(key, (length, count))
+
+        def emit(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+            position, memory, previous, ended, sequence = carry
+            positions = jnp.full(count, position)
+            memory = lstm.step(memory, drive + self._drive(previous, positions), self.recurrent)
+            entry = jnp.where(ended, END, _draw(self._logits(memory[1] + shortcut, positions), uniform[position]))
+            return position + 1, memory, entry, (entry == END) & self.is_sentence, sequence.at[position].set(entry)
+
+        start, sequence = jnp.full(count, max(self.sizes)), jnp.full((length, count), END)
+        carry = 0, lstm.blank(self.width, (count,)), start, jnp.zeros(count, bool), sequence
+        sequence = jax.lax.while_loop(lambda carry: (carry[0] < length) & ~carry[3].all(), emit, carry)[-1]
+        return sequence.T.reshape(*features.shape[:-1], length)
+
+    def _score(
+        self, context: Array, sequence: Array, lengths: Array, longest: int, budget: int
+    ) -> Float[Array, " count"]:
+        """Log-probabilities, provided that no sequence exceeds `longest` and all together fit in `budget`."""
+        drive, shortcut = jnp.split(context, [4 * self.width], axis=-1)
+        count = len(sequence)
+        previous = jnp.concatenate([jnp.full((1, count), max(self.sizes)), sequence.T[: longest - 1]])
+
+        def tick(memory: lstm.Memory, now: tuple[Array, Array]) -> tuple[lstm.Memory, Array]:
+            memory = lstm.step(memory, drive + self._drive(now[0], jnp.full(count, now[1])), self.recurrent)
+            return memory, memory[1]
+
+        _, outputs = jax.lax.scan(tick, lstm.blank(self.width, (count,)), (previous, jnp.arange(longest)))
+        rows, positions = jnp.nonzero(jnp.arange(longest)[None] < lengths[:, None], size=budget)
+        logits = self._logits(outputs[positions, rows] + shortcut[rows], positions)
+        log_probs = jnp.where(jnp.arange(budget) < lengths.sum(), _chosen(logits, sequence[rows, positions]), 0)
+        return jax.ops.segment_sum(log_probs, rows, count)
+
+    def _drive(self, previous: Int[Array, " n"], positions: Int[Array, " n"]) -> Float[Array, "n gates"]:
+        drive = jnp.asarray(self.embedding)[previous].astype(self.dtype) @ self.input.astype(self.dtype)
+        return drive if self.position is None else drive + jnp.asarray(self.position)[positions].astype(self.dtype)
+
+    def _logits(self, hidden: Float[Array, "n width"], positions: Int[Array, " n"]) -> Float[Array, "n choices"]:
+        logits = (nn.relu(hidden).astype(self.dtype) @ self.output.astype(self.dtype)).astype(jnp.float32) + self.bias
+        return logits if len(set(self.sizes)) == 1 else logits + jnp.asarray(_mask(self.sizes))[positions]

@@ -1,0 +1,1 @@
+"""The `hrl-lang` command."""

@@ -1,0 +1,94 @@
+"""Parses the command line, and turns a user's mistake into one line on standard error."""
+
+import sys
+from collections.abc import Sequence
+
+from absl import flags
+
+from hrl_lang.cli import commands
+from hrl_lang.errors import InputError, check_choice
+from hrl_lang.training import config as configs
+from hrl_lang.training import presets
+
+_CONFIG_PREFIX = "--config."
+_HELP = {"-h", "--help"}
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Runs a command, and gives its exit status."""
+    try:
+        _dispatch(list(arguments))
+    except InputError as error:
+        return _fail(str(error), 2)
+    except OSError as error:
+        return _fail(
+            f"{error.filename or 'A file'}: {error.strerror or error}; check the path, its permissions and the disk.", 1
+        )
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Repeating a `train` command resumes it.", 130)
+    return 0
+
+
+def run() -> None:
+    sys.exit(main(sys.argv[1:]))
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"hrl-lang: {' '.join(message.splitlines())}", file=sys.stderr)
+    return status
+
+
+def _dispatch(arguments: list[str]) -> None:
+    if not arguments or arguments[0] in {*_HELP, "help"}:
+        listing = "\n".join(f"  {name:<8} {command.run.__doc__}" for name, command in commands.COMMANDS.items())
+        print(f"usage: hrl-lang COMMAND [--flag=VALUE ...]\n\n{listing}\n\nEach command has its own --help.")
+        return
+    name, *arguments = arguments
+    check_choice("command", name, commands.COMMANDS)
+    command, values = commands.COMMANDS[name], flags.FlagValues()
+    command.define(values)
+    if _HELP & set(arguments):
+        print(_help(name, command, values))
+        return
+
+    extra = {"overrides": _take_overrides(arguments)} if name == "train" else {}
+    try:
+        _, *stray = values([name, *arguments])
+    except flags.Error as error:
+        raise InputError(f"{str(error).rstrip('.')}; see `hrl-lang {name} --help`.") from error
+    if stray:
+        raise InputError(f"Unexpected argument {stray[0]!r}; flags look like --name=VALUE.")
+    for flag in command.required:
+        if values[flag].value in (None, ""):
+            raise InputError(f"--{flag} is required; see `hrl-lang {name} --help`.")
+    command.run(**values.flag_values_dict(), **extra)
+
+
+def _take_overrides(arguments: list[str]) -> dict[str, str]:
+    """Removes the `--config.KEY=VALUE` flags. absl cannot declare them, since their defaults depend on the preset."""
+    overrides = {}
+    while flag := next((argument for argument in arguments if argument.startswith(_CONFIG_PREFIX)), None):
+        position = arguments.index(flag)
+        key, equals, value = arguments.pop(position).removeprefix(_CONFIG_PREFIX).partition("=")
+        if not equals and (position == len(arguments) or arguments[position].startswith("--")):
+            raise InputError(f"{flag} needs a value, as in {flag}=VALUE.")
+        overrides[key] = value if equals else arguments.pop(position)
+    return overrides
+
+
+def _help(name: str, command: commands.Command, values: flags.FlagValues) -> str:
+    lines = [f"usage: hrl-lang {name} [--flag=VALUE ...]", "", str(command.run.__doc__), ""]
+    for flag in values:
+        default = values[flag].default
+        note = (
+            " Required."
+            if flag in command.required
+            else ""
+            if default is None or default is False
+            else f" Default: {default}."
+        )
+        lines.append(f"  --{flag:<14} {values[flag].help}{note}")
+    if name == "train":
+        lines += ["", "Any setting can be changed. These are the `cpu` preset's:", ""]
+        lines += [f"  {_CONFIG_PREFIX}{key}={value}" for key, value in configs.flatten(presets.BASE).items()]
+    return "\n".join(lines)

@@ -1,0 +1,64 @@
+"""Learning curves from a run's metrics, as SVG."""
+
+import io
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hrl_lang import envs
+
+Rows = list[dict[str, Any]]
+_BLUE, _ORANGE, _GREY = "#2f6fde", "#e2761b", "#8a8f9c"
+_STAGES = {
+    "low": "Low level: nats per action",
+    "high": "High level: nats per sentence",
+    "flat": "Flat agent: nats per action",
+}
+
+
+def success_by_task(rows: Rows) -> bytes:
+    figure = Figure(figsize=(10, 2.6), layout="constrained")
+    for axes, task in zip(figure.subplots(1, len(envs.TASKS), sharey=True), envs.TASKS, strict=True):
+        axes.plot(*_series(rows, f"success/{task}"), "o-", color=_BLUE, markersize=3.5, clip_on=False)
+        axes.set(ylim=(0, 1))
+        _finish(axes, task, [row for row in rows if row["stage"] != "low"])
+    figure.axes[0].set_ylabel("success")
+    return _svg(figure)
+
+
+def cloning_losses(rows: Rows) -> bytes:
+    stages = list(dict.fromkeys(row["stage"] for row in rows))
+    figure = Figure(figsize=(10, 2.6), layout="constrained")
+    for axes, stage in zip(figure.subplots(1, len(stages), squeeze=False)[0], stages, strict=True):
+        own = [row for row in rows if row["stage"] == stage]
+        updates, held_out = _series(own, "held_out_loss")
+        axes.plot(*_series(own, "cloning_loss"), color=_BLUE, linewidth=1, label="training")
+        axes.plot(updates, held_out, "o", color=_ORANGE, markersize=4, label="held out", clip_on=False)
+        # The first updates' loss would flatten all the rest.
+        axes.set(ylim=(0, 1.6 * max(held_out)))
+        axes.legend(frameon=False, loc="lower left", ncols=2)
+        _finish(axes, _STAGES[stage], own)
+    return _svg(figure)
+
+
+def _series(rows: Rows, name: str) -> tuple[list[int], list[float]]:
+    having = [row for row in rows if name in row]
+    return [row["update"] for row in having], [row[name] for row in having]
+
+
+def _finish(axes: Axes, title: str, rows: Rows) -> None:
+    """Labels the axes, and shades the updates that only cloned if others went on to RL."""
+    cloning_only = [row["update"] for row in rows if not row["env_steps"]]
+    if 0 < len(cloning_only) < len(rows):
+        axes.axvspan(0, max(cloning_only), color=_GREY, alpha=0.13, linewidth=0)
+    axes.set(xlabel="updates", xlim=(0, rows[-1]["update"]))
+    axes.set_title(title, fontsize=11, pad=10)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", alpha=0.25)
+
+
+def _svg(figure: Figure) -> bytes:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return svg.getvalue()

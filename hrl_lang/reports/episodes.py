@@ -1,0 +1,99 @@
+"""Records an episode, and draws it as a captioned animation."""
+
+import dataclasses
+import io
+import itertools
+import textwrap
+from pathlib import Path
+
+import jax
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from hrl_lang import trees
+from hrl_lang.agents import rollout
+from hrl_lang.agents.agent import Agent, make_world
+from hrl_lang.envs.keygate import actions, camera, layout
+from hrl_lang.envs.keygate.env import KeyGate
+from hrl_lang.envs.keygate.scene import Scene
+from hrl_lang.training import evaluation
+
+_HEIGHT, _BAR, _GAP, _MARGIN = 216, 52, 4, 12
+_VIEW_WIDTH = _HEIGHT * 4 // 3
+_MAP_WIDTH = round(_HEIGHT * layout.LENGTH / (2 * layout.HALF_WIDTH))
+_WIDTH = _VIEW_WIDTH + _GAP + _MAP_WIDTH
+_BACKGROUND, _TEXT, _FAINT = (24, 26, 32), (255, 255, 255), (160, 166, 180)
+_FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+_FINAL_PAUSE_MS = 1500
+
+
+@dataclasses.dataclass(frozen=True)
+class Recording:
+    task: str
+    scenes: list[Scene]  # One more than there were steps.
+    transcript: list[tuple[int, str]]  # Each sentence, with the step at which it was said.
+    success: bool
+
+    @property
+    def steps(self) -> int:
+        return len(self.scenes) - 1
+
+    def sentence_at(self, step: int) -> str | None:
+        return next((text for said_at, text in reversed(self.transcript) if said_at <= step), None)
+
+
+def record(agent: Agent, task: str, seed: int) -> Recording:
+    """Plays the first level that evaluation with this seed plays."""
+    env = agent.environment(task)
+    # Evaluation's whole batch is played, because its code is already compiled when a run writes its report.
+    keys = evaluation.level_keys(seed, task)
+    scenes = [jax.device_get(_first_scene(make_world(agent.config, task), keys[0]))]
+    transcript, success = [], False
+    decisions = (trees.index(jax.device_get(decision), 0) for decision in rollout.play(env, *agent.policy, keys))
+    for decision in itertools.takewhile(lambda decision: decision.running, decisions):
+        now = len(scenes) - 1
+        if "high" in agent.params:
+            transcript.append((now, agent.tokenizer.decode(decision.action)))
+        scenes += [trees.index(decision.path.scene, step) for step in range(decision.path.time[-1] - now)]
+        success = bool(decision.outcome.reward > 0)
+    return Recording(task, scenes, transcript, success)
+
+
+def to_gif(recording: Recording) -> bytes:
+    """The first-person and top-down views side by side, in real time, above the current sentence."""
+    frames = [_draw(recording, step) for step in range(recording.steps + 1)]
+    # One palette for all frames keeps colours from flickering, and the file small.
+    sample = np.concatenate([np.asarray(frame) for frame in (*frames[:: max(1, len(frames) // 12)], frames[-1])])
+    palette = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    durations = [round(1000 * actions.STEP_SECONDS)] * len(rest) + [_FINAL_PAUSE_MS]
+    gif = io.BytesIO()
+    first.save(gif, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    return gif.getvalue()
+
+
+@jax.jit
+def _first_scene(world: KeyGate, key: jax.Array) -> Scene:
+    return world.start(key).scene
+
+
+@jax.jit
+def _views(scene: Scene) -> tuple[jax.Array, jax.Array]:
+    return camera.render(scene, _HEIGHT, _VIEW_WIDTH), camera.render_top_down(scene, _HEIGHT, _MAP_WIDTH)
+
+
+def _draw(recording: Recording, step: int) -> Image.Image:
+    frame = Image.new("RGB", (_WIDTH, _HEIGHT + _BAR), _BACKGROUND)
+    for view, left in zip(_views(recording.scenes[step]), (0, _VIEW_WIDTH + _GAP), strict=True):
+        frame.paste(Image.fromarray(np.asarray(view)), (left, 0))
+    pen, small = ImageDraw.Draw(frame), ImageFont.truetype(_FONT, 11)
+    sentence = recording.sentence_at(step)
+    caption = (
+        "(a flat agent does not speak)" if sentence is None else f"“{textwrap.shorten(sentence, 62, placeholder='…')}”"
+    )
+    pen.text((_MARGIN, _HEIGHT + 7), caption, _TEXT, ImageFont.truetype(_FONT, 17))
+    pen.text((_MARGIN, _HEIGHT + 33), recording.task, _FAINT, small)
+    ending = "" if step < recording.steps else ", apple eaten" if recording.success else ", out of time"
+    pen.text((_WIDTH - _MARGIN, _HEIGHT + 33), f"step {step}{ending}", _FAINT, small, anchor="ra")
+    return frame

@@ -1,0 +1,39 @@
+"""A finished run's report: one HTML file that needs nothing else."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+
+from hrl_lang import envs, files
+from hrl_lang.agents import agent as agents
+from hrl_lang.reports import curves, episodes
+from hrl_lang.training import config as configs
+from hrl_lang.training import metrics
+from hrl_lang.training.run import read_evaluation
+
+FILE = "report.html"
+
+
+def write(run: Path) -> None:
+    agent, header, rows, result = agents.load(run), agents.read_header(run), metrics.read(run), read_evaluation(run)
+    recordings = [episodes.record(agent, task, result.seed) for task in envs.TASKS]
+    unused = tuple(f"{role}." for role in ("low", "high", "flat") if role not in agent.params)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("hrl_lang", "reports"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters["data_url"] = _data_url
+    page = templates.get_template("report.html.jinja").render(
+        name=run.resolve().name,
+        header=header,
+        config=agent.config,
+        settings={key: value for key, value in configs.flatten(agent.config).items() if not key.startswith(unused)},
+        result=result,
+        curves=rows and {"success": curves.success_by_task(rows), "losses": curves.cloning_losses(rows)},
+        episodes=[(recording, episodes.to_gif(recording)) for recording in recordings],
+    )
+    files.write_bytes(run / FILE, page.encode())
+
+
+def _data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

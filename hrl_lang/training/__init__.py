@@ -1,0 +1,1 @@
+"""Losses, the learner, presets, checkpoints, metrics, and whole runs."""

@@ -1,0 +1,53 @@
+"""Rolls a policy out in a batch of environments, inside the compiled step."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from hrl_lang.agents.memory import Memory
+from hrl_lang.agents.network import Network, Params
+from hrl_lang.envs import AutoReset, Environment, TimeStep
+from hrl_lang.envs.protocol import State
+
+
+class Actors(struct.PyTreeNode):
+    """A batch of episodes in progress."""
+
+    state: State
+    timestep: TimeStep
+    first: Bool[Array, " batch"]
+    memory: Memory
+
+
+class Trajectory(struct.PyTreeNode):
+    """Time-major experience: `time` actions between `time + 1` timesteps. An action after a last step is void."""
+
+    memory: Memory  # Before the first timestep.
+    timestep: TimeStep
+    first: Bool[Array, "time+1 batch"]
+    action: Int[Array, "time batch action"]
+    # The behaviour policy's, where it differs from the one being trained.
+    log_prob: Float[Array, "time batch"] | None = None
+
+
+def start(env: Environment, network: Network, key: PRNGKeyArray, count: int) -> Actors:
+    state, timestep = jax.vmap(AutoReset(env).reset)(jax.random.split(key, count))
+    return Actors(state, timestep, jnp.ones(count, bool), network.blank_memory((count,)))
+
+
+def roll_out(
+    env: Environment, network: Network, params: Params, actors: Actors, key: PRNGKeyArray, steps: int
+) -> tuple[Actors, Trajectory]:
+    def step(actors: Actors, key: PRNGKeyArray) -> tuple[Actors, tuple]:
+        memory, action = network.bind(params).act(actors.memory, actors.timestep.observation, actors.first, key)
+        state, timestep = jax.vmap(AutoReset(env).step)(actors.state, action)
+        return Actors(state, timestep, actors.timestep.last, memory), (actors.timestep, actors.first, action)
+
+    after, (timesteps, firsts, actions) = jax.lax.scan(step, actors, jax.random.split(key, steps))
+    timesteps, firsts = jax.tree.map(
+        lambda earlier, latest: jnp.concatenate([earlier, latest[None]]),
+        (timesteps, firsts),
+        (after.timestep, after.first),
+    )
+    return after, Trajectory(actors.memory, timesteps, firsts, actions)

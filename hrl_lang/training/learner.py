@@ -1,0 +1,192 @@
+"""The one learner. Its loss is `w_bc * cloning + w_rl * V-trace`."""
+
+import dataclasses
+import functools
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+
+from hrl_lang import trees
+from hrl_lang.agents.memory import Memory
+from hrl_lang.agents.network import Network, Params
+from hrl_lang.demos.batching import Batch
+from hrl_lang.envs import Environment
+from hrl_lang.training import collector, losses
+from hrl_lang.training.collector import Actors, Trajectory
+
+Metrics = dict[str, Array]
+_HELD_OUT_BATCHES = 8
+
+
+class Examples(Protocol):
+    """A pytree of demonstrations, such as a `Corpus`."""
+
+    def spread(self, slots: int) -> Int[Array, " slots"]: ...
+
+    def read(self, cursor: Int[Array, " batch"], steps: int, motor: bool) -> tuple[Int[Array, " batch"], Batch]: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """How one network is trained. `docs/training.md` describes the fields."""
+
+    updates: int
+    batch: int
+    unroll: int
+    learning_rate: float
+    weight_decay: float
+    w_bc: float = 1.0
+    w_rl: float = 0.0
+    w_language: float = 0.0
+    w_value: float = 0.0
+    warm_up_share: float = 0.0
+    envs: int = 0
+    discount: float = 0.0
+    trace_decay: float = 0.0
+
+    @property
+    def first_rl_update(self) -> int:
+        """Until then the learner only clones, and takes no steps in the environment."""
+        if not self.w_rl:
+            return self.updates
+        return round(self.warm_up_share * self.updates) if self.w_bc else 0
+
+
+class LearnerState(struct.PyTreeNode):
+    """All that is needed to go on exactly where training stopped."""
+
+    update: Int[Array, ""]
+    params: Params
+    optimizer: optax.OptState
+    key: PRNGKeyArray
+    cursor: Int[Array, " batch"]
+    cloning_memory: Memory
+    actors: Actors | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Learner:
+    network: Network
+    recipe: Recipe
+
+    @property
+    def optimizer(self) -> optax.GradientTransformation:
+        peak, updates = self.recipe.learning_rate, self.recipe.updates
+        # Up over the first 2% of the updates, level until half way, then down to almost nothing.
+        knots = jnp.array([-1, 0.02 * updates, 0.5 * updates, updates]), peak * jnp.array([0, 1, 1, 0.02])
+        return optax.chain(
+            optax.clip_by_global_norm(1.0),
+            optax.adamw(lambda update: jnp.interp(update, *knots), b2=0.99, weight_decay=self.recipe.weight_decay),
+        )
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def start(self, env: Environment, examples: Examples, key: PRNGKeyArray) -> LearnerState:
+        params_key, actors_key, key = jax.random.split(key, 3)
+        params = self.network.initial_params(params_key, env.observation_spec)
+        return LearnerState(
+            update=jnp.int32(0),
+            params=params,
+            optimizer=self.optimizer.init(params),
+            key=key,
+            cursor=examples.spread(self.recipe.batch),
+            cloning_memory=self.network.blank_memory((self.recipe.batch,)),
+            actors=collector.start(env, self.network, actors_key, self.recipe.envs) if self.recipe.w_rl else None,
+        )
+
+    @functools.partial(jax.jit, static_argnames=("self", "updates", "with_rl"), donate_argnames="state")
+    def train(
+        self, state: LearnerState, env: Environment, examples: Examples, updates: int, with_rl: bool
+    ) -> tuple[LearnerState, Metrics]:
+        """Runs `updates` rollouts and updates in one compiled scan, and gives the metrics of each."""
+
+        def step(state: LearnerState, _: None) -> tuple[LearnerState, Metrics]:
+            key, rollout_key = jax.random.split(state.key)
+            cursor, actors, batch, trajectory = state.cursor, state.actors, None, None
+            if self.recipe.w_bc:
+                cursor, batch = self._read(examples, cursor)
+            if with_rl:
+                assert actors is not None
+                actors, trajectory = collector.roll_out(
+                    env, self.network, state.params, actors, rollout_key, self.recipe.unroll
+                )
+            return self.update(state.replace(key=key, cursor=cursor, actors=actors), batch, trajectory)
+
+        return jax.lax.scan(step, state, length=updates)
+
+    def update(
+        self, state: LearnerState, batch: Batch | None, trajectory: Trajectory | None
+    ) -> tuple[LearnerState, Metrics]:
+        """One gradient step on demonstrations, experience, or both, wherever they came from."""
+        gradients, (memory, metrics) = jax.grad(self.loss, has_aux=True)(
+            state.params, state.cloning_memory, batch, trajectory
+        )
+        changes, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)
+        params = optax.apply_updates(state.params, changes)
+        state = state.replace(update=state.update + 1, params=params, optimizer=optimizer, cloning_memory=memory)
+        return state, metrics | {"gradient_norm": optax.tree.norm(gradients)}
+
+    def loss(
+        self, params: Params, memory: Memory, batch: Batch | None, trajectory: Trajectory | None
+    ) -> tuple[Float[Array, ""], tuple[Memory, Metrics]]:
+        recipe, total = self.recipe, jnp.float32(0)
+        metrics: Metrics = {}
+        if batch is not None:
+            memory, cloned = _clone(self.network.bind(params), memory, batch)
+            total += recipe.w_bc * (cloned["cloning_loss"] + recipe.w_language * cloned.get("language_loss", 0))
+            metrics |= cloned
+        if trajectory is not None:
+            reinforced = _reinforce(self.network.bind(params), trajectory, recipe)
+            total += recipe.w_rl * (reinforced["policy_loss"] + recipe.w_value * reinforced["value_loss"])
+            metrics |= reinforced
+        return total, (memory, metrics | {"loss": total})
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def held_out_loss(self, params: Params, examples: Examples) -> Float[Array, ""]:
+        """The cloning loss on episodes that are never trained on."""
+
+        def step(carry: tuple[Array, Memory], _: None) -> tuple[tuple[Array, Memory], Array]:
+            cursor, batch = self._read(examples, carry[0])
+            memory, metrics = _clone(self.network.bind(params), carry[1], batch)
+            return (cursor, memory), metrics["cloning_loss"]
+
+        start = examples.spread(self.recipe.batch), self.network.blank_memory((self.recipe.batch,))
+        # The first batch starts in the middle of episodes with a blank memory, so it does not count.
+        return jax.lax.scan(step, start, length=1 + _HELD_OUT_BATCHES)[1][1:].mean()
+
+    def _read(self, examples: Examples, cursor: Array) -> tuple[Array, Batch]:
+        return examples.read(cursor, self.recipe.unroll, motor=self.network.role != "high")
+
+
+def _clone(network: Network, memory: Memory, batch: Batch) -> tuple[Memory, Metrics]:
+    per_turn = len(batch.first) // len(batch.sentence)
+    heard: PyTree = None
+    if network.role == "low":
+        heard = jax.tree.map(lambda part: jnp.repeat(part, per_turn, axis=0), network.listen(batch.sentence))
+    memory, features = network(memory, batch.observation, batch.first, heard)
+    metrics = {"cloning_loss": losses.cloning(network.policy.log_prob(features, batch.action), batch.valid)}
+    if network.role == "flat":
+        said = network.speech.log_prob(features[::per_turn], batch.sentence)
+        metrics["language_loss"] = losses.cloning(said, batch.valid[::per_turn])
+    return memory, metrics
+
+
+def _reinforce(network: Network, trajectory: Trajectory, recipe: Recipe) -> Metrics:
+    _, features = network(trajectory.memory, trajectory.timestep.observation, trajectory.first)
+    values, log_prob = network.value(features), network.policy.log_prob(features[:-1], trajectory.action)
+    log_rho = jnp.zeros_like(log_prob) if trajectory.log_prob is None else log_prob - trajectory.log_prob
+    outcome = trees.index(trajectory.timestep.replace(observation=None), slice(1, None))
+    vtrace = functools.partial(losses.vtrace, discount=recipe.discount, lambda_=recipe.trace_decay)
+    credit = jax.vmap(vtrace, in_axes=1, out_axes=1)(values[:-1], values[1:], outcome, log_rho)
+    valid = ~trajectory.timestep.last[:-1]
+    policy_loss, value_loss = losses.actor_critic(log_prob, credit, valid)
+    return {
+        "policy_loss": policy_loss,
+        "value_loss": value_loss,
+        "entropy": -losses.masked_mean(log_prob, valid),
+        "reward": outcome.reward.sum(),
+        "episodes": outcome.last.sum().astype(jnp.float32),
+    }

@@ -1,0 +1,80 @@
+"""The presets. Each is a list of changes to `cpu`, and `docs/training.md` describes every key."""
+
+from typing import Any
+
+_CLONING = {"updates": 8000, "batch": 64, "unroll": 16, "learning_rate": 4e-3, "weight_decay": 0.01}
+_REINFORCING = {
+    "updates": 5000,
+    "batch": 32,
+    "unroll": 16,
+    "learning_rate": 2e-3,
+    "weight_decay": 0.01,
+    "w_bc": 1.0,
+    "w_rl": 2.0,
+    "w_value": 0.5,
+    "warm_up_share": 0.5,
+    "envs": 32,
+    "discount": 0.95,
+    "trace_decay": 0.9,
+}
+_NETWORK = {
+    "encoder": "objects",
+    "channels": 32,
+    "heads": 8,
+    "layers": 1,
+    "width": 192,
+    "memory": 128,
+    "text_width": 64,
+    "autoregressive_motor": False,
+}
+# The flat agent gets the high level's network, updates, motor steps per update and horizon in seconds.
+_FLAT = {"batch": 64, "envs": 64, "unroll": 64, "w_language": 1.0, "discount": 0.9936, "trace_decay": 0.987}
+
+BASE: dict[str, Any] = {
+    "agent": "hierarchical",
+    "env": {"observation": "objects", "height": 72, "width": 96, "time_limit": 320},
+    "demos": {"episodes": 32768, "on_task_share": 0.5},
+    "vocabulary": 640,
+    "low": {**_CLONING, "source": "", "network": {**_NETWORK, "heads": 4, "width": 128, "memory": 32}},
+    "high": {**_REINFORCING, "network": _NETWORK},
+    "flat": {**_REINFORCING, **_FLAT, "network": _NETWORK},
+    "evaluation": {"episodes": 1000, "curve_episodes": 128, "curve_points": 10},
+}
+
+
+def _for(roles: str, changes: dict[str, Any]) -> dict[str, Any]:
+    return {f"{role}.{key}": value for role in roles.split() for key, value in changes.items()}
+
+
+_PIXELS = {
+    "env.observation": "pixels",
+    "demos.episodes": 131072,
+    **_for("low high flat", {"network.encoder": "conv", "network.width": 512, "network.memory": 256}),
+    **_for("low high flat", {"network.text_width": 128, "learning_rate": 1e-3}),
+    **_for("low", {"updates": 8000, "batch": 256}),
+    **_for("high flat", {"updates": 8000}),
+    **_for("high", {"batch": 128, "envs": 128}),
+    **_for("flat", {"batch": 256, "envs": 256}),
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "debug": {
+        "demos.episodes": 16,
+        "env.time_limit": 16,
+        **_for("low high flat", {"updates": 4, "batch": 4, "unroll": 8}),
+        **_for("low high flat", {f"network.{size}": 8 for size in ("channels", "width", "memory", "text_width")}),
+        **_for("high flat", {"envs": 4, "warm_up_share": 0.0}),
+        **_for("evaluation", {"episodes": 4, "curve_episodes": 4, "curve_points": 2}),
+    },
+    "quick": {"low.source": "shipped", "demos.episodes": 8192, **_for("high flat", {"updates": 1500})},
+    "cpu": {},
+    "gpu": _PIXELS,
+    "paper": {
+        **_PIXELS,
+        **_for("low high flat", {"network.encoder": "transformer", "network.channels": 64, "network.layers": 4}),
+        **_for("low high flat", {"network.memory": 512, "network.autoregressive_motor": True}),
+        **_for("low high flat", {"updates": 50000, "learning_rate": 3e-4}),
+        **_for("flat", {"batch": 64, "envs": 64}),
+        **_for("high", {"batch": 32, "envs": 32}),
+    },
+}
