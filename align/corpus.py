@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from jaxtyping import Float, Int
 
-from align import guide, limits
+from align import limits
 from align.dp.pairs import pair_scores
 from align.dp.path import BYTES_PER_CELL
 from align.dp.tuning import on_host
@@ -27,7 +27,7 @@ class Corpus:
     given_at: Int[np.ndarray, " sequences"]  # Each sequence's place in the input.
     matrix: Float[np.ndarray, "alphabet alphabet"]
     gaps: Gaps
-    similarity: Float[np.ndarray, "sequences sequences"]
+    scores: Float[np.ndarray, "sequences sequences"]
 
     @classmethod
     def of(
@@ -54,16 +54,16 @@ class Corpus:
         gaps = gaps or default_gaps(scoring)
         cells = (sum(lengths) ** 2 + sum(length**2 for length in lengths)) // 2
         with progress_bar("Comparing", cells, progress) as bar:
-            similarity = guide.similarities(pair_scores(sequences, matrix, gaps, bar.update))
-        return cls(alphabet, sequences, np.array(order), matrix, gaps, similarity)
+            scores = pair_scores(sequences, matrix, gaps, bar.update)
+        return cls(alphabet, sequences, np.array(order), matrix, gaps, scores)
 
     def align(self, group: np.ndarray, refinements: int | None, progress: bool) -> Alignment:
         """Aligns a group of the sequences. The members of the result are places in the input."""
         if refinements is not None and refinements < 0:
             raise InputError(f"refinements is {refinements}; use 0 or more rounds")
-        sequences, similarity = [self.sequences[index] for index in group], self.similarity[np.ix_(group, group)]
+        sequences, scores = [self.sequences[index] for index in group], self.scores[np.ix_(group, group)]
         with on_host():
-            alignment = multiple_alignment(sequences, similarity, self.matrix, self.gaps, refinements, progress)
+            alignment = multiple_alignment(sequences, scores, self.matrix, self.gaps, refinements, progress)
         given_at = self.given_at[group]
         return dataclasses.replace(alignment, members=np.sort(given_at), owners=given_at[alignment.owners])
 

@@ -78,8 +78,8 @@ def analyze(
     if not minority_share >= 0:
         raise InputError(f"minority_share is {minority_share}; use 0 or more")
     corpus = Corpus.of(episodes, scoring, prior, gaps, progress)
-    tree = guide.guide_tree(corpus.similarity)
-    groups = guide.find_strategies(tree, corpus.similarity, strategies)
+    tree = guide.guide_tree(corpus.scores)
+    groups = guide.find_strategies(tree, corpus.scores, strategies)
     alignments = [corpus.align(group, refinements, progress) for group in groups]
     found = tuple(profile.describe(alignment, corpus.alphabet, corpus.matrix) for alignment in alignments)
     pssms = [

@@ -1,5 +1,8 @@
 """Step 3, first half: the guide tree, and the strategies that it holds."""
 
+import itertools
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Float
 from scipy.cluster import hierarchy
@@ -9,24 +12,28 @@ from align.errors import InputError
 
 # Two branches are different strategies when the similarity between them is at most `MAX_CROSS_SIMILARITY` of that
 # within each, and the difference is at least `MIN_SEPARATION` standard deviations of the pairs' similarities.
-MAX_CROSS_SIMILARITY = 0.8
-MIN_SEPARATION = 3.0
+MAX_CROSS_SIMILARITY = 0.75
+MIN_SEPARATION = 1.5
+MIN_GROUPED = 0.75  # The share of the sequences that the strategies must hold before strays are added.
+MAX_CUT = 32
 
 Tree = Float[np.ndarray, "merges 4"]
 """SciPy's linkage format."""
 
 
-def similarities(scores: Float[np.ndarray, "n n"]) -> Float[np.ndarray, "n n"]:
-    """Pair scores as a share of the pair's mean score with itself: 1 for identical sequences."""
-    own = (scores.diagonal()[:, None] + scores.diagonal()[None, :]) / 2
+def similarities(
+    scores: Float[np.ndarray, "n n"], combine: Callable[..., np.ndarray] = lambda a, b: (a + b) / 2
+) -> Float[np.ndarray, "n n"]:
+    """Pair scores as a share of what the two score with themselves: 1 for identical sequences."""
+    own = combine(scores.diagonal()[:, None], scores.diagonal()[None, :])
     return np.minimum(np.divide(scores, own, out=np.zeros_like(scores), where=own > 0), 1)
 
 
-def guide_tree(similarity: Float[np.ndarray, "n n"]) -> Tree:
-    """Average linkage (UPGMA)."""
-    if len(similarity) < 2:
+def guide_tree(scores: Float[np.ndarray, "n n"]) -> Tree:
+    """Average linkage (UPGMA) of pair scores."""
+    if len(scores) < 2:
         return np.zeros((0, 4))
-    return hierarchy.linkage(squareform(1 - similarity, checks=False), "average")
+    return hierarchy.linkage(squareform(1 - similarities(scores), checks=False), "average")
 
 
 def branches(tree: Tree) -> list[np.ndarray]:
@@ -37,29 +44,37 @@ def branches(tree: Tree) -> list[np.ndarray]:
     return leaves
 
 
-def find_strategies(tree: Tree, similarity: Float[np.ndarray, "n n"], count: int | None) -> list[np.ndarray]:
+def find_strategies(tree: Tree, scores: Float[np.ndarray, "n n"], count: int | None) -> list[np.ndarray]:
     """Splits the sequences into `count` groups, or into as many as stand clearly apart. Largest first."""
     if count is None:
-        groups = _adopt_strays(_distinct_branches(tree, similarity), similarity)
-    elif not (isinstance(count, int | np.integer) and 1 <= count <= len(similarity)):
-        raise InputError(f"cannot find {count} strategies in {len(similarity)} demonstrations; ask for 1 to that many")
+        groups = _distinct_groups(tree, scores)
+    elif isinstance(count, int | np.integer) and 1 <= count <= len(scores):
+        groups = _cut(tree, branches(tree), count)
     else:
-        undone = tree[len(tree) - count + 1 :, :2].astype(int)
-        leaves = branches(tree)
-        roots = [node for node in undone.ravel() if node <= 2 * len(tree) - count + 1] or [-1]
-        groups = [leaves[node] for node in roots]
+        raise InputError(f"cannot find {count} strategies in {len(scores)} demonstrations; ask for 1 to that many")
     return sorted(map(np.sort, groups), key=lambda group: (-len(group), group[0]))
 
 
-def _distinct_branches(tree: Tree, similarity: np.ndarray) -> list[np.ndarray]:
-    """Works up the tree, keeping for each node the strategies below it; a lone sequence is never one."""
+def _cut(tree: Tree, leaves: list[np.ndarray], count: int) -> list[np.ndarray]:
+    """The groups that remain when the last `count - 1` merges are undone."""
+    undone = tree[len(tree) - count + 1 :, :2].astype(int).ravel()
+    return [leaves[node] for node in undone if node <= len(leaves) - count] or [leaves[-1]]
+
+
+def _distinct_groups(tree: Tree, scores: np.ndarray) -> list[np.ndarray]:
+    """The finest cut whose groups all stand apart. A lone sequence is no strategy, and joins the nearest."""
     leaves = branches(tree)
-    found: list[list[np.ndarray]] = [[] for _ in similarity]
-    for left, right in tree[:, :2].astype(int):
-        below = found[left] + found[right]
-        apart = all(_stand_apart(a, b, similarity) for a in found[left] for b in found[right])
-        found.append(below if apart and len(below) > 1 else [leaves[len(found)]])
-    return found[-1] or [leaves[-1]]
+    # Measured against the shorter of a pair, so that an optional step does not make a strategy.
+    overlap = similarities(scores, np.minimum)
+    for count in range(min(len(scores), MAX_CUT), 1, -1):
+        groups = [group for group in _cut(tree, leaves, count) if len(group) > 1]
+        if (
+            len(groups) > 1
+            and sum(map(len, groups)) >= MIN_GROUPED * len(scores)
+            and all(_stand_apart(a, b, overlap) for a, b in itertools.combinations(groups, 2))
+        ):
+            return _adopt_strays(groups, similarities(scores))
+    return [leaves[-1]]
 
 
 def _stand_apart(a: np.ndarray, b: np.ndarray, similarity: np.ndarray) -> bool:

@@ -108,14 +108,14 @@ def _followed_at_once(alignment: Alignment) -> Bool[np.ndarray, " entries"]:
 
 def multiple_alignment(
     sequences: Sequence[Int[np.ndarray, " _T"]],
-    similarity: Float[np.ndarray, "sequences sequences"],
+    scores: Float[np.ndarray, "sequences sequences"],
     matrix: Float[np.ndarray, "alphabet alphabet"],
     gaps: Gaps,
     rounds: int | None = None,
     progress: bool = False,
 ) -> Alignment:
     """Merges the sequences up their guide tree, then takes out and realigns each large branch and each sequence."""
-    tree = guide_tree(similarity)
+    tree = guide_tree(scores)
     leaves = branches(tree)
     aligner = Aligner(matrix, gaps, np.ones(len(sequences)) if gaps.free else _tree_weights(tree, leaves))
     nodes = {member: Alignment.of(member, events) for member, events in enumerate(sequences)}

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
+from matplotlib.markers import CARETDOWN
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster import hierarchy
@@ -49,15 +50,8 @@ def alignment(analysis: Analysis, names: Names = None, threshold: float = 0.8) -
             axes.vlines(np.arange(len(columns)) + 0.5, -0.5, len(members) - 0.5, "white", linewidth=1)
             axes.hlines(np.arange(len(members)) + 0.5, -0.5, len(columns) - 0.5, "white", linewidth=1)
         subgoals = columns_above(np.take(analysis.model.strategies[index].support, columns), threshold)
-        axes.plot(
-            subgoals,
-            np.full(len(subgoals), 1),
-            "k",
-            linestyle="",
-            marker=7,
-            clip_on=False,
-            transform=axes.get_xaxis_transform(),
-        )
+        above = {"transform": axes.get_xaxis_transform(), "clip_on": False, "in_layout": False}
+        axes.plot(subgoals, np.ones(len(subgoals)), "k", linestyle="", marker=CARETDOWN, **above)
         axes.set_title(f"Alignment{_of_strategy(analysis, index)}{note}; \u25bc marks a sub-goal", pad=10)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         _name_ticks(axes.yaxis, [_name(names, member) for member in members])

@@ -31,7 +31,7 @@ def advance_strip(row: Sequence[Array], left: Array, scores: Sequence[Array]) ->
 
 def sweep_strips(sweep: Sweep, strips: Float[Array, "strips width alphabet"], events: Int[Array, "T lanes"]) -> Array:
     """Chains `sweep` along the profile; the last strip's last column holds the prefix scores."""
-    start = jnp.zeros(events.shape, strips.dtype)
+    start = jnp.zeros_like(events, strips.dtype)
     return lax.scan(lambda left, strip: (sweep(strip, events, left), None), start, strips)[0]
 
 

@@ -1,6 +1,8 @@
 """Scores of every prefix of an episode against a profile, by the layout that suits the platform."""
 
-from collections.abc import Sequence
+import functools
+import warnings
+from collections.abc import Callable, Sequence
 
 import chex
 import jax
@@ -23,7 +25,7 @@ def prefix_scores(
     """
     pssm, events = jnp.asarray(pssm, jnp.float32), jnp.asarray(events)
     chex.assert_rank(pssm, 2)
-    chex.assert_rank(events[None], set(range(2, 33)), custom_message="Events need a time axis.")
+    chex.assert_shape(events, (..., None))
     if events.size == 0 or pssm.size == 0:
         return jnp.zeros(events.shape, jnp.float32)
     if not jnp.issubdtype(events.dtype, jnp.integer):
@@ -34,12 +36,24 @@ def prefix_scores(
 @jax.jit
 def _score(pssm: Array, events: Array) -> Array:
     flat = events.reshape(-1, events.shape[-1]).astype(jnp.int32)
-    layouts = {"cpu": score_by_lanes, "default": score_by_rows}
+    layouts: dict[str, Callable[..., Array]] = {"cpu": score_by_lanes, "default": score_by_rows}
     if jax.default_backend() == "gpu":  # Importing and tracing the kernel takes time, so only where it can run.
+        layouts["cuda"] = _gpu_layout()
+    return lax.platform_dependent(pssm, flat, **layouts).reshape(events.shape)
+
+
+@functools.cache
+def _gpu_layout() -> Callable[[Array, Array], Array]:
+    """The kernel, if it compiles: Pallas supports only some cards, and which depends on the release of JAX."""
+    try:
         from align.dp.kernel import score_by_kernel
 
-        layouts["cuda"] = score_by_kernel
-    return lax.platform_dependent(pssm, flat, **layouts).reshape(events.shape)
+        sample = jax.ShapeDtypeStruct((2, 2), jnp.float32), jax.ShapeDtypeStruct((2, 2), jnp.int32)
+        jax.jit(score_by_kernel).lower(*sample).compile()
+    except Exception as error:  # Each layer of the compiler raises its own kind.
+        warnings.warn(f"the GPU kernel does not compile here, so scoring is slower: {error}", stacklevel=2)
+        return score_by_rows
+    return score_by_kernel
 
 
 def ragged_prefix_scores(

@@ -82,7 +82,7 @@ def cluster_deltas(
     nearest = np.concatenate([unnamed.label(table) for table in tables])
     sizes = np.bincount(nearest[nearest >= 0], minlength=len(prototypes))
 
-    labels = group(prototypes, max_events + 1, method, min_distance=CLUSTER_DIAMETER)
+    labels = group(prototypes, max_events + 1, method, preference=-(CLUSTER_DIAMETER**2), min_distance=CLUSTER_DIAMETER)
     labels[labels == labels[0]] = -1  # The first prototype is no change at all.
     events: dict[int, str] = {}
     for label in np.unique(labels[labels >= 0]):

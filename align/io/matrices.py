@@ -1,6 +1,7 @@
 """Scoring matrices as CSV: the events along the top and down the side."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,12 @@ def read_matrix(path: str | os.PathLike[str]) -> Matrix:
     labels = [unguard_cell(cells[0]) for _, cells in body]
     # The corner cell may be blank, hold a caption, or be left out.
     events = [unguard_cell(cell) for cell in header[len(header) - len(body[0][1]) + 1 :]]
-    if odd := sorted(set(events) ^ set(labels)) or [label for label in labels if labels.count(label) > 1]:
+    if set(events) != set(labels):
+        by_case = {label.casefold(): label for label in labels}
+        events = [by_case.get(event.casefold(), event) for event in events]
+    if len(set(events)) < len(events):
+        raise InputError(f"{path}, line {header_line}: an event heads two columns; keep one")
+    if odd := sorted(set(events) ^ set(labels)) or list(Counter(labels) - Counter(events)):
         raise InputError(f"{path}, line {header_line}: {shown(odd)} must each head one row and one column")
     for line, cells in body:
         if len(cells) != len(events) + 1:
@@ -42,7 +48,8 @@ def _table(text: str, path: object) -> tuple[str, list[tuple[int, list[str]]]]:
         if not any(cells[0] for _, cells in rows):
             rows = [(line, cells[1:]) for line, cells in rows]
         for start, (_, header) in enumerate(rows[:50]):
-            named = len(set(header) & {cells[0] for _, cells in rows[start + 1 :] if len(cells) > 1})
+            labels = {cells[0].casefold() for _, cells in rows[start + 1 :] if len(cells) > 1 and cells[0]}
+            named = len(labels.intersection(map(str.casefold, header)))
             if named > best[0]:
                 best = named, delimiter, rows[start:], start
     named, delimiter, rows, skipped = best

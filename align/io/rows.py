@@ -79,6 +79,10 @@ def group_rows(rows: Sequence[Row], source: object, delimiter: str) -> list[Epis
 def _events(rows: list[Row], source: object) -> list[Hashable]:
     """An episode's last row may carry a reward alone, as the correction does in our own output."""
     last = rows[-1]
+    if last.event == "" and len(rows) == 1:
+        warn(
+            f"{source}, line {last.line}: episode {shown(last.episode)} has no events; delete the row if it is a total"
+        )
     for row in rows[:-1] if last.reward or last.episode_return or len(rows) == 1 else rows:
         if row.event == "":
             raise InputError(f"{source}, line {row.line}: the event is blank; fill it in or delete the row")
@@ -102,12 +106,13 @@ def _stated_return(rows: list[Row], returns: dict[int, float], source: object) -
 def _times(rows: Sequence[Row], source: object) -> dict[int, float]:
     """The steps as seconds, if they are ISO 8601 times."""
     stamped = [row for row in rows if row.step]
-    if not stamped or not re.match(r"\d+[-/:]\d|\d+\.\d+\.\d{4}", stamped[0].step):
+    if not stamped or not re.match(r"\d+([-/:]\d|[- ][A-Za-z]|\.\d+\.\d{4})", stamped[0].step):
         return {}
     seconds = {}
     for row in stamped:
         try:
-            time = datetime.fromisoformat(f"2000-01-01 {row.step}" if row.step[2:3] == ":" else row.step)
+            text = row.step.replace("/", "-")
+            time = datetime.fromisoformat(f"2000-01-01 {text}" if text[2:3] == ":" else text)
         except ValueError:
             cure = "write steps as numbers, or as times like 2024-01-31 09:30:00"
             raise InputError(f"{source}, line {row.line}: cannot order by {shown(row.step)}; {cure}") from None

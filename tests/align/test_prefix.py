@@ -1,0 +1,86 @@
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import align
+from align.dp import kernel, prefix
+from align.dp.lanes import score_by_lanes
+from align.dp.rows import score_by_rows
+from align.dp.tuning import bucket
+
+
+def textbook(pssm, events):
+    table = np.zeros((len(events) + 1, pssm.shape[1] + 1), np.float32)
+    for t, event in enumerate(events):
+        for j in range(pssm.shape[1]):
+            score = pssm[event, j] if 0 <= event < len(pssm) else 0
+            table[t + 1, j + 1] = max(table[t, j] + score, table[t, j + 1], table[t + 1, j])
+    return table[1:, -1]
+
+
+def problem(alphabet, columns, batch, steps=9):
+    rng = np.random.default_rng(0)
+    pssm = rng.normal(size=(alphabet, columns)).astype(np.float32)
+    return pssm, rng.integers(-2, alphabet + 2, (batch, steps), dtype=np.int32)
+
+
+def interpreted_kernel(pssm, events):
+    return kernel.score_by_kernel(pssm, events, interpret=True)
+
+
+def test_by_hand():
+    pssm = [[1, 0, 0], [0, 2, 0], [0, 0, 4]]
+    np.testing.assert_array_equal(align.prefix_scores(pssm, [1, 0, -1, 1, 7, 2]), [2, 2, 2, 3, 3, 7])
+
+
+@pytest.mark.parametrize("layout", [score_by_rows, score_by_lanes, interpreted_kernel])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (5, 30, 130), (255, 7, 3), (256, 7, 3)])
+def test_layouts_match_the_textbook_exactly(layout, shape):
+    pssm, events = problem(*shape)
+    np.testing.assert_array_equal(jax.jit(layout)(pssm, events), [textbook(pssm, row) for row in events])
+
+
+def test_kernel_chains_strips_for_a_long_profile():
+    pssm, events = problem(4, kernel.STRIP_COLUMNS + 5, 2, steps=150)
+    np.testing.assert_array_equal(interpreted_kernel(pssm, events), score_by_rows(jnp.asarray(pssm), events))
+
+
+def test_kernel_lowers_for_cuda():
+    card = jax.sharding.AbstractDevice("NVIDIA H100", None, "cuda")
+    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((1,), ("x",), abstract_device=card)):
+        traced = jax.jit(kernel.score_by_kernel).trace(*problem(20, 100, 256, steps=200))
+        assert "triton" in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+def test_gpu_takes_the_kernel_only_where_it_compiles(monkeypatch):
+    monkeypatch.setattr(kernel, "score_by_kernel", score_by_lanes)
+    assert prefix._gpu_layout.__wrapped__() is score_by_lanes
+    monkeypatch.setattr(kernel, "score_by_kernel", lambda pssm, events: 1 / 0)
+    with pytest.warns(UserWarning, match="does not compile"):
+        assert prefix._gpu_layout.__wrapped__() is score_by_rows
+
+
+def test_any_batch_shape_under_jit_and_vmap():
+    pssm, events = problem(5, 8, 6)
+    expected = np.reshape([textbook(pssm, row) for row in events], (2, 3, -1))
+    events = events.reshape(2, 3, -1)
+    np.testing.assert_array_equal(jax.jit(align.prefix_scores)(pssm, events), expected)
+    np.testing.assert_array_equal(jax.vmap(align.prefix_scores)(np.stack([pssm, pssm]), events), expected)
+
+
+def test_empty_and_bad_arguments():
+    chex.assert_shape(align.prefix_scores(np.ones((2, 3)), np.zeros((4, 0), int)), (4, 0))
+    np.testing.assert_array_equal(align.prefix_scores(np.ones((2, 0)), [0, 1]), [0, 0])
+    with pytest.raises(TypeError, match="integer ids"):
+        align.prefix_scores(np.ones((2, 3)), [0.5])
+    with pytest.raises(AssertionError):
+        align.prefix_scores(np.ones((2, 3)), 1)
+
+
+def test_buckets_are_few_and_tight():
+    sizes = np.arange(32, 50_000)
+    buckets = np.array([bucket(int(size)) for size in sizes])
+    assert np.all((sizes <= buckets) & (buckets <= 1.5 * sizes))
+    assert len(set(buckets)) < 60

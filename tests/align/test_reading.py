@@ -1,0 +1,193 @@
+import gzip
+import io
+
+import numpy as np
+import pytest
+
+import align
+from align import Episode
+from align.io.matrices import read_matrix
+from align.io.text import guard_cell, numbers, unguard_cell
+
+LOG = "episode,step,event,reward\na,1,open,0\na,2,café,0.25\na,10,close,1.5\nb,1,open,0\nb,2,close,-2\n"
+HEADER, *ROWS = LOG.splitlines()
+EPISODES = [Episode("a", ["open", "café", "close"], 1.75), Episode("b", ["open", "close"], -2)]
+JSONL = (
+    '{"episode": "a", "events": ["open", "café", "close"], "return": 1.75}\n'
+    '{"episode": "b", "events": ["open", "close"], "return": -2}\n'
+)
+SAME = {
+    "clean.csv": LOG,
+    "bom.csv": LOG.encode("utf-8-sig"),
+    "crlf.csv": LOG.replace("\n", "\r\n"),
+    "cr.csv": LOG.replace("\n", "\r"),
+    "utf16.txt": LOG.replace(",", "\t").encode("utf-16"),
+    "utf16be.csv": LOG.encode("utf-16-be"),
+    "semicolons.csv": LOG.replace(",", ";").replace(".", ","),
+    "spaces.csv": LOG.replace(HEADER, " Episode , STEP,Event ,Reward").replace(",open", ', "open" '),
+    "blank_rows.csv": "\n" + LOG.replace("\n", "\n,,,\n\n"),
+    "shuffled.csv": "\n".join([HEADER, *(ROWS[index] for index in (2, 4, 0, 3, 1))]),
+    "blank_rewards.csv": LOG.replace(",0\n", ",\n"),
+    "correction.csv": LOG.replace("close,-2", "close,1\nb,3,,-3"),
+    "returns.csv": "episode,event,return\na,open,\nb,open,-2\na,café,\nb,close,-2\na,close,1.75\n",
+    "times.csv": LOG.replace(",1,", ",2024-01-01 10:00+02:00,")
+    .replace(",2,", ",2024-01-01T09:00Z,")
+    .replace(",10,", ",2024/01/02,"),
+    "log.csv.gz": gzip.compress(LOG.encode()),
+    "clean.jsonl": JSONL,
+    "utf16.jsonl": JSONL.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "array.json": "[\n" + JSONL.replace("}\n{", "},\n{").replace(", ", ",\n ") + "]",
+    "rows.jsonl": "\n".join(
+        '{{"episode": "{}", "step": {}, "event": "{}", "reward": {}}}'.format(*row.split(",")) for row in ROWS
+    ),
+}
+NOTED = {
+    "above the header": 'Export of "tickets, March\n\n' + LOG,
+    "repeat of the header": LOG.replace("b,1", f"{HEADER}\nb,1"),
+    "Windows-1252": LOG.encode("cp1252"),
+    "step 1 twice": LOG.replace("a,2", "a,1"),
+}
+REFUSED = [
+    ("log.csv", "", "is empty"),
+    ("log.csv", HEADER, "no episodes"),
+    ("log.csv", "case,activity\n1,a\n", "--episode_column"),
+    ("log.csv", "episode,event,Event\n1,a,b\n", "two columns"),
+    ("log.csv", LOG.replace("0.25", "NaN"), "line 3: 'NaN' is not a finite"),
+    ("log.csv", LOG.replace("0.25", "0,25"), "line 3: 5 cell"),
+    ("log.csv", LOG.replace("café", ""), "line 3: the event is blank"),
+    ("log.csv", LOG.replace("a,2", ",2"), "line 3: the episode is blank"),
+    ("log.csv", LOG.replace("a,2", "a,"), "line 3: the step is blank"),
+    ("log.csv", LOG.replace("a,10", "a,1"), "lines 2 and 4.*not sorted"),
+    ("log.csv", LOG.replace("café", '"café'), "line 3.*close the quote"),
+    ("log.csv", "episode,step,event\n1,01/02/2024,a\n", "line 2: cannot order"),
+    ("log.csv", "episode;event;reward\n1;a;1.234\n", "line 2.*decimals or thousands"),
+    ("log.csv", "episode,event,return\n1,a,1\n1,b,2\n", "line 3.*2 returns"),
+    ("log.csv", bytes(range(256)) * 2, "UTF-8"),
+    ("log.jsonl", JSONL[:-5], "line 2: not JSON"),
+    ("log.jsonl", JSONL.replace("-2", "NaN"), "line 2: 'nan'"),
+    ("log.jsonl", '{"events": "abc"}', "line 1: expected an object"),
+    ("log.jsonl", '\n{"events": [null]}', "line 2: the event None"),
+    ("log.fa", "ACD\n>a\nACD", "line 1.*before any record"),
+    ("log.fa", ">a\nA,C", "line 2: ','"),
+    ("log.npz", b"PK\x03\x04 cut short", "not a readable state table"),
+]
+
+
+def npz(**arrays):
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", SAME)
+def test_every_form_gives_the_clean_result(write, name):
+    assert align.read(write(name, SAME[name])) == EPISODES
+
+
+@pytest.mark.parametrize("note", NOTED)
+def test_what_is_skipped_or_guessed_is_reported(write, note):
+    with pytest.warns(align.InputWarning, match=note):
+        assert align.read(write("log.csv", NOTED[note])) == EPISODES
+
+
+@pytest.mark.parametrize(("name", "content", "message"), REFUSED)
+def test_bad_files_name_the_line_and_the_cause(write, name, content, message):
+    with pytest.raises(align.InputError, match=message):
+        align.read(write(name, content))
+
+
+def test_a_row_of_totals_is_reported(write):
+    with pytest.warns(align.InputWarning, match="line 7: episode 'Total' has no events"):
+        assert align.read(write("log.csv", LOG + "Total,,,-0.25\n"))[-1] == Episode("Total", [], -0.25)
+
+
+def test_other_column_names_and_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Case ID,step,n\n7,NA,2\n7,007,1\n")))
+    episodes = align.read("-", episode_column="case_id", event_column="step", step_column="n")
+    assert episodes == [Episode("7", ["007", "NA"], 1)]
+
+
+def test_json_keeps_integers_and_tuples(write):
+    assert align.read(write("log.jsonl", '{"events": [1, "1", ["go", 2]]}')) == [Episode(0, [1, "1", ("go", 2)], 1)]
+
+
+def test_fasta_in_any_case_with_gaps_and_repeated_names(write):
+    episodes = align.read(write("in.txt", "; note\n>a b\nac-d\n 61 E.F\n\n>a b\nAC\n>empty\n"))
+    assert episodes == [Episode("a b", list("ACDEF")), Episode("a b", list("AC")), Episode("empty", [])]
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "values"),
+    [
+        (["1.234", "1e-3", "\u22122"], ",", [1.234, 0.001, -2]),
+        (["1,234"], ";", [1.234]),
+        (["1.234", "0,5", "1.234,5"], ";", [1234, 0.5, 1234.5]),
+        (["1,234", "0.5", "1 000"], "\t", [1234, 0.5, 1000]),
+    ],
+)
+def test_the_column_settles_the_decimal_mark(cells, delimiter, values):
+    assert numbers(dict(enumerate(cells)), delimiter) == values
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+a", "-1", "@x", "\t=1", " =1", "'=1", "''+"])
+def test_formulas_are_guarded_reversibly(text):
+    assert guard_cell(text) == f"'{text}"
+    assert unguard_cell(guard_cell(text)) == text
+
+
+def test_other_apostrophes_stay():
+    assert guard_cell("'tis") == unguard_cell("'tis") == "'tis"
+
+
+@pytest.mark.parametrize("prefix", ["observation$inventory$", "inventory_", ""])
+def test_inventories(write, prefix):
+    others = {"action$camera": np.zeros((2, 2)), "image": np.zeros((3, 4, 4, 3))} if prefix else {}
+    columns = {f"{prefix}log": np.array([0, 1, 0], np.uint8), f"{prefix}axe": [0, 0, 1]}
+    (episode,) = align.read(write("run.npz", npz(reward=[1, 2], **columns, **others)))
+    assert (episode.name, episode.features, episode.episode_return) == ("run", ("axe", "log"), 3)
+    assert np.diff(episode.states, axis=0).tolist() == [[0, 1], [1, -1]]
+
+
+def test_several_episodes_in_one_state_table(write):
+    table = npz(states=[[3], [5], [1]], episode=[7, 8, 7], step=[1, 0, 0], reward=[2, 4, 0], names=["gold"])
+    found = [(one.name, one.states.tolist(), one.episode_return) for one in align.read(write("all.npz", table))]
+    assert found == [(7, [[1], [3]], 2), (8, [[5]], 4)]
+    stacked = align.read(write("all.npz", npz(states=np.zeros((2, 5, 1)), features=np.ones((2, 5, 2)))))
+    assert [(one.states.shape, one.features) for one in stacked] == [((5, 3), ("x0", "feature0", "feature1"))] * 2
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"states": [[0], [np.nan]]}, "NaN or infinity in row 1"),
+        ({"states": np.array([{}])}, "pickled objects are never loaded"),
+        ({"inventory_a": [0], "inventory_b": [0, 1]}, "one length"),
+        ({"image": np.zeros((3, 4, 4))}, "under the key states"),
+        ({}, "state"),
+    ],
+)
+def test_bad_state_tables(write, arrays, message):
+    with pytest.raises(align.InputError, match=message):
+        align.read(write("bad.npz", npz(**arrays)))
+
+
+@pytest.mark.filterwarnings("ignore::align.InputWarning")
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",A,B\nA,2.5,-1\nB,-1,3\n",
+        "Scores\nevent;a;b;\nB;-1;3;\nA;2,5;-1;\n",
+        "# NCBI\n   A   B\nA  2.5 -1 \nB -1    3 \n",
+    ],
+)
+def test_matrix_layouts(write, text):
+    assert read_matrix(write("m.csv", text)).select("AB").tolist() == [[2.5, -1], [-1, 3]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(",A,B\nA,1,0\n", "one row and one column"), (",A,B\nA,1,0\nB,0\n", "line 3"), ("1,2\n", "not a scoring matrix")],
+)
+def test_bad_matrices(write, text, message):
+    with pytest.raises(align.InputError, match=message):
+        read_matrix(write("m.csv", text))
