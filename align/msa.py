@@ -51,15 +51,6 @@ class Alignment:
         row[self.columns[own]] = self.events[own]
         return row
 
-    def sum_of_pairs(self, matrix: np.ndarray) -> float:
-        """The score of every pair of events that share a column. Gaps are not charged."""
-        counts = self.counts(len(matrix))
-        together = (counts.T @ counts).tocoo()
-        return (
-            float(together.data @ matrix[together.row, together.col] - matrix.diagonal()[self.events].sum(dtype=float))
-            / 2
-        )
-
 
 @dataclasses.dataclass(frozen=True)
 class Aligner:

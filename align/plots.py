@@ -20,12 +20,12 @@ from align.events.plain import text_of
 from align.fitting import Analysis
 from align.io.text import replacing
 from align.msa import GAP
-from align.profile import columns_above, frequencies
+from align.profile import best_supported, columns_above, frequencies
 
 __all__ = ["alignment", "guide_tree", "profile", "rewards", "save", "save_all", "scoring_matrix"]
 
 # Beyond these, a picture shows the most telling part and says so in its title.
-MAX_LABELS, MAX_COLUMNS, MAX_STRATEGIES = 60, 1000, 6
+MAX_LABELS, MAX_COLUMNS, MAX_STRATEGIES = 60, 400, 6
 MAX_LABEL_LENGTH = 40
 # Strong colours first, without the palette's greys, which stand for all other events.
 COLOURS = np.delete(mpl.colormaps["tab20"](range(20)), [14, 15], axis=0)[[*range(0, 18, 2), *range(1, 18, 2)], :3]
@@ -184,7 +184,7 @@ def _most_telling(analysis: Analysis, count: int) -> list[int]:
 def _columns(analysis: Analysis, strategy: int) -> tuple[np.ndarray, str]:
     """The columns to draw, and a note if those are only the best supported."""
     support = analysis.model.strategies[strategy].support
-    columns = np.sort(np.argsort(np.negative(support), kind="stable")[:MAX_COLUMNS])
+    columns = best_supported(support, MAX_COLUMNS)
     return columns, _part(len(columns), len(support), "columns")
 
 

@@ -13,6 +13,7 @@ from align.limits import check_memory
 from align.msa import Alignment
 
 TOLERANCE = 1e-9  # So that 4 of 5 reaches 0.8.
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +35,12 @@ class Strategy:
 def columns_above(support: Sequence[float] | np.ndarray, threshold: float) -> np.ndarray:
     check_threshold(threshold)
     return np.flatnonzero(np.asarray(support) >= threshold - TOLERANCE)
+
+
+def best_supported(support: Sequence[float], count: int) -> np.ndarray:
+    """The `count` columns with the most support, in order. Ties are spread along the alignment."""
+    scattered = np.arange(len(support)) * GOLDEN_RATIO % 1
+    return np.sort(np.lexsort([scattered, np.negative(support)])[:count])
 
 
 def check_threshold(threshold: float) -> None:
@@ -65,12 +72,12 @@ def position_scores(
     Gaps are free, so a long episode can collect every column, each demonstration's detours included. The columns
     that no majority agrees on are therefore scaled to be worth at most `minority_share` of the others together.
     """
-    majority = np.asarray(support) > 0.5
     if math.isinf(minority_share):
         return _scores(alignment, np.arange(alignment.length), matrix)
+    majority = np.asarray(support) > 0.5
     # A demonstration's length of them is enough to keep other orders of its events, and keeps the rows short.
     minority_columns = np.bincount(alignment.owners).max(initial=0) if minority_share or not majority.any() else 0
-    kept = np.sort(np.argsort(np.negative(support), kind="stable")[: majority.sum() + minority_columns])
+    kept = best_supported(support, majority.sum() + minority_columns)
     pssm, majority = _scores(alignment, kept, matrix), majority[kept]
     worth = pssm.max(axis=0)
     allowed = minority_share * worth[majority].sum()

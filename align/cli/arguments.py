@@ -28,7 +28,7 @@ def _alignment_flags(define: Define) -> None:
     define(flags.DEFINE_enum, "scoring", schemes[0], schemes, "How events are scored, without --matrix.")
     define(flags.DEFINE_string, "matrix", None, "Your own scores, as a CSV file, or blosum62.")
     define(flags.DEFINE_multi_string, "interchangeable", [], "Events that stand for each other: a,b. May be repeated.")
-    define(flags.DEFINE_float, "gap_open", None, "The cost of a gap's first position. Gaps are free, but for blosum62.")
+    define(flags.DEFINE_float, "gap_open", None, "The cost of a gap's first position: 0, or 11 with blosum62.")
     define(flags.DEFINE_float, "gap_extend", None, "The cost of each further position. Signs are ignored.")
     define(flags.DEFINE_integer, "refinements", None, "Rounds of realignment; up to 3 by default.", lower_bound=0)
 

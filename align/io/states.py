@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from align.errors import InputError
+from align.errors import InputError, shown
 from align.io.episode import Episode
 from align.limits import check_memory
 
@@ -27,9 +27,9 @@ def read_states(data: bytes, source: Path) -> list[Episode]:
             return _episodes(arrays, source.parent.name if source.stem == "rendered" else source.stem)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    except (ValueError, TypeError, EOFError, OSError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         cure = "save numeric arrays with numpy.savez; pickled objects are never loaded"
-        raise InputError(f"{source}: not a readable state table ({str(error).splitlines()[0]}); {cure}") from None
+        raise InputError(f"{source}: not a readable state table ({shown(str(error), 90)}); {cure}") from None
 
 
 def _episodes(arrays: Mapping[str, np.ndarray], name: str) -> list[Episode]:
