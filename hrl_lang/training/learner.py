@@ -16,6 +16,7 @@ from hrl_lang.agents.network import Network, Params
 from hrl_lang.demos.batching import Batch
 from hrl_lang.envs import Environment
 from hrl_lang.training import collector, losses
+from hrl_lang.training import optimizer as optimizers
 from hrl_lang.training.collector import Actors, Trajectory
 
 Metrics = dict[str, Array]
@@ -75,13 +76,7 @@ class Learner:
 
     @property
     def optimizer(self) -> optax.GradientTransformation:
-        peak, updates = self.recipe.learning_rate, self.recipe.updates
-        # Up over the first 2% of the updates, level until half way, then down to almost nothing.
-        knots = jnp.array([-1, 0.02 * updates, 0.5 * updates, updates]), peak * jnp.array([0, 1, 1, 0.02])
-        return optax.chain(
-            optax.clip_by_global_norm(1.0),
-            optax.adamw(lambda update: jnp.interp(update, *knots), b2=0.99, weight_decay=self.recipe.weight_decay),
-        )
+        return optimizers.make(self.recipe.learning_rate, self.recipe.weight_decay, self.recipe.updates)
 
     @functools.partial(jax.jit, static_argnums=0)
     def start(self, env: Environment, examples: Examples, key: PRNGKeyArray) -> LearnerState:

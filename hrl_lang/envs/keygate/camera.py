@@ -1,9 +1,13 @@
 """A ray caster: one elementwise pass over the pixels, with the primitives unrolled.
 
-Each primitive turns the nearest hit so far into a new one. A hit is a depth, a colour packed in an int32 and a
-brightness, so nothing of size pixels x primitives is ever built.
+Each primitive turns the nearest hit so far into a new one. A hit is a nearness, a colour packed in an int32 and
+a brightness, so nothing of size pixels x primitives is ever built.
+
+Nearness is 1 / depth. For a plane it is linear in the ray's direction, so the divisions are done once a frame and
+not once a pixel, and what lies behind the camera is negative and loses every comparison.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -25,21 +29,40 @@ _LEFT_WALL, _RIGHT_WALL, _END_WALL = _pack(196, 186, 168), _pack(160, 174, 190),
 _BACK_WALL, _CEILING, _FLOOR = _pack(166, 182, 166), _pack(226, 228, 232), _pack(122, 122, 126)
 _PLATFORM, _STONE, _BARS, _GOLD = _pack(188, 180, 170), _pack(150, 146, 142), _pack(52, 54, 60), _pack(255, 196, 30)
 _FACE_LIGHT = (0.84, 0.7, 1.0)
+_INSIDE = 1e6  # The nearness at which a ray enters a solid that it starts in.
 
 # A key is a cube cut by a quadric, x² + y² + stretch z² <= radius², which makes each of layout.SHAPES.
+_KEY_CUBE = layout.Box((-layout.KEY_HALF_SIZE,) * 3, (layout.KEY_HALF_SIZE,) * 3)
 _STRETCH = np.array([0.0, 1.0, 0.0], np.float32)
 _RADIUS = np.array([2.0, 0.995, 0.995], np.float32) * layout.KEY_HALF_SIZE
 
 
 class Hit(NamedTuple):
-    depth: Array
+    nearness: Array
     colour: Array
     light: Array
 
-    def unless(self, struck: Array, depth: Array, colour: ArrayLike, light: ArrayLike) -> "Hit":
+    def unless(self, struck: Array, nearness: Array, colour: ArrayLike, light: ArrayLike) -> "Hit":
         """Keeps this hit, unless the ray strikes something nearer."""
-        nearer = struck & (depth > 0) & (depth < self.depth)
-        return Hit(*(jnp.where(nearer, new, old) for new, old in zip((depth, colour, light), self, strict=True)))
+        nearer = struck & (nearness > self.nearness)
+        return Hit(*(jnp.where(nearer, new, old) for new, old in zip((nearness, colour, light), self, strict=True)))
+
+
+class Span(NamedTuple):
+    """The nearness at which a ray enters and leaves a convex solid, and the light where it enters."""
+
+    enter: Array
+    leave: Array
+    light: ArrayLike
+
+    @property
+    def struck(self) -> Array:
+        """False from the inside too, so that a key at the avatar's nose does not blind it."""
+        return (self.enter > self.leave) & (self.enter < _INSIDE)
+
+    def intersect(self, other: "Span") -> "Span":
+        light = jnp.where(other.enter < self.enter, other.light, self.light)
+        return Span(jnp.minimum(self.enter, other.enter), jnp.maximum(self.leave, other.leave), light)
 
 
 def render(scene: Scene, height: int, width: int) -> UInt8[Array, "height width 3"]:
@@ -63,7 +86,7 @@ def render_top_down(scene: Scene, height: int, width: int) -> UInt8[Array, "heig
     ahead, aside = geometry.rotate(x - feet_x, y - scene.position[1], -scene.yaw)
     body = ahead**2 + aside**2 < layout.AVATAR_RADIUS**2
     arrow = (ahead > -0.15) & (jnp.abs(aside) < 0.4 * (0.28 - ahead))
-    hit = hit.unless(body, jnp.float32(1e-3), jnp.where(arrow, _pack(255, 255, 255), _pack(25, 25, 30)), 1.0)
+    hit = hit.unless(body, jnp.float32(_INSIDE), jnp.where(arrow, _pack(255, 255, 255), _pack(25, 25, 30)), 1.0)
     return _to_rgb(hit, height, width)
 
 
@@ -74,77 +97,66 @@ def _pixel_centres(height: int, width: int) -> tuple[Float[np.ndarray, " pixels"
 
 
 def _cast(scene: Scene, origin: Vector, direction: Vector) -> Hit:
-    inverse = [geometry.reciprocal(component) for component in direction]
-    hit = _room(scene, origin, direction, inverse)
+    hit = _room(scene, origin, direction)
     for box in (layout.DIVIDER, *layout.PEDESTALS):
-        depth, leave, light = _box(origin, inverse, box)
-        hit = hit.unless(depth < leave, depth, _STONE, light)
-    hit = _platform(hit, origin, direction, inverse)
-    hit = _gates(hit, scene, origin, direction, inverse)
+        span = _box(origin, direction, box)
+        hit = hit.unless(span.struck, span.enter, _STONE, span.light)
+    hit = _gates(hit, scene, origin, direction)
     for side, centre in enumerate(layout.APPLES):
         from_centre = [start - middle for start, middle in zip(origin, centre, strict=True)]
-        depth, leave, light = _quadric(from_centre, direction, 1.0, layout.APPLE_RADIUS)
-        hit = hit.unless((depth < leave) & scene.apple_present[side], depth, _GOLD, light)
+        span = _quadric(from_centre, direction, 1.0, layout.APPLE_RADIUS)
+        hit = hit.unless(span.struck & scene.apple_present[side], span.enter, _GOLD, span.light)
     for slot in range(layout.MAX_KEYS):
         hit = _key(hit, scene, slot, origin, direction)
     return hit
 
 
-def _room(scene: Scene, origin: Vector, direction: Vector, inverse: Vector) -> Hit:
-    """The walls, ceiling and lower floor, which every ray reaches, with the sensors painted on that floor."""
-    to_x, to_y, to_z = (geometry.slab(*axis)[1] for axis in zip(origin, inverse, *layout.ROOM, strict=True))
-    depth = jnp.minimum(jnp.minimum(to_x, to_y), to_z)
+def _room(scene: Scene, origin: Vector, direction: Vector) -> Hit:
+    """The walls, the ceiling and both floors, with the sensors painted on the lower one."""
+    to_x, to_y, to_z = (_slab(*axis, 1.0).leave for axis in zip(origin, direction, *layout.ROOM, strict=True))
+    to_wall = jnp.maximum(to_x, to_y)
+    platform = _box(origin, direction, layout.PLATFORM)
+    on_platform = platform.struck & (platform.enter > to_wall)
+    nearness = jnp.where(on_platform, platform.enter, jnp.maximum(to_wall, to_z))
+    depth = 1 / nearness
     x, y, z = (start + depth * step for start, step in zip(origin, direction, strict=True))
-    level, on_floor = to_z <= depth, (to_z <= depth) & (direction[2] < 0)
+    on_wall, on_end_wall, downward = (to_wall > to_z) & ~on_platform, to_x > to_y, direction[2] < 0
 
     end_wall = jnp.where(direction[0] > 0, _END_WALL, _BACK_WALL)
-    wall = jnp.where(to_x < to_y, end_wall, jnp.where(direction[1] > 0, _LEFT_WALL, _RIGHT_WALL))
-    colour = jnp.where(on_floor, _FLOOR, jnp.where(level, _CEILING, wall))
-    panels = _tiles(jnp.where(to_x < to_y, y, x), 0.0) * (0.78 + 0.22 * z / layout.CEILING)
-    light = jnp.where(on_floor, _tiles(x, y), jnp.where(level, 1.0, panels))
-    for side in range(2):
-        centre = scene.sensor_position[side]
-        from_centre = jnp.maximum(jnp.abs(x - centre[0]), jnp.abs(y - centre[1]))
-        on_sensor = on_floor & (from_centre < layout.SENSOR_HALF_SIZE)
-        colour = jnp.where(on_sensor, jnp.asarray(_PALETTE)[scene.sensor_colour[side]], colour)
-        light = jnp.where(on_sensor, jnp.where(from_centre > layout.SENSOR_HALF_SIZE - 0.1, 0.95, 0.72), light)
-    return Hit(depth, colour, light)
+    wall = jnp.where(on_end_wall, end_wall, jnp.where(direction[1] > 0, _LEFT_WALL, _RIGHT_WALL))
+    colour = jnp.where(on_wall, wall, jnp.where(on_platform, _PLATFORM, jnp.where(downward, _FLOOR, _CEILING)))
+    # A faint chequer of one-metre squares shows distance and motion.
+    squares = jnp.where(on_wall & on_end_wall, 0, jnp.floor(x)) + jnp.where(on_wall & ~on_end_wall, 0, jnp.floor(y))
+    light = (1 - 0.07 * (squares.astype(jnp.int32) & 1)) * jnp.where(on_wall, 0.78 + 0.22 * z / layout.CEILING, 1)
+    light = jnp.where(on_platform & (x > layout.LEDGE_X - 0.12), 0.6 * platform.light, light)
+
+    centre_x, centre_y, sensor_colour = (
+        jnp.where(y > 0, *pair) for pair in (*scene.sensor_position.T[:2], jnp.asarray(_PALETTE)[scene.sensor_colour])
+    )
+    from_centre = jnp.maximum(jnp.abs(x - centre_x), jnp.abs(y - centre_y))
+    on_sensor = downward & ~on_wall & (from_centre < layout.SENSOR_HALF_SIZE)
+    sensor_light = jnp.where(from_centre > layout.SENSOR_HALF_SIZE - 0.1, 0.95, 0.72)
+    return Hit(nearness, jnp.where(on_sensor, sensor_colour, colour), jnp.where(on_sensor, sensor_light, light))
 
 
-def _tiles(a: Array, b: ArrayLike) -> Array:
-    """A faint chequer of one-metre squares, which shows distance and motion."""
-    return 1 - 0.07 * ((jnp.floor(a) + jnp.floor(b)).astype(jnp.int32) & 1)
-
-
-def _platform(hit: Hit, origin: Vector, direction: Vector, inverse: Vector) -> Hit:
-    depth, leave, light = _box(origin, inverse, layout.PLATFORM)
-    x, y = origin[0] + depth * direction[0], origin[1] + depth * direction[1]
-    kerb = x > layout.LEDGE_X - 0.12
-    return hit.unless(depth < leave, depth, _PLATFORM, light * jnp.where(kerb, 0.6, _tiles(x, y)))
-
-
-def _gates(hit: Hit, scene: Scene, origin: Vector, direction: Vector, inverse: Vector) -> Hit:
+def _gates(hit: Hit, scene: Scene, origin: Vector, direction: Vector) -> Hit:
     """Both gates lie in one plane. They are bars, so that an apple shows through."""
-    depth = (layout.GATE_X - origin[0]) * inverse[0]
+    nearness = direction[0] * geometry.reciprocal(layout.GATE_X - origin[0])
+    depth = geometry.reciprocal(nearness)
     y, z = origin[1] + depth * direction[1], origin[2] + depth * direction[2]
-    top = layout.GATE_HEIGHT * (1 - jnp.where(y > 0, scene.gate_opening[0], scene.gate_opening[1]))
-    bar = jnp.abs(y / 0.4 - jnp.round(y / 0.4)) < 0.09
-    return hit.unless((z < top) & (bar | (z > top - 0.14)), depth, _BARS, 1.0)
+    top = layout.GATE_HEIGHT * (1 - jnp.where(y > 0, *scene.gate_opening))
+    bar = jnp.abs(2.5 * y - jnp.floor(2.5 * y) - 0.5) < 0.09
+    return hit.unless((z < top) & (bar | (z > top - 0.14)), nearness, _BARS, 1.0)
 
 
 def _key(hit: Hit, scene: Scene, slot: int, origin: Vector, direction: Vector) -> Hit:
     axes = _key_axes(scene.key_angles[slot])
     from_centre = [start - middle for start, middle in zip(origin, scene.key_position[slot], strict=True)]
     origin, direction = ([dot(vector, axis) for axis in axes] for vector in (from_centre, direction))
-
-    half, shape = layout.KEY_HALF_SIZE, scene.key_shape[slot]
-    inverse = [geometry.reciprocal(component) for component in direction]
-    flat_depth, flat_leave, flat_light = _box(origin, inverse, layout.Box((-half, -half, -half), (half, half, half)))
-    depth, leave, light = _quadric(origin, direction, jnp.asarray(_STRETCH)[shape], jnp.asarray(_RADIUS)[shape])
-    light = jnp.where(flat_depth > depth, flat_light, light)
-    depth, leave = jnp.maximum(depth, flat_depth), jnp.minimum(leave, flat_leave)
+    stretch, radius = (jnp.asarray(table)[scene.key_shape[slot]] for table in (_STRETCH, _RADIUS))
+    span = _box(origin, direction, _KEY_CUBE).intersect(_quadric(origin, direction, stretch, radius))
     colour = jnp.asarray(_PALETTE)[scene.key_colour[slot]]
-    return hit.unless((depth < leave) & scene.key_present[slot], depth, colour, light)
+    return hit.unless(span.struck & scene.key_present[slot], span.enter, colour, span.light)
 
 
 def _key_axes(angles: Float[Array, "3"]) -> tuple[Vector, Vector, Vector]:
@@ -157,27 +169,33 @@ def _key_axes(angles: Float[Array, "3"]) -> tuple[Vector, Vector, Vector]:
     )
 
 
-def _box(origin: Vector, inverse: Vector, box: layout.Box) -> tuple[Array, Array, Array]:
-    """Where a ray enters and leaves a box, and the light on the face that it enters."""
-    enter, leave = geometry.box_span(origin, inverse, *box)
-    to_x, _, to_z = (geometry.slab(*axis)[0] for axis in zip(origin, inverse, *box, strict=True))
-    return enter, leave, jnp.where(to_z >= enter, _FACE_LIGHT[2], jnp.where(to_x >= enter, *_FACE_LIGHT[:2]))
+def _slab(start: Array, step: Array, low: float, high: float, light: float) -> Span:
+    """The space between two planes. Which of them faces the camera is the same for all its rays."""
+    below, above = start < low, start > high
+    to_low, to_high = geometry.reciprocal(low - start), geometry.reciprocal(high - start)
+    enter = step * jnp.where(below, to_low, jnp.where(above, to_high, 0)) + jnp.where(below | above, 0, _INSIDE)
+    return Span(enter, jnp.maximum(step * jnp.where(below, 0, to_low), step * jnp.where(above, 0, to_high)), light)
 
 
-def _quadric(origin: Vector, direction: Vector, stretch: ArrayLike, radius: ArrayLike) -> tuple[Array, Array, Array]:
-    """The same for a ball (`stretch` 1) or an endless upright cylinder (0), lit from the camera."""
-    flattened = (direction[0], direction[1], direction[2] * stretch)
-    a, b = dot(flattened, direction) + 1e-9, dot(flattened, origin)
-    c = dot((origin[0], origin[1], origin[2] * stretch), origin) - jnp.square(radius)
-    discriminant = jnp.maximum(b * b - a * c, 0)
-    root, inverse_a = jnp.sqrt(discriminant), 1 / a
-    facing = discriminant * inverse_a * (1 / jnp.square(radius))
-    return (-b - root) * inverse_a, (-b + root) * inverse_a, 0.55 + 0.45 * facing
+def _box(origin: Vector, direction: Vector, box: layout.Box) -> Span:
+    slabs = (_slab(*axis) for axis in zip(origin, direction, *box, _FACE_LIGHT, strict=True))
+    return functools.reduce(Span.intersect, slabs)
+
+
+def _quadric(origin: Vector, direction: Vector, stretch: ArrayLike, radius: ArrayLike) -> Span:
+    """A ball (`stretch` 1) or an endless upright cylinder (0), lit from the camera."""
+    flattened = (origin[0], origin[1], origin[2] * stretch)
+    a = dot((direction[0], direction[1], direction[2] * stretch), direction)
+    b, c = dot(flattened, direction), dot(flattened, origin) - jnp.square(radius)
+    root = jnp.sqrt(jnp.maximum(b * b - a * c, 0))
+    inverse_c = geometry.reciprocal(c)
+    enter, leave = jnp.where(c > 0, (root - b) * inverse_c, _INSIDE), (-root - b) * inverse_c
+    return Span(enter, leave, 0.5 + root * (0.45 / radius))
 
 
 def _to_rgb(hit: Hit, height: int, width: int) -> UInt8[Array, "height width 3"]:
-    level = (jnp.minimum(hit.light, 1) * 256).astype(jnp.uint32)
-    colour = hit.colour.astype(jnp.uint32)
+    level = (jnp.minimum(hit.light, 1) * 256).astype(jnp.int32)
     # Red and blue are scaled by one multiplication, since a byte of headroom lies between them.
-    lit = ((colour & 0xFF00FF) * level >> 8) & 0xFF00FF | ((colour & 0xFF00) * level >> 8) & 0xFF00
-    return lit.reshape(height, width, 1).view(jnp.uint8)[..., :3]
+    lit = ((hit.colour & 0xFF00FF) * level >> 8) & 0xFF00FF | ((hit.colour & 0xFF00) * level >> 8) & 0xFF00
+    packed = geometry.computed_once(lit).reshape(height, width, 1)
+    return (packed >> np.array([[[0, 8, 16]]], np.int32) & 0xFF).astype(jnp.uint8)

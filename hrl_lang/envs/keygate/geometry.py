@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool
+from jaxtyping import Array, ArrayLike
 
 from hrl_lang.envs.keygate.scene import Scene
 
@@ -36,9 +37,18 @@ def box_span(
     return enter, leave
 
 
-def computed_once(mask: Bool[Array, "*shape"]) -> Bool[Array, "*shape"]:
-    """The identity. XLA repeats a chain of cheap operations in each of its uses, but stores the result of a root."""
-    return jnp.sqrt(mask.astype(jnp.float32)) > 0.5
+def computed_once(values: Array) -> Array:
+    """The identity, for values that float32 holds exactly, which XLA's CPU back end must store.
+
+    It repeats a chain of cheap operations inside each use of the result, and drops barriers before it decides so.
+    A quotient it never repeats.
+    """
+
+    def divided_by_one(values: Array) -> Array:
+        numbers = values.astype(jnp.float32)
+        return (numbers / jnp.clip(numbers, 1, 1)).astype(values.dtype)  # A constant 1 would be folded away.
+
+    return jax.lax.platform_dependent(values, cpu=divided_by_one, default=lambda values: values)
 
 
 def cos_sin(angle: Array) -> tuple[Array, Array]:
