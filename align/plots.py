@@ -55,24 +55,24 @@ def alignment(analysis: Analysis, names: Names = None, threshold: float = 0.8) -
         axes.set_title(f"Alignment{_of_strategy(analysis, index)}{note}; \u25bc marks a sub-goal", pad=10)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         _name_ticks(axes.yaxis, [_name(names, member) for member in members])
-    keys = [(alphabet[event], palette[event]) for event in coloured] + [("other", OTHER)] * (
-        len(alphabet) > len(coloured)
-    )
-    labels = [_label(event) for event, _ in keys]
-    across = 3 if max(map(len, labels)) > 20 else 6
-    figure.legend(
-        [Patch(color=colour) for _, colour in keys], labels, loc="outside lower center", ncols=across, frameon=False
-    )
+    _add_key(figure, [alphabet[event] for event in coloured], with_other=len(alphabet) > len(coloured))
     return figure
+
+
+def _add_key(figure: Figure, events: Sequence[Hashable], with_other: bool) -> None:
+    labels, patches = [_label(event) for event in events], [Patch(color=colour) for colour in COLOURS[: len(events)]]
+    if with_other:
+        labels.append("other")
+        patches.append(Patch(color=OTHER))
+    across = 3 if max(map(len, labels)) > 20 else 6
+    figure.legend(patches, labels, loc="outside lower center", ncols=across, frameon=False)
 
 
 def scoring_matrix(analysis: Analysis) -> Figure:
     """The score for aligning each event with each other."""
     events = _most_telling(analysis, MAX_LABELS)
-    scores, labels = (
-        analysis.corpus.matrix[np.ix_(events, events)],
-        [analysis.model.alphabet[event] for event in events],
-    )
+    scores = analysis.corpus.matrix[np.ix_(events, events)]
+    labels = [analysis.model.alphabet[event] for event in events]
     side = 3 + 0.2 * len(events) + _margin(labels)
     figure, axes = _figure(side + 1, side)
     zero_is_white = TwoSlopeNorm(0, min(scores.min(), -1e-6), max(scores.max(), 1e-6))
@@ -136,8 +136,8 @@ def rewards(events: Sequence[Hashable], paid: Sequence[float] | np.ndarray, titl
     total.set(title=_label(title), ylabel="paid so far")
     total.legend(frameon=False)
     width = max(1, 300 / (len(paid) + 20))
-    each.vlines(steps[:-1], 0, paid[:-1], color=COLOURS[0], linewidth=width, label="reward")
-    each.vlines(steps[-1], 0, paid[-1], color=COLOURS[1], linewidth=max(width, 3), label="correction")
+    each.vlines(steps[:-1], 0, paid[:-1], color=COLOURS[0], linewidth=width)
+    each.vlines(steps[-1], 0, paid[-1], color=COLOURS[1], linewidth=max(width, 3))
     each.axhline(0, color="black", linewidth=0.5)
     each.set(ylabel="reward", xlim=(-1 - len(paid) / 100, 1.01 * len(paid)))
     if named:
@@ -151,12 +151,8 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Writes a figure atomically, with one warning, not one a letter, where the font lacks some."""
     with replacing(path) as scratch, warnings.catch_warnings(record=True, action="always") as caught:
         figure.savefig(scratch, dpi=110)
-    for message in {
-        "its font lacks some letters; set font.family in matplotlibrc"
-        if "Glyph" in str(one.message)
-        else str(one.message)
-        for one in caught
-    }:
+    no_glyph = "its font lacks some letters; set font.family in matplotlibrc"
+    for message in {no_glyph if "Glyph" in str(one.message) else str(one.message) for one in caught}:
         warn(f"{path}: {message}")
 
 

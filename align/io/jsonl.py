@@ -64,6 +64,8 @@ def _episodes(records: list[tuple[int, Any]], source: object) -> list[Episode]:
         fields = {column_key(key): value for key, value in record.items()} if isinstance(record, dict) else {}
         if not isinstance(fields.get("events"), list):
             raise InputError(f'{where}: expected an object like {{"episode": 1, "events": ["a", "b"], "return": 1}}')
+        if "" in fields["events"]:
+            raise InputError(f"{where}: an event is blank, which in our output marks the correction; give it a name")
         name = _name(fields.get("episode", len(episodes)))
         if name in first_seen:
             warn(f"{where}: episode {shown(name)} is also on line {first_seen[name]}; kept both, as two episodes")

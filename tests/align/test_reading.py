@@ -67,6 +67,7 @@ REFUSED = [
     ("log.jsonl", JSONL.replace("-2", "NaN"), "line 2: 'nan'"),
     ("log.jsonl", '{"events": "abc"}', "line 1: expected an object"),
     ("log.jsonl", '\n{"events": [null]}', "line 2: the event None"),
+    ("log.jsonl", '{"events": ["a", ""]}', "line 1: an event is blank"),
     ("log.fa", "ACD\n>a\nACD", "line 1.*before any record"),
     ("log.fa", ">a\nA,C", "line 2: ','"),
     ("log.npz", b"PK\x03\x04 cut short", "not a readable state table"),
