@@ -96,7 +96,7 @@ def take_turn(env: KeyGate, play: Play, flaws: Flaws) -> tuple[Play, Turn]:
     sizes = np.array([actions.SPEC.sizes])
     random_actions = (jax.random.uniform(slip_key, (STEPS_PER_SENTENCE, sizes.size)) * sizes).astype(jnp.int32)
 
-    def step(play: Play, lapses: tuple[Array, ...]) -> tuple[Play, tuple[Frames, Array]]:
+    def step(play: Play, lapses: tuple) -> tuple[Play, tuple]:
         hesitates, slips, fumbles, random_action = lapses
         view = view_of(play.world.scene)
         heard = trees.select(play.careless, play.command.replace(colour=NONE, shape=NONE), play.command)
@@ -117,7 +117,7 @@ def take_turn(env: KeyGate, play: Play, flaws: Flaws) -> tuple[Play, Turn]:
         return play.replace(world=world, fulfilled=fulfilled, over=over, closed=play.over), (frame, recorded)
 
     hesitations = jnp.arange(STEPS_PER_SENTENCE) < delay
-    lapses: tuple[Array, ...] = hesitations, slips < flaws.solver_slip, fumbles < flaws.solver_fumble, random_actions
+    lapses = hesitations, slips < flaws.solver_slip, fumbles < flaws.solver_fumble, random_actions
     play, (frames, recorded) = jax.lax.scan(step, play, lapses)
     return play, Turn(spoke, play.command, frames, recorded)
 

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-_CLONING = {"updates": 8000, "batch": 64, "unroll": 16, "learning_rate": 4e-3, "weight_decay": 0.01}
+_CLONING = {"updates": 5000, "batch": 64, "unroll": 16, "learning_rate": 4e-3, "weight_decay": 0.01}
 _REINFORCING = {
     "updates": 5000,
     "batch": 32,
     "unroll": 16,
-    "learning_rate": 2e-3,
-    "weight_decay": 0.01,
+    "learning_rate": 4e-3,
+    "weight_decay": 0.05,
     "w_bc": 1.0,
     "w_rl": 2.0,
     "w_value": 0.5,
-    "warm_up_share": 0.5,
+    "warm_up_share": 0.65,
     "envs": 32,
     "discount": 0.95,
     "trace_decay": 0.9,
@@ -33,7 +33,7 @@ _FLAT = {"batch": 64, "envs": 64, "unroll": 64, "w_language": 1.0, "discount": 0
 BASE: dict[str, Any] = {
     "agent": "hierarchical",
     "env": {"observation": "objects", "height": 72, "width": 96, "time_limit": 320},
-    "demos": {"episodes": 32768, "on_task_share": 0.5},
+    "demos": {"episodes": 65536, "on_task_share": 0.5},
     "vocabulary": 640,
     "low": {**_CLONING, "source": "", "network": {**_NETWORK, "heads": 4, "width": 128, "memory": 32}},
     "high": {**_REINFORCING, "network": _NETWORK},

@@ -131,7 +131,8 @@ def _room(scene: Scene, origin: Vector, direction: Vector) -> Hit:
     light = jnp.where(on_platform & (x > layout.LEDGE_X - 0.12), 0.6 * platform.light, light)
 
     centre_x, centre_y, sensor_colour = (
-        jnp.where(y > 0, *pair) for pair in (*scene.sensor_position.T[:2], jnp.asarray(_PALETTE)[scene.sensor_colour])
+        jnp.where(y > 0, left, right)
+        for left, right in (*scene.sensor_position.T[:2], jnp.asarray(_PALETTE)[scene.sensor_colour])
     )
     from_centre = jnp.maximum(jnp.abs(x - centre_x), jnp.abs(y - centre_y))
     on_sensor = downward & ~on_wall & (from_centre < layout.SENSOR_HALF_SIZE)
@@ -144,7 +145,7 @@ def _gates(hit: Hit, scene: Scene, origin: Vector, direction: Vector) -> Hit:
     nearness = direction[0] * geometry.reciprocal(layout.GATE_X - origin[0])
     depth = geometry.reciprocal(nearness)
     y, z = origin[1] + depth * direction[1], origin[2] + depth * direction[2]
-    top = layout.GATE_HEIGHT * (1 - jnp.where(y > 0, *scene.gate_opening))
+    top = layout.GATE_HEIGHT * (1 - jnp.where(y > 0, scene.gate_opening[0], scene.gate_opening[1]))
     bar = jnp.abs(2.5 * y - jnp.floor(2.5 * y) - 0.5) < 0.09
     return hit.unless((z < top) & (bar | (z > top - 0.14)), nearness, _BARS, 1.0)
 
