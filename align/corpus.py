@@ -11,7 +11,7 @@ from align import limits
 from align.dp.pairs import pair_scores
 from align.dp.path import BYTES_PER_CELL
 from align.dp.tuning import on_host
-from align.errors import InputError
+from align.errors import InputError, shown
 from align.events.plain import in_order
 from align.msa import Alignment, multiple_alignment
 from align.progress import progress_bar
@@ -38,6 +38,8 @@ class Corpus:
         gaps: Gaps | None,
         progress: bool,
     ) -> "Corpus":
+        if not isinstance(gaps, Gaps | None):
+            raise InputError(f"gaps is {shown(gaps)}; use align.Gaps(open, extend)")
         counts = collections.Counter(event for episode in episodes for event in episode)
         if not counts:
             raise InputError("there are no events to align; give at least one sequence that has some")

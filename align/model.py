@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import chex
@@ -114,6 +114,8 @@ def _step(pssms: Array, rows: Array, event: Array) -> tuple[Array, Array]:
 
 def as_returns(returns: Any, episodes: int) -> Float[np.ndarray, " episodes"]:
     """Checks that there is one finite number per episode."""
+    if isinstance(returns, str | bytes | Mapping | set):  # These would give digits, keys, or any order.
+        raise InputError(f"returns must be a list in the episodes' order, not {shown(returns)}")
     try:
         values = np.asarray(list(returns), np.float64)
     except (TypeError, ValueError, OverflowError):

@@ -14,7 +14,8 @@ import numpy as np
 from absl.flags import FlagValues
 
 import align
-from align.cli.inputs import alignment_options, check_outputs, define_events, read_all, spelled_as, steps_of
+from align.cli.inputs import alignment_options, define_events, read_all, spelled_as, steps_of
+from align.cli.outputs import check_outputs
 from align.errors import InputError, shown, warn
 from align.events import EventDefinition, StateEvents
 from align.events.plain import text_of
@@ -27,7 +28,7 @@ MAX_EPISODES_PLOTTED = 20
 
 
 def fit(paths: Sequence[str], options: FlagValues) -> None:
-    check_outputs(paths, options)
+    check_outputs(paths, options, writes_model=True)
     demos = _successes(read_all(paths, options), options.min_return)
     definition = define_events(demos, options)
     sequences = [list(_events_of(demo, definition).values()) for demo in demos]

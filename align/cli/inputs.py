@@ -3,7 +3,6 @@
 import csv
 import itertools
 from collections.abc import Hashable, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,25 +13,15 @@ from align.errors import InputError, shown
 from align.events.plain import text_of
 from align.io.episode import Episode
 from align.io.matrices import read_matrix
-from align.io.reading import read
+from align.io.reading import read, warn_of_shared_names
 from align.scoring import Gaps, Matrix, Prior, default_gaps
 
 
 def read_all(paths: Sequence[str], options: FlagValues) -> list[Episode]:
     columns = {f"{name}_column": getattr(options, f"{name}_column") for name in ("episode", "event", "step", "reward")}
-    return [episode for path in paths for episode in read(path, **columns)]
-
-
-def check_outputs(paths: Sequence[str], options: FlagValues) -> None:
-    """Refuses, before the work, an output that cannot be written or that would destroy an input."""
-    inputs = [*paths, *(options[name].value for name in ("model", "matrix", "rollouts") if name in options)]
-    if options.out and (out := Path(options.out)).exists():
-        if out.is_dir():
-            raise InputError(f"--out={out} is a folder; name a file")
-        if out.is_file() and any(path and Path(path).exists() and out.samefile(path) for path in inputs):
-            raise InputError(f"--out={out} is also an input; name another file")
-    if "plots" in options and options.plots:
-        Path(options.plots).mkdir(parents=True, exist_ok=True)
+    parts = [(path, read(path, **columns)) for path in paths]
+    warn_of_shared_names(parts)
+    return [episode for _, episodes in parts for episode in episodes]
 
 
 def spelled_as(names: Iterable[Hashable], alphabet: Iterable[Hashable]) -> dict[Hashable, Hashable]:

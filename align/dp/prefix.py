@@ -21,7 +21,8 @@ def prefix_scores(
 ) -> Float[Array, "*batch T"]:
     """The best free-gap alignment score of `events[..., :t + 1]` against the profile, for every `t`.
 
-    Negative ids are padding. They, and ids beyond the alphabet, leave the score as it was.
+    Negative ids are padding. They, and ids beyond the alphabet, leave the score as it was. A NaN in the profile
+    scores nothing.
     """
     pssm, events = jnp.asarray(pssm, jnp.float32), jnp.asarray(events)
     chex.assert_rank(pssm, 2)
@@ -35,6 +36,7 @@ def prefix_scores(
 
 @jax.jit
 def _score(pssm: Array, events: Array) -> Array:
+    pssm = jnp.where(jnp.isnan(pssm), 0, pssm)
     flat = events.reshape(-1, events.shape[-1]).astype(jnp.int32)
     layouts: dict[str, Callable[..., Array]] = {"cpu": score_by_lanes, "default": score_by_rows}
     if jax.default_backend() == "gpu":  # Importing and tracing the kernel takes time, so only where it can run.

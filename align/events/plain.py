@@ -13,6 +13,8 @@ def as_events(sequence: Any) -> list[Hashable]:
         sequence = sequence.tolist()
         if isinstance(sequence, list) and sequence and isinstance(sequence[0], list):
             sequence = map(tuple, sequence)
+    if not isinstance(sequence, Iterable) and hasattr(sequence, "events"):
+        raise InputError(f"expected a sequence of events, not a whole {type(sequence).__name__}; pass its .events")
     if not isinstance(sequence, Iterable) or isinstance(sequence, Mapping | set | frozenset):
         raise InputError(f"an episode must be a sequence of events, not {shown(sequence)}; wrap its events in a list")
     return [_plain(event) for event in sequence]

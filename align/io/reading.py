@@ -5,9 +5,10 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
-from align.errors import InputError, warn
+from align.errors import InputError, shown, warn
 from align.io.episode import Episode
 from align.io.fasta import read_fasta
 from align.io.jsonl import read_jsonl
@@ -34,19 +35,36 @@ def read(
     The column names are for logs with one event a row; `step` and `reward` are used where the file has them.
     """
     columns = Columns(episode_column, event_column, step_column, reward_column)
-    files = _files_in(Path(path)) if Path(path).is_dir() else [Path(path)]
-    if not (episodes := [episode for file in files for episode in _read_file(file, columns)]):
+    files, others = files_in(Path(path)) if Path(path).is_dir() else ([Path(path)], [])
+    if others:
+        warn(f"{path}: skipped {len(others)} file(s) of other kinds, such as {others[0].name}")
+    parts = [(file, _read_file(file, columns)) for file in files]
+    warn_of_shared_names(parts)
+    if not (episodes := [episode for _, own in parts for episode in own]):
         raise InputError(f"{path} holds no episodes; give a JSONL, CSV, TSV, FASTA or .npz file that has some")
     return episodes
 
 
-def _files_in(folder: Path) -> list[Path]:
-    files = sorted(file for file in folder.rglob("*") if file.is_file() and not file.name.startswith("."))
+def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The files that `read` takes from a folder, and those of other kinds."""
+    # Hidden folders, such as .ipynb_checkpoints, hold copies that would count twice.
+    visible = (file for file in folder.rglob("*") if not any(part[0] == "." for part in file.relative_to(folder).parts))
+    files = sorted(file for file in visible if file.is_file())
     # Recordings come with metadata in JSON, which is not a log.
-    kinds = {".npz"} if any(file.suffix == ".npz" for file in files) else FASTA_SUFFIXES | TABLE_SUFFIXES | {".jsonl"}
-    if others := [file for file in files if _suffix(file) not in kinds]:
-        warn(f"{folder}: skipped {len(others)} file(s) of other kinds, such as {others[0].name}")
-    return [file for file in files if _suffix(file) in kinds]
+    logs = FASTA_SUFFIXES | TABLE_SUFFIXES | JSON_SUFFIXES - {".json"}
+    kinds = {".npz"} if any(_suffix(file) == ".npz" for file in files) else logs
+    return [file for file in files if _suffix(file) in kinds], [file for file in files if _suffix(file) not in kinds]
+
+
+def warn_of_shared_names(parts: Sequence[tuple[object, Sequence[Episode]]]) -> None:
+    """A log that was split by day may have cut an episode in two, and nothing here can tell."""
+    first_seen: dict[str, int] = {}
+    for place, (source, episodes) in enumerate(parts):
+        for episode in episodes:
+            if (first := first_seen.setdefault(str(episode.name), place)) != place:
+                where = f"episode {shown(episode.name)} is in both {parts[first][0]} and {source}"
+                warn(f"{where}; kept them apart, so join the files if they are one episode")
+                return
 
 
 def _suffix(path: Path) -> str:

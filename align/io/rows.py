@@ -14,13 +14,13 @@ from align.io.text import numbers
 
 
 class Row(NamedTuple):
-    """A row's cells; a blank one is ""."""
+    """A row's cells; a blank one is "", and `reward` is None where there is no such column."""
 
     line: int
     episode: str | int
     event: Hashable
     step: str = ""
-    reward: str = ""
+    reward: str | None = None
     episode_return: str = ""
 
 
@@ -61,16 +61,26 @@ def group_rows(rows: Sequence[Row], source: object, delimiter: str) -> list[Epis
         return dict(zip(cells, values, strict=True))
 
     rewards, returns, steps = column("reward"), column("episode_return"), _times(rows, source) or column("step")
+    # Times in nanoseconds have more digits than a float.
+    steps |= {row.line: int(row.step) for row in rows if re.fullmatch(r"[0-9]{16,30}", row.step)}
+    has_rewards = any(row.reward is not None for row in rows)
     grouped: dict[str | int, list[Row]] = {}
     for row in rows:
         if row.episode == "":
             raise InputError(f"{source}, line {row.line}: the episode is blank; fill it in on every row")
         grouped.setdefault(row.episode, []).append(row)
+
+    def episode_return(own: list[Row]) -> float:
+        if returns:
+            return _stated_return(own, returns, source)
+        paid = [rewards.get(row.line, 0.0) for row in own]
+        return total(paid, f"{source}, line {own[0].line}") if has_rewards else 1.0
+
     return [
         Episode(
             name,
             _events(_in_step_order(own, steps, source) if steps else own, source),
-            _stated_return(own, returns, source) if returns else _summed_rewards(own, rewards),
+            episode_return(own),
         )
         for name, own in grouped.items()
     ]
@@ -89,8 +99,11 @@ def _events(rows: list[Row], source: object) -> list[Hashable]:
     return [row.event for row in rows if row.event != ""]
 
 
-def _summed_rewards(rows: list[Row], rewards: dict[int, float]) -> float:
-    return math.fsum(rewards.get(row.line, 0.0) for row in rows) if rewards else 1.0
+def total(rewards: Sequence[float], where: str) -> float:
+    try:
+        return math.fsum(rewards)
+    except OverflowError:
+        raise InputError(f"{where}: the episode's rewards sum to infinity; scale them down") from None
 
 
 def _stated_return(rows: list[Row], returns: dict[int, float], source: object) -> float:

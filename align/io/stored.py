@@ -88,6 +88,8 @@ def _model(document: dict[str, Any]) -> Model:
 def _event_to_json(event: Hashable) -> Any:
     if isinstance(event, tuple):
         return [_event_to_json(part) for part in event]
+    if isinstance(event, np.integer):  # Left inside named tuples, which `fit` does not rebuild.
+        return int(event)
     if not isinstance(event, str | int):
         raise InputError(f"cannot save the event {shown(event)}; use strings, integers or tuples of them")
     return event

@@ -42,7 +42,13 @@ def read_table(text: str, source: object, columns: Columns) -> list[Episode]:
     needed = max(places["episode"], places["event"]) + 1
     rows = []
     for line, cells in body:
-        if [column_key(cell) for cell in cells[:needed]] == header[:needed]:
+        keys = [column_key(cell) for cell in cells]
+        if {header[places["episode"]], header[places["event"]]} <= set(keys):
+            if any(key != named for key, named in itertools.zip_longest(keys, header, fillvalue="")):
+                raise InputError(
+                    f"{source}, line {line}: a second header differs from that on line {header_line}; "
+                    "save each table as its own file"
+                )
             warn(f"{source}, line {line}: skipped a repeat of the header")
         elif any(cells[len(header) :]) or len(cells) < needed:
             raise InputError(

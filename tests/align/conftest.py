@@ -1,14 +1,10 @@
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from align import cli
-
-# The quality measures live in experiments/, which is not installed.
-sys.path.append(str(Path(__file__).parents[2]))
 
 
 @pytest.fixture

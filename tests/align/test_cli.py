@@ -125,6 +125,8 @@ def test_pictures_and_progress(command, log, tmp_path, monkeypatch):
         ("fit missing.csv", 1, "missing.csv: No such file"),
         ("fit log.jsonl --out=log.jsonl", 1, "also an input"),
         ("fit log.jsonl --out=.", 1, "is a folder"),
+        ("fit log.jsonl --out=new/", 1, "is a folder"),
+        ("fit missing.csv --out=log.jsonl/m.json", 1, "which is a file"),
         ("fit log.jsonl --events=deltas", 1, "does not suit"),
         ("fit log.jsonl --max_events=3", 1, "does nothing"),
         ("fit log.jsonl --min_return=3", 1, "highest return is 2"),
@@ -138,6 +140,37 @@ def test_a_mistake_gives_one_line(command, log, line, status, message):
     printed = command(*line.split(), status=status)
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert message in printed.err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("redistribute logs --model=m.json --out=logs/a.csv", "also an input"),
+        ("msa - --out=logs/a.csv", "also an input"),
+        ("fit --out logs/a.csv log.jsonl", "is not a model"),
+        ("fit log.jsonl --out=settings.json", "is not a model"),
+        ("msa log.jsonl --out=m.json", "holds a model"),
+    ],
+)
+def test_out_destroys_nothing_by_mistake(command, log, write, tmp_path, monkeypatch, line, message):
+    (tmp_path / "logs").mkdir()
+    kept = [write("logs/a.csv", "episode,event\n1,a\n"), write("settings.json", '{"a": 1}'), tmp_path / "m.json"]
+    command("fit", log, "--out=m.json")
+    before = [file.read_bytes() for file in kept]
+    with kept[0].open() as redirected:
+        monkeypatch.setattr(sys, "stdin", redirected)
+        assert message in command(*line.split(), status=1).err
+    assert [file.read_bytes() for file in kept] == before
+
+
+def test_a_damaged_model_can_be_fitted_again(command, log, write):
+    command("fit", log, "--out", path := write("m.json", '{"form'))
+    assert align.load(path).subgoals()[0] == "=1+1"
+
+
+def test_a_name_in_two_inputs_is_reported(command, write):
+    days = [write(f"{day}.csv", "episode,event\n1,a\n") for day in ("monday", "tuesday")]
+    assert "episode '1' is in both" in command("msa", *days).err
 
 
 def test_help_loads_no_jax_and_the_library_no_agents():

@@ -79,6 +79,10 @@ def test_empty_and_bad_arguments():
         align.prefix_scores(np.ones((2, 3)), 1)
 
 
+def test_nan_in_the_profile_scores_nothing():
+    np.testing.assert_array_equal(align.prefix_scores([[np.nan, 1], [1, 2]], [0, 1]), [1, 2])
+
+
 def test_buckets_are_few_and_tight():
     sizes = np.arange(32, 50_000)
     buckets = np.array([bucket(int(size)) for size in sizes])

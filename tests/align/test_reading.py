@@ -36,6 +36,11 @@ SAME = {
     "log.csv.gz": gzip.compress(LOG.encode()),
     "clean.jsonl": JSONL,
     "utf16.jsonl": JSONL.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "reward.jsonl": JSONL.replace('"return": 1.75', '"rewards": [0, 0.25, 1.5]').replace("return", "reward"),
+    "nanoseconds.csv": "\n".join([HEADER, *ROWS[2::-1], *ROWS[3:]])
+    .replace("a,1,", "a,1700000000000000001,")
+    .replace("a,2,", "a,1700000000000000002,")
+    .replace("a,10,", "a,1700000000000000010,"),
     "array.json": "[\n" + JSONL.replace("}\n{", "},\n{").replace(", ", ",\n ") + "]",
     "rows.jsonl": "\n".join(
         '{{"episode": "{}", "step": {}, "event": "{}", "reward": {}}}'.format(*row.split(",")) for row in ROWS
@@ -63,6 +68,10 @@ REFUSED = [
     ("log.csv", "episode;event;reward\n1;a;1.234\n", "line 2.*decimals or thousands"),
     ("log.csv", "episode,event,return\n1,a,1\n1,b,2\n", "line 3.*2 returns"),
     ("log.csv", bytes(range(256)) * 2, "UTF-8"),
+    ("log.csv", "episode,event,reward\n1,a,1e308\n1,b,1e308\n", "line 2.*sum to infinity"),
+    ("log.csv", "episode,event,reward\n1,a,1\nepisode,event,step\n2,a,7\n", "line 3: a second header"),
+    ("log.csv", "episode,event\n1,a\nevent,episode\na,2\n", "line 3: a second header"),
+    ("log.jsonl", '["a", "b"]\n["a"]\n', "line 1: expected an object"),
     ("log.jsonl", JSONL[:-5], "line 2: not JSON"),
     ("log.jsonl", JSONL.replace("-2", "NaN"), "line 2: 'nan'"),
     ("log.jsonl", '{"events": "abc"}', "line 1: expected an object"),
@@ -106,6 +115,26 @@ def test_other_column_names_and_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Case ID,step,n\n7,NA,2\n7,007,1\n")))
     episodes = align.read("-", episode_column="case_id", event_column="step", step_column="n")
     assert episodes == [Episode("7", ["007", "NA"], 1)]
+
+
+def test_blank_rewards_are_zero_even_if_all_are_blank(write):
+    assert align.read(write("log.csv", "episode,event,reward\n1,a,\n")) == [Episode("1", ["a"], 0)]
+
+
+def test_other_key_names_in_json(write):
+    path = write("log.jsonl", '{"case": "k", "events": ["a"], "score": 5, "return": 2}')
+    assert align.read(path, episode_column="case", reward_column="score") == [Episode("k", ["a"], 5)]
+    with pytest.raises(align.InputError, match="line 1: no key 'points'"):
+        align.read(path, reward_column="points")
+
+
+def test_a_folder_is_read_without_its_hidden_copies(write, tmp_path):
+    (tmp_path / ".ipynb_checkpoints").mkdir()
+    write(".ipynb_checkpoints/log-checkpoint.csv", LOG)
+    write("log.ndjson", JSONL)
+    write("more.csv", "episode,event\nb,open\n")
+    with pytest.warns(align.InputWarning, match=r"'b' is in both .*log\.ndjson and .*more\.csv"):
+        assert align.read(tmp_path) == [*EPISODES, Episode("b", ["open"], 1)]
 
 
 def test_json_keeps_integers_and_tuples(write):

@@ -1,3 +1,4 @@
+import collections
 import json
 import os
 from pathlib import Path
@@ -17,6 +18,12 @@ def test_a_saved_model_gives_exactly_the_same_results(tmp_path):
     loaded = align.load(tmp_path / "new" / "model.json")
     assert (loaded.alphabet, loaded.strategies) == (model.alphabet, model.strategies)
     np.testing.assert_array_equal(loaded.redistribute(demos[0], 1), model.redistribute(demos[0], 1))
+
+
+def test_named_tuples_of_numpy_integers_are_saved(tmp_path):
+    cell = collections.namedtuple("Cell", "row column")(*np.array([1, 2]))
+    align.fit([[cell]]).save(tmp_path / "model.json")
+    assert align.load(tmp_path / "model.json").subgoals() == [(1, 2)]
 
 
 @pytest.mark.parametrize(
