@@ -36,7 +36,7 @@ setup(
         "tqdm",
     ],
     extras_require={
-        "test": ["biopython", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "test": ["biopython", "import-linter", "mypy", "pytest", "ruff"],
         "benchmarks": ["miniworld", "parasail"],
     },
     entry_points={

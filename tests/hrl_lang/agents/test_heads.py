@@ -1,0 +1,53 @@
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+from hrl_lang.agents.heads import AutoregressiveHead, IndependentHead
+
+KEY = jax.random.key(0)
+
+
+def with_sharp_weights(head, features):
+    params = head.init(KEY, features, KEY, method="sample")
+    return jax.tree.map(lambda weight: weight + 0.5 * jax.random.normal(KEY, weight.shape), params)
+
+
+@pytest.mark.parametrize(
+    ("head", "outcomes"),
+    [
+        (IndependentHead((2, 3), jnp.float32), list(itertools.product(range(2), range(3)))),
+        (AutoregressiveHead((2, 3), 8, jnp.float32, is_sentence=False), list(itertools.product(range(2), range(3)))),
+        (AutoregressiveHead((3, 3), 8, jnp.float32, is_sentence=True), [(0, 0), *itertools.product((1, 2), range(3))]),
+    ],
+    ids=["independent", "motor", "sentence"],
+)
+def test_samples_follow_the_probabilities_and_those_sum_to_one(head, outcomes):
+    features = jnp.full((20_000, 4), 0.3)
+    params = with_sharp_weights(head, features[:1])
+    chances = np.exp(head.apply(params, features[: len(outcomes)], jnp.array(outcomes), method="log_prob")).astype(
+        float
+    )
+    samples = np.asarray(head.apply(params, features, KEY, method="sample"))
+    counts = [np.all(samples == outcome, axis=1).sum() for outcome in outcomes]
+    assert chances.sum() == pytest.approx(1, abs=1e-5)
+    assert sum(counts) == len(samples)
+    assert stats.chisquare(counts, chances / chances.sum() * len(samples)).pvalue > 0.001
+
+
+@pytest.mark.parametrize("neighbour_length", [13, 24, 11], ids=["long", "no end", "too many in all"])
+def test_a_sentence_scores_the_same_whether_or_not_its_batch_takes_the_fast_path(neighbour_length):
+    head, features = AutoregressiveHead((9,) * 24, 8, jnp.float32, is_sentence=True), jax.random.normal(KEY, (3, 4))
+    params = with_sharp_weights(head, features)
+
+    @jax.jit
+    @jax.value_and_grad
+    def first_score(params, lengths):
+        tokens = jnp.where(jnp.arange(24)[None] < lengths[:, None], jax.random.randint(KEY, (3, 24), 1, 9), 0)
+        return head.apply(params, features, tokens, method="log_prob")[0]
+
+    usual, unusual = first_score(params, jnp.array([7, 0, 2])), first_score(params, jnp.array([7, neighbour_length, 2]))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5), usual, unusual)

@@ -1,0 +1,121 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from hrl_lang import InputError, envs, trees
+from hrl_lang.demos import batching, store
+from hrl_lang.demos.store import Demonstrations, Episode, Frames, Player, Utterance
+from hrl_lang.envs.keygate import actions
+
+SAMPLE = Path(__file__).with_name("sample_v1")
+
+
+@pytest.fixture
+def typed(demos):
+    """Two episodes shaped like people's recordings: raw text, both roles speaking, and uneven timing."""
+    said = (
+        Utterance(3, 0.41, "setter", "Go LEFT… <b>now</b> 🙂"),
+        Utterance(4, 0.77, "solver", "=which way?"),
+        Utterance(16, 2.5, "setter", "stop"),
+    )
+    episode = Episode("KeyChoice", "apple", 19, False, Player("person", "a"), Player("person", "b"), said)
+    frames = trees.index(demos.frames, slice(40))
+    return Demonstrations([episode] * 2, frames.replace(seconds=np.linspace(0, 7, 40, dtype=np.float32)))
+
+
+@pytest.fixture
+def saved(typed, tmp_path):
+    store.save(tmp_path / "set", [typed, typed], {})
+    return tmp_path / "set"
+
+
+def test_a_set_comes_back_exactly(typed, saved):
+    loaded = store.load(saved)
+    assert loaded.episodes == typed.episodes * 2
+    jax.tree.map(np.testing.assert_array_equal, loaded.frames, Demonstrations.join([typed] * 2).frames)
+
+
+def test_a_set_of_format_1_still_opens():
+    loaded = store.load(SAMPLE)
+    assert len(loaded.episodes) == 2
+    assert len(loaded.frames.reward) == sum(episode.steps + 1 for episode in loaded.episodes)
+    assert all(episode.utterances[0].text for episode in loaded.episodes)
+
+
+def test_a_stored_frame_shows_what_the_world_showed():
+    env = envs.make("KeyGateChoiceHard", "objects")
+    scene = env.start(jax.random.key(0)).scene.replace(held=np.int32(2))
+    frame = Frames.of(scene, 0.0, actions.IDLE, actions.IDLE, 0.0)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=0.005), frame.scene(), scene)
+
+
+def test_a_folder_in_use_is_not_overwritten(typed, saved):
+    with pytest.raises(InputError, match="already holds"):
+        store.save(saved, [typed], {})
+    assert len(store.load(saved).episodes) == 4
+
+
+def edit_header(folder, **changes):
+    path = folder / store.HEADER
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def flip_bytes(path):
+    content = bytearray(path.read_bytes())
+    content[100:110] = bytes(10)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda folder: (folder / store.HEADER).unlink(), "no demonstration set"),
+        (lambda folder: (folder / store.HEADER).write_text("{"), "demos.json is damaged"),
+        (lambda folder: edit_header(folder, version=99), "newer"),
+        (lambda folder: edit_header(folder, legend={}), "other entities"),
+        (lambda folder: (folder / "shard-00001.npz").unlink(), "shard-00001.npz is missing"),
+        (lambda folder: (folder / "shard-00001.npz").write_bytes(b""), "shard-00001.npz is damaged"),
+        (lambda folder: flip_bytes(folder / "shard-00000.npz"), "shard-00000.npz is damaged"),
+    ],
+)
+def test_harm_is_named_in_one_line(saved, harm, message):
+    harm(saved)
+    with pytest.raises(InputError, match=message) as error:
+        store.load(saved)
+    assert "\n" not in str(error.value)
+
+
+def test_frames_that_do_not_fit_their_episodes_are_refused(typed, tmp_path):
+    store.save(tmp_path, [dataclasses.replace(typed, episodes=typed.episodes[:1])], {})
+    with pytest.raises(InputError, match="does not fit its episodes"):
+        store.load(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_header_saved_by_an_editor_opens(saved, encoding):
+    path = saved / store.HEADER
+    path.write_text(path.read_text(), encoding=encoding, newline="\r\n")
+    assert len(store.load(saved).episodes) == 4
+
+
+def test_batches_hear_the_setter_at_the_next_turn_and_clone_the_action_that_was_meant(typed, shipped):
+    corpus, held_out = batching.split(typed, shipped.tokenizer, envs.make("KeyChoice", "objects"))
+    assert len(corpus) == len(held_out) == 3
+    assert not set(corpus.turns.frame.tolist()) & set(held_out.turns.frame.tolist())
+
+    cursor, batch = corpus.read(corpus.spread(1), 32, motor=True)
+    heard = [shipped.tokenizer.decode(tokens) for tokens in batch.sentence[:, 0]]
+    assert heard[::2] == ["", "stop"] and heard[1].startswith("go left") and heard[3] == ""
+    assert np.flatnonzero(batch.first).tolist() == [0, 24]
+    assert np.flatnonzero(~batch.valid).tolist() == [19, 20, 21, 22, 23]
+    start = int(corpus.turns.frame[0])
+    np.testing.assert_array_equal(batch.action[:19, 0], typed.frames.meant_action[start : start + 19])
+    assert cursor.tolist() == [1]
+
+    _, turns = corpus.read(corpus.spread(1), 4, motor=False)
+    np.testing.assert_array_equal(turns.action, batch.sentence)
+    np.testing.assert_allclose(turns.observation["pose"], batch.observation["pose"][::8], atol=1e-6)

@@ -1,0 +1,31 @@
+import dataclasses
+import re
+import shutil
+
+from hrl_lang import envs
+from hrl_lang.reports import episodes, page
+from hrl_lang.training import evaluation
+
+
+def test_a_recording_is_the_first_level_of_evaluation(shipped):
+    recording = episodes.record(shipped, "KeyChoice", seed=0)
+    assert recording.success == bool(evaluation.evaluate(shipped, 1, seed=0).successes["KeyChoice"])
+    assert [step for step, _ in recording.transcript] == list(range(0, recording.steps, 8))
+    assert recording.sentence_at(15) == recording.transcript[1][1]
+    assert recording.scenes[0].apple_present.sum() - recording.scenes[-1].apple_present.sum() == recording.success
+
+
+def test_the_report_needs_no_other_file(debug_run):
+    html = (debug_run / page.FILE).read_text()
+    assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', html))
+    assert html.count("data:image/gif") == len(envs.TASKS) and html.count("data:image/svg") == 2
+
+
+def test_text_in_the_report_stays_text(debug_run, tmp_path, monkeypatch):
+    record = episodes.record
+    said = [(0, "<script>alert(1)</script>")]
+    monkeypatch.setattr(episodes, "record", lambda *given: dataclasses.replace(record(*given), transcript=said))
+    run = shutil.copytree(debug_run, tmp_path / "<img src=x>")
+    page.write(run)
+    html = (run / page.FILE).read_text()
+    assert "&lt;script&gt;" in html and "<script" not in html and "<img src=x" not in html

@@ -1,0 +1,92 @@
+"""Probe environments, whose right values and actions are known."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import struct
+
+from hrl_lang import envs
+from hrl_lang.agents.network import Architecture, Network
+from hrl_lang.demos.batching import Batch
+from hrl_lang.training import collector
+from hrl_lang.training.learner import Learner, Recipe
+
+ARCHITECTURE = Architecture("objects", 4, 1, 1, 32, 16, 16, autoregressive_motor=False)
+KEY = jax.random.key(0)
+
+
+class Probe(envs.Environment):
+    """Shows a cue on the first step only, and pays on the last: always, or only for an action that repeats the cue."""
+
+    length: int = struct.field(pytree_node=False)
+    needs_cue: bool = struct.field(pytree_node=False, default=False)
+    truncates: bool = struct.field(pytree_node=False, default=False)
+
+    @property
+    def action_spec(self):
+        return envs.ActionSpec((3,))
+
+    def start(self, key):
+        return jnp.int32(0), jax.random.randint(key, (), 1, 3)
+
+    def advance(self, state, action):
+        time, cue = state[0] + 1, state[1]
+        last = time == self.length
+        reward = last & ((action[0] == cue) | (not self.needs_cue))
+        return (time, cue), envs.Outcome(reward.astype(float), last & (not self.truncates), last & self.truncates)
+
+    def observe(self, state):
+        time = 0 * state[0] if self.truncates else state[0]
+        pose = jnp.concatenate([jax.nn.one_hot(time, 4), jax.nn.one_hot(state[1], 3) * (time == 0)])
+        return {"objects": jnp.zeros((1, 1)), "pose": pose}
+
+
+class Contrarian(struct.PyTreeNode):
+    """Demonstrations of the one-step probe that always take action 0, which never pays."""
+
+    def spread(self, slots):
+        return jnp.zeros(slots, int)
+
+    def read(self, cursor, steps, motor):
+        shape = (steps, len(cursor))
+        cues = 1 + jnp.arange(steps * len(cursor)).reshape(shape) % 2
+        observation = jax.vmap(jax.vmap(Probe(1).observe))((jnp.zeros(shape, int), cues))
+        yes, silence = jnp.ones(shape, bool), jnp.zeros((steps // 8, len(cursor), 24), int)
+        return cursor, Batch(observation, yes, yes, jnp.zeros((*shape, 1), int), silence)
+
+
+def train(env, role="flat", w_bc=0.0, w_rl=1.0):
+    """What the trained policy does and expects in 256 fresh episodes."""
+    network = Network(role, ARCHITECTURE, vocabulary=3, motor_sizes=(3,))
+    recipe = Recipe(400, 8, 8, 1e-2, 0.0, w_bc, w_rl, w_value=1.0, envs=16, discount=0.5, trace_decay=0.9)
+    learner = Learner(network, recipe)
+    state, _ = learner.train(learner.start(env, Contrarian(), KEY), env, Contrarian(), recipe.updates, with_rl=w_rl > 0)
+
+    @jax.jit
+    def test(params):
+        _, played = collector.roll_out(env, network, params, collector.start(env, network, KEY, 256), KEY, env.length)
+        _, features = network.bind(params)(played.memory, played.timestep.observation, played.first)
+        return played.timestep.reward.sum(0).mean(), network.bind(params).value(features)[:-1].mean(1), played.action
+
+    return test(state.params)
+
+
+def test_values_are_discounted_back_from_a_late_reward():
+    np.testing.assert_allclose(train(Probe(3))[1], [0.25, 0.5, 1], atol=0.03)
+
+
+def test_a_time_limit_is_not_taken_for_the_end():
+    # The final observation is like the first, so its value is bootstrapped: more than the reward of 1 alone.
+    assert train(Probe(1, truncates=True))[1][0] > 1.2
+
+
+@pytest.mark.parametrize("role", ["flat", "high"])
+def test_the_policy_remembers_a_cue_and_acts_or_speaks_on_it(role):
+    assert train(Probe(3, needs_cue=True), role)[0] > 0.95
+
+
+def test_the_weights_decide_between_the_demonstrations_and_the_reward():
+    env = Probe(1, needs_cue=True)
+    assert np.mean(train(env, w_bc=1.0, w_rl=0.0)[2] == 0) > 0.95
+    assert train(env, w_bc=0.01, w_rl=1.0)[0] > 0.9

@@ -1,0 +1,61 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from hrl_lang import envs
+from hrl_lang.agents import agent as agents
+from hrl_lang.agents.agent import Agent
+from hrl_lang.demos import batching
+from hrl_lang.training import config, presets, stage
+
+KEY = jax.random.key(0)
+TINY = {key: value for key, value in presets.PRESETS["debug"].items() if not key.startswith("demos.")}
+TINY |= {"env.height": 18, "env.width": 24, **{f"{role}.network.layers": 1 for role in ("low", "high", "flat")}}
+
+
+def learners(preset, overrides, demos, tokenizer):
+    """Each stage of a hierarchical run, with its environment and corpus."""
+    agent = Agent(config.build(preset, overrides), tokenizer, {})
+    corpus, _ = batching.split(demos, tokenizer, agents.make_world(agent.config))
+    for role in ("low", "high"):
+        learner, env = stage.learner_for(agent, role), agent.environment(envs.TASKS)
+        yield learner, env, corpus
+        agent = agent.with_params(role, jax.jit(lambda: learner.network.initial_params(KEY, env.observation_spec))())  # noqa: B023
+
+
+@pytest.mark.parametrize("preset", presets.PRESETS)
+@pytest.mark.parametrize("agent", ["hierarchical", "flat"])
+def test_every_preset_is_valid(preset, agent):
+    assert config.build(preset, {"agent": agent})["agent"] == agent
+
+
+@pytest.mark.parametrize(("preset", "dtype"), [("gpu", jnp.bfloat16), ("paper", jnp.float32)])
+def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, demos, shipped, monkeypatch):
+    monkeypatch.setattr(agents, "compute_dtype", lambda: dtype)
+    for learner, env, corpus in learners(
+        preset,
+        TINY | {"low.updates": 40, "high.updates": 40, "high.learning_rate": 0.02, "low.learning_rate": 0.02},
+        demos,
+        shipped.tokenizer,
+    ):
+        state, metrics = learner.train(
+            learner.start(env, corpus, KEY), env, corpus, 40, with_rl=learner.recipe.w_rl > 0
+        )
+        assert all(np.isfinite(values).all() for values in metrics.values())
+        assert metrics["cloning_loss"][-10:].mean() < 0.9 * metrics["cloning_loss"][:3].mean()
+        assert {leaf.dtype for leaf in jax.tree.leaves(state.params)} == {jnp.dtype("float32")}
+
+
+@pytest.mark.parametrize("preset", ["gpu", "paper"])
+def test_the_full_size_train_step_lowers_for_cuda_and_tpu_in_bfloat16(preset, demos, shipped, monkeypatch):
+    monkeypatch.setattr(agents, "compute_dtype", lambda: jnp.bfloat16)
+    for learner, env, corpus in learners(preset, {}, demos, shipped.tokenizer):
+        leaves, structure = jax.tree.flatten((jax.eval_shape(learner.start, env, corpus, KEY), env, corpus))
+
+        def step(*leaves, learner=learner, structure=structure):
+            return jax.tree.leaves(learner.train(*structure.unflatten(leaves), 2, with_rl=learner.recipe.w_rl > 0))
+
+        exported = jax.export.export(jax.jit(step), platforms=("cuda", "tpu"))(*leaves)
+        assert exported.platforms == ("cuda", "tpu")
+        assert "xbf16>" in exported.mlir_module()

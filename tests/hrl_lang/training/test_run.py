@@ -1,0 +1,110 @@
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+import hrl_lang
+from hrl_lang import InputError, envs, seeds
+from hrl_lang.demos import scripted, store
+from hrl_lang.training import evaluation, metrics, presets, run
+from hrl_lang.training.checkpoints import Checkpoints
+from hrl_lang.training.evaluation import Evaluation
+
+
+def contents(folder):
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in folder.rglob("*") if path.is_file()}
+
+
+def timeless(folder):
+    return [
+        {name: value for name, value in row.items() if name != "updates_per_second"} for row in metrics.read(folder)
+    ]
+
+
+def test_a_run_logs_both_stages_to_jsonl_and_tensorboard(debug_run):
+    rows = metrics.read(debug_run)
+    assert [(row["stage"], row["update"]) for row in rows] == [("low", 2), ("low", 4), ("high", 2), ("high", 4)]
+    assert {"held_out_loss", "policy_loss", "success/KeyChoice"} < set(rows[-1])
+    assert rows[-1]["env_steps"] == 4 * 4 * 8 * 8
+    (events,) = (debug_run / "tensorboard" / "high").iterdir()
+    assert b"success/KeyChoice" in events.read_bytes()
+
+
+@pytest.mark.parametrize("saves", [0, 1, 3], ids=["before any checkpoint", "in the low level", "in the high level"])
+def test_an_interrupted_run_resumes_to_the_very_same_result(debug_run, tmp_path, monkeypatch, saves):
+    save, done = Checkpoints.save, []
+
+    def save_until_interrupted(self, state):
+        if len(done) == saves:
+            raise KeyboardInterrupt
+        done.append(save(self, state))
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoints, "save", save_until_interrupted)
+        run.train(tmp_path, "debug")
+    monkeypatch.setattr(Checkpoints, "save", lambda self, state: done.append(save(self, state)))
+    run.train(tmp_path, "debug")
+    assert len(done) == 4
+    jax.tree.map(np.testing.assert_array_equal, hrl_lang.load(tmp_path).params, hrl_lang.load(debug_run).params)
+    assert timeless(tmp_path) == timeless(debug_run)
+
+
+def test_a_finished_run_is_left_untouched(debug_run):
+    before = contents(debug_run)
+    assert run.train(debug_run, "debug") == run.read_evaluation(debug_run)
+    for change, message in [({"seed": 1}, "seed is 0, not 1"), ({"overrides": {"high.w_rl": 9}}, "high.w_rl is")]:
+        with pytest.raises(InputError, match=message):
+            run.train(debug_run, "debug", **change)
+    assert contents(debug_run) == before
+
+
+def test_a_damaged_checkpoint_is_named(debug_run, tmp_path):
+    folder = shutil.copytree(debug_run, tmp_path / "run")
+    for name in ("high.npz", "evaluation.json"):
+        (folder / name).unlink()
+    shutil.rmtree(folder / "checkpoints" / "high" / "4" / "default")
+    with pytest.raises(InputError, match="high/4 is damaged"):
+        run.train(folder, "debug")
+    shutil.rmtree(folder / "checkpoints" / "high" / "4")
+    assert run.train(folder, "debug") == run.read_evaluation(debug_run)
+
+
+def test_the_low_level_stays_frozen_while_the_high_level_learns(debug_run, tmp_path):
+    small = {key: value for key, value in presets.PRESETS["debug"].items() if not key.startswith("low.")}
+    run.train(tmp_path, "quick", small | {"low.source": str(debug_run)}, seed=5)
+    before, after = hrl_lang.load(debug_run), hrl_lang.load(tmp_path)
+    jax.tree.map(np.testing.assert_array_equal, before.params["low"], after.params["low"])
+    assert after.tokenizer.model == before.tokenizer.model
+    assert {row["stage"] for row in metrics.read(tmp_path)} == {"high"}
+    assert np.any(after.params["high"]["params"]["critic"]["kernel"] != 0)
+
+
+def test_the_flat_agent_trains_on_a_stored_set_with_its_language_loss(tmp_path):
+    store.save(tmp_path / "demos", scripted.collect(8, seed=1), {})
+    run.train(tmp_path / "run", "debug", {"agent": "flat", "flat.w_language": 5}, tmp_path / "demos")
+    row = metrics.read(tmp_path / "run")[-1]
+    recipe = hrl_lang.load(tmp_path / "run").config["flat"]
+    rl = recipe["w_rl"] * (row["policy_loss"] + recipe["w_value"] * row["value_loss"])
+    assert row["loss"] == pytest.approx(row["cloning_loss"] + 5 * row["language_loss"] + rl, rel=1e-4)
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["demos"]["episodes"] == 8
+
+    store.save(tmp_path / "others", scripted.collect(8, seed=2), {})
+    with pytest.raises(InputError, match="demonstration set is"):
+        run.train(tmp_path / "run", "debug", {"agent": "flat", "flat.w_language": 5}, tmp_path / "others")
+    with pytest.raises(InputError, match="does not follow sentences"):
+        hrl_lang.load(tmp_path / "run").follow("go", jax.random.key(0))
+
+
+def test_evaluation_levels_are_not_those_of_the_demonstrations(demos):
+    assert len({tuple(jax.random.key_data(seeds.key(0, stream)).tolist()) for stream in seeds.Stream}) == 3
+    starts = demos.frames.avatar[demos.frames.seconds == 0, :2]
+    for task in envs.TASKS:
+        unseen = jax.vmap(envs.make(task).start)(evaluation.level_keys(0, task)).scene.position[:, :2]
+        assert np.abs(starts[:, None] - np.asarray(unseen)[None]).max(-1).min() > 1e-6
+
+
+def test_intervals_are_wilsons():
+    # 81 of 100: (0.81 + z²/200 ± z sqrt(0.81 * 0.19 / 100 + z²/40000)) / (1 + z²/100), with z = 1.96.
+    assert Evaluation(100, 0, {"task": 81}).interval["task"] == pytest.approx((0.7222, 0.8749), abs=1e-4)
