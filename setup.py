@@ -16,6 +16,7 @@ setup(
     package_data={"hrl_lang": ["pretrained/*", "reports/*.jinja"]},
     install_requires=[
         "absl-py",
+        "aiohttp",
         "brax",
         "chex",
         "flax>=0.12",
@@ -28,6 +29,7 @@ setup(
         "optax",
         "orbax-checkpoint",
         "pillow>=10.1",
+        "protobuf",
         "rlax",
         "scikit-learn",
         "scipy",

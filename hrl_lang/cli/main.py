@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from hrl_lang.cli import commands
+from hrl_lang.cli import agents, people, talk
+from hrl_lang.cli.command import Command
 from hrl_lang.errors import InputError, check_choice
 from hrl_lang.training import config as configs
 from hrl_lang.training import presets
 
+_COMMANDS = agents.COMMANDS | people.COMMANDS | talk.COMMANDS
 _CONFIG_PREFIX = "--config."
 _HELP = {"-h", "--help"}
 
@@ -40,12 +42,12 @@ def _fail(message: str, status: int) -> int:
 
 def _dispatch(arguments: list[str]) -> None:
     if not arguments or arguments[0] in {*_HELP, "help"}:
-        listing = "\n".join(f"  {name:<8} {command.run.__doc__}" for name, command in commands.COMMANDS.items())
+        listing = "\n".join(f"  {name:<8} {command.run.__doc__}" for name, command in _COMMANDS.items())
         print(f"usage: hrl-lang COMMAND [--flag=VALUE ...]\n\n{listing}\n\nEach command has its own --help.")
         return
     name, *arguments = arguments
-    check_choice("command", name, commands.COMMANDS)
-    command, values = commands.COMMANDS[name], flags.FlagValues()
+    check_choice("command", name, _COMMANDS)
+    command, values = _COMMANDS[name], flags.FlagValues()
     command.define(values)
     if _HELP & set(arguments):
         print(_help(name, command, values))
@@ -76,7 +78,7 @@ def _take_overrides(arguments: list[str]) -> dict[str, str]:
     return overrides
 
 
-def _help(name: str, command: commands.Command, values: flags.FlagValues) -> str:
+def _help(name: str, command: Command, values: flags.FlagValues) -> str:
     lines = [f"usage: hrl-lang {name} [--flag=VALUE ...]", "", str(command.run.__doc__), ""]
     for flag in values:
         default = values[flag].default

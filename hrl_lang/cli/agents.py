@@ -1,32 +1,14 @@
-"""Each command's flags and what it does. Imports are local, so that help and argument errors do not wait for JAX."""
+"""The commands that make and use agents: `collect`, `train`, `eval` and `watch`."""
 
 import json as json_format
-from collections.abc import Callable
-from pathlib import Path
-from typing import NamedTuple
 
 from absl import flags
 
 from hrl_lang import files, progress
+from hrl_lang.cli.command import Command, define_run, define_seed, path_of
 from hrl_lang.errors import InputError, check_choice
 from hrl_lang.training import config as configs
 from hrl_lang.training import presets
-
-
-class Command(NamedTuple):
-    define: Callable[[flags.FlagValues], None]
-    run: Callable[..., None]
-    required: tuple[str, ...] = ()
-
-
-def _define_seed(values: flags.FlagValues) -> None:
-    flags.DEFINE_integer("seed", 0, "The random seed.", flag_values=values)
-
-
-def _define_run(values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "run", None, "A run's folder. Without it, the agent shipped in the package.", flag_values=values
-    )
 
 
 def _define_collect(values: flags.FlagValues) -> None:
@@ -34,7 +16,7 @@ def _define_collect(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("episodes", None, "How many episodes to play.", flag_values=values)
     share = presets.BASE["demos"]["on_task_share"]
     flags.DEFINE_float("on_task_share", share, "The share that go for the apple, not on errands.", flag_values=values)
-    _define_seed(values)
+    define_seed(values)
 
 
 def collect(out: str, episodes: int, on_task_share: float, seed: int) -> None:
@@ -42,7 +24,7 @@ def collect(out: str, episodes: int, on_task_share: float, seed: int) -> None:
     from hrl_lang.demos import scripted, store
 
     source = {"players": "scripted", "seed": seed, "episodes": episodes, "on_task_share": on_task_share}
-    store.save(_path(out), scripted.collect(episodes, seed, on_task_share), source)
+    store.save(path_of(out), scripted.collect(episodes, seed, on_task_share), source)
     print(f"Wrote {episodes} scripted episodes to {out}")
 
 
@@ -50,7 +32,7 @@ def _define_train(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "The run's folder. The same command resumes a run in it.", flag_values=values)
     flags.DEFINE_string("preset", "quick", f"One of {', '.join(presets.PRESETS)}.", flag_values=values)
     flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
-    _define_seed(values)
+    define_seed(values)
 
 
 def train(out: str, preset: str, demos: str | None, seed: int, overrides: dict[str, str]) -> None:
@@ -59,8 +41,8 @@ def train(out: str, preset: str, demos: str | None, seed: int, overrides: dict[s
     from hrl_lang.reports import page
     from hrl_lang.training import run
 
-    folder = _path(out)
-    result = run.train(folder, preset, overrides, None if demos is None else _path(demos), seed)
+    folder = path_of(out)
+    result = run.train(folder, preset, overrides, None if demos is None else path_of(demos), seed)
     if not (folder / page.FILE).exists():
         progress.note("Writing the report.")
         page.write(folder)
@@ -68,9 +50,9 @@ def train(out: str, preset: str, demos: str | None, seed: int, overrides: dict[s
 
 
 def _define_eval(values: flags.FlagValues) -> None:
-    _define_run(values)
+    define_run(values)
     flags.DEFINE_integer("episodes", 1000, "How many levels of each task.", lower_bound=1, flag_values=values)
-    _define_seed(values)
+    define_seed(values)
     flags.DEFINE_boolean("json", False, "Print JSON in place of a table.", flag_values=values)
 
 
@@ -89,14 +71,14 @@ def evaluate(run: str | None, episodes: int, seed: int, json: bool) -> None:
 
 def _define_watch(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "The GIF file to write.", flag_values=values)
-    _define_run(values)
+    define_run(values)
     flags.DEFINE_string("task", "KeyGateChoiceHard", "The task to play.", flag_values=values)
-    _define_seed(values)
+    define_seed(values)
 
 
 def watch(out: str, run: str | None, task: str, seed: int) -> None:
     """Plays one unseen level, prints what was said, and saves it as a captioned GIF."""
-    path = _path(out)
+    path = path_of(out)
     if path.suffix.lower() != ".gif" or path.is_dir():
         raise InputError(f"--out must name a .gif file, not {out!r}.")
     from hrl_lang import envs, seeds
@@ -112,11 +94,6 @@ def watch(out: str, run: str | None, task: str, seed: int) -> None:
     for step, sentence in recording.transcript:
         print(f"{step:4}  {sentence if sentence.isprintable() else repr(sentence)}")
     print(f"{task} {'solved' if recording.success else 'not solved'} in {recording.steps} steps; wrote {out}")
-
-
-def _path(text: str) -> Path:
-    # A shell leaves the tilde of `--out=~/run` as it is.
-    return Path(text).expanduser()
 
 
 COMMANDS = {
