@@ -1,9 +1,11 @@
 """Demonstration sets in memory and on disk. `docs/formats.md` describes the files."""
 
+import contextlib
 import dataclasses
 import json
+import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from hrl_lang.errors import InputError
 VERSION = 1
 HEADER = "demos.json"
 _WHAT = "demonstration set"
+_LOCK, _LOCK_SECONDS = "demos.lock", 30
 _LEGEND = {
     "world": "keygate",
     "entities": [Kind(kind).name.lower() for kind in KINDS],
@@ -68,12 +71,15 @@ class Utterance:
     seconds: float
     role: str  # "setter" or "solver".
     text: str  # Exactly as typed.
+    overrules: bool = False  # Said by the episode's overruler, in the Setter's place.
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Player:
     kind: str  # "scripted", "person" or "agent".
-    name: str = ""
+    name: str = ""  # A person's pseudonym, or which agent.
+    consent: str = ""  # The text that a person agreed to, whole, so that it goes wherever the episode does.
+    consented_at: str = ""  # ISO 8601.
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -85,6 +91,12 @@ class Episode:
     setter: Player
     solver: Player
     utterances: tuple[Utterance, ...]
+    overruler: Player | None = None  # A person who took over from the Setter for part of the episode.
+
+    @property
+    def people(self) -> list[Player]:
+        players = dict.fromkeys((self.setter, self.solver, self.overruler))
+        return [player for player in players if player and player.kind == "person"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,20 +119,81 @@ def save(folder: Path, shards: Iterable[Demonstrations], source: dict[str, Any])
     folder.mkdir(parents=True, exist_ok=True)
     names: list[str] = []
     for shard in shards:
-        names.append(f"shard-{len(names):05d}.npz")
-        _write_shard(folder / names[-1], shard)
-        files.write_header(folder / HEADER, _WHAT, VERSION, {"legend": _LEGEND, "source": source, "shards": names})
+        _add_shard(folder, names, shard, source)
+
+
+def append(folder: Path, shard: Demonstrations, source: dict[str, Any]) -> None:
+    """Adds episodes to the set in `folder`. If there is none it starts one, with `source` as its notes.
+
+    Several processes may append to one set at once, and any of them may be killed at any moment.
+    """
+    with _growing(folder, source) as header:
+        _add_shard(folder, header["shards"], shard, header["source"])
+
+
+def prepare(folder: Path, source: dict[str, Any]) -> None:
+    """Raises now what `append` would raise later, and starts an empty set if `folder` has none."""
+    with _growing(folder, source) as header:
+        _write_header(folder, header["source"], header["shards"])
 
 
 def load(folder: Path) -> Demonstrations:
+    return Demonstrations.join(read_shard(path) for path in shard_paths(folder))
+
+
+def shard_paths(folder: Path) -> list[Path]:
+    if names := _read_header(folder)["shards"]:
+        return [folder / name for name in names]
+    raise InputError(f"{folder} has no episodes yet; record some, or give another set.")
+
+
+@contextlib.contextmanager
+def _growing(folder: Path, source: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The header of a set that nobody else changes meanwhile. The system frees the lock of a killed process."""
+    import filelock  # Here, so that reading and training do without it.
+
+    try:
+        files.check_unused(folder, _WHAT)
+    except InputError:
+        # Asked afterwards, since another writer may be starting the set at this very moment.
+        if not any((folder / name).exists() for name in (_LOCK, HEADER)):
+            raise
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(folder / _LOCK, timeout=_LOCK_SECONDS):
+            if not (folder / HEADER).exists():
+                _write_header(folder, source, [])
+            yield _read_header(folder)
+    except filelock.Timeout as error:
+        raise InputError(f"Another process has held {folder / _LOCK} for {_LOCK_SECONDS} s; end it.") from error
+
+
+def _read_header(folder: Path) -> dict[str, Any]:
     header = files.read_header(folder / HEADER, _WHAT, VERSION, "make one with `hrl-lang collect`")
     with files.reading(folder / HEADER):
         if header["legend"] != _LEGEND:
             raise InputError(f"{folder} records other entities or actions than this world has; collect a new set.")
-        paths = [folder / Path(name).name for name in header["shards"]]
-        if not paths:
-            raise ValueError("it lists no shards")
-    return Demonstrations.join(_read_shard(path) for path in paths)
+        names = [Path(name).name for name in header["shards"]]
+        # A writer that was killed between a shard and the header left that shard whole, but unlisted.
+        while (folder / (name := _next_name(names))).exists():
+            names.append(name)
+        return {"source": header["source"], "shards": names}
+
+
+def _write_header(folder: Path, source: dict[str, Any], names: list[str]) -> None:
+    files.write_header(folder / HEADER, _WHAT, VERSION, {"legend": _LEGEND, "source": source, "shards": names})
+
+
+def _next_name(names: list[str]) -> str:
+    """Follows the highest number and not the count, since a damaged shard may have been struck from the list."""
+    numbers = (int(match[1]) for name in names if (match := re.fullmatch(r"shard-(\d+)\.npz", name)))
+    return f"shard-{max(numbers, default=-1) + 1:05d}.npz"
+
+
+def _add_shard(folder: Path, names: list[str], shard: Demonstrations, source: dict[str, Any]) -> None:
+    names.append(_next_name(names))
+    _write_shard(folder / names[-1], shard)
+    _write_header(folder, source, names)
 
 
 def _write_shard(path: Path, shard: Demonstrations) -> None:
@@ -135,7 +208,7 @@ def _write_shard(path: Path, shard: Demonstrations) -> None:
                 np.save(member, column)
 
 
-def _read_shard(path: Path) -> Demonstrations:
+def read_shard(path: Path) -> Demonstrations:
     with files.reading(path), zipfile.ZipFile(path) as archive:
         episodes = [_parse_episode(record) for record in json.loads(archive.read("episodes.json"))]
         frame_count = sum(episode.steps + 1 for episode in episodes)
@@ -156,6 +229,7 @@ def _read_shard(path: Path) -> Demonstrations:
 
 def _parse_episode(record: dict[str, Any]) -> Episode:
     players: dict[str, Any] = {role: Player(**record[role]) for role in ("setter", "solver")}
+    players["overruler"] = Player(**record["overruler"]) if record.get("overruler") else None
     utterances = tuple(Utterance(**said) for said in record["utterances"])
     episode = Episode(
         record["task"], record["goal"], record["steps"], record["success"], **players, utterances=utterances
