@@ -1,0 +1,150 @@
+import logging
+import socket
+import traceback
+
+import pytest
+
+from hrl_lang import InputError, llm
+from hrl_lang.llm.endpoint import KEY_VARIABLE
+
+pytestmark = pytest.mark.usefixtures("waits")
+HISTORY = llm.History(("first view", "second view"), ("turn left",))
+
+
+def status(code, body=b"", headers=()):
+    return lambda handler: handler.send(code, body, headers)
+
+
+def hang(handler):
+    handler.server.closing.wait()
+
+
+def trickle(handler):
+    handler.send(200, headers={"Content-Length": 10**6})
+    while not handler.server.closing.wait(0.01):
+        handler.wfile.write(b"\n")
+
+
+def break_off(handler):
+    handler.send(200, b'{"choi', {"Content-Length": 100})
+
+
+@pytest.mark.parametrize("suffix", ["", "/", "/chat/completions"])
+def test_it_posts_the_history_as_a_chat(serve, suffix):
+    server = serve("Sure!\n\n**Command:** drop it\nThat frees the hand.")
+    assert llm.Endpoint(f"{server.url}{suffix}?v=2", "tiny", options={"temperature": 0})(HISTORY) == "drop it"
+    (request,) = server.seen
+    assert request.path == "/v1/chat/completions?v=2" and "Authorization" not in request.headers
+    assert request.body == {"model": "tiny", "messages": HISTORY.messages(), "temperature": 0}
+
+
+def test_content_may_come_in_parts(serve):
+    server = serve([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "drop it"}])
+    assert llm.Endpoint(server.url, "tiny")(HISTORY) == "drop it"
+
+
+def test_it_backs_off_until_it_gets_a_sentence(serve, waits):
+    server = serve(status(500), break_off, "", status(200, b"<html>"), "drop it")
+    assert llm.Endpoint(server.url, "tiny", retries=9, backoff=0.5)(HISTORY) == "drop it"
+    assert waits == [0.5, 1, 2, 4]
+
+
+def test_it_waits_as_long_as_it_is_asked_to_up_to_a_minute(serve, waits):
+    asked = ["7", "86400", "Wed, 21 Oct 2026 07:28:00 GMT"]
+    server = serve(*(status(429, headers={"Retry-After": wait}) for wait in asked), "drop it")
+    assert llm.Endpoint(server.url, "tiny")(HISTORY) == "drop it"
+    assert waits == [7, 60, 4]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (status(503, {"error": {"message": "over\nloaded"}}), "HTTP 503 .*loaded"),
+        (status(200, b"\xff<html>"), "other than a chat completion"),
+        (status(200, {"choices": []}), "other than a chat completion"),
+        (status(200, [1]), "other than a chat completion"),
+        (status(200, {"error": "no credit"}), "no credit"),
+        (7, "other than a chat completion"),
+        ("x" * 2**21, "a reply of over"),
+        (break_off, "broke off"),
+    ],
+    ids=range(8),
+)
+def test_retries_are_bounded(serve, answer, message):
+    server = serve(answer)
+    with pytest.raises(InputError, match=f"^After 3 attempts.*{message}.*$"):
+        llm.Endpoint(server.url, "tiny", retries=2)(HISTORY)
+    assert len(server.seen) == 3
+
+
+@pytest.mark.parametrize("answer", [hang, trickle])
+def test_an_attempt_times_out(serve, answer):
+    with pytest.raises(InputError, match=r"After 2 attempts.*within 0\.2 s"):
+        llm.Endpoint(serve(answer).url, "tiny", timeout=0.2, retries=1)(HISTORY)
+
+
+@pytest.mark.usefixtures("serve")
+def test_a_server_that_is_not_listening_is_named():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(InputError, match=host):
+            llm.Endpoint(f"http://{host}", "tiny", timeout=1, retries=0)(HISTORY)
+
+
+@pytest.mark.parametrize("content", ["", None, " \n", "<think>The key is"])
+def test_replies_that_stay_empty_say_nothing(serve, content):
+    server = serve(content)
+    assert llm.Endpoint(server.url, "tiny", retries=1)(HISTORY) == ""
+    assert len(server.seen) == 2
+
+
+@pytest.mark.parametrize(("code", "message"), [(401, KEY_VARIABLE), (404, "no such model")])
+def test_a_refusal_is_not_retried(serve, code, message):
+    server = serve(status(code, {"error": {"message": "no such model"}}))
+    with pytest.raises(InputError, match=message):
+        llm.Endpoint(server.url, "tiny")(HISTORY)
+    assert len(server.seen) == 1
+
+
+def test_the_key_is_sent_even_if_netrc_has_a_password(serve, key, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login someone password other\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv(KEY_VARIABLE, f"{key}\n")
+    server = serve("drop it")
+    llm.Endpoint(server.url, "tiny")(HISTORY)
+    assert server.seen[0].headers["Authorization"] == f"Bearer {key}"
+
+
+@pytest.mark.parametrize("code", [200, 400, 401, 500])
+def test_an_error_never_shows_the_key(serve, key, code, caplog):
+    caplog.set_level(logging.DEBUG)
+    # The second copy straddles the place where a long message is cut.
+    server = serve(status(code, {"error": {"message": f"{key:<190}{key}"}}))
+    speaker = llm.Endpoint(server.url, "tiny")
+    with pytest.raises(InputError) as caught:
+        speaker(HISTORY)
+    assert key[:8] not in "".join([*traceback.format_exception(caught.value), caplog.text, repr(vars(speaker))])
+    assert caught.value.__context__ is None
+
+
+@pytest.mark.parametrize("code", [302, 307])
+def test_the_key_does_not_follow_a_redirect(serve, key, code):
+    other = serve("drop it")
+    server = serve(status(code, headers={"Location": f"{other.url}/chat/completions"}))
+    with pytest.raises(InputError, match="redirect"):
+        llm.Endpoint(server.url, "tiny")(HISTORY)
+    assert len(server.seen) == 1 and not other.seen
+
+
+def test_a_broken_key_is_refused_unquoted(serve, monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, "secret\nvalue")
+    with pytest.raises(InputError, match=KEY_VARIABLE) as caught:
+        llm.Endpoint(serve("drop it").url, "tiny")
+    assert "secret" not in str(caught.value)
+
+
+def test_a_password_in_the_url_is_refused_unquoted(serve):
+    with pytest.raises(InputError, match=KEY_VARIABLE) as caught:
+        llm.Endpoint(serve("drop it").url.replace("//", "//me:secret@"), "tiny")
+    assert "secret" not in str(caught.value)
