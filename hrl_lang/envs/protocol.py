@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray, PyTree
 
 State = Any
 
@@ -44,6 +44,27 @@ class ActionSpec:
     def shape(self) -> tuple[int]:
         return (len(self.sizes),)
 
+    def sample(self, key: PRNGKeyArray) -> Int[Array, " action"]:
+        return jax.random.randint(key, self.shape, 0, jnp.array(self.sizes), jnp.int32)
+
+
+@dataclasses.dataclass(frozen=True)
+class BoxSpec:
+    """A float32 vector whose entry `i` lies from `low[i]` to `high[i]`, both finite."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self.low),)
+
+    def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
+        return jax.random.uniform(key, self.shape, jnp.float32, jnp.array(self.low), jnp.array(self.high))
+
+
+Spec = ActionSpec | BoxSpec
+
 
 class Environment(struct.PyTreeNode, abc.ABC):
     """Callers use `reset` and `step`; implementations supply `start`, `advance` and `observe`.
@@ -54,13 +75,13 @@ class Environment(struct.PyTreeNode, abc.ABC):
 
     @property
     @abc.abstractmethod
-    def action_spec(self) -> ActionSpec: ...
+    def action_spec(self) -> Spec: ...
 
     @abc.abstractmethod
     def start(self, key: PRNGKeyArray) -> State: ...
 
     @abc.abstractmethod
-    def advance(self, state: State, action: Int[Array, " action"]) -> tuple[State, Outcome]: ...
+    def advance(self, state: State, action: Num[Array, " action"]) -> tuple[State, Outcome]: ...
 
     @abc.abstractmethod
     def observe(self, state: State) -> PyTree: ...
@@ -72,11 +93,11 @@ class Environment(struct.PyTreeNode, abc.ABC):
     def reset(self, key: PRNGKeyArray) -> tuple[State, TimeStep]:
         return self._with_observation(self.start(key), no_outcome())
 
-    def step(self, state: State, action: Int[Array, " action"]) -> tuple[State, TimeStep]:
+    def step(self, state: State, action: Num[Array, " action"]) -> tuple[State, TimeStep]:
         return self._with_observation(*self.advance(state, jnp.asarray(action)))
 
-    def sample_action(self, key: PRNGKeyArray) -> Int[Array, " action"]:
-        return jax.random.randint(key, self.action_spec.shape, 0, jnp.array(self.action_spec.sizes), jnp.int32)
+    def sample_action(self, key: PRNGKeyArray) -> Num[Array, " action"]:
+        return self.action_spec.sample(key)
 
     def _with_observation(self, state: State, outcome: Outcome) -> tuple[State, TimeStep]:
         return state, TimeStep(outcome.reward, outcome.terminated, outcome.truncated, self.observe(state))

@@ -3,10 +3,10 @@
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import trees
-from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome, State, no_outcome
+from hrl_lang.envs.protocol import Environment, Outcome, Spec, State, no_outcome
 
 
 class AutoResetState(struct.PyTreeNode):
@@ -25,17 +25,44 @@ class AutoReset(Environment):
     env: Environment
 
     @property
-    def action_spec(self) -> ActionSpec:
+    def action_spec(self) -> Spec:
         return self.env.action_spec
 
     def start(self, key: PRNGKeyArray) -> AutoResetState:
         key, level_key = jax.random.split(key)
         return AutoResetState(self.env.start(level_key), key, jnp.bool(False))
 
-    def advance(self, state: AutoResetState, action: Int[Array, " action"]) -> tuple[AutoResetState, Outcome]:
+    def advance(self, state: AutoResetState, action: Num[Array, " action"]) -> tuple[AutoResetState, Outcome]:
         inner, outcome = self.env.advance(state.inner, action)
         advanced = AutoResetState(inner, state.key, outcome.last)
         return trees.select(state.ended, (self.start(state.key), no_outcome()), (advanced, outcome))
 
     def observe(self, state: AutoResetState) -> PyTree:
+        return self.env.observe(state.inner)
+
+
+class TimeLimitState(struct.PyTreeNode):
+    inner: State
+    time: Int[Array, ""]
+
+
+class TimeLimit(Environment):
+    """Truncates an episode that has not ended after `steps`."""
+
+    env: Environment
+    steps: int = struct.field(pytree_node=False)
+
+    @property
+    def action_spec(self) -> Spec:
+        return self.env.action_spec
+
+    def start(self, key: PRNGKeyArray) -> TimeLimitState:
+        return TimeLimitState(self.env.start(key), jnp.int32(0))
+
+    def advance(self, state: TimeLimitState, action: Num[Array, " action"]) -> tuple[TimeLimitState, Outcome]:
+        inner, outcome = self.env.advance(state.inner, action)
+        out_of_time = (state.time + 1 >= self.steps) & ~outcome.terminated
+        return TimeLimitState(inner, state.time + 1), outcome.replace(truncated=outcome.truncated | out_of_time)
+
+    def observe(self, state: TimeLimitState) -> PyTree:
         return self.env.observe(state.inner)
