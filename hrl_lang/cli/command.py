@@ -9,13 +9,19 @@ from typing import NamedTuple
 
 from absl import flags
 
+from hrl_lang.errors import InputError
+
 
 class Command(NamedTuple):
-    """`run` gets the flags that `define` declares as keyword arguments, and its docstring is the help."""
+    """`run` gets the flags that `define` declares as keyword arguments, and its docstring is the help.
+
+    Before them it gets the `arguments`, of which the last may be repeated if its name ends in "...".
+    """
 
     define: Callable[[flags.FlagValues], None]
     run: Callable[..., None]
     required: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
 
 
 def define_seed(values: flags.FlagValues) -> None:
@@ -31,3 +37,15 @@ def define_run(values: flags.FlagValues) -> None:
 def path_of(text: str) -> Path:
     # A shell leaves the tilde of `--out=~/run` as it is.
     return Path(text).expanduser()
+
+
+def gif_path(out: str) -> Path:
+    path = path_of(out)
+    if path.suffix.lower() != ".gif" or path.is_dir():
+        raise InputError(f"--out must name a .gif file, not {out!r}.")
+    return path
+
+
+def printable(text: str) -> str:
+    """What someone typed, with nothing in it that a terminal would obey."""
+    return text if text.isprintable() else repr(text)

@@ -1,17 +1,18 @@
 """Parses the command line, and turns a user's mistake into one line on standard error."""
 
+import os
 import sys
 from collections.abc import Sequence
 
 from absl import flags
 
-from hrl_lang.cli import agents, people, talk
+from hrl_lang.cli import agents, people, recordings, talk
 from hrl_lang.cli.command import Command
 from hrl_lang.errors import InputError, check_choice
 from hrl_lang.training import config as configs
 from hrl_lang.training import presets
 
-_COMMANDS = agents.COMMANDS | people.COMMANDS | talk.COMMANDS
+_COMMANDS = agents.COMMANDS | people.COMMANDS | recordings.COMMANDS | talk.COMMANDS
 _CONFIG_PREFIX = "--config."
 _HELP = {"-h", "--help"}
 
@@ -22,6 +23,9 @@ def main(arguments: Sequence[str]) -> int:
         _dispatch(list(arguments))
     except InputError as error:
         return _fail(str(error), 2)
+    except BrokenPipeError:  # As in `hrl-lang demos list DIR | head`. Nothing may be left to flush at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except OSError as error:
         return _fail(
             f"{error.filename or 'A file'}: {error.strerror or error}; check the path, its permissions and the disk.", 1
@@ -41,12 +45,17 @@ def _fail(message: str, status: int) -> int:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    if not arguments or arguments[0] in {*_HELP, "help"}:
-        listing = "\n".join(f"  {name:<8} {command.run.__doc__}" for name, command in _COMMANDS.items())
-        print(f"usage: hrl-lang COMMAND [--flag=VALUE ...]\n\n{listing}\n\nEach command has its own --help.")
-        return
-    name, *arguments = arguments
-    check_choice("command", name, _COMMANDS)
+    name = ""
+    while name not in _COMMANDS:  # A name may have several words.
+        prefix = f"{name} ".lstrip()
+        family = {full: command for full, command in _COMMANDS.items() if full.startswith(prefix)}
+        if not arguments or arguments[0] in {*_HELP, "help"}:
+            listing = "\n".join(f"  {full:<15} {command.run.__doc__}" for full, command in family.items())
+            print(f"usage: hrl-lang COMMAND [--flag=VALUE ...]\n\n{listing}\n\nEach command has its own --help.")
+            return
+        words = dict.fromkeys(full.removeprefix(prefix).split()[0] for full in family)
+        check_choice(f"{prefix}command", arguments[0], words)
+        name = prefix + arguments.pop(0)
     command, values = _COMMANDS[name], flags.FlagValues()
     command.define(values)
     if _HELP & set(arguments):
@@ -55,15 +64,18 @@ def _dispatch(arguments: list[str]) -> None:
 
     extra = {"overrides": _take_overrides(arguments)} if name == "train" else {}
     try:
-        _, *stray = values([name, *arguments])
+        _, *given = values([name, *arguments])
     except flags.Error as error:
         raise InputError(f"{str(error).rstrip('.')}; see `hrl-lang {name} --help`.") from error
-    if stray:
-        raise InputError(f"Unexpected argument {stray[0]!r}; flags look like --name=VALUE.")
+    expected = command.arguments
+    if len(given) < len(expected):
+        raise InputError(f"{expected[len(given)].rstrip('.')} is missing; see `hrl-lang {name} --help`.")
+    if len(given) > len(expected) and not "".join(expected).endswith("..."):
+        raise InputError(f"Unexpected argument {given[len(expected)]!r}; flags look like --name=VALUE.")
     for flag in command.required:
         if values[flag].value in (None, ""):
             raise InputError(f"--{flag} is required; see `hrl-lang {name} --help`.")
-    command.run(**values.flag_values_dict(), **extra)
+    command.run(*given, **values.flag_values_dict(), **extra)
 
 
 def _take_overrides(arguments: list[str]) -> dict[str, str]:
@@ -79,7 +91,12 @@ def _take_overrides(arguments: list[str]) -> dict[str, str]:
 
 
 def _help(name: str, command: Command, values: flags.FlagValues) -> str:
-    lines = [f"usage: hrl-lang {name} [--flag=VALUE ...]", "", str(command.run.__doc__), ""]
+    lines = [
+        f"usage: hrl-lang {' '.join([name, *command.arguments])} [--flag=VALUE ...]",
+        "",
+        str(command.run.__doc__),
+        "",
+    ]
     for flag in values:
         default = values[flag].default
         note = (

@@ -14,6 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 from hrl_lang import trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent, make_world
+from hrl_lang.demos import curation
+from hrl_lang.demos.store import Demonstrations, Frames
 from hrl_lang.envs.keygate import actions, camera, layout
 from hrl_lang.envs.keygate.env import KeyGate
 from hrl_lang.envs.keygate.scene import Scene
@@ -34,6 +36,8 @@ class Recording:
     scenes: list[Scene]  # One more than there were steps.
     transcript: list[tuple[int, str]]  # Each sentence, with the step at which it was said.
     success: bool
+    silence: str = "(a flat agent does not speak)"  # The caption while nothing has been said.
+    failure: str = "out of time"
 
     @property
     def steps(self) -> int:
@@ -58,6 +62,22 @@ def record(agent: Agent, task: str, seed: int) -> Recording:
         scenes += [trees.index(decision.path.scene, step) for step in range(decision.path.time[-1] - now)]
         success = bool(decision.outcome.reward > 0)
     return Recording(task, scenes, transcript, success)
+
+
+def replay(demos: Demonstrations, number: int) -> Recording:
+    """A stored episode, with what its Setter said."""
+    single = curation.select(demos, [number])
+    (episode,) = single.episodes
+    scenes = jax.device_get(jax.jit(jax.vmap(Frames.scene))(single.frames))
+    transcript = [(said.step, said.text) for said in episode.utterances if said.role == "setter"]
+    return Recording(
+        episode.task,
+        [trees.index(scenes, step) for step in range(episode.steps + 1)],
+        sorted(transcript, key=lambda said: said[0]),
+        episode.success,
+        silence="",
+        failure="ended",
+    )
 
 
 def to_gif(recording: Recording) -> bytes:
@@ -89,11 +109,9 @@ def _draw(recording: Recording, step: int) -> Image.Image:
         frame.paste(Image.fromarray(np.asarray(view)), (left, 0))
     pen, small = ImageDraw.Draw(frame), ImageFont.truetype(_FONT, 11)
     sentence = recording.sentence_at(step)
-    caption = (
-        "(a flat agent does not speak)" if sentence is None else f"“{textwrap.shorten(sentence, 62, placeholder='…')}”"
-    )
+    caption = recording.silence if sentence is None else f"“{textwrap.shorten(sentence, 62, placeholder='…')}”"
     pen.text((_MARGIN, _HEIGHT + 7), caption, _TEXT, ImageFont.truetype(_FONT, 17))
     pen.text((_MARGIN, _HEIGHT + 33), recording.task, _FAINT, small)
-    ending = "" if step < recording.steps else ", apple eaten" if recording.success else ", out of time"
+    ending = "" if step < recording.steps else ", apple eaten" if recording.success else f", {recording.failure}"
     pen.text((_WIDTH - _MARGIN, _HEIGHT + 33), f"step {step}{ending}", _FAINT, small, anchor="ra")
     return frame

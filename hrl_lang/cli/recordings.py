@@ -1,0 +1,157 @@
+"""The commands that manage demonstration sets: `demos list`, `replay`, `validate`, `mix` and `split`."""
+
+import csv
+import sys
+
+from absl import flags
+
+from hrl_lang import files, progress
+from hrl_lang.cli.command import Command, define_seed, gif_path, path_of, printable
+from hrl_lang.errors import InputError
+
+_TEST_SHARE = 0.2
+
+
+def _define_list(values: flags.FlagValues) -> None:
+    rows = ["episode", "person", "sentence", "consent"]
+    flags.DEFINE_enum("by", "episode", rows, "What each row is.", flag_values=values)
+    flags.DEFINE_enum("format", "table", ["table", "csv"], "How to print the rows.", flag_values=values)
+
+
+def list_set(folder: str, by: str, format: str) -> None:
+    """Lists a set's episodes, people, sentences or consents."""
+    from align.io.text import guard_cell
+    from hrl_lang.demos import listing, store
+
+    rows = [[str(cell) for cell in row] for row in listing.TABLES[by](store.load(path_of(folder)))]
+    if format == "csv":
+        # Every cell is quoted, or a spreadsheet that splits at semicolons would find a formula after one.
+        writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        writer.writerows(map(guard_cell, row) for row in rows)
+        return
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _define_replay(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "The GIF file to write.", flag_values=values)
+    flags.DEFINE_integer("episode", 0, "Its number in `demos list`.", lower_bound=0, flag_values=values)
+
+
+def replay(folder: str, out: str, episode: int) -> None:
+    """Saves a stored episode as a captioned GIF."""
+    path = gif_path(out)
+    from hrl_lang.demos import store
+    from hrl_lang.reports import episodes
+
+    demos = store.load(path_of(folder))
+    if episode >= len(demos.episodes):
+        raise InputError(f"{folder} has no episode {episode}; choose from 0 to {len(demos.episodes) - 1}.")
+    recording = episodes.replay(demos, episode)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files.write_bytes(path, episodes.to_gif(recording))
+    print(f"Wrote the {recording.steps} steps of episode {episode} to {out}")
+
+
+def validate(folder: str) -> None:
+    """Reads all of a set, and prints every fault in it."""
+    from hrl_lang.demos import batching, curation, store
+
+    episodes, faults = curation.validate(path_of(folder))
+    if faults:
+        print("\n".join(map(printable, faults)))
+        raise InputError(
+            f"Faults in {folder}: {len(faults)}. Restore those shards, or take them out of {store.HEADER}."
+        )
+    steps, people = sum(episode.steps for episode in episodes), curation.people_in(episodes)
+    print(f"{folder} is sound. Episodes: {len(episodes)}; steps: {steps}; people: {len(people)}.")
+    try:
+        batching.check(store.load(path_of(folder)))
+    except InputError as error:
+        progress.note(f"Warning: it cannot be trained on by itself. {error}")
+
+
+def _define_mix(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "A new folder for the mixture.", flag_values=values)
+    flags.DEFINE_integer(
+        "repeat", 1, "How many times the set with the fewest steps goes in.", 1, 10_000, flag_values=values
+    )
+
+
+def mix(*folders: str, out: str, repeat: int) -> None:
+    """Joins sets into a new one, such as people's with the scripts'."""
+    from hrl_lang.demos import curation, store
+
+    files.check_unused(path_of(out), "mixture")
+    sets = [store.load(path_of(folder)) for folder in folders]
+    steps = [sum(episode.steps for episode in demos.episodes) for demos in sets]
+    times = [repeat if number == steps.index(min(steps)) else 1 for number in range(len(sets))]
+    parts = [
+        {"set": path_of(folder).resolve().name, "episodes": len(demos.episodes), "steps": size, "times": count}
+        for folder, demos, size, count in zip(folders, sets, steps, times, strict=True)
+    ]
+    shards = (
+        shard
+        for demos, count in zip(sets, times, strict=True)
+        for shard in curation.in_shards(demos, [*range(len(demos.episodes))] * count)
+    )
+    store.save(path_of(out), shards, {"mixture": parts})
+    weights = [size * count for size, count in zip(steps, times, strict=True)]
+    for part, weight in zip(parts, weights, strict=True):
+        share = weight / max(1, sum(weights))
+        print(f"{part['set']}: {part['episodes']} episodes x {part['times']}, {share:.1%} of the steps")
+    print(f"Wrote {out}")
+    if repeat > 1:
+        progress.note("Training may hold out copies of episodes that it trains on; judge on a `demos split` test set.")
+
+
+def _define_split(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "A new folder, which gets the sets `train` and `test`.", flag_values=values)
+    flags.DEFINE_list("people", None, "The pseudonyms for `test`. Without it, they are drawn.", flag_values=values)
+    share = f"The share of people's episodes to draw for `test`. Without it, {_TEST_SHARE}."
+    flags.DEFINE_float("test_share", None, share, flag_values=values)
+    define_seed(values)
+
+
+def split(folder: str, out: str, people: list[str] | None, test_share: float | None, seed: int) -> None:
+    """Splits a set by person, so that an agent is tested on people whom it has never met."""
+    if people is not None and test_share is not None:
+        raise InputError("--people and --test_share both choose the test set; drop one.")
+    if test_share is not None and not 0 < test_share < 1:
+        raise InputError(f"--test_share must lie between 0 and 1, not {test_share}.")
+    from hrl_lang import seeds
+    from hrl_lang.demos import curation, store
+    from hrl_lang.web.settings import tidy
+
+    seeds.check(seed)
+    files.check_unused(path_of(out), "split")
+    demos = store.load(path_of(folder))
+    if not curation.people_in(demos.episodes):
+        raise InputError(f"No person plays in {folder}; give a set that `hrl-lang serve` recorded.")
+    chosen = (
+        curation.draw_people(demos.episodes, test_share or _TEST_SHARE, seed)
+        if people is None
+        else {tidy(name) for name in people}
+    )
+    sides = dict(zip(("train", "test"), curation.split(demos.episodes, chosen), strict=True))
+    if not all(sides.values()):
+        raise InputError("That leaves one side without episodes; name other --people.")
+    casts = []
+    for side, numbers in sides.items():
+        source = {"split": path_of(folder).resolve().name, "side": side}
+        store.save(path_of(out) / side, curation.in_shards(demos, numbers), source)
+        casts.append(curation.people_in([demos.episodes[number] for number in numbers]))
+        print(printable(f"{path_of(out) / side}: {len(numbers)} episodes; people: {', '.join(sorted(casts[-1]))}"))
+    if on_both := set.intersection(*casts):
+        progress.note(printable(f"Warning: these partners are on both sides: {', '.join(sorted(on_both))}."))
+
+
+COMMANDS = {
+    "demos list": Command(_define_list, list_set, arguments=("DIR",)),
+    "demos replay": Command(_define_replay, replay, required=("out",), arguments=("DIR",)),
+    "demos validate": Command(lambda _: None, validate, arguments=("DIR",)),
+    "demos mix": Command(_define_mix, mix, required=("out",), arguments=("DIR", "DIR...")),
+    "demos split": Command(_define_split, split, required=("out",), arguments=("DIR",)),
+}

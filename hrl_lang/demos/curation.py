@@ -1,0 +1,101 @@
+"""Checks, mixes and splits whole demonstration sets."""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import scipy.cluster.hierarchy
+
+from hrl_lang import trees
+from hrl_lang.demos import store
+from hrl_lang.demos.store import Demonstrations, Episode
+from hrl_lang.envs.keygate import layout
+from hrl_lang.envs.keygate.scene import NONE
+from hrl_lang.errors import InputError, check_choice
+
+_SHARD_EPISODES = 4096
+
+
+def select(demos: Demonstrations, numbers: Sequence[int]) -> Demonstrations:
+    """The episodes with these numbers, of which there must be at least one."""
+    starts = _starts(demos)
+    rows = np.concatenate([np.arange(starts[number], starts[number + 1]) for number in numbers])
+    return Demonstrations([demos.episodes[number] for number in numbers], trees.index(demos.frames, rows))
+
+
+def in_shards(demos: Demonstrations, numbers: Sequence[int]) -> Iterator[Demonstrations]:
+    for first in range(0, len(numbers), _SHARD_EPISODES):
+        yield select(demos, numbers[first : first + _SHARD_EPISODES])
+
+
+def names_in(episode: Episode) -> set[str]:
+    return {person.name for person in episode.people}
+
+
+def people_in(episodes: Sequence[Episode]) -> set[str]:
+    return {name for episode in episodes for name in names_in(episode)}
+
+
+def draw_people(episodes: Sequence[Episode], share: float, seed: int) -> set[str]:
+    """People who made about `share` of the episodes that have any, and who never played with one of the rest."""
+    casts = [sorted(names) for episode in episodes if (names := names_in(episode))]
+    circles = scipy.cluster.hierarchy.DisjointSet(sorted(people_in(episodes)))
+    for first, *partners in casts:
+        for partner in partners:
+            circles.merge(first, partner)
+    if circles.n_subsets < 2:
+        raise InputError(
+            "A split needs two people, or groups, who never played together; record more, or name some with --people."
+        )
+    groups = sorted(circles.subsets(), key=min)
+    groups = [groups[number] for number in np.random.default_rng(seed).permutation(len(groups))]
+    sizes = np.cumsum([sum(cast[0] in group for cast in casts) for group in groups[:-1]])
+    return set().union(*groups[: 1 + np.argmin(np.abs(sizes - share * len(casts)))])
+
+
+def split(episodes: Sequence[Episode], people: Collection[str]) -> tuple[list[int], list[int]]:
+    """The numbers of the episodes that none of `people` took part in, and of the others."""
+    everyone = sorted(people_in(episodes))
+    for name in people:
+        check_choice("person", name, everyone)
+    took_part = np.array([not names_in(episode).isdisjoint(people) for episode in episodes])
+    return np.flatnonzero(~took_part).tolist(), np.flatnonzero(took_part).tolist()
+
+
+def validate(folder: Path) -> tuple[list[Episode], list[str]]:
+    """The episodes that open, and every fault. Unlike `store.load`, it goes on past a damaged shard."""
+    episodes: list[Episode] = []
+    faults = []
+    for path in store.shard_paths(folder):
+        try:
+            shard = store.read_shard(path)
+        except InputError as error:
+            faults.append(str(error))
+            continue
+        for episode, (start, end) in zip(shard.episodes, itertools.pairwise(_starts(shard)), strict=True):
+            frames = trees.index(shard.frames, slice(start, end))
+            faults += [f"{path}, episode {len(episodes)}: {fault}." for fault in _faults(episode, frames)]
+            episodes.append(episode)
+    return episodes, faults
+
+
+def _faults(episode: Episode, frames: store.Frames) -> Iterator[str]:
+    if episode.success != frames.reward.any():
+        yield "its success does not match its rewards"
+    if np.any(np.diff(frames.seconds) < 0):
+        yield "its time runs backwards"
+    for name, choices in {"colour": layout.COLOURS, "shape": layout.SHAPES}.items():
+        if getattr(frames, name).min() < NONE or getattr(frames, name).max() >= len(choices):
+            yield f"it has a {name} that the legend lacks"
+    if episode.overruler is None and any(said.overrules for said in episode.utterances):
+        yield "it has an overruling sentence and no overruler"
+    for person in episode.people:
+        if not person.name:
+            yield "a person has no pseudonym"
+        if not person.consent:
+            yield f"no consent is on record for {person.name!r}"
+
+
+def _starts(demos: Demonstrations) -> np.ndarray:
+    return np.cumsum([0, *(episode.steps + 1 for episode in demos.episodes)])

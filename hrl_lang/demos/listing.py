@@ -1,0 +1,65 @@
+"""A set as tables. Each yields its header first."""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterator
+
+from hrl_lang.demos import curation
+from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+
+Rows = Iterator[tuple[object, ...]]
+
+
+def _episodes(demos: Demonstrations) -> Rows:
+    yield "episode", "task", "goal", "setter", "solver", "overruler", "steps", "seconds", "sentences", "success"
+    ends = itertools.accumulate(episode.steps + 1 for episode in demos.episodes)
+    for number, (episode, end) in enumerate(zip(demos.episodes, ends, strict=True)):
+        players = map(_label, (episode.setter, episode.solver, episode.overruler))
+        sizes = episode.steps, f"{demos.frames.seconds[end - 1]:.1f}", len(episode.utterances)
+        yield number, episode.task, episode.goal, *players, *sizes, "yes" if episode.success else "no"
+
+
+def _people(demos: Demonstrations) -> Rows:
+    columns = "episodes", "as_setter", "as_solver", "as_overruler", "steps", "sentences", "successes"
+    yield "person", *columns
+    counts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for episode in demos.episodes:
+        for name in curation.names_in(episode):
+            counts[name].update(episodes=1, steps=episode.steps, successes=int(episode.success))
+        parts = [(f"as_{role}", getattr(episode, role)) for role in ("setter", "solver", "overruler")]
+        for column, player in [*parts, *(("sentences", _speaker(episode, said)) for said in episode.utterances)]:
+            if player and player.kind == "person":
+                counts[player.name][column] += 1
+    for name, count in sorted(counts.items()):
+        yield name, *(count[column] for column in columns)
+
+
+def _sentences(demos: Demonstrations) -> Rows:
+    yield "episode", "step", "seconds", "role", "speaker", "text"
+    for number, episode in enumerate(demos.episodes):
+        for said in episode.utterances:
+            yield number, said.step, f"{said.seconds:.1f}", said.role, _label(_speaker(episode, said)), said.text
+
+
+def _consents(demos: Demonstrations) -> Rows:
+    yield "person", "consented_at", "text"
+    yield from sorted({(p.name, p.consented_at, p.consent) for episode in demos.episodes for p in episode.people})
+
+
+def _speaker(episode: Episode, said: Utterance) -> Player | None:
+    return episode.overruler if said.overrules else episode.setter if said.role == "setter" else episode.solver
+
+
+def _label(player: Player | None) -> str:
+    """A machine is in brackets, which no pseudonym can have."""
+    if player is None or player.kind == "person":
+        return player.name if player else ""
+    return f"({' '.join([player.kind, player.name]).strip()})"
+
+
+TABLES: dict[str, Callable[[Demonstrations], Rows]] = {
+    "episode": _episodes,
+    "person": _people,
+    "sentence": _sentences,
+    "consent": _consents,
+}

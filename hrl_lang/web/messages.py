@@ -1,0 +1,73 @@
+"""What a page may send. Nothing from a page is used before it has passed `parse`."""
+
+import json
+import math
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+from hrl_lang.demos import menu
+from hrl_lang.envs.keygate import actions
+from hrl_lang.web.episode import GOALS, KINDS
+
+MAX_BYTES = 4096
+MAX_SENTENCE = 200
+
+Message = dict[str, Any]
+
+
+class MalformedError(Exception):
+    """Our page never sends this, so the connection ends."""
+
+
+class RefusedError(Exception):
+    """A request that cannot be met now. The text is for the person."""
+
+
+def _is(kind: type) -> Callable[[Any], bool]:
+    return lambda value: type(value) is kind
+
+
+def _is_angle(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= math.tau
+
+
+def _are_notches(value: Any) -> bool:
+    limits = actions.IDLE.tolist()
+    if type(value) is not list or len(value) != len(limits):
+        return False
+    return all(type(notch) is int and abs(notch) <= limit for notch, limit in zip(value, limits, strict=True))
+
+
+_FIELDS: dict[str, dict[str, Callable[[Any], bool]]] = {
+    "hello": {"token": _is(str), "key": _is(str)},
+    "consent": {"name": _is(str)},
+    "join": {"setter": KINDS.__contains__, "solver": KINDS.__contains__, "goal": GOALS.__contains__, "room": _is(str)},
+    "say": {"text": _is(str)},
+    "choose": {"entry": lambda value: type(value) is int and 0 <= value < len(menu.ENTRIES)},
+    "keys": {"notches": _are_notches},
+    "aim": {"turn": _is_angle, "look": _is_angle},
+    "run": {"on": _is(bool)},
+    "typing": {"on": _is(bool)},
+    **{name: {} for name in ("turn", "hand_back", "finish", "discard", "next", "leave")},
+}
+
+
+def parse(text: str) -> Message:
+    try:
+        message = json.loads(text)
+        if all(is_valid(message[name]) for name, is_valid in _FIELDS[message["type"]].items()):
+            return message
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    raise MalformedError
+
+
+def check_sentence(text: str) -> None:
+    if not text.strip():
+        raise RefusedError("Type a sentence first.")
+    if len(text) > MAX_SENTENCE:
+        raise RefusedError(f"A sentence may have {MAX_SENTENCE} characters at most.")
+    # Half of a surrogate pair cannot be encoded, and a control character could drive a terminal.
+    if any(unicodedata.category(character) in ("Cc", "Cs") and character != "\t" for character in text):
+        raise RefusedError("That sentence holds a character that is not text.")

@@ -1,0 +1,145 @@
+import collections
+import csv
+import dataclasses
+import io
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+from hrl_lang import trees
+from hrl_lang.cli.main import main
+from hrl_lang.demos import curation, store
+from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+
+CASTS = ["ab", "ba", "bc", "de", "ff", "ff"]  # Setter and Solver. Three circles: abc, de and f.
+FORMULA = '=HYPERLINK("x");=1+1'
+
+
+@pytest.fixture(scope="module")
+def sets(demos, tmp_path_factory):
+    """`people`, shaped like recordings, with a shard for each episode; and `scripts`."""
+    folder = tmp_path_factory.mktemp("sets")
+    for number, cast in enumerate(CASTS):
+        players = (Player("person", name, "I agree.\nFully.", "2026-01-01T00:00:00+00:00") for name in cast)
+        said = (Utterance(0, 0.5, "setter", FORMULA), Utterance(2, 1.0, "solver", "\x1b[2J"))
+        frames = trees.index(demos.frames, slice(4 * number, 4 * number + 4))
+        episode = Episode("KeyChoice", "apple", 3, False, *players, said)
+        store.append(folder / "people", Demonstrations([episode], frames), {})
+    store.save(folder / "scripts", [curation.select(demos, range(3))], {})
+    return folder
+
+
+@pytest.fixture
+def run(sets, tmp_path, monkeypatch, capsys):
+    """Runs `hrl-lang demos ...` beside copies of the sets, and gives what it printed."""
+    shutil.copytree(sets, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, succeeds=True):
+        capsys.readouterr()
+        assert (main(["demos", *line.split()]) == 0) == succeeds
+        return capsys.readouterr()
+
+    return run
+
+
+def rows(run, flags):
+    return list(csv.DictReader(io.StringIO(run(f"list {flags} --format=csv").out)))
+
+
+def test_list_counts_episodes_people_and_consents(run):
+    assert [row["setter"] + row["solver"] for row in rows(run, "people")] == CASTS
+    assert rows(run, "scripts")[0]["setter"] == "(scripted)"
+    people = {row.pop("person"): [int(cell) for cell in row.values()] for row in rows(run, "people --by=person")}
+    assert people["b"] == [3, 2, 1, 0, 9, 3, 0] and people["f"] == [2, 2, 2, 0, 6, 4, 0]
+    assert [row["text"] for row in rows(run, "people --by=consent")] == ["I agree.\nFully."] * 6
+
+
+def test_typed_text_is_no_formula_in_csv_and_no_command_in_a_terminal(run):
+    assert rows(run, "people --by=sentence")[0]["text"] == f"'{FORMULA}"
+    table = run("list people --by=sentence").out
+    assert FORMULA in table and "\x1b" not in table and "\\x1b[2J" in table
+
+
+def test_replay_draws_every_frame(run):
+    run("replay people --episode=5 --out=new/last.gif")
+    with Image.open("new/last.gif") as gif:
+        assert gif.n_frames == 4
+
+
+def test_validate_names_every_fault(run, tmp_path):
+    assert "Episodes: 6; steps: 18; people: 6" in run("validate people").out
+    first = curation.select(store.load(tmp_path / "people"), [0])
+    episode = dataclasses.replace(first.episodes[0], success=True, solver=Player("person", "g"))
+    frames = first.frames.replace(seconds=first.frames.seconds[::-1], colour=first.frames.colour + 20)
+    store.append(tmp_path / "people", Demonstrations([episode], frames), {})
+    (tmp_path / "people" / "shard-00001.npz").write_bytes(b"")
+    (tmp_path / "people" / "shard-00003.npz").unlink()
+    faults = run("validate people", succeeds=False).out.splitlines()
+    expected = ["00001.npz is damaged", "00003.npz is missing", "rewards", "backwards", "colour", "no consent"]
+    assert all(part in fault for part, fault in zip(expected, faults, strict=True))
+
+
+def test_mix_repeats_the_smaller_set_with_its_frames_and_consent(run, tmp_path):
+    assert "people: 6 episodes x 3" in run("mix scripts people --out=both --repeat=3").out
+    scripts, people, both = (store.load(tmp_path / name) for name in ("scripts", "people", "both"))
+    expected = Demonstrations.join([scripts, *[people] * 3])
+    assert both.episodes == expected.episodes
+    jax.tree.map(np.testing.assert_array_equal, both.frames, expected.frames)
+
+
+def test_a_drawn_split_puts_nobody_on_both_sides(run, tmp_path):
+    run("mix people scripts --out=both")
+    drawn = collections.Counter()
+    for seed in range(6):
+        run(f"split both --out=split{seed} --seed={seed}")
+        train, test = (store.load(tmp_path / f"split{seed}" / side).episodes for side in ("train", "test"))
+        assert not curation.people_in(train) & curation.people_in(test)
+        assert len(train) + len(test) == 9 and all(episode.people for episode in test)
+        drawn["".join(sorted(curation.people_in(test)))] += 1
+    assert len(drawn) > 1 and set(drawn) <= {"abc", "de", "f"}
+
+
+def test_a_named_split_takes_all_of_a_persons_episodes_and_warns_of_partners(run, tmp_path):
+    assert "both sides: b." in run("split people --people=A --out=new").err
+    people, train = store.load(tmp_path / "people"), store.load(tmp_path / "new" / "train")
+    assert train.episodes == people.episodes[2:]
+    np.testing.assert_array_equal(train.frames.avatar, people.frames.avatar[8:])
+    assert "never played together" in run("split new/test --out=again", succeeds=False).err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("lsit people", "did you mean 'list'"),
+        ("list", "DIR is missing"),
+        ("list people scripts", "Unexpected argument 'scripts'"),
+        ("list missing", "no demonstration set in missing"),
+        ("list people --by=colour", "--by"),
+        ("validate .", "no demonstration set"),
+        ("replay people", "--out is required"),
+        ("replay people --out=people/demos.json", "must name a .gif"),
+        ("replay people --out=new/a.gif --episode=6", "from 0 to 5"),
+        ("mix people --out=new", "DIR is missing"),
+        ("mix people missing --out=new", "no demonstration set in missing"),
+        ("mix people scripts --out=people", "already holds other files"),
+        ("mix people scripts --out=new --repeat=0", "--repeat"),
+        ("split people --out=people", "already holds other files"),
+        ("split scripts --out=new", "No person plays"),
+        ("split people --out=new --people=z", "Unknown person 'z'"),
+        ("split people --out=new --people=b,d,f", "one side without episodes"),
+        ("split people --out=new --test_share=1", "between 0 and 1"),
+        ("split people --out=new --test_share=0.5 --people=a", "drop one"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(line, message, run, tmp_path):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    before = contents()
+    out, err = run(line, succeeds=False)
+    assert not out and message in err and err.count("\n") == 1
+    assert contents() == before

@@ -1,0 +1,186 @@
+"""The pages in headless Chromium. The players are scripts, which press real keys and click real buttons."""
+
+import asyncio
+import json
+import shutil
+import threading
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from hrl_lang.cli.main import main
+from hrl_lang.demos import menu, store
+from hrl_lang.envs.keygate import actions
+from hrl_lang.web.game import Game
+from hrl_lang.web.machines import ScriptedSetter, ScriptedSolver
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=60_000)
+
+# For each dimension, the key for each notch.
+KEYS = {
+    "forward": {1: "w", -1: "s"},
+    "strafe": {1: "a", -1: "d"},
+    "turn": {2: "ArrowLeft", 1: "z", -1: "x", -2: "ArrowRight"},
+    "look": {1: "ArrowUp", -1: "ArrowDown"},
+    "grab": {1: "e", -1: "q"},
+    "reach": {1: "t", -1: "g"},
+    "lift": {1: "r", -1: "f"},
+    "roll": {1: "u", -1: "j"},
+    "pitch": {1: "i", -1: "k"},
+    "yaw": {1: "o", -1: "l"},
+}
+MARKUP = "<img src=x onerror=\"document.title='run'\"><b>go</b>"
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert path, "These tests need chromium on PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a link. A script's error or a breach of the content policy fails the test."""
+    context, errors = browser.new_context(), []
+    context.set_default_timeout(60_000)
+
+    def visit(link, name=None):
+        page = context.new_page()
+        page.on("pageerror", errors.append)
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.goto(link)
+        if name:
+            page.fill("#pseudonym", name)
+            page.check("#agree")
+            page.click("text=Continue")
+        return page
+
+    yield visit
+    context.close()
+    assert errors == []
+
+
+@pytest.fixture
+def act(hurry, eventually, monkeypatch):
+    """Plays one turn. The world stands until the keys are up, so a tap is one step on a machine of any speed."""
+    released = threading.Event()
+    monkeypatch.setattr(Game, "_await_picture_time", lambda _: asyncio.to_thread(released.wait, 60))
+
+    def act(site, gesture):
+        (game,) = site.lobby.games
+        released.clear()
+        gesture()
+        eventually(lambda: game.moving and not game.hands._held.any())
+        released.set()
+        eventually(lambda: not game.moving)
+
+    return act
+
+
+def say(page, text):
+    page.click("#sentence")
+    page.keyboard.type(text)
+    page.keyboard.press("Enter")
+
+
+def test_two_pages_eat_the_apple_and_the_recording_trains(serve, visit, act, tmp_path):
+    site = serve(time_limit=4000, consent=MARKUP)
+    setter, solver = (visit(site.links[seat], f"test-{seat}") for seat in ("setter", "solver"))
+    for page in (setter, solver):
+        page.click("text=Start >> visible=true")
+    expect(solver.locator("#clock")).to_contain_text("step 0")
+    (game,) = site.lobby.games
+    world, planner, heard = game.episode.world, ScriptedSetter(), None
+
+    def obey():
+        action = ScriptedSolver().act(world.scene, heard, 0.0)
+        notches = zip(KEYS.values(), action - actions.IDLE, strict=True)
+        solver.keyboard.press("+".join(keys[notch] for keys, notch in notches if notch) or "c")
+
+    while not (world.status.success or world.status.out_of_time):
+        if (order := planner.speak(world.scene, 0.0)) != heard:
+            say(setter, order.text)
+            expect(solver.locator("#order")).to_have_text(order.text)
+            heard = order
+        act(site, obey)
+    for page in (setter, solver):
+        expect(page.locator("#result")).to_contain_text("Apple eaten")
+        expect(page.locator("#fate")).to_have_text("Saved.")
+        assert page.evaluate("new Set(view.getContext('2d').getImageData(0, 0, 480, 360).data).size") > 50
+    for page in (setter, solver):
+        page.click("#next")
+
+    expect(setter.locator("#result")).to_be_hidden()
+    say(setter, MARKUP)
+    expect(solver.locator("#order")).to_have_text(MARKUP)
+    act(site, lambda: solver.keyboard.press("w"))
+    solver.reload()
+    expect(solver.locator("#said bdi")).to_have_text(MARKUP)
+    expect(solver.locator("#consent-text")).to_have_text(MARKUP)
+    expect(solver.locator("main img")).to_have_count(0)
+    solver.click("#finish")
+    expect(setter.locator("#fate")).to_have_text("Saved.")
+
+    assert [episode.success for episode in store.load(site.out).episodes] == [True, False]
+    assert main(["train", f"--out={tmp_path / 'run'}", "--preset=debug", f"--demos={site.out}"]) == 0
+    trained_on = json.loads((tmp_path / "run" / "run.json").read_text())["demos"]
+    assert (trained_on["episodes"], trained_on["players"]) == (2, ["person"])
+
+
+@pytest.mark.parametrize("device", ["keyboard", "buttons"])
+def test_every_bin_of_every_dimension_can_be_reached(device, serve, visit, act):
+    site = serve(time_limit=4000)
+    page = visit(site.links["solo"], "test-solo")
+    page.click("text=Start >> visible=true")
+    say(page, "everything")
+    expect(page.locator("#order")).to_have_text("everything")
+    caps = {"ArrowLeft": "←", "ArrowRight": "→", "ArrowUp": "↑", "ArrowDown": "↓"}
+    wanted = [(dimension, notch, key) for dimension, keys in enumerate(KEYS.values()) for notch, key in keys.items()]
+    for *_, key in wanted:
+        button = page.locator(f"#controls kbd:text-is('{caps.get(key, key.upper())}')")
+        act(site, button.click if device == "buttons" else lambda key=key: page.keyboard.press(key))
+    page.click("#finish")
+    expect(page.locator("#fate")).to_have_text("Saved.")
+    notches = store.load(site.out).frames.action - actions.IDLE[None]
+    made = [(dimension, notches[step, dimension]) for step, dimension in np.argwhere(notches)]
+    assert made == [(dimension, notch) for dimension, notch, _ in wanted]
+
+
+def test_dragging_looks_around(serve, visit, eventually):
+    site = serve(out=None)
+    page = visit(site.links["solo"])
+    expect(page.locator("#recording")).to_have_text("Nothing is recorded")
+    page.click("text=Start >> visible=true")
+    expect(page.locator("#clock")).to_contain_text("step 0")
+    (game,) = site.lobby.games
+    world, start = game.episode.world, game.episode.world.scene
+    page.drag_and_drop("#view", "#view", source_position={"x": 300, "y": 300}, target_position={"x": 200, "y": 250})
+    eventually(lambda: world.scene.yaw > start.yaw + 0.3 and world.scene.pitch > start.pitch + 0.1)
+
+
+def test_the_menu_overrules_and_a_dropped_connection_comes_back(serve, visit):
+    site = serve(out=None, tasks=("KeyGateChoiceHard",))
+    page = visit(site.links["setter"])
+    page.check("[name=setter][value=agent]")
+    page.check("[name=solver][value=scripted]")
+    page.click("text=Start >> visible=true")
+    expect(page.locator("#menu button")).to_have_count(len({entry.intent for entry in menu.ENTRIES}))
+    page.select_option("#colour", label="blue key")
+    page.click("text=look at the key")
+    expect(page.locator("#said .overrules bdi")).to_have_text("look at the blue key")
+
+    (game,) = site.lobby.games
+    with page.expect_websocket():
+        site.network.loop.call_soon_threadsafe(game.visitors[0].line.hang_up, 1011, "")
+    expect(page.locator("#offline")).to_be_hidden()
+    page.click("#hand-back")
+    expect(page.locator("#hand-back")).to_be_hidden()
+
+
+def test_a_wrong_link_says_so(serve, visit):
+    expect(visit(serve().links["setter"][:-1]).locator("#closed")).to_contain_text("This link is not valid")

@@ -1,0 +1,232 @@
+import errno
+import io
+import math
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hrl_lang import InputError
+from hrl_lang.demos import curation, menu, store
+from hrl_lang.demos.store import Player
+from hrl_lang.envs.keygate import actions
+from hrl_lang.web import lobby, recorder, world
+from hrl_lang.web.hands import Hands
+
+pytestmark = pytest.mark.usefixtures("hurry")
+TURN_LEFT = [entry.sentence for entry in menu.ENTRIES].index("turn left")
+
+
+def finish(page, site):
+    page.send("finish")
+    page.until(fate="saved")
+    assert curation.validate(site.out)[1] == []
+    return store.load(site.out)
+
+
+def play_a_turn(page):
+    page.tap(1)
+    page.until(step=8, moving=False)
+
+
+def test_two_people_are_recorded_with_their_words_moves_and_consent(serve):
+    site = serve(consent="I agree.")
+    setter, solver = site.pair()
+    setter.send("say", text=" Go ON ")
+    solver.until(order=" Go ON ")
+    play_a_turn(solver)
+    solver.send("say", text="here?")
+    assert setter.until(said=[["setter", False, " Go ON "], ["solver", False, "here?"]])["order"] == " Go ON "
+    assert Image.open(io.BytesIO(setter.last["picture"])).size == (world.WIDTH, world.HEIGHT)
+
+    demos = finish(setter, site)
+    (episode,) = demos.episodes
+    assert [(u.step, u.role, u.text) for u in episode.utterances] == [(0, "setter", " Go ON "), (8, "solver", "here?")]
+    assert [(p.name, p.consent) for p in episode.people] == [("test-setter", "I agree."), ("test-solver", "I agree.")]
+    forward = demos.frames.action[:, 0] - 1
+    strides = np.linalg.norm(np.diff(demos.frames.avatar[:, :2], axis=0), axis=1)
+    assert forward[0] == 1
+    np.testing.assert_allclose(strides, actions.STRIDE * forward[:-1], atol=1e-5)
+
+    setter.send("next")
+    assert setter.until(ready=True)["ending"] == "finished"
+    solver.send("next")
+    setter.until(step=0, ending=None, said=[])
+
+
+@pytest.mark.parametrize("solver", ["agent", "scripted"])
+@pytest.mark.parametrize("setter", ["agent", "scripted"])
+def test_machines_reach_the_apple_in_every_pairing_and_are_not_recorded_alone(setter, solver, serve):
+    site = serve(time_limit=320)
+    page = site.visit("setter").join(setter, solver)
+    for _ in range(2):  # An agent fails now and then.
+        if page.until(fate="empty")["ending"] == "apple":
+            break
+        page.send("next")
+        page.until(ending=None)
+    else:
+        pytest.fail("No apple in two levels.")
+    assert not list(site.out.glob("*.npz"))
+
+
+@pytest.mark.parametrize(
+    ("solver", "order"), [("agent", ("say", {"text": "turn left"})), ("scripted", ("choose", {"entry": TURN_LEFT}))]
+)
+def test_a_person_commands_a_machine_one_turn_at_a_time(solver, order, serve):
+    site = serve()
+    page = site.visit("setter").join("person", solver, goal="errands")
+    page.until(screen="game")
+    page.send(order[0], **order[1])
+    page.until(step=8, moving=False)
+    demos = finish(page, site)
+    (episode,) = demos.episodes
+    assert (episode.steps, episode.goal, episode.solver.kind) == (8, "errands", solver)
+    assert episode.utterances[0].text == "turn left"
+    assert demos.frames.avatar[-1, 3] - demos.frames.avatar[0, 3] > math.radians(20)
+
+
+@pytest.mark.parametrize("setter", ["agent", "scripted"])
+def test_a_machine_commands_a_person(setter, serve):
+    site = serve()
+    page = site.visit("solver").join(setter, "person")
+    order = page.until(screen="game")["order"]
+    play_a_turn(page)
+    (episode,) = finish(page, site).episodes
+    assert order and episode.utterances[0].text == order
+    assert (episode.setter.kind, episode.solver.name) == (setter, "test-solver")
+
+
+def test_a_person_overrules_the_high_level_and_hands_back(serve):
+    site = serve(tasks=("KeyGateChoiceHard",))
+    page = site.visit("setter").join("agent", "agent")
+    page.until(screen="game")
+    page.send("say", text="Look UP")
+    taken = page.until(order="Look UP", moving=False)["step"] - 8
+    page.send("turn")
+    assert page.until(step=taken + 16, moving=False)["order"] == "Look UP"
+    page.send("hand_back")
+    page.until(overruling=False, moving=True)
+
+    (episode,) = finish(page, site).episodes
+    (number,) = [number for number, said in enumerate(episode.utterances) if said.overrules]
+    assert [(said.step, said.role) for said in episode.utterances[number : number + 2]] == [
+        (taken, "setter"),
+        (taken + 16, "setter"),
+    ]
+    assert (episode.setter, episode.overruler.name) == (Player("agent", "shipped"), "test-setter")
+
+
+def test_one_person_records_alone_until_the_steps_run_out(serve):
+    site = serve(time_limit=320)
+    page = site.visit("solo").join()
+    page.until(screen="game")
+    page.send("say", text="look up")
+    page.send("keys", notches=[0, 0, 0, 1, 0, 0, 0, 0, 0, 0])
+    assert page.until(fate="saved")["ending"] == "time"
+    (episode,) = store.load(site.out).episodes
+    assert episode.setter == episode.solver and (episode.steps, episode.success) == (320, False)
+
+
+def test_pairs_meet_by_room_and_play_apart(serve):
+    site = serve(games=2)
+    setters = {room: site.visit("setter", f"setter-{room}").join(room=room) for room in "ab"}
+    for room in "ba":
+        solver = site.visit("solver", f"solver-{room}").join(room=room.upper())
+        solver.until(screen="game")
+        setters[room].send("say", text=room)
+        play_a_turn(solver)
+    assert "taken" in site.visit("solo").join().until("notice")["text"]
+    finish(setters["a"], site)
+    recorded = [
+        (e.setter.name, e.solver.name, *(u.text for u in e.utterances)) for e in finish(setters["b"], site).episodes
+    ]
+    assert recorded == [("setter-a", "solver-a", "a"), ("setter-b", "solver-b", "b")]
+
+
+def test_a_page_that_comes_back_finds_its_game(serve):
+    site = serve()
+    setter, solver = site.pair()
+    play_a_turn(solver)
+    solver.close()
+    setter.until(partner_away=True)
+    again = site.open("solver", key=solver.last["welcome"]["key"])
+    assert again.until(screen="game")["step"] == 8 and again.last["picture"]
+    setter.until(partner_away=False)
+
+    site.open("solver", key=solver.last["welcome"]["key"]).until(screen="game")
+    again.until("closed", code=lobby.REPLACED)
+    site.open("setter", key=solver.last["welcome"]["key"]).until(screen="consent")
+
+
+def test_a_page_that_stays_away_frees_its_partner_and_its_game(serve, monkeypatch, eventually):
+    monkeypatch.setattr(lobby, "GRACE_SECONDS", 0)
+    site = serve()
+    setter, solver = site.pair()
+    solver.close()
+    setter.until(screen="lobby")
+    eventually(lambda: not site.lobby.games)
+
+
+@pytest.mark.parametrize("farewell", [[], ["leave"]])
+def test_a_tab_closed_at_once_loses_no_finished_episode_and_a_restart_goes_on(farewell, serve):
+    for count in (1, 2):
+        site = serve()
+        page = site.visit("solo").join()
+        page.until(screen="game")
+        play_a_turn(page)
+        for kind in ["finish", *farewell]:
+            page.send(kind)
+        page.close()
+        site.stop()
+        assert len(store.load(site.out).episodes) == count
+
+
+@pytest.mark.parametrize(("changes", "ending"), [({"out": None}, "finish"), ({}, "discard")])
+def test_nothing_is_kept_without_a_folder_or_against_a_persons_will(changes, ending, serve, tmp_path):
+    site = serve(**changes)
+    page = site.visit("solo").join()
+    page.until(screen="game")
+    play_a_turn(page)
+    page.send(ending)
+    page.until(fate="unrecorded")
+    site.stop()
+    assert not list(tmp_path.rglob("*.npz"))
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_an_episode_outlasts_a_full_disk_or_its_loss_is_told(recovers, serve, monkeypatch, eventually):
+    append, attempts = store.append, []
+
+    def refuse(*_):
+        attempts.append(None)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(recorder, "_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(store, "append", refuse)
+    site = serve()
+    page = site.visit("solo").join()
+    page.until(screen="game")
+    play_a_turn(page)
+    page.send("finish")
+    page.until(fate="saving")
+    eventually(lambda: len(attempts) > 1)
+    if recovers:
+        monkeypatch.setattr(store, "append", append)
+        page.until(fate="saved")
+        assert len(store.load(site.out).episodes) == 1
+    else:
+        page.close()
+        with pytest.raises(InputError, match="could not be written"):
+            site.network.do(site.venue.recorder.close())
+        site.venue.recorder = None
+
+
+def test_a_tap_counts_once_and_the_mouse_is_paid_off_in_notches():
+    hands = Hands()
+    hands.hold([1] + [0] * 9)
+    hands.hold([0] * 10)
+    hands.aim(math.radians(22), math.radians(-6))
+    taken = []
+    while hands.busy:
+        taken.append((hands.take() - actions.IDLE)[:4].tolist())
+    assert taken == [[1, 0, 2, -1], [0, 0, 1, 0]]
