@@ -9,7 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from align import events, plots
+    from align import events, plots, rudder
     from align.dp.prefix import prefix_scores
     from align.errors import InputError, InputWarning
     from align.fitting import align_sequences, analyze, fit
@@ -36,6 +36,7 @@ __all__ = [
     "plots",
     "prefix_scores",
     "read",
+    "rudder",
 ]
 
 # Names are imported on first use, so that `align-rudder --help` does not wait for JAX.
@@ -53,7 +54,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("events", "plots"):
+    if name in ("events", "plots", "rudder"):
         return importlib.import_module(f"align.{name}")
     for home, names in _HOMES.items():
         if name in names:

@@ -1,7 +1,7 @@
 """From demonstrations to a model: steps 2 to 5 in order."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import jax.numpy as jnp
@@ -12,10 +12,11 @@ from align import guide, profile
 from align.corpus import Corpus
 from align.dp.tuning import pad_to
 from align.errors import InputError, warn
-from align.events.plain import as_events
+from align.events.plain import as_episodes
 from align.limits import check_memory
-from align.model import Model, as_returns
+from align.model import Model
 from align.msa import GAP, Alignment
+from align.redistribution import as_returns
 from align.scoring import DEFAULT_SCHEME, Gaps, Matrix, Prior
 
 Episodes = Iterable[Iterable[Hashable]]
@@ -72,7 +73,7 @@ def analyze(
         pay_equally_above: Pay only the sub-goals at this threshold, and each the same.
         progress: Show bars on standard error for steps that take a while.
     """
-    episodes = _as_episodes(demos)
+    episodes = as_episodes(demos)
     mean_return = 1.0 if returns is None else float(as_returns(returns, len(episodes)).mean())
     profile.check_threshold(pay_equally_above or 0)
     if not minority_share >= 0:
@@ -103,7 +104,7 @@ def align_sequences(
     progress: bool = True,
 ) -> list[list[Hashable | None]]:
     """One multiple alignment of all the sequences: a row for each, with `None` in its gaps. Options as for `fit`."""
-    corpus = Corpus.of(_as_episodes(sequences), scoring, prior, gaps, progress)
+    corpus = Corpus.of(as_episodes(sequences), scoring, prior, gaps, progress)
     if None in corpus.alphabet:
         raise InputError("None marks a gap in the result, so it cannot be an event; give that event a name")
     everyone = np.arange(len(corpus.sequences))
@@ -111,14 +112,6 @@ def align_sequences(
     check_memory(12 * len(everyone) * alignment.length, "writing out the alignment")
     rows = (alignment.row(member).tolist() for member in range(len(everyone)))
     return [[None if event == GAP else corpus.alphabet[event] for event in row] for row in rows]
-
-
-def _as_episodes(demos: Any) -> list[list[Hashable]]:
-    if isinstance(demos, str | bytes | Mapping) or not isinstance(demos, Iterable):
-        raise InputError(f"expected a list of event sequences, not a {type(demos).__name__}; align.read reads files")
-    if not (episodes := [as_events(demo) for demo in demos]):
-        raise InputError("there are no demonstrations; give at least one sequence of events")
-    return episodes
 
 
 def _stack(pssms: list[np.ndarray]) -> Float[jnp.ndarray, "strategies alphabet columns"]:

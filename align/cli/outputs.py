@@ -34,7 +34,7 @@ def _check_out(name: str, inputs: Sequence[str], writes_model: bool) -> None:
     if any(os.path.samestat(out.stat(), status) for status in _statuses(inputs)):
         raise InputError(f"--out={name} is also an input; name another file")
     with out.open("rb") as file:
-        is_model = f'"{FORMAT}"'.encode() in file.read(4096)
+        is_model = f'"{FORMAT.name}"'.encode() in file.read(4096)
     if is_model and not writes_model:
         raise InputError(f"--out={name} holds a model; name another file, or delete it first")
     if writes_model and not is_model and not _may_be_a_damaged_model(out):

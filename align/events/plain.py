@@ -20,6 +20,15 @@ def as_events(sequence: Any) -> list[Hashable]:
     return [_plain(event) for event in sequence]
 
 
+def as_episodes(demos: Any, what: str = "demonstrations") -> list[list[Hashable]]:
+    """One or more lists of plain events."""
+    if isinstance(demos, str | bytes | Mapping) or not isinstance(demos, Iterable):
+        raise InputError(f"expected a list of event sequences, not a {type(demos).__name__}; align.read reads files")
+    if not (episodes := [as_events(demo) for demo in demos]):
+        raise InputError(f"there are no {what}; give at least one sequence of events")
+    return episodes
+
+
 def _plain(event: Any) -> Hashable:
     if type(event) in (str, int):
         return event

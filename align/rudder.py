@@ -1,0 +1,238 @@
+"""RUDDER: an LSTM predicts the return from each prefix, and an event is paid the change that it makes.
+
+It learns from the contrast between good and bad episodes, and needs hundreds. With a few successes, use `align.fit`.
+"""
+
+import dataclasses
+import math
+import numbers
+import os
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from align import limits
+from align.dp.prefix import lanes_for
+from align.dp.tuning import bucket, pad_episodes
+from align.errors import InputError, shown
+from align.events.plain import as_episodes, in_order
+from align.io.documents import Format, event_to_json, finite, require
+from align.io.jsonl import event_from_json
+from align.progress import progress_bar
+from align.redistribution import Redistribution, as_returns
+
+__all__ = ["Model", "fit", "load"]
+
+FORMAT = Format("rudder-model", 1, "a RUDDER model", "`align.rudder.fit` and `save`")
+EVERY_STEP_WEIGHT = 0.5  # Of the error at all steps, beside that at the last. It makes predictions come early.
+GATE_BIAS = -2.0  # Nothing is ever forgotten, so gates start nearly shut, or a long episode would saturate the cells.
+WEIGHT_DECAY = 0.1
+
+
+class Weights(NamedTuple):
+    """An LSTM with no forget or output gate. An event says what to store, and it and the past say whether to."""
+
+    content: Float[Array, "alphabet cells"]
+    gate: Float[Array, "alphabet cells"]
+    recurrent: Float[Array, "cells cells"]
+    gate_bias: Float[Array, " cells"]
+    readout: Float[Array, " cells"]
+    bias: Float[Array, ""]
+
+
+class Carry(NamedTuple):
+    memory: Float[Array, " cells"]
+    prediction: Float[Array, ""]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Model(Redistribution):
+    """What `fit` learns: a pytree with the methods of `align.Model`, but for `subgoals`.
+
+    The empty prefix scores 0, so the first known event is also paid the return that any episode can expect.
+    """
+
+    weights: Weights
+    alphabet: tuple[Hashable, ...] = dataclasses.field(metadata={"static": True})
+
+    def __repr__(self) -> str:
+        return f"rudder.Model(events={len(self.alphabet)}, cells={self.weights.readout.shape[-1]})"
+
+    def rewards(self, event_ids: Int[ArrayLike, "*batch T"]) -> Float[Array, "*batch T"]:
+        """The rewards of a padded batch of episodes, without the correction."""
+        event_ids = jnp.asarray(event_ids)
+        chex.assert_shape(event_ids, (..., None))
+        if event_ids.size == 0:
+            return jnp.zeros(event_ids.shape, jnp.float32)
+        chex.assert_type(event_ids, int)
+        predictions = _predict(self.weights, event_ids.reshape(-1, event_ids.shape[-1]))
+        return jnp.diff(predictions, prepend=0.0).reshape(event_ids.shape)
+
+    def init(self) -> Carry:
+        """The carry at the start of an episode."""
+        return _empty(self.weights)
+
+    def step(self, carry: Carry, event_id: Int[ArrayLike, ""]) -> tuple[Carry, Float[Array, ""]]:
+        """The next carry and this event's reward. A negative id is no event: same carry, no reward."""
+        event_id = jnp.asarray(event_id)
+        chex.assert_rank(event_id, 0)
+        chex.assert_type(event_id, int)
+        chex.assert_equal_shape([carry.memory, self.weights.readout])
+        advanced = _advance(self.weights, carry, _look_up(self.weights, event_id))
+        return advanced, advanced.prediction - carry.prediction
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model as versioned JSON, atomically."""
+        weights = {name: np.asarray(values).tolist() for name, values in self.weights._asdict().items()}
+        FORMAT.write(path, {"alphabet": event_to_json(self.alphabet), "weights": weights})
+
+    def _prefix_scores(self, episodes: Sequence[Int[np.ndarray, " _T"]]) -> list[Float[np.ndarray, " T+1"]]:
+        lanes, scores = lanes_for(len(episodes)), []
+        for start in range(0, len(episodes), lanes):
+            group = episodes[start : start + lanes]
+            rows = np.asarray(_predict(self.weights, pad_episodes(group, lanes)))
+            scores += [np.append(0.0, row[: len(episode)]) for row, episode in zip(rows, group, strict=False)]
+        return scores
+
+
+def fit(
+    episodes: Iterable[Iterable[Hashable]],
+    returns: Iterable[float],
+    *,
+    cells: int = 16,
+    updates: int = 2000,
+    batch_size: int = 32,
+    learning_rate: float = 0.02,
+    seed: int = 0,
+    progress: bool = True,
+) -> Model:
+    """Learns a reward redistribution from episodes, good and bad.
+
+    Args:
+        episodes: Sequences of hashable events, taken as given.
+        returns: One per episode. They must not all be equal.
+        cells: The size of the LSTM.
+        updates: Steps of AdamW, whose rate falls to zero over them.
+        batch_size: Episodes per update, drawn with replacement.
+        learning_rate: The first rate.
+        seed: Of the first weights and the batches.
+        progress: Show a bar on standard error if it takes a while.
+    """
+    _check_options(learning_rate, seed, cells=cells, updates=updates, batch_size=batch_size)
+    given = as_episodes(episodes, "episodes")
+    totals = as_returns(returns, len(given))
+    alphabet = in_order(event for episode in given for event in episode)
+    # An empty episode has no step to predict from.
+    totals, given = totals[[bool(episode) for episode in given]], [episode for episode in given if episode]
+    if not given:
+        raise InputError("there are no events to learn from; give episodes that have some")
+    if np.ptp(totals) == 0:
+        raise InputError(f"every return is {totals[0]:g}, so no event matters; add worse episodes, or use align.fit")
+    longest = max(map(len, given))
+    needed = 64 * cells * (batch_size * longest + len(alphabet) + cells) + 6 * len(given) * longest
+    limits.check_memory(needed, "training the LSTM", "use shorter episodes, or a smaller batch_size or fewer cells")
+
+    rng = np.random.default_rng(seed)
+    weights = _initial(rng, bucket(len(alphabet)), cells)
+    ids = pad_episodes(list(map(Model(weights, alphabet).encode, given)), len(given))
+    targets = ((totals - totals.mean()) / totals.std()).astype(np.float32)
+    moments = _OPTIMIZER.init(weights)
+    with progress_bar("Training", updates, progress) as bar:
+        for update in range(updates):
+            batch, rate = rng.integers(len(given), size=batch_size), learning_rate * (1 - update / updates)
+            weights, moments = _update(weights, moments, ids[batch], targets[batch], rate)
+            bar.update()
+
+    learned = jax.device_get(weights)
+    learned = learned._replace(
+        content=learned.content[: len(alphabet)],
+        gate=learned.gate[: len(alphabet)],
+        readout=learned.readout * totals.std(),
+        bias=learned.bias * totals.std() + totals.mean(),
+    )
+    if not all(np.all(np.abs(values) < 1e38) for values in learned):
+        raise InputError(f"training diverged; lower learning_rate from {learning_rate:g}")
+    return Model(Weights(*(jnp.asarray(np.float32(values)) for values in learned)), alphabet)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Reads a model that `Model.save` wrote, in this release or any before it."""
+    return FORMAT.read(path, _stored_model)
+
+
+def _stored_model(document: dict[str, Any]) -> Model:
+    alphabet = tuple(map(event_from_json, document["alphabet"]))
+    weights = Weights(*(jnp.asarray(finite(document["weights"][name], np.float32)) for name in Weights._fields))
+    events, cells = len(set(alphabet)), len(weights.readout)
+    shapes = [(events, cells), (events, cells), (cells, cells), (cells,), (cells,), ()]
+    require(len(alphabet) == events and [values.shape for values in weights] == shapes, "the weights do not fit")
+    return Model(weights, alphabet)
+
+
+def _check_options(learning_rate: float, seed: int, **sizes: int) -> None:
+    for name, value, least in [("seed", seed, 0), *((name, size, 1) for name, size in sizes.items())]:
+        if not isinstance(value, numbers.Integral) or value < least:
+            raise InputError(f"{name} is {shown(value)}; use a whole number from {least}")
+    if not isinstance(learning_rate, numbers.Real) or not 0 < learning_rate < math.inf:
+        raise InputError(f"learning_rate is {shown(learning_rate)}; use a positive number, such as 0.02")
+
+
+def _initial(rng: np.random.Generator, events: int, cells: int) -> Weights:
+    """Every event starts out storing nothing, so the model has no opinion of one that it seldom meets."""
+    blank = np.zeros((events, cells))
+    recurrent, readout = (rng.normal(0, cells**-0.5, shape) for shape in [(cells, cells), cells])
+    values = blank, blank, recurrent, np.full(cells, GATE_BIAS), readout, 0.0
+    return Weights(*(jnp.asarray(np.float32(value)) for value in values))
+
+
+def _empty(weights: Weights) -> Carry:
+    return Carry(jnp.zeros_like(weights.readout), jnp.zeros_like(weights.bias))
+
+
+def _look_up(weights: Weights, events: Int[Array, "*steps"]) -> tuple[Array, Array, Array]:
+    """All that does not depend on the past: what each event would store, its push on the gate, and if it is known."""
+    content, gate = (
+        table.at[events].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+        for table in (weights.content, weights.gate)
+    )
+    return jnp.tanh(content), gate, (events >= 0) & (events < len(weights.content))
+
+
+def _advance(weights: Weights, carry: Carry, event: tuple[Array, Array, Array]) -> Carry:
+    content, gate, known = event
+    past = jnp.matmul(jnp.tanh(carry.memory), weights.recurrent, precision="highest")
+    memory = carry.memory + content * jax.nn.sigmoid(gate + past + weights.gate_bias)
+    return Carry(memory, jnp.where(known, jnp.sum(jnp.tanh(memory) * weights.readout) + weights.bias, carry.prediction))
+
+
+@jax.jit
+def _predict(weights: Weights, events: Int[Array, "batch T"]) -> Float[Array, "batch T"]:
+    def step(carry: Carry, event: tuple[Array, Array, Array]) -> tuple[Carry, Array]:
+        carry = _advance(weights, carry, event)
+        return carry, carry.prediction
+
+    return jax.vmap(lambda episode: lax.scan(step, _empty(weights), _look_up(weights, episode))[1])(events)
+
+
+def _loss(weights: Weights, events: Int[Array, "batch T"], returns: Float[Array, " batch"]) -> Float[Array, ""]:
+    errors = (_predict(weights, events) - returns[:, None]) ** 2  # Padding repeats the last prediction.
+    return jnp.mean(errors[:, -1] + EVERY_STEP_WEIGHT * errors.mean(axis=1, where=events >= 0))
+
+
+_OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1.0, weight_decay=WEIGHT_DECAY))
+
+
+@jax.jit
+def _update(
+    weights: Weights, moments: optax.OptState, events: Array, returns: Array, rate: float
+) -> tuple[Weights, optax.OptState]:
+    steps, moments = _OPTIMIZER.update(jax.grad(_loss)(weights, events, returns), moments, weights)
+    return optax.apply_updates(weights, optax.tree.scale(rate, steps)), moments
