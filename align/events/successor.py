@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from align.dp.tuning import bucket
 from align.errors import InputError
 from align.events.clustering import Clusters, as_tables, cover, group, in_chunks, squared_distances
 from align.events.plain import as_events, in_order
@@ -71,18 +72,21 @@ def successor_representation(
     s_t = np.array([places[state] for episode in episodes for state in episode])
     discount_t = np.full(len(s_t), discount, np.float32)
     discount_t[np.cumsum([len(episode) for episode in episodes]) - 1] = 0
-    visits = _learn_visits(jnp.zeros((len(states), len(states))), (s_t, np.roll(s_t, -1), discount_t), rate, passes)
-    return states, np.asarray(visits)
+    # Padded to a few shapes, because compiling takes far longer than learning.
+    padding = 0, max(4096, bucket(len(s_t))) - len(s_t)
+    transitions = tuple(np.pad(part, padding) for part in (s_t, np.roll(s_t, -1), discount_t))
+    visits = _learn_visits(np.zeros((bucket(len(states)),) * 2, np.float32), transitions, len(s_t), rate, passes)
+    return states, np.asarray(visits)[: len(states), : len(states)]
 
 
 @jax.jit
-def _learn_visits(visits: Array, transitions: tuple[Array, ...], rate: Array, passes: Array) -> Array:
-    def update(visits: Array, transition: tuple[Array, ...]) -> tuple[Array, None]:
-        s_t, s_tp1, discount_t = transition
+def _learn_visits(visits: Array, transitions: tuple[Array, ...], count: Array, rate: Array, passes: Array) -> Array:
+    def update(index: Array, visits: Array) -> Array:
+        s_t, s_tp1, discount_t = (part[index] for part in transitions)
         target = jax.nn.one_hot(s_t, len(visits), dtype=visits.dtype) + discount_t * visits[s_tp1]
-        return visits.at[s_t].add(rate * (target - visits[s_t])), None
+        return visits.at[s_t].add(rate * (target - visits[s_t]))
 
-    return lax.fori_loop(0, passes, lambda _, visits: lax.scan(update, visits, transitions)[0], visits)
+    return lax.fori_loop(0, passes, lambda _, visits: lax.fori_loop(0, count, update, visits), visits)
 
 
 def cluster_states(
@@ -109,7 +113,8 @@ def cluster_states(
     states, visits = successor_representation([*rollouts, *demos], **learning)
     regions = group(visits, max_events, method, preference)
     names = (*_region_names(regions), "goal", "unvisited")
-    labels = dict(zip(states, regions, strict=True)) | dict.fromkeys(as_events(goals), len(names) - 2)
+    ends = as_events(in_order(goals) if isinstance(goals, set | frozenset) else goals)
+    labels = dict(zip(states, regions, strict=True)) | dict.fromkeys(ends, len(names) - 2)
     return StateEvents(names, np.array([*labels.values(), len(names) - 1], np.int32), tuple(labels))
 
 

@@ -24,7 +24,7 @@ def test_successor_representation_of_a_chain():
 def test_states_cluster_into_their_rooms(method):
     rng = np.random.default_rng(0)
     walks = [[5 * room + cell for room in range(3) for cell in rng.integers(5, size=40)] for _ in range(8)]
-    clusters = events.cluster_states(walks[:2], walks[2:], max_events=3, method=method, goals=[99])
+    clusters = events.cluster_states(walks[:2], walks[2:], max_events=3, method=method, goals={99})
     assert clusters([*range(15), 99, 50]) == [f"region {room}" for room in np.repeat(range(3), 5)] + [
         "goal",
         "unvisited",
