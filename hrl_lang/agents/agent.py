@@ -46,6 +46,7 @@ class Agent:
     config: Mapping[str, Any]
     tokenizer: Tokenizer
     params: dict[Role, Params]
+    speech_vocabulary: int  # The decoder stops at the last token that its demonstrations used.
 
     def __repr__(self) -> str:
         return f"<Agent: {self.config['agent']}, sees {self.config['env']['observation']}>"
@@ -72,7 +73,8 @@ class Agent:
 
     def network(self, role: Role) -> Network:
         architecture = Architecture(**self.config[role]["network"])
-        return Network(role, architecture, self.tokenizer.size, actions.SPEC.sizes, compute_dtype())
+        vocabulary = self.tokenizer.size if role == "low" else self.speech_vocabulary
+        return Network(role, architecture, vocabulary, actions.SPEC.sizes, compute_dtype())
 
     @property
     def policy(self) -> tuple[Network, Params]:
@@ -81,7 +83,7 @@ class Agent:
         return self.network(role), self.params[role]
 
     def with_params(self, role: Role, params: Params) -> "Agent":
-        return Agent(self.config, self.tokenizer, {**self.params, role: params})
+        return dataclasses.replace(self, params={**self.params, role: params})
 
 
 def make_world(config: Mapping[str, Any], task: str | tuple[str, ...] = envs.TASKS) -> KeyGate:
@@ -102,9 +104,12 @@ def load(run: str | os.PathLike[str] | None = None) -> Agent:
     config = read_header(folder)["config"]
     with files.reading(folder / HEADER):
         roles = ROLES[config["agent"]]
-    agent = Agent(config, read_tokenizer(folder), {})
+    tokenizer, params = read_tokenizer(folder), {role: read_params(folder, role) for role in roles}
+    with files.reading(params_path(folder, roles[-1])):
+        speech_vocabulary = params[roles[-1]]["params"]["speech"]["bias"].shape[-1]
+    agent = Agent(config, tokenizer, params, min(speech_vocabulary, tokenizer.size))
     for role in roles:
-        agent = agent.with_params(role, read_params(folder, agent, role))
+        _check_fit(folder, agent, role)
     return agent
 
 
@@ -137,15 +142,18 @@ def write_params(folder: Path, role: Role, params: Params) -> None:
         np.savez(file, **flax.traverse_util.flatten_dict(jax.device_get(params), sep="/"))
 
 
-def read_params(folder: Path, agent: Agent, role: Role) -> Params:
+def read_params(folder: Path, role: Role) -> Params:
     path = params_path(folder, role)
     if not path.exists():
         raise InputError(f"{folder} has no {path.name} yet; repeat its `hrl-lang train` command to finish it.")
+    with files.reading(path), np.load(path) as archive:
+        return jax.device_put(flax.traverse_util.unflatten_dict(dict(archive), sep="/"))
+
+
+def _check_fit(folder: Path, agent: Agent, role: Role) -> None:
     with files.reading(folder / HEADER):
         spec = make_world(agent.config).observation_spec
         expected = jax.eval_shape(lambda: agent.network(role).initial_params(jax.random.key(0), spec))
-    with files.reading(path), np.load(path) as archive:
-        params = flax.traverse_util.unflatten_dict(dict(archive), sep="/")
-        if jax.tree.map(jnp.shape, params) != jax.tree.map(jnp.shape, expected):
+    with files.reading(params_path(folder, role)):
+        if jax.tree.map(jnp.shape, agent.params[role]) != jax.tree.map(jnp.shape, expected):
             raise ValueError(f"its arrays do not fit the network that {HEADER} and {TOKENIZER} describe")
-    return jax.device_put(params)

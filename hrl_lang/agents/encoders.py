@@ -26,7 +26,10 @@ class Heard(struct.PyTreeNode):
 
 
 class SentenceEncoder(nn.Module):
-    """Each token in the context of its two neighbours, then a sum over the sentence."""
+    """Each token among its neighbours, then beside all that was said before and after it, then pooled.
+
+    The first layer mends words that a typo has split. The second can tell "left, no, right" from "right, no, left".
+    """
 
     vocabulary: int
     width: int
@@ -34,12 +37,19 @@ class SentenceEncoder(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Int[Array, "*batch tokens"]) -> Heard:
-        mask = spoken(tokens)
+        mask, length = spoken(tokens), tokens.shape[-1]
         embed = nn.Embed(self.vocabulary, self.width // 2, self.dtype, embedding_init=nn.initializers.normal(0.5))
-        padded = jnp.pad(embed(tokens) * mask[..., None], [*[(0, 0)] * (tokens.ndim - 1), (1, 1), (0, 0)])
-        trigrams = jnp.concatenate([padded[..., :-2, :], padded[..., 1:-1, :], padded[..., 2:, :]], axis=-1)
-        words = nn.relu(nn.Dense(self.width, dtype=self.dtype)(trigrams)) * mask[..., None]
-        gist = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(words.sum(-2)))
+        padded = jnp.pad(embed(tokens) * mask[..., None], [*[(0, 0)] * (tokens.ndim - 1), (2, 2), (0, 0)])
+        windows = jnp.concatenate([padded[..., start : start + length, :] for start in range(5)], axis=-1)
+        words = nn.relu(nn.Dense(self.width, dtype=self.dtype)(windows)) * mask[..., None]
+
+        earlier = jnp.tri(length, k=-1, dtype=self.dtype) / 2
+        halves = zip((earlier, earlier.T), jnp.split(words, [self.width // 2], axis=-1), strict=True)
+        context = [jnp.einsum("ts,...sw->...tw", side, half) for side, half in halves]
+        words = nn.relu(nn.Dense(self.width, dtype=self.dtype)(jnp.concatenate([words, *context], axis=-1)))
+        words *= mask[..., None]
+        pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(words.max(-2)))
+        gist = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(pooled))
         return Heard(nn.relu(gist), words, mask)
 
 

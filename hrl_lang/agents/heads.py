@@ -70,7 +70,7 @@ class AutoregressiveHead(nn.Module):
     def setup(self) -> None:
         choices, normal = max(self.sizes), nn.initializers.normal
         self.context = nn.Dense(5 * self.width, dtype=self.dtype)
-        self.embedding = self.param("embedding", normal(1.0), (choices + 1, self.width // 2))
+        self.embedding = self.param("embedding", normal(1.0), (choices, self.width // 2))
         self.input = self.param("input", nn.initializers.lecun_normal(), (self.width // 2, 4 * self.width))
         self.recurrent = lstm.recurrent_weights(self, self.width)
         self.output = self.param("output", normal(0.3 / math.sqrt(self.width)), (self.width, choices))
@@ -110,7 +110,7 @@ class AutoregressiveHead(nn.Module):
             entry = jnp.where(ended, END, _draw(self._logits(memory[1] + shortcut, positions), uniform[position]))
             return position + 1, memory, entry, (entry == END) & self.is_sentence, sequence.at[position].set(entry)
 
-        start, sequence = jnp.full(count, max(self.sizes)), jnp.full((length, count), END)
+        start, sequence = jnp.full(count, END), jnp.full((length, count), END)
         carry = 0, lstm.blank(self.width, (count,)), start, jnp.zeros(count, bool), sequence
         sequence = jax.lax.while_loop(lambda carry: (carry[0] < length) & ~carry[3].all(), emit, carry)[-1]
         return sequence.T.reshape(*features.shape[:-1], length)
@@ -121,7 +121,7 @@ class AutoregressiveHead(nn.Module):
         """Log-probabilities, provided that no sequence exceeds `longest` and all together fit in `budget`."""
         drive, shortcut = jnp.split(context, [4 * self.width], axis=-1)
         count = len(sequence)
-        previous = jnp.concatenate([jnp.full((1, count), max(self.sizes)), sequence.T[: longest - 1]])
+        previous = jnp.concatenate([jnp.full((1, count), END), sequence.T[: longest - 1]])
 
         def tick(memory: lstm.Memory, now: tuple[Array, Array]) -> tuple[lstm.Memory, Array]:
             memory = lstm.step(memory, drive + self._drive(now[0], jnp.full(count, now[1])), self.recurrent)

@@ -10,6 +10,8 @@ from hrl_lang.errors import InputError, check_choice
 from hrl_lang.training import config as configs
 from hrl_lang.training import presets
 
+_TASK_LEVELS, _PHRASE_LEVELS = 1000, 4
+
 
 def _define_collect(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "A new folder for the set.", flag_values=values)
@@ -30,19 +32,25 @@ def collect(out: str, episodes: int, on_task_share: float, seed: int) -> None:
 
 def _define_train(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "The run's folder. The same command resumes a run in it.", flag_values=values)
-    flags.DEFINE_string("preset", "quick", f"One of {', '.join(presets.PRESETS)}.", flag_values=values)
+    listing = f"One of {', '.join(presets.PRESETS)}. Default: quick, or finetune with --init."
+    flags.DEFINE_string("preset", None, listing, flag_values=values)
+    flags.DEFINE_string("init", None, "A run to fine-tune, or `shipped`. It is only read.", flag_values=values)
     flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
     define_seed(values)
 
 
-def train(out: str, preset: str, demos: str | None, seed: int, overrides: dict[str, str]) -> None:
+def train(
+    out: str, preset: str | None, init: str | None, demos: str | None, seed: int, overrides: dict[str, str]
+) -> None:
     """Trains an agent, evaluates it and writes a report."""
+    if preset is None:
+        preset = "finetune" if init else "quick"
     configs.build(preset, overrides)  # Refuses a bad one before the slow imports.
     from hrl_lang.reports import page
     from hrl_lang.training import run
 
     folder = path_of(out)
-    result = run.train(folder, preset, overrides, None if demos is None else path_of(demos), seed)
+    result = run.train(folder, preset, overrides, None if demos is None else path_of(demos), seed, init)
     if not (folder / page.FILE).exists():
         progress.note("Writing the report.")
         page.write(folder)
@@ -51,21 +59,30 @@ def train(out: str, preset: str, demos: str | None, seed: int, overrides: dict[s
 
 def _define_eval(values: flags.FlagValues) -> None:
     define_run(values)
-    flags.DEFINE_integer("episodes", 1000, "How many levels of each task.", lower_bound=1, flag_values=values)
+    flags.DEFINE_string("phrases", None, "A TSV of `label` and `text`, to judge the low level on.", flag_values=values)
+    meaning = f"How many levels of each task (default {_TASK_LEVELS}), or for each phrase ({_PHRASE_LEVELS})."
+    flags.DEFINE_integer("episodes", None, meaning, lower_bound=1, flag_values=values)
     define_seed(values)
     flags.DEFINE_boolean("json", False, "Print JSON in place of a table.", flag_values=values)
 
 
-def evaluate(run: str | None, episodes: int, seed: int, json: bool) -> None:
-    """Measures an agent's success on unseen levels of each task."""
+def evaluate(run: str | None, phrases: str | None, episodes: int | None, seed: int, json: bool) -> None:
+    """Measures an agent's success on unseen levels of each task, or how well it follows people's phrases."""
     from hrl_lang import envs, seeds
     from hrl_lang.agents.agent import load
+    from hrl_lang.language import phrase_file
     from hrl_lang.training import evaluation
+    from hrl_lang.training import phrases as judging
 
     seeds.check(seed)
-    agent = load(run)
-    with progress.bar("evaluation", episodes * len(envs.TASKS), "level") as bar:
-        result = evaluation.evaluate(agent, episodes, seed, on_progress=bar.update)
+    result: evaluation.Evaluation | judging.PhraseEvaluation
+    if phrases is None:
+        agent, episodes = load(run), episodes or _TASK_LEVELS
+        with progress.bar("evaluation", episodes * len(envs.TASKS), "level") as bar:
+            result = evaluation.evaluate(agent, episodes, seed, on_progress=bar.update)
+    else:
+        rows = phrase_file.read(path_of(phrases), judging.CRITERIA)
+        result = judging.evaluate(load(run), rows, episodes or _PHRASE_LEVELS, seed)
     print(json_format.dumps(result.as_dict()) if json else result.table())
 
 

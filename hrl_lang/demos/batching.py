@@ -4,6 +4,9 @@ Episodes are cut into turns of eight steps and laid end to end. Each slot of a b
 stopped, so a network's memory can be carried from batch to batch, and no step is spent on padding an episode.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,9 +18,24 @@ from hrl_lang.demos.store import Demonstrations, Episode, Frames
 from hrl_lang.envs.keygate.env import KeyGate
 from hrl_lang.errors import InputError
 from hrl_lang.language import STEPS_PER_SENTENCE
-from hrl_lang.language.tokenizer import MAX_TOKENS, Tokenizer
+from hrl_lang.language.tokenizer import END, MAX_TOKENS, Tokenizer
 
 _HELD_OUT_SHARE = 0.05
+_REWORDINGS_PER_TURN = 2
+
+
+class Rewordings(struct.PyTreeNode):
+    """Pairs of sentences that mean the same."""
+
+    plain: Int[Array, "pairs longest"]
+    reworded: Int[Array, "pairs tokens"]
+
+
+class Rehearsal(NamedTuple):
+    """Episodes that make up `share` of training, so that a small set does not crowd out what it lacks."""
+
+    demos: Demonstrations
+    share: float
 
 
 class Batch(struct.PyTreeNode):
@@ -28,6 +46,7 @@ class Batch(struct.PyTreeNode):
     valid: Bool[Array, "time batch"]
     action: Int[Array, "time batch action"]
     sentence: Int[Array, "turns batch tokens"]
+    rewordings: Rewordings | None = None
 
 
 class Turns(struct.PyTreeNode):
@@ -42,6 +61,7 @@ class Corpus(struct.PyTreeNode):
     frames: Frames
     sentences: Int[Array, "sentences tokens"]
     turns: Turns
+    rewordings: Rewordings | None = None
 
     def __len__(self) -> int:
         return len(self.turns.frame)
@@ -62,6 +82,9 @@ class Corpus(struct.PyTreeNode):
         sentence = self.sentences[turns.sentence]
         action = frames.meant_action.astype(jnp.int32) if motor else sentence
         batch = Batch(observation, each_step.first & (offset == 0), offset < each_step.steps, action, sentence)
+        if self.rewordings is not None:
+            pairs = _REWORDINGS_PER_TURN * cursor[:, None] + jnp.arange(_REWORDINGS_PER_TURN * count)[None]
+            batch = batch.replace(rewordings=trees.index(self.rewordings, pairs.ravel() % len(self.rewordings.plain)))
         return (cursor + count) % len(self), batch
 
 
@@ -76,24 +99,47 @@ def check(demos: Demonstrations) -> None:
         raise InputError("The Setter says nothing in these demonstrations; use a set that has sentences.")
 
 
-def split(demos: Demonstrations, tokenizer: Tokenizer, world: KeyGate) -> tuple[Corpus, Corpus]:
+def split(
+    demos: Demonstrations,
+    tokenizer: Tokenizer,
+    world: KeyGate,
+    rewordings: Sequence[tuple[str, str]] = (),
+    rehearsal: Rehearsal | None = None,
+) -> tuple[Corpus, Corpus]:
     """A corpus to train on, and one of whole held-out episodes. They share their frames."""
     check(demos)
+    rng, own = np.random.default_rng(0), len(demos.episodes)
+    demos = Demonstrations.join([demos, rehearsal.demos]) if rehearsal else demos
     numbers = {text: number for number, text in enumerate(dict.fromkeys(["", *setter_sentences(demos)]))}
     if too_long := tokenizer.count_too_long(list(numbers)):
         progress.note(f"Warning: {too_long} sentences are longer than {MAX_TOKENS} tokens; training uses their start.")
-    starts = np.cumsum([0, *(episode.steps + 1 for episode in demos.episodes)]).tolist()
-    playable = [number for number, episode in enumerate(demos.episodes) if episode.steps > 0]
-    order = np.random.default_rng(0).permutation(playable)
+    steps = np.array([episode.steps for episode in demos.episodes])
+    starts = np.cumsum([0, *steps + 1]).tolist()
     frames, sentences = jax.device_put((demos.frames, tokenizer.encode(list(numbers))))
 
-    def corpus(chosen: np.ndarray) -> Corpus:
+    def corpus(chosen: np.ndarray, pairs: Rewordings | None) -> Corpus:
         rows = [row for number in chosen for row in _turns(demos.episodes[number], starts[number], numbers)]
         frame, steps, first, sentence = np.array(rows, np.int32).T
-        return Corpus(world, frames, sentences, jax.device_put(Turns(frame, steps, first > 0, sentence)))
+        return Corpus(world, frames, sentences, jax.device_put(Turns(frame, steps, first > 0, sentence)), pairs)
 
-    held_out = max(1, round(_HELD_OUT_SHARE * len(order)))
-    return corpus(order[held_out:]), corpus(order[:held_out])
+    playable = rng.permutation(np.flatnonzero(steps[:own]))
+    held_out, trained = np.split(playable, [max(1, round(_HELD_OUT_SHARE * len(playable)))])
+    if rehearsal:
+        rehearsed = np.arange(own, len(steps))
+        ratio = rehearsal.share / (1 - rehearsal.share) * steps[trained].sum() / steps[rehearsed].sum()
+        # Whichever falls short of its share is repeated.
+        sizes = round(len(trained) * max(1, 1 / ratio)), round(len(rehearsed) * max(1, ratio))
+        trained = rng.permutation(np.concatenate([np.resize(trained, sizes[0]), np.resize(rehearsed, sizes[1])]))
+    return corpus(trained, _encode(rewordings, tokenizer)), corpus(held_out, None)
+
+
+def _encode(rewordings: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Rewordings | None:
+    if not rewordings:
+        return None
+    plain, reworded = (tokenizer.encode(sentences) for sentences in zip(*rewordings, strict=True))
+    whole = reworded[:, -1] == END  # One that was cut may have lost its point.
+    longest = 1 + np.sum(plain != END, axis=1).max()
+    return Rewordings(jnp.asarray(plain[whole, :longest]), jnp.asarray(reworded[whole])) if whole.any() else None
 
 
 def _turns(episode: Episode, start: int, numbers: dict[str, int]) -> list[tuple[int, int, bool, int]]:

@@ -57,8 +57,8 @@ _GESTURES = {
 _GESTURE_TABLE = np.array([_GESTURES.get(intent, Controls()) for intent in Intent], np.int32)
 _PLACES = {
     Intent.GO_TO_START: (0.9, 0.0),
-    Intent.GO_TO_LEFT_CORNER: (0.9, 2.6),
-    Intent.GO_TO_RIGHT_CORNER: (0.9, -2.6),
+    Intent.GO_TO_LEFT_CORNER: (0.0, 2.6),
+    Intent.GO_TO_RIGHT_CORNER: (0.0, -2.6),
 }
 _PLACE_TABLE = np.array([_PLACES.get(intent, (0, 0)) for intent in Intent], np.float32)
 _LOOKOUT = (3.9, 0.0)  # Both sensors show from here.

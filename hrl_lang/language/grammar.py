@@ -2,7 +2,8 @@
 
 import enum
 import random
-import re
+
+from hrl_lang.language import patterns
 
 
 class Intent(enum.IntEnum):
@@ -40,17 +41,17 @@ class Intent(enum.IntEnum):
     EAT_APPLE = enum.auto()
 
 
-def _both_sides(left: Intent, right: Intent, pattern: str) -> dict[Intent, str]:
+def both_sides(left: Intent, right: Intent, pattern: str) -> dict[Intent, str]:
     return {left: pattern.replace("SIDE", "left"), right: pattern.replace("SIDE", "right")}
 
 
-# `a|b` is a choice, brackets group, and KEY stands for the key that is meant.
+# KEY stands for the key that is meant.
 _PATTERNS = {
     Intent.WAIT: "stop|wait|stay (there|still)|hold on|do not move",
     Intent.FORWARD: "(move|go|walk|step) (forward|ahead|straight)( a bit|||)|keep going|forward",
     Intent.BACK: "(move|go|walk|step) (back|backwards)( a bit|||)|back (up|away)|reverse",
-    **_both_sides(Intent.STEP_LEFT, Intent.STEP_RIGHT, "(move|step|slide) (to the |to your ||)SIDE|sidestep SIDE"),
-    **_both_sides(Intent.TURN_LEFT, Intent.TURN_RIGHT, "(turn|turn|rotate|face|look) (to the |to your ||)SIDE"),
+    **both_sides(Intent.STEP_LEFT, Intent.STEP_RIGHT, "(move|step|slide) (to the |to your ||)SIDE|sidestep SIDE"),
+    **both_sides(Intent.TURN_LEFT, Intent.TURN_RIGHT, "(turn|turn|rotate|face|look) (to the |to your ||)SIDE"),
     Intent.TURN_AROUND: "(turn|spin) around|face the other way|look behind you|turn back",
     Intent.LOOK_AROUND: "look around|(search|scan) the room|look for (more|other) keys",
     Intent.LOOK_UP: "look (up|higher)|look at the ceiling|raise your head",
@@ -73,9 +74,9 @@ _PATTERNS = {
         "|look over the (edge|ledge)"
     ),
     Intent.GO_TO_START: "(go back|return|walk) to the start|come back here|return to where you began",
-    **_both_sides(Intent.GO_TO_LEFT_CORNER, Intent.GO_TO_RIGHT_CORNER, "(go to|walk to|stand in) the SIDE corner"),
+    **both_sides(Intent.GO_TO_LEFT_CORNER, Intent.GO_TO_RIGHT_CORNER, "(go to|walk to|stand in) the SIDE corner"),
     Intent.USE_SENSOR: "(put|place|set|drop|leave) (it|it|the key) on the (sensor|pad|square)|(open|unlock) the gate",
-    **_both_sides(
+    **both_sides(
         Intent.ENTER_LEFT_BAY,
         Intent.ENTER_RIGHT_BAY,
         "(jump|go|hop|head) down (on|to) the SIDE( side|)|(go to|jump into|enter|take) the SIDE (bay|side)"
@@ -84,15 +85,11 @@ _PATTERNS = {
     Intent.EAT_APPLE: "(eat|get|take|go to|go and eat|walk to) the (golden |||)apple|go through the gate",
 }
 _NOUNS = {None: "key|key|one|object", "cube": "cube|block|box", "ball": "ball|sphere", "cylinder": "cylinder|can"}
-_MANNERS = "(please |now |ok |good, ||||||||||||)(COMMAND)"
-_INNERMOST_CHOICE = re.compile(r"\(([^()]*)\)")
+_MANNERS = "(please |now |ok |good, ||||||||||||)COMMAND"
 
 
 def phrase(intent: Intent, colour: str | None, shape: str | None, rng: random.Random) -> str:
     """One of the ways to say `intent`. A key is named by whichever of its colour and shape are given."""
     noun = _NOUNS[shape] if colour or shape else "key|key|object"
     key = f"the {colour} ({noun})" if colour else f"the ({noun})"
-    text = _MANNERS.replace("COMMAND", _PATTERNS[intent].replace("KEY", key))
-    while "(" in text:
-        text = _INNERMOST_CHOICE.sub(lambda choice: rng.choice(choice[1].split("|")), text)
-    return text
+    return patterns.spell(_MANNERS, rng, {"COMMAND": _PATTERNS[intent], "KEY": key})

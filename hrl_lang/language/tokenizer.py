@@ -1,18 +1,22 @@
 """Subwords with a byte fallback, so that any text can be spelled."""
 
+import collections
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import sentencepiece
 from jaxtyping import ArrayLike, Int
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec  # type: ignore[attr-defined]
 
 MAX_TOKENS = 24
 END = 0  # Ends a sentence and pads it.
+UNUSED = 1  # SentencePiece insists on a token for the unknown, which the bytes make needless.
+_FIXED = 2 + 256
 
 
 class Tokenizer:
-    """A SentencePiece model. It folds case, Unicode variants and runs of spaces."""
+    """A SentencePiece model that spells text in the fewest tokens. It folds case, Unicode variants and spaces."""
 
     def __init__(self, model: bytes) -> None:
         if not model:
@@ -21,25 +25,22 @@ class Tokenizer:
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
 
     @classmethod
-    def fit(cls, sentences: Iterable[str], max_size: int) -> "Tokenizer":
-        """Learns at most `max_size` tokens, of which 256 are the bytes."""
-        model = io.BytesIO()
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(sentences),
-            model_writer=model,
-            model_type="bpe",
-            vocab_size=max_size,
-            hard_vocab_limit=False,
-            byte_fallback=True,
-            normalization_rule_name="nmt_nfkc_cf",
-            pad_id=END,
-            unk_id=1,
-            bos_id=-1,
-            eos_id=-1,
-            num_threads=1,
-            minloglevel=2,
-        )
-        return cls(model.getvalue())
+    def fit(cls, sentences: Sequence[str], max_size: int, base: "Tokenizer | None" = None) -> "Tokenizer":
+        """Learns tokens until there are `max_size` at most. Those of `base` keep their numbers."""
+        merges = _byte_pairs(sentences, max_size)
+        model = ModelProto.FromString(base.model if base else merges.serialized_model_proto())
+        if base is None:
+            del model.pieces[_FIXED:]
+        # Byte pairs only propose the tokens. As unigrams of equal score, more can be added later.
+        model.trainer_spec.model_type = TrainerSpec.UNIGRAM
+        # Most merges are mere steps toward a word, and would only slow the decoder.
+        uses = collections.Counter(token for tokens in merges.encode(list(sentences)) for token in tokens)
+        used = [merges.id_to_piece(token) for token, _ in uses.most_common() if token >= _FIXED]
+        known = {entry.piece for entry in model.pieces}
+        new = [piece for piece in dict.fromkeys(["▁", *used]) if piece not in known]
+        for piece in new[: max(0, max_size - len(known))]:
+            model.pieces.add(piece=piece, score=-1)
+        return cls(model.SerializeToString())
 
     @property
     def size(self) -> int:
@@ -59,3 +60,25 @@ class Tokenizer:
     def decode(self, tokens: Int[ArrayLike, " tokens"]) -> str:
         ids = [*np.asarray(tokens).tolist(), END]
         return self._pieces.decode(ids[: ids.index(END)])
+
+
+def _byte_pairs(sentences: Sequence[str], max_size: int) -> sentencepiece.SentencePieceProcessor:
+    # The trainer refuses a size that leaves no room for the alphabet, and a corpus without any text.
+    alphabet = len(set("".join(sentences)))
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter([*sentences, "go"]),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=2 * max_size + alphabet,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        normalization_rule_name="nmt_nfkc_cf",
+        pad_id=END,
+        unk_id=UNUSED,
+        bos_id=-1,
+        eos_id=-1,
+        num_threads=1,
+        minloglevel=2,
+    )
+    return sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())

@@ -15,8 +15,12 @@ from hrl_lang.training import presets
 
 Config = dict[str, Any]
 _OBSERVATION_OF_ENCODER = {"objects": "objects", "conv": "pixels", "transformer": "pixels"}
-_SHARES = ("on_task_share", "warm_up_share", "discount", "trace_decay")
-_MIN_VOCABULARY = 320  # The bytes, and room for an alphabet.
+_SHARES = ("on_task_share", "warm_up_share", "discount", "trace_decay", "rehearsal")
+_LEAST = {
+    "vocabulary": 320,  # The bytes, and room for an alphabet.
+    "demos.episodes": 2,  # One is held out.
+    "low.rewordings": 0,
+}
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -64,12 +68,14 @@ def _convert(key: str, value: Any, kind: type) -> Any:
 
 def _check(config: Config) -> None:
     for key, value in flatten(config).items():
-        if type(value) is int and value < (least := _MIN_VOCABULARY if key == "vocabulary" else 1):
+        if type(value) is int and value < (least := _LEAST.get(key, 1)):
             raise InputError(f"{key} must be at least {least}, not {value}.")
         if type(value) is float and key.endswith(_SHARES) and not 0 <= value <= 1:
             raise InputError(f"{key} must be from 0 to 1, not {value}.")
         if type(value) is float and value < 0:
             raise InputError(f"{key} must be at least 0, not {value}.")
+    if config["demos"]["rehearsal"] == 1:
+        raise InputError("demos.rehearsal must be under 1, or --demos would not be learned.")
     check_choice("agent", config["agent"], ROLES)
     check_choice("observation", config["env"]["observation"], ("objects", "pixels"))
     for role in ROLES[config["agent"]]:

@@ -43,6 +43,7 @@ class Recipe:
     w_bc: float = 1.0
     w_rl: float = 0.0
     w_language: float = 0.0
+    w_wording: float = 0.0
     w_value: float = 0.0
     warm_up_share: float = 0.0
     envs: int = 0
@@ -131,7 +132,8 @@ class Learner:
         metrics: Metrics = {}
         if batch is not None:
             memory, cloned = _clone(self.network.bind(params), memory, batch)
-            total += recipe.w_bc * (cloned["cloning_loss"] + recipe.w_language * cloned.get("language_loss", 0))
+            weights = {"cloning_loss": 1, "language_loss": recipe.w_language, "wording_loss": recipe.w_wording}
+            total += recipe.w_bc * sum(weights[name] * loss for name, loss in cloned.items())
             metrics |= cloned
         if trajectory is not None:
             reinforced = _reinforce(self.network.bind(params), trajectory, recipe)
@@ -163,6 +165,9 @@ def _clone(network: Network, memory: Memory, batch: Batch) -> tuple[Memory, Metr
         heard = jax.tree.map(lambda part: jnp.repeat(part, per_turn, axis=0), network.listen(batch.sentence))
     memory, features = network(memory, batch.observation, batch.first, heard)
     metrics = {"cloning_loss": losses.cloning(network.policy.log_prob(features, batch.action), batch.valid)}
+    if network.role == "low" and batch.rewordings is not None:
+        plain, reworded = (network.listen(text).gist for text in (batch.rewordings.plain, batch.rewordings.reworded))
+        metrics["wording_loss"] = losses.matching(reworded, plain)
     if network.role == "flat":
         said = network.speech.log_prob(features[::per_turn], batch.sentence)
         metrics["language_loss"] = losses.cloning(said, batch.valid[::per_turn])

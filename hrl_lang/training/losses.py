@@ -10,6 +10,8 @@ from jaxtyping import Array, Bool, Float
 
 from hrl_lang.envs.protocol import Outcome
 
+_CONTRAST, _SHARPNESS = 0.25, 16
+
 
 def masked_mean(values: Float[Array, "*shape"], valid: Bool[Array, "*shape"]) -> Float[Array, ""]:
     chex.assert_equal_shape([values, valid])
@@ -19,6 +21,19 @@ def masked_mean(values: Float[Array, "*shape"], valid: Bool[Array, "*shape"]) ->
 def cloning(log_prob: Float[Array, "*shape"], valid: Bool[Array, "*shape"]) -> Float[Array, ""]:
     """The mean negative log-likelihood of the demonstrated actions or sentences."""
     return -masked_mean(log_prob, valid)
+
+
+def matching(code: Float[Array, "pairs width"], target: Float[Array, "pairs width"]) -> Float[Array, ""]:
+    """Draws each code to its own target, and has it tell that target from the batch's others.
+
+    The pull alone would merge meanings that cloning is slow to tell apart, such as the colours of keys.
+    """
+    chex.assert_equal_shape([code, target])
+    code, target = code.astype(jnp.float32), target.astype(jnp.float32)
+    pull = jnp.sqrt(jnp.mean((code - jax.lax.stop_gradient(target)) ** 2, axis=-1) + 1e-4)
+    # Minus the squared distances, less a term that is the same along each row.
+    nearness = (2 * code @ target.T - jnp.sum(target**2, axis=-1)[None]) / code.shape[-1]
+    return jnp.mean(pull - _CONTRAST * jnp.diagonal(jax.nn.log_softmax(_SHARPNESS * nearness)))
 
 
 class Credit(NamedTuple):

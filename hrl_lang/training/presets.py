@@ -2,9 +2,9 @@
 
 from typing import Any
 
-_CLONING = {"updates": 5000, "batch": 64, "unroll": 16, "learning_rate": 4e-3, "weight_decay": 0.01}
+_CLONING = {"updates": 3000, "batch": 64, "unroll": 16, "learning_rate": 4e-3, "weight_decay": 0.01}
 _REINFORCING = {
-    "updates": 5000,
+    "updates": 4500,
     "batch": 32,
     "unroll": 16,
     "learning_rate": 4e-3,
@@ -12,7 +12,7 @@ _REINFORCING = {
     "w_bc": 1.0,
     "w_rl": 2.0,
     "w_value": 0.5,
-    "warm_up_share": 0.65,
+    "warm_up_share": 0.6,
     "envs": 32,
     "discount": 0.95,
     "trace_decay": 0.9,
@@ -33,9 +33,15 @@ _FLAT = {"batch": 64, "envs": 64, "unroll": 64, "w_language": 1.0, "discount": 0
 BASE: dict[str, Any] = {
     "agent": "hierarchical",
     "env": {"observation": "objects", "height": 72, "width": 96, "time_limit": 320},
-    "demos": {"episodes": 65536, "on_task_share": 0.5},
-    "vocabulary": 640,
-    "low": {**_CLONING, "source": "", "network": {**_NETWORK, "heads": 4, "width": 128, "memory": 32}},
+    "demos": {"episodes": 65536, "on_task_share": 0.5, "rehearsal": 0.0},
+    "vocabulary": 2048,
+    "low": {
+        **_CLONING,
+        "source": "",
+        "rewordings": 500000,
+        "w_wording": 1.0,
+        "network": {**_NETWORK, "heads": 4, "width": 128, "memory": 32},
+    },
     "high": {**_REINFORCING, "network": _NETWORK},
     "flat": {**_REINFORCING, **_FLAT, "network": _NETWORK},
     "evaluation": {"episodes": 1000, "curve_episodes": 128, "curve_points": 10},
@@ -61,13 +67,27 @@ PRESETS: dict[str, dict[str, Any]] = {
     "debug": {
         "demos.episodes": 16,
         "env.time_limit": 16,
+        "low.rewordings": 64,
         **_for("low high flat", {"updates": 4, "batch": 4, "unroll": 8}),
         **_for("low high flat", {f"network.{size}": 8 for size in ("channels", "width", "memory", "text_width")}),
         **_for("high flat", {"envs": 4, "warm_up_share": 0.0}),
         **_for("evaluation", {"episodes": 4, "curve_episodes": 4, "curve_points": 2}),
     },
-    "quick": {"low.source": "shipped", "demos.episodes": 8192, **_for("high flat", {"updates": 1500})},
+    "quick": {
+        "low.source": "shipped",
+        "demos.episodes": 8192,
+        **_for("high flat", {"updates": 1500, "warm_up_share": 0.65}),
+    },
     "cpu": {},
+    "finetune": {
+        "demos.episodes": 4096,
+        "demos.rehearsal": 0.75,
+        "vocabulary": 2560,
+        "low.rewordings": 100000,
+        **_for("low high flat", {"updates": 400, "learning_rate": 1e-3}),
+        **_for("high flat", {"warm_up_share": 0.0}),
+        "evaluation.curve_points": 4,
+    },
     "gpu": _PIXELS,
     "paper": {
         **_PIXELS,

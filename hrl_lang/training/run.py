@@ -4,64 +4,61 @@ Every part is written once, atomically, and skipped if it is there, so the same 
 """
 
 import json
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from hrl_lang import envs, files, progress, seeds
 from hrl_lang.agents import ROLES
 from hrl_lang.agents import agent as agents
-from hrl_lang.agents.agent import Agent
-from hrl_lang.demos import batching, scripted, store
-from hrl_lang.demos.store import Demonstrations
 from hrl_lang.errors import InputError
-from hrl_lang.language.tokenizer import Tokenizer
 from hrl_lang.training import config as configs
-from hrl_lang.training import evaluation, stage
-from hrl_lang.training.config import Config
+from hrl_lang.training import evaluation, material, reuse, stage
 from hrl_lang.training.evaluation import Evaluation
 
 EVALUATION = "evaluation.json"
+_IDENTITY = {"seed": "seed", "init": "--init", "demos": "demonstration set"}  # Besides the config.
 
 
 def train(
-    run: Path, preset: str, overrides: Mapping[str, Any] | None = None, demos_folder: Path | None = None, seed: int = 0
+    run: Path,
+    preset: str,
+    overrides: Mapping[str, Any] | None = None,
+    demos_folder: Path | None = None,
+    seed: int = 0,
+    init: str | None = None,
 ) -> Evaluation:
-    """Trains in the folder `run`, or finishes the same run there. Without `demos_folder`, the scripts play."""
+    """Trains in the folder `run`, or finishes the same run there.
+
+    Without `demos_folder`, the scripts play. `init` is a run to fine-tune, or "shipped".
+    """
     seeds.check(seed)
+    overrides = overrides or {}
+    if preset == "finetune" and not init:
+        raise InputError("The finetune preset needs a run to start from; add --init=DIR or --init=shipped.")
     config = configs.build(preset, overrides)
-    source = _adopt_low_level(config)
-    demos = None if demos_folder is None else _load_demos(demos_folder, overrides or {})
-    settings = {"seed": seed, "demos": None if demos is None else _describe(demos), "config": config}
-    _claim(run, preset, settings)
+    source = reuse.adopt_networks(config, init, overrides) if init else reuse.adopt_low_level(config)
+    demos = None if demos_folder is None else material.load_demos(demos_folder, config, overrides)
+    _claim(run, preset, {"seed": seed, "init": init, "demos": demos and material.describe(demos), "config": config})
     if (run / EVALUATION).exists():
         progress.note(f"{run} is already finished.")
         return read_evaluation(run)
 
     progress.note(f"Training {preset!r} in {run} on {describe_device()}.")
-    if demos is None:
-        demos = Demonstrations.join(scripted.collect(seed=seed, **config["demos"]))
-    if not (run / agents.TOKENIZER).exists():
-        tokenizer = (
-            source.tokenizer if source else Tokenizer.fit(batching.setter_sentences(demos), config["vocabulary"])
-        )
-        files.write_bytes(run / agents.TOKENIZER, tokenizer.model)
-    agent = Agent(config, agents.read_tokenizer(run), {})
-    corpora = batching.split(demos, agent.tokenizer, agents.make_world(config))
+    agent, corpora = material.prepare(run, config, demos, source, seed)
     del demos
-
     for number, role in enumerate(ROLES[config["agent"]]):
         if not agents.params_path(run, role).exists():
             key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), number)
-            params = (
-                source.params[role] if source and role == "low" else stage.train(run, agent, role, corpora, key, seed)
-            )
+            if source and config[role].get("source"):
+                params = source.params[role]
+            else:
+                initial = source.params[role] if source and init else None
+                params = stage.train(run, agent, role, corpora, key, seed, initial)
             agents.write_params(run, role, params)
-        agent = agent.with_params(role, agents.read_params(run, agent, role))
+        agent = agent.with_params(role, agents.read_params(run, role))
 
     episodes = config["evaluation"]["episodes"]
     with progress.bar("evaluation", episodes * len(envs.TASKS), "level") as bar:
@@ -83,53 +80,18 @@ def describe_device() -> str:
     return "the CPU" if device.platform == "cpu" else f"{device.platform.upper()} {device.id} ({device.device_kind})"
 
 
-def _adopt_low_level(config: Config) -> Agent | None:
-    """Opens the agent whose low level is to be reused, and takes that level's settings into `config`."""
-    name = config["low"]["source"]
-    if not name or config["agent"] == "flat":
-        return None
-    source = agents.load(None if name == "shipped" else name)
-    if "low" not in source.params:
-        raise InputError(f"{name} is a flat agent, with no low level to reuse; give a hierarchical run as low.source.")
-    if agents.make_world(source.config).observation_spec != agents.make_world(config).observation_spec:
-        raise InputError(
-            f"The low level of {name!r} was trained on another observation; add --config.low.source= to train one."
-        )
-    config["low"] = {**source.config["low"], "source": name}
-    config["vocabulary"] = source.config["vocabulary"]
-    return source
-
-
-def _load_demos(folder: Path, overrides: Mapping[str, Any]) -> Demonstrations:
-    for key in overrides:
-        if key.startswith("demos."):
-            raise InputError(f"{key} only shapes new scripted demonstrations; drop it, or drop --demos.")
-    demos = store.load(folder)
-    batching.check(demos)
-    return demos
-
-
-def _describe(demos: Demonstrations) -> dict[str, Any]:
-    """Identifies a set by its content, so that it may move between two sittings."""
-    checksum = zlib.crc32(json.dumps(batching.setter_sentences(demos)).encode())
-    for column in jax.tree.leaves(demos.frames):
-        checksum = zlib.crc32(np.ascontiguousarray(column).data, checksum)
-    players = sorted({player.kind for episode in demos.episodes for player in (episode.setter, episode.solver)})
-    return {"episodes": len(demos.episodes), "players": players, "checksum": checksum}
-
-
 def _claim(run: Path, preset: str, settings: dict[str, Any]) -> None:
     """Starts a run in an unused folder, or makes sure that the run in it is this one."""
-    if settings["demos"] is None and settings["config"]["demos"]["episodes"] < 2:
-        raise InputError("demos.episodes must be at least 2, since one episode is held out.")
     if not (run / agents.HEADER).exists():
         files.check_unused(run, "run")
         run.mkdir(parents=True, exist_ok=True)
         agents.write_header(run, {"preset": preset, **settings})
         return
     header = agents.read_header(run)
-    stored = {"seed": header.get("seed"), "demonstration set": header.get("demos"), **configs.flatten(header["config"])}
-    wanted = {"seed": settings["seed"], "demonstration set": settings["demos"], **configs.flatten(settings["config"])}
+    stored, wanted = (
+        {name: record.get(field) for field, name in _IDENTITY.items()} | configs.flatten(record["config"])
+        for record in (header, settings)
+    )
     if changed := [key for key in wanted if stored.get(key) != wanted[key]]:
         key, more = changed[0], f", and {len(changed) - 1} more differ" * (len(changed) > 1)
         raise InputError(

@@ -16,7 +16,7 @@ from hrl_lang.agents.network import Params
 from hrl_lang.demos.batching import Corpus
 from hrl_lang.errors import InputError
 from hrl_lang.language import STEPS_PER_SENTENCE
-from hrl_lang.training import evaluation
+from hrl_lang.training import evaluation, reuse
 from hrl_lang.training.checkpoints import Checkpoints
 from hrl_lang.training.learner import Learner, Recipe
 from hrl_lang.training.metrics import MetricsLog
@@ -25,11 +25,19 @@ _MAX_UPDATES_PER_CALL = 25
 
 
 def learner_for(agent: Agent, role: Role) -> Learner:
-    recipe = {key: value for key, value in agent.config[role].items() if key not in ("network", "source")}
+    recipe = {key: value for key, value in agent.config[role].items() if key not in ("network", "source", "rewordings")}
     return Learner(agent.network(role), Recipe(**recipe))
 
 
-def train(run: Path, agent: Agent, role: Role, corpora: tuple[Corpus, Corpus], key: PRNGKeyArray, seed: int) -> Params:
+def train(
+    run: Path,
+    agent: Agent,
+    role: Role,
+    corpora: tuple[Corpus, Corpus],
+    key: PRNGKeyArray,
+    seed: int,
+    initial: Params | None,
+) -> Params:
     """Goes on from the newest checkpoint, if any. `agent` has the networks below `role`, and they stay as they are."""
     learner, env, (corpus, held_out) = learner_for(agent, role), agent.environment(envs.TASKS), corpora
     recipe, schedule = learner.recipe, agent.config["evaluation"]
@@ -41,7 +49,10 @@ def train(run: Path, agent: Agent, role: Role, corpora: tuple[Corpus, Corpus], k
 
     with contextlib.ExitStack() as stack:
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(run / "checkpoints" / role)))
-        state = checkpoints.restore(learner.start(env, corpus, key))
+        state = learner.start(env, corpus, key)
+        if initial is not None:
+            state = state.replace(params=reuse.grown(initial, state.params))
+        state = checkpoints.restore(state)
         resumed_at = int(state.update)
         log = stack.enter_context(contextlib.closing(MetricsLog(run, role, resumed_at)))
         bar = stack.enter_context(

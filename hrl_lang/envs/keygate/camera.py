@@ -76,10 +76,11 @@ def render(scene: Scene, height: int, width: int) -> UInt8[Array, "height width 
 def render_top_down(scene: Scene, height: int, width: int) -> UInt8[Array, "height width 3"]:
     """The whole level from above, gates to the right, with the avatar as a white arrow. For people, not agents."""
     left, up = _pixel_centres(height, width)
-    x, y = layout.LENGTH * (1 - left) / 2, layout.HALF_WIDTH * up
+    x, y = layout.BACK_X + layout.LENGTH * (1 - left) / 2, layout.HALF_WIDTH * up
     # The rays lean a little, so that upright things show a side.
     lean, start_z = 0.18, layout.GATE_HEIGHT + 1.2
-    origin = (jnp.maximum(x - lean * (start_z - layout.UPPER_Z), 1e-3), jnp.asarray(y), jnp.full(x.shape, start_z))
+    start_x = jnp.maximum(x - lean * (start_z - layout.UPPER_Z), layout.BACK_X + 1e-3)
+    origin = (start_x, jnp.asarray(y), jnp.full(x.shape, start_z))
     hit = _cast(scene, origin, [jnp.full(x.shape, component) for component in (lean, 0.0, -1.0)])
 
     feet_x = scene.position[0] - lean * (layout.UPPER_Z - scene.position[2])

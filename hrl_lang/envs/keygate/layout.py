@@ -20,7 +20,8 @@ import numpy as np
 # Stored with runs: raise it when a change to the physics, the levels or an observation would mislead trained weights.
 VERSION = 1
 
-LENGTH, HALF_WIDTH, CEILING = 10.6, 3.5, 4.6
+BACK_X, END_X, HALF_WIDTH, CEILING = -1.0, 10.6, 3.5, 4.6
+LENGTH = END_X - BACK_X
 LEDGE_X, UPPER_Z = 5.0, 1.5
 GATE_X, GATE_HEIGHT = 9.0, 2.2
 SIDES = np.array([1.0, -1.0], np.float32)  # The sign of y in the left and the right bay.
@@ -56,7 +57,7 @@ class Box(NamedTuple):
     high: tuple[float, float, float]
 
 
-ROOM = Box((0.0, -HALF_WIDTH, 0.0), (LENGTH, HALF_WIDTH, CEILING))
-PLATFORM = Box((0.0, -HALF_WIDTH, 0.0), (LEDGE_X, HALF_WIDTH, UPPER_Z))
-DIVIDER = Box((LEDGE_X, -0.1, 0.0), (LENGTH, 0.1, UPPER_Z + 0.25))
+ROOM = Box((BACK_X, -HALF_WIDTH, 0.0), (END_X, HALF_WIDTH, CEILING))
+PLATFORM = Box((BACK_X, -HALF_WIDTH, 0.0), (LEDGE_X, HALF_WIDTH, UPPER_Z))
+DIVIDER = Box((LEDGE_X, -0.1, 0.0), (END_X, 0.1, UPPER_Z + 0.25))
 PEDESTALS = tuple(Box((x - 0.12, y - 0.12, 0.0), (x + 0.12, y + 0.12, z - APPLE_RADIUS)) for x, y, z in APPLES.tolist())

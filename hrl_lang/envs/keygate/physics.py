@@ -19,7 +19,7 @@ from hrl_lang.envs.keygate.scene import NONE, Scene
 
 GRAVITY = 9.81 * actions.STEP_SECONDS**2  # Metres per step per step.
 GRAB_DISTANCE, _GRAB_RADIUS = 0.9, 0.45
-REST_REACH, REST_LIFT = 0.75, 0.65
+REST_REACH, REST_LIFT = 0.75, 0.45
 _REACH_RANGE, _LIFT_RANGE = (0.55, 1.1), (KEY_HALF_SIZE, 1.3)
 _MAX_PITCH = math.radians(60)
 _EATING_RANGE = 0.75
@@ -71,7 +71,7 @@ def _solids(scene: Scene) -> list[_Solid]:
 def _collide(x: Array, y: Array, bottom: Array, radius: float, solids: list[_Solid]) -> tuple[Array, Array, Array]:
     """Pushes bodies out of the walls and solids by the shortest way, and finds the height of the ground below."""
     ground = jnp.zeros_like(bottom)
-    x = jnp.clip(x, radius, layout.LENGTH - radius)
+    x = jnp.clip(x, layout.BACK_X + radius, layout.END_X - radius)
     y = jnp.clip(y, radius - layout.HALF_WIDTH, layout.HALF_WIDTH - radius)
     for (x0, y0), (x1, y1), top in solids:
         dx, dy = x - (x0 + x1) / 2, y - (y0 + y1) / 2

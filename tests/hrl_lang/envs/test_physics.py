@@ -72,7 +72,7 @@ def test_a_key_is_grabbed_only_within_reach_and_falls_when_released():
     assert do(stage((2, 0, UP), [(3.6, 0, UP + 0.2)]), grab=1).scene.held == -1
     assert do(stage((2, 0, UP), [(1.2, 0, UP + 0.2)]), grab=1).scene.held == -1
     carried = do(do(stage((2, 0, UP), [(2.9, 0, UP + 0.2)]), grab=1), 4, strafe=1)
-    np.testing.assert_allclose(carried.scene.key_position[0], [2.75, 1, UP + 0.65], atol=1e-5)
+    np.testing.assert_allclose(carried.scene.key_position[0], [2.75, 1, UP + 0.45], atol=1e-5)
     np.testing.assert_allclose(do(carried, 5, grab=-1).scene.key_position[0], [2.75, 1, UP + 0.2], atol=1e-5)
 
 

@@ -1,7 +1,9 @@
 import random
+import re
 
 import pytest
 
+from hrl_lang.language import patterns, phrasebook
 from hrl_lang.language.grammar import Intent, phrase
 from hrl_lang.language.tokenizer import END, MAX_TOKENS, Tokenizer
 
@@ -42,3 +44,30 @@ def test_a_long_sentence_is_cut_and_counted(tokenizer):
 def test_a_tiny_corpus_is_enough():
     tokenizer = Tokenizer.fit(["go"], 640)
     assert Tokenizer(tokenizer.model).decode(tokenizer.encode(["stop"])[0]) == "stop"
+
+
+def test_new_words_get_tokens_and_old_tokens_keep_their_numbers(tokenizer):
+    extended = Tokenizer.fit(["gira a la izquierda", "左へ"] * 3, 700, tokenizer)
+    assert (tokenizer.encode(["izquierda"]) != END).sum() > 4 and (extended.encode(["izquierda"]) != END).sum() == 1
+    assert extended.encode(["pick up the red key"]).tolist() == tokenizer.encode(["pick up the red key"]).tolist()
+    assert Tokenizer.fit(["gira"], tokenizer.size, tokenizer).size == tokenizer.size
+
+
+def test_more_letters_than_tokens_are_spelled_in_bytes():
+    text = "".join(map(chr, range(0x4E00, 0x4E00 + 1000)))
+    tokenizer = Tokenizer.fit([text[start : start + 5] for start in range(0, 1000, 5)], 320)
+    assert tokenizer.size <= 320 and tokenizer.decode(tokenizer.encode([text[-7:]])[0]) == text[-7:]
+
+
+def test_a_pattern_spells_all_its_sentences_and_no_others():
+    rng = random.Random(0)
+    spelled = {patterns.spell("go (far|) SIDE(ward|)|stop", rng, {"SIDE": "left|right"}) for _ in range(300)}
+    ways = ["left", "right", "leftward", "rightward"]
+    assert spelled == {"stop", *(f"go {way}" for way in ways), *(f"go far {way}" for way in ways)}
+
+
+def test_rewordings_are_varied_and_leave_no_pattern_unspelled():
+    pairs = list(phrasebook.pairs(20000, ["red", "blue"], random.Random(0)))
+    assert len({reworded for _, reworded in pairs}) > 18000
+    assert not [text for _, text in pairs if re.search(r"[A-Z(|\0\1]", text)]
+    assert not [(plain, text) for plain, text in pairs if " red " in plain and re.search(r"\b(blue|navy)\b", text)]

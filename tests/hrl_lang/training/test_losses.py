@@ -2,6 +2,7 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from hrl_lang.envs import Outcome
 from hrl_lang.training import losses
@@ -65,3 +66,10 @@ def test_no_gradient_flows_through_targets_or_advantages():
     jacobian = jax.jacobian(credit, (0, 1))(V_TM1, V_T)
     np.testing.assert_array_equal(jacobian.value_error[0], -np.eye(3))
     assert not np.any([jacobian.value_error[1], *jacobian.advantage])
+
+
+def test_matching_pays_for_distance_and_for_targets_that_cannot_be_told_apart():
+    apart, merged = jnp.array([[0.0, 0.0], [3.0, 3.0]]), jnp.zeros((2, 2))
+    assert losses.matching(apart + 0.5, apart) == pytest.approx(0.5, abs=1e-3)
+    # No distance is left but the floor of 0.01, and each code has an even chance of its own target.
+    assert losses.matching(merged, merged) == pytest.approx(0.01 + 0.25 * np.log(2), abs=1e-5)

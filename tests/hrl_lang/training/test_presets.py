@@ -16,8 +16,8 @@ TINY |= {"env.height": 18, "env.width": 24, **{f"{role}.network.layers": 1 for r
 
 def learners(preset, overrides, demos, tokenizer):
     """Each stage of a hierarchical run, with its environment and corpus."""
-    agent = Agent(config.build(preset, overrides), tokenizer, {})
-    corpus, _ = batching.split(demos, tokenizer, agents.make_world(agent.config))
+    agent = Agent(config.build(preset, overrides), tokenizer, {}, tokenizer.size)
+    corpus, _ = batching.split(demos, tokenizer, agents.make_world(agent.config), [("turn left", "hang a left")])
     for role in ("low", "high"):
         learner, env = stage.learner_for(agent, role), agent.environment(envs.TASKS)
         yield learner, env, corpus

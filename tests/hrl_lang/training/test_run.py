@@ -27,6 +27,7 @@ def test_a_run_logs_both_stages_to_jsonl_and_tensorboard(debug_run):
     rows = metrics.read(debug_run)
     assert [(row["stage"], row["update"]) for row in rows] == [("low", 2), ("low", 4), ("high", 2), ("high", 4)]
     assert {"held_out_loss", "policy_loss", "success/KeyChoice"} < set(rows[-1])
+    assert rows[0]["loss"] == pytest.approx(rows[0]["cloning_loss"] + rows[0]["wording_loss"], rel=1e-4)
     assert rows[-1]["env_steps"] == 4 * 4 * 8 * 8
     (events,) = (debug_run / "tensorboard" / "high").iterdir()
     assert b"success/KeyChoice" in events.read_bytes()

@@ -1,0 +1,82 @@
+"""Reads a table of labelled commands, however a person or a spreadsheet saved it."""
+
+import csv
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import align
+from align.io.text import decode, unguard_cell
+from hrl_lang import progress
+from hrl_lang.errors import InputError, check_choice
+
+OBJECT = re.compile(r"\{\s*object\s*\}", re.IGNORECASE)
+_DELIMITERS = "\t,;"
+
+
+class Phrase(NamedTuple):
+    label: str
+    text: str
+
+
+def read(path: Path, labels: Collection[str]) -> list[Phrase]:
+    """The `label` and `text` columns. Others are ignored, and a file with just those two needs no header."""
+    try:
+        lines = decode(path.read_bytes(), path).split("\n")
+    except align.InputError as error:
+        raise InputError(f"{error}.".replace("CSV, JSONL or FASTA", "TSV")) from None
+    rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip(f"{_DELIMITERS} ")]
+    delimiter, header, skipped = _find_header([line for _, line in rows], path, labels)
+    if skipped > 1:
+        progress.note(f"Warning: {path}: skipped {skipped - 1} line(s) above the header.")
+    phrases = []
+    for number, line in rows[skipped:]:
+        cells = _cells(line, delimiter)
+        if list(map(_key, cells)) == header:  # Joined files repeat it.
+            continue
+        try:
+            phrases.append(_parse(cells, header, delimiter, labels))
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    if not phrases:
+        raise InputError(f"{path} has no phrases; add rows below its header.")
+    return phrases
+
+
+def _find_header(lines: list[str], path: Path, labels: Collection[str]) -> tuple[str, list[str], int]:
+    """The delimiter, the columns' names, and how many lines come before the phrases."""
+    for count, line in enumerate(lines, 1):
+        for delimiter in _DELIMITERS:
+            cells = [_key(cell) for cell in _cells(line, delimiter)]
+            if cells.count("label") == cells.count("text") == 1:
+                return delimiter, cells, count
+            if count == 1 and len(cells) == 2 and cells[0] in labels:
+                return delimiter, ["label", "text"], 0
+    raise InputError(f"{path} has no header with one `label` and one `text` column; add one, with a tab between.")
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    """Line by line, so that a stray quote in someone's words is only a quote."""
+    try:
+        cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [unguard_cell(cell.strip()) for cell in cells]
+
+
+def _key(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.lower())
+
+
+def _parse(cells: list[str], header: list[str], delimiter: str, labels: Collection[str]) -> Phrase:
+    if any(cells[len(header) :]):
+        raise InputError(f"there are more cells than columns; quote text that holds {delimiter!r}.")
+    row = dict(zip(header, cells, strict=False))
+    label, text = _key(row.get("label", "")), row.get("text", "")
+    check_choice("label", label, labels)
+    if not text:
+        raise InputError("the text is empty; fill it in or delete the row.")
+    if label == "pick_up" and not OBJECT.search(text):
+        raise InputError("a pick_up phrase must say which key; write {object} in its place.")
+    return Phrase(label, text)

@@ -1,0 +1,84 @@
+"""What a run learns from: demonstrations, rewordings of their sentences, and the tokenizer that spells both."""
+
+import json
+import random
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from hrl_lang import files
+from hrl_lang.agents import agent as agents
+from hrl_lang.agents.agent import Agent
+from hrl_lang.demos import batching, scripted, store
+from hrl_lang.demos.batching import Corpus
+from hrl_lang.demos.store import Demonstrations
+from hrl_lang.envs.keygate import layout
+from hrl_lang.errors import InputError
+from hrl_lang.language import noise, phrasebook
+from hrl_lang.language.tokenizer import Tokenizer
+from hrl_lang.training.config import Config
+
+_OWN_SHARE = 0.1  # Of the rewordings: the demonstrations' own sentences, garbled.
+_TOKENIZER_SAMPLE = 50000
+
+
+def load_demos(folder: Path, config: Config, overrides: Mapping[str, Any]) -> Demonstrations:
+    for key in ("demos.episodes", "demos.on_task_share"):
+        if key in overrides and not config["demos"]["rehearsal"]:
+            raise InputError(f"{key} only shapes new scripted demonstrations; drop it, or drop --demos.")
+    demos = store.load(folder)
+    batching.check(demos)
+    return demos
+
+
+def describe(demos: Demonstrations) -> dict[str, Any]:
+    """Identifies a set by its content, so that it may move between two sittings."""
+    checksum = zlib.crc32(json.dumps(batching.setter_sentences(demos)).encode())
+    for column in jax.tree.leaves(demos.frames):
+        checksum = zlib.crc32(np.ascontiguousarray(column).data, checksum)
+    players = sorted({player.kind for episode in demos.episodes for player in (episode.setter, episode.solver)})
+    return {"episodes": len(demos.episodes), "players": players, "checksum": checksum}
+
+
+def prepare(
+    run: Path, config: Config, given: Demonstrations | None, source: Agent | None, seed: int
+) -> tuple[Agent, tuple[Corpus, Corpus]]:
+    """An agent without weights yet, and the corpora to train on and to hold out. The same call gives the same."""
+    settings, rehearsal = config["demos"], None
+    demos = given or _play(settings, seed)
+    if given and settings["rehearsal"]:
+        rehearsal = batching.Rehearsal(_play(settings, seed), settings["rehearsal"])
+    said = batching.setter_sentences(demos) + (batching.setter_sentences(rehearsal.demos) if rehearsal else [])
+    hierarchical = config["agent"] == "hierarchical"
+    frozen = hierarchical and bool(config["low"]["source"])
+    rewordings = _reword(said, config["low"]["rewordings"], seed) if hierarchical and not frozen else []
+
+    if not (run / agents.TOKENIZER).exists():
+        tokenizer = source.tokenizer if source else None
+        if tokenizer is None or not frozen:
+            # The Setter's tokens come first, since the decoder's softmax stops at the last of them.
+            tokenizer = Tokenizer.fit(said, config["vocabulary"], tokenizer)
+        if source is None:
+            sample = [reworded for _, reworded in rewordings[:_TOKENIZER_SAMPLE]]
+            tokenizer = Tokenizer.fit(sample, config["vocabulary"], tokenizer)
+        files.write_bytes(run / agents.TOKENIZER, tokenizer.model)
+    tokenizer = agents.read_tokenizer(run)
+    corpora = batching.split(demos, tokenizer, agents.make_world(config), rewordings, rehearsal)
+    inherited = source.speech_vocabulary if source and not frozen else 0
+    return Agent(config, tokenizer, {}, max(int(corpora[0].sentences.max()) + 1, inherited)), corpora
+
+
+def _play(settings: Config, seed: int) -> Demonstrations:
+    return Demonstrations.join(scripted.collect(settings["episodes"], seed, settings["on_task_share"]))
+
+
+def _reword(said: list[str], count: int, seed: int) -> list[tuple[str, str]]:
+    rng = random.Random(seed)
+    own = [(sentence, noise.garble(sentence, rng)) for sentence in rng.choices(said, k=round(_OWN_SHARE * count))]
+    pairs = own + list(phrasebook.pairs(count - len(own), layout.COLOURS, rng))
+    rng.shuffle(pairs)
+    return pairs
