@@ -1,6 +1,7 @@
 """The commands that manage demonstration sets: `demos list`, `replay`, `validate`, `mix` and `split`."""
 
 import csv
+import io
 import sys
 
 from absl import flags
@@ -24,6 +25,8 @@ def list_set(folder: str, by: str, format: str) -> None:
     from hrl_lang.demos import listing, store
 
     rows = [[str(cell) for cell in row] for row in listing.TABLES[by](store.load(path_of(folder)))]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # People type what the locale's encoding may lack.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if format == "csv":
         # Every cell is quoted, or a spreadsheet that splits at semicolons would find a formula after one.
         writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
@@ -63,7 +66,7 @@ def validate(folder: str) -> None:
     if faults:
         print("\n".join(map(printable, faults)))
         raise InputError(
-            f"Faults in {folder}: {len(faults)}. Restore those shards, or take them out of {store.HEADER}."
+            f"Faults in {folder}: {len(faults)}. Restore those shards, or delete them here and in {store.HEADER}."
         )
     steps, people = sum(episode.steps for episode in episodes), curation.people_in(episodes)
     print(f"{folder} is sound. Episodes: {len(episodes)}; steps: {steps}; people: {len(people)}.")
@@ -104,7 +107,7 @@ def mix(*folders: str, out: str, repeat: int) -> None:
         print(f"{part['set']}: {part['episodes']} episodes x {part['times']}, {share:.1%} of the steps")
     print(f"Wrote {out}")
     if repeat > 1:
-        progress.note("Training may hold out copies of episodes that it trains on; judge on a `demos split` test set.")
+        progress.note("Training may hold out copies of episodes that it trains on, which flatters its held-out loss.")
 
 
 def _define_split(values: flags.FlagValues) -> None:

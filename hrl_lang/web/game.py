@@ -152,7 +152,8 @@ class Game:
             return False
         if self._pairing.solver == "person":
             return wishes.one_turn or self.hands.busy or episode.world.status.settling
-        return bool(episode.utterances) and (wishes.one_turn or (wishes.running and not wishes.typing))
+        awaits_first_order = self._pairing.setter == "person" and not episode.utterances
+        return not awaits_first_order and (wishes.one_turn or (wishes.running and not wishes.typing))
 
     async def _play_turn(self, episode: Episode) -> None:
         for _ in range(STEPS_PER_SENTENCE):

@@ -1,3 +1,4 @@
+import dataclasses
 import signal
 import socket
 import subprocess
@@ -5,9 +6,11 @@ import sys
 
 import pytest
 
+from hrl_lang import InputError
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
 from hrl_lang.web import settings
+from hrl_lang.web.venue import Venue
 
 TEXT = "Étude\n\nI agree, 100 %."
 
@@ -53,6 +56,11 @@ def test_a_mistake_gets_one_line_and_changes_nothing(flags, message, tmp_path, m
     out, err = capsys.readouterr()
     assert not out and message in err and err.count("\n") == 1
     assert {path.name for path in tmp_path.iterdir()} == set(present)
+
+
+def test_a_flat_agent_is_refused(shipped):
+    with pytest.raises(InputError, match="flat agent"):
+        Venue(settings.Settings(("KeyChoice",)), dataclasses.replace(shipped, params={"flat": {}}), "flat")
 
 
 @pytest.mark.slow
