@@ -1,0 +1,1 @@
+"""The grid-world comparison of Align-RUDDER with four baselines."""

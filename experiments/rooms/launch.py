@@ -1,0 +1,31 @@
+"""What the launchers share."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from absl import app, flags
+
+from hrl_lang.errors import InputError
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+
+Number = TypeVar("Number", int, float)
+
+
+def numbers(name: str, kind: Callable[[str], Number]) -> list[Number]:
+    """The value of a list flag."""
+    flag = flags.FLAGS[name]
+    try:
+        return [kind(text) for text in flag.value]
+    except ValueError:
+        raise InputError(f"--{flag.name} takes numbers with commas between, not {','.join(flag.value)}.") from None
+
+
+def run(main: Callable[[list[str]], None]) -> None:
+    """`app.run`, with one line for a mistake."""
+    try:
+        app.run(main)
+    except (InputError, OSError) as error:
+        sys.exit(str(error))

@@ -1,0 +1,66 @@
+"""What the learners share: a table of action values, its start, and how they explore."""
+
+import abc
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from experiments.rooms.tables import Settings
+from hrl_lang.envs import rooms
+from hrl_lang.envs.rooms import Rooms, Steps
+
+EPSILON = 0.2
+
+UNSET = Settings(rate=0.0, discount=1.0, gain=1.0)
+
+Table = Float[Array, "cells actions"]
+
+
+class Learner(struct.PyTreeNode, abc.ABC):
+    """One trial's learner. Trials are stacked, so padding any array with zeros must change nothing."""
+
+    q: Table
+    settings: Settings
+
+    @classmethod
+    @abc.abstractmethod
+    def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
+        """All of the set-up that no setting affects, so that tuning does it once. It runs on the host."""
+
+    def using(self, settings: Settings) -> Self:
+        """The learner, ready for its first episode."""
+        return self.replace(settings=jax.tree.map(jnp.float32, settings))
+
+    @abc.abstractmethod
+    def train(self, env: Rooms, key: PRNGKeyArray) -> Self:
+        """Plays one episode and learns from it."""
+
+    def explore(self, env: Rooms, key: PRNGKeyArray) -> Steps:
+        """An episode during which the table stays as it is."""
+        return rooms.play(env, key, self.q.argmax(axis=-1), lambda policy, cell: policy[cell], EPSILON)[1]
+
+
+def cloned(env: Rooms, demos: Steps, key: PRNGKeyArray) -> Table:
+    """Normal(1, 0.5), except that a demonstrated action gets its share of its cell's visits times the mean return."""
+    counts = np.zeros(env.moves.shape)
+    np.add.at(counts, (demos.cell[demos.valid], demos.action[demos.valid]), 1)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    noise = 1 + 0.5 * np.asarray(jax.random.normal(key, counts.shape))
+    return jnp.asarray(np.where(counts > 0, mean_return(demos) * shares, noise).astype(np.float32))
+
+
+def mean_return(episodes: Steps) -> float:
+    return float(episodes.reward.sum(axis=-1).mean())
+
+
+def greedy(q: Table, cell: Int[Array, ""]) -> Int[Array, ""]:
+    return q[cell].argmax()
+
+
+def towards(q: Table, step: Steps, target: Float[Array, ""], rate: float) -> Table:
+    """Moves the value of a valid step's action towards `target`."""
+    return q.at[step.cell, step.action].add(step.valid * rate * (target - q[step.cell, step.action]))

@@ -1,0 +1,77 @@
+"""Trials as rows of a CSV file, which is also what an interrupted sweep resumes from."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hrl_lang import files
+from hrl_lang.errors import InputError
+
+RESULTS = Path(__file__).parents[1] / "results"
+COLUMNS = ("env", "method", "demos", "seed", "episodes", "capped")
+TUNING_COLUMNS = ("env", "method", "demos", "seed", "rate", "discount", "gain", "episodes", "capped")
+
+
+class Settings(NamedTuple):
+    """What is tuned, alike for every learner."""
+
+    rate: float
+    discount: float
+    gain: float  # Multiplies the reward that a learner trains on, and so sets how optimistic its first values are.
+
+
+class Job(NamedTuple):
+    env: str
+    method: str
+    demos: int
+    seed: int
+    settings: Settings | None = None  # Recorded only while tuning.
+
+
+class Result(NamedTuple):
+    episodes: int  # The cap, if `capped`.
+    capped: bool
+
+
+Table = dict[Job, Result]
+
+
+def read(path: Path, columns: Sequence[str] = COLUMNS) -> Table:
+    with files.reading(path), path.open(newline="") as file:
+        rows = csv.DictReader(file)
+        if tuple(rows.fieldnames or ()) != tuple(columns):
+            raise InputError(f"{path} does not have the columns {', '.join(columns)}; name another file.")
+        return dict(map(_parse, rows))
+
+
+def _parse(row: Mapping[str, str]) -> tuple[Job, Result]:
+    settings = Settings(*(float(row[name]) for name in Settings._fields)) if "rate" in row else None
+    job = Job(row["env"], row["method"], int(row["demos"]), int(row["seed"]), settings)
+    return job, Result(int(row["episodes"]), bool(int(row["capped"])))
+
+
+def write(path: Path, table: Table, columns: Sequence[str] = COLUMNS) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for job, (episodes, capped) in sorted(table.items()):
+        settings = job.settings._asdict() if job.settings else {}
+        writer.writerow(job._asdict() | settings | {"episodes": episodes, "capped": int(capped)})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files.write_bytes(path, text.getvalue().encode())
+
+
+def ranked(tuning: Table) -> dict[tuple[str, str], list[Settings]]:
+    """Each task's and method's settings, best first: the most tried, and of those the fewest episodes on average."""
+    episodes: dict[tuple[str, str], dict] = defaultdict(lambda: defaultdict(list))
+    for job, result in sorted(tuning.items()):
+        episodes[job.env, job.method][job.settings].append(result.episodes)
+    return {
+        case: sorted(tried, key=lambda settings: (-len(tried[settings]), np.mean(tried[settings])))
+        for case, tried in episodes.items()
+    }
