@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from align.errors import InputError, shown, warn
+from align.io import minari
 from align.io.episode import Episode
 from align.io.fasta import read_fasta
 from align.io.jsonl import read_jsonl
@@ -30,10 +31,12 @@ def read(
     step_column: str | None = None,
     reward_column: str | None = None,
 ) -> list[Episode]:
-    """Reads a JSONL, CSV, TSV, FASTA or `.npz` file, a folder of them, or standard input for "-".
+    """Reads a JSONL, CSV, TSV, FASTA or `.npz` file, a folder of them, standard input for "-", or a Minari data set.
 
     The column names are for logs with one event a row; `step` and `reward` are used where the file has them.
     """
+    if minari.is_minari(Path(path)):
+        return minari.read(path)
     columns = Columns(episode_column, event_column, step_column, reward_column)
     files, others = files_in(Path(path)) if Path(path).is_dir() else ([Path(path)], [])
     if others:

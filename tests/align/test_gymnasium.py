@@ -1,0 +1,130 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+import align
+from align.events import EventDefinition, cluster_deltas, cluster_features, cluster_states
+
+gymnasium = pytest.importorskip("gymnasium", reason='needs `pip install ".[gymnasium]"`')
+from gymnasium.utils.env_checker import check_env  # noqa: E402
+
+from align.gymnasium import RedistributeReward  # noqa: E402
+
+LEFT, DOWN, RIGHT, UP = range(4)
+WAY = [DOWN, DOWN, RIGHT, RIGHT, DOWN, RIGHT]
+
+
+class Replay(gymnasium.Env):
+    """Shows the rows of a table through one reused array, and pays 1 at the end."""
+
+    action_space = gymnasium.spaces.Discrete(1)
+
+    def __init__(self, table):
+        self.table, self.row = table, np.zeros_like(table[0])
+        self.observation_space = gymnasium.spaces.Box(0, 255, self.row.shape, self.row.dtype)
+
+    def reset(self, *, seed=None, options=None):
+        self.time, self.row[...] = 0, self.table[0]
+        return self.row, {}
+
+    def step(self, action):
+        self.time += 1
+        self.row[...], over = self.table[self.time], self.time == len(self.table) - 1
+        return self.row, float(over), over, False, {}
+
+
+@pytest.fixture(scope="module")
+def model():
+    """Pays 1 for each cell on the way across the lake."""
+    return align.fit([[4, 8, 9, 10, 14, 15]] * 2, [6, 6])
+
+
+def lake(**options):
+    return gymnasium.make("FrozenLake-v1", is_slippery=False, **options)
+
+
+def entered(before, after):
+    return None if before == after else after
+
+
+def play(env, actions):
+    env.reset(seed=0)
+    return list(zip(*(env.step(action) for action in actions), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("actions", "limit", "paid", "corrected"),
+    [
+        (WAY, 6, [1] * 6, -4),
+        ([DOWN, LEFT, UP, DOWN, RIGHT], 9, [1, 0, 0, 0, 0], -1),  # Into a hole.
+        ([DOWN, UP, DOWN, DOWN], 4, [1, 0, 0, 1], -1),  # Truncated.
+    ],
+)
+@pytest.mark.parametrize("correction", [True, False])
+def test_events_pay_once_and_the_correction_restores_the_return(model, actions, limit, paid, corrected, correction):
+    env = RedistributeReward(lake(max_episode_steps=limit), model, entered, correction=correction)
+    plain = play(lake(max_episode_steps=limit), actions)
+    for _ in range(2):  # A reset forgets the episode before.
+        observations, rewards, terminated, truncated, infos = play(env, actions)
+        np.testing.assert_allclose(rewards, [*paid[:-1], corrected if correction else paid[-1]], atol=1e-5)
+        assert [observations, tuple(info["original_reward"] for info in infos), terminated, truncated] == plain[:4]
+
+
+@pytest.mark.parametrize("kind", ["deltas", "features", "states", "given"])
+@pytest.mark.parametrize("collapse", [False, True])
+def test_a_models_own_events_pay_live_what_they_pay_offline(inventories, kind, collapse):
+    demos = inventories if kind in ("deltas", "features") else [table.sum(axis=1) for table in inventories]
+    cluster = {"deltas": cluster_deltas, "features": cluster_features, "states": cluster_states}.get(kind)
+    definition = EventDefinition(cluster and cluster(demos), collapse)
+    model = dataclasses.replace(align.fit([definition(demo).values() for demo in demos]), definition=definition)
+    events, expected = definition(demos[0]), np.zeros(len(demos[0]) - 1)
+    *paid, correction = model.redistribute(events.values(), 1)
+    np.add.at(expected, [step if kind == "deltas" else max(step - 1, 0) for step in events], paid)
+    expected[-1] += correction
+    assert expected[:-1].sum() > 0.3
+    rewards = play(RedistributeReward(Replay(demos[0]), model), [0] * len(expected))[1]
+    np.testing.assert_allclose(rewards, expected, atol=1e-5)
+
+
+def test_progress_can_be_observed(model):
+    observations = play(RedistributeReward(lake(), model, entered, observe_progress=True), [DOWN, UP, DOWN, DOWN])[0]
+    assert [one["observation"] for one in observations] == [4, 0, 4, 8]
+    np.testing.assert_allclose([one["progress"][0] for one in observations], [1, 1, 1, 2], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
+@pytest.mark.parametrize("observe_progress", [False, True])
+def test_check_env_passes_and_the_spec_rebuilds_it(model, observe_progress):
+    env = RedistributeReward(lake(), model, entered, observe_progress=observe_progress)
+    check_env(env, skip_render_check=True)
+    assert play(gymnasium.make(env.spec), WAY)[1] == play(env, WAY)[1]
+
+
+def test_each_of_several_keeps_its_own_episode(model):
+    wrappers = [lambda env: RedistributeReward(env, model, entered)]
+    env = gymnasium.make_vec("FrozenLake-v1", 2, "sync", wrappers=wrappers, is_slippery=False)
+    rewards = play(env, [[DOWN, UP], [RIGHT, DOWN], [UP, DOWN], [DOWN, UP]])[1]
+    np.testing.assert_allclose(np.transpose(rewards), [[1, -1, 0, 1], [0, 1, 1, 0]], atol=1e-5)
+
+
+def test_rudders_lstm_serves_too():
+    lstm = align.rudder.fit([[4, 8], [1, 2]], [1, 0], updates=20)
+    rewards = play(RedistributeReward(lake(), lstm, entered), [DOWN, DOWN])[1]
+    np.testing.assert_allclose(rewards, lstm.redistribute([4, 8], 0)[:2], atol=1e-5)
+
+
+def test_mistakes_are_named(model, inventories):
+    crafting = dataclasses.replace(model, definition=EventDefinition(cluster_deltas(inventories)))
+    for call, message in [
+        (lambda: RedistributeReward(gymnasium.make_vec("FrozenLake-v1", 2), model), "wrap each one"),
+        (lambda: RedistributeReward(lake(), "model.json"), "align.load"),
+        (lambda: RedistributeReward(lake(), model, [4, 8]), "a function"),
+        (lambda: RedistributeReward(gymnasium.make("CartPole-v1"), model).reset(), "pass events"),
+        (lambda: RedistributeReward(gymnasium.make("CartPole-v1"), crafting).reset(), "3 numbers, and these have 4"),
+        (lambda: play(RedistributeReward(lake(), model, lambda *both: list(both)), [DOWN]), "not hashable"),
+    ]:
+        with pytest.raises(align.InputError, match=message):
+            call()
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        play(RedistributeReward(lake(), model, entered), [DOWN, RIGHT, DOWN])
