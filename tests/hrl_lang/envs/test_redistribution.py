@@ -1,0 +1,100 @@
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import struct
+
+import align
+from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome
+from hrl_lang.envs.redistribution import DelayReward, RedistributeReward
+from hrl_lang.envs.wrappers import AutoReset, TimeLimit
+
+
+class Jumps(Environment):
+    """The action is the next cell, of 0 to 4. Cell 4 pays 2 and ends it; any other step costs 0.25."""
+
+    on_frame: object = struct.field(pytree_node=False, default=None)
+    action_spec = ActionSpec((5,))
+
+    def start(self, key):
+        return jnp.int32(0)
+
+    def advance(self, state, action):
+        return action[0], Outcome(jnp.where(action[0] == 4, 2.0, jnp.float32(-0.25)), action[0] == 4, jnp.bool(False))
+
+    def observe(self, state):
+        if self.on_frame:
+            self.on_frame()
+        return state
+
+
+@pytest.fixture(scope="module")
+def model():
+    """Pays 1 for each of the cells 0, 1, 2 and 4, in that order. Their ids are 0 to 3."""
+    return align.fit([[0, 1, 2, 4]] * 2, [4, 4])
+
+
+def entered(before, after):
+    return jnp.where(before != after, jnp.array([0, 1, 2, -1, 3])[after], -1)
+
+
+@jax.jit
+def play(env, cells):
+    return jax.lax.scan(env.step, env.start(jax.random.key(0)), jnp.array(cells)[:, None])[1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "correction", "expected"),
+    [
+        ([1, 3, 2, 4], True, [1, 0, 1, -0.75]),
+        ([1, 3, 2, 4], False, [1, 0, 1, 1]),
+        ([1, 1, 3, 1, 2], True, [1, 0, 0, 0, -2.25]),  # Truncated, with a return of -1.25.
+        ([1, 1, 3, 1, 2], False, [1, 0, 0, 0, 1]),
+    ],
+)
+def test_events_pay_once_and_the_correction_restores_the_return(model, cells, correction, expected):
+    plain = TimeLimit(Jumps(), 5)
+    steps = play(RedistributeReward(plain, model, entered, correction), cells)
+    np.testing.assert_allclose(steps.reward, expected, atol=1e-5)
+    chex.assert_trees_all_equal(steps.replace(reward=0), play(plain, cells).replace(reward=0), strict=False)
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_nothing_crosses_from_one_episode_into_the_next(model, inside):
+    env = RedistributeReward(AutoReset(Jumps()) if inside else Jumps(), model, entered)
+    steps = play(env if inside else AutoReset(env), [1, 2, 4, 3, 1, 4])
+    np.testing.assert_allclose(steps.reward, [1, 1, -0.5, 0, 1, 0.75], atol=1e-5)
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_delay_pays_each_return_at_its_end(inside):
+    limited = TimeLimit(Jumps(), 3)
+    steps = play(DelayReward(AutoReset(limited)) if inside else AutoReset(DelayReward(limited)), [1, 4, 0, 1, 1, 1])
+    np.testing.assert_allclose(steps.reward, [0, 1.75, 0, 0, 0, -0.75])
+    assert steps.terminated.tolist() == [False, True, False, False, False, True]
+    assert not steps.truncated.any()
+
+
+def test_it_nests_and_vmaps_with_one_trace(model):
+    env = RedistributeReward(DelayReward(RedistributeReward(Jumps(), model, entered)), model, entered)
+    step = jax.jit(jax.vmap(chex.assert_max_traces(lambda env, *inputs: env.step(*inputs), n=1), (None, 0, 0)))
+    states, rewards = jax.vmap(env.start)(jax.random.split(jax.random.key(0), 2)), []
+    for cells in [[1, 3], [2, 2], [4, 4]]:
+        states, steps = step(env, states, jnp.array(cells)[:, None])
+        rewards.append(steps.reward)
+    np.testing.assert_allclose(np.transpose(rewards), [[1, 1, -0.5], [0, 1, 0.5]], atol=1e-5)
+
+
+def test_a_step_draws_one_frame(model):
+    frames = []
+    env = RedistributeReward(AutoReset(Jumps(lambda: frames.append(1))), model, entered)
+    state, _ = env.reset(jax.random.key(0))
+    env.step(state, [1])
+    assert len(frames) == 2
+
+
+@pytest.mark.parametrize("events", [lambda _, after: after / 2, lambda *both: jnp.stack(both)])
+def test_events_must_give_one_id(model, events):
+    with pytest.raises(AssertionError, match="events must give"):
+        play(RedistributeReward(Jumps(), model, events), [1])
