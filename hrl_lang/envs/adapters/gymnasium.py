@@ -1,0 +1,172 @@
+"""The protocol's environments as Gymnasium's. Importing this registers the tasks. Needs the `gymnasium` extra."""
+
+import numbers
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike, Num, PRNGKeyArray, UInt8
+
+from align.extras import needs_extra
+from hrl_lang import envs
+from hrl_lang.envs.adapters.foreign import as_observation
+from hrl_lang.envs.keygate import actions
+from hrl_lang.envs.keygate.env import KeyGate
+from hrl_lang.envs.protocol import BoxSpec, Environment, Spec, State, TimeStep
+from hrl_lang.envs.wrappers import AutoReset
+from hrl_lang.errors import InputError, check_choice
+
+with needs_extra("gymnasium"):
+    import gymnasium
+    from gymnasium import spaces
+    from gymnasium.vector import AutoresetMode
+    from gymnasium.vector.utils import batch_space
+
+__all__ = ["GymnasiumEnv", "GymnasiumVectorEnv"]
+
+NAMESPACE = "hrl_lang"
+METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / actions.STEP_SECONDS)}
+
+
+class GymnasiumEnv(gymnasium.Env):
+    """One environment, stepped from Python. Actions are `MultiDiscrete`, or a `Box` for a `BoxSpec`.
+
+    Args:
+        env: An `Environment` without `AutoReset`, or the name of a task.
+        render_mode: "rgb_array" gives the first-person frame of a key and gate task, whatever the observation.
+        **options: Those of `envs.make`, for a name.
+    """
+
+    metadata = METADATA
+
+    def __init__(self, env: Environment | str, render_mode: str | None = None, **options: Any) -> None:
+        self._env, self.metadata = _prepare(env, render_mode, options)
+        self.render_mode = render_mode
+        self.action_space, self.observation_space = _action_space(self._env.action_spec), _observation_space(self._env)
+        self._state: State = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._state, timestep = _reset(self._env, _draw_key(self.np_random))
+        return _on_host(timestep).observation, {}
+
+    def step(self, action: Num[ArrayLike, " action"]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._state, timestep = _step(self._env, _started(self._state), _checked(action, self.action_space))
+        timestep = _on_host(timestep)
+        return timestep.observation, float(timestep.reward), bool(timestep.terminated), bool(timestep.truncated), {}
+
+    def render(self) -> Any:
+        return np.array(_frame(self._env, _started(self._state))) if self.render_mode else None
+
+
+class GymnasiumVectorEnv(gymnasium.vector.VectorEnv):
+    """`num_envs` environments in one vmapped step. Each starts a new level on the step after its last.
+
+    Other arguments as for `GymnasiumEnv`.
+    """
+
+    def __init__(self, env: Environment | str, num_envs: int, render_mode: str | None = None, **options: Any) -> None:
+        if not isinstance(num_envs, numbers.Integral) or num_envs < 1:
+            raise InputError(f"num_envs must be a whole number of at least 1, not {num_envs!r}.")
+        single, metadata = _prepare(env, render_mode, options)
+        self.metadata = metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.single_action_space = _action_space(single.action_spec)
+        self.single_observation_space = _observation_space(single)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self._env = AutoReset(single)
+        self._states: State = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if options:
+            raise InputError(f"reset takes no options, and got {', '.join(options)}; all are reset together.")
+        if not isinstance(seed, numbers.Integral | None):
+            raise InputError(f"seed must be one whole number for all the environments, not {seed!r}.")
+        super().reset(seed=seed)
+        self._states, timesteps = _reset_all(self._env, jax.random.split(_draw_key(self.np_random), self.num_envs))
+        return _on_host(timesteps).observation, {}
+
+    def step(self, actions: Num[ArrayLike, "envs action"]) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        self._states, timesteps = _step_all(self._env, _started(self._states), _checked(actions, self.action_space))
+        timesteps = _on_host(timesteps)
+        return timesteps.observation, timesteps.reward, timesteps.terminated, timesteps.truncated, {}
+
+    def render(self) -> Any:
+        return tuple(np.array(_frames(self._env.env, _started(self._states).inner))) if self.render_mode else None
+
+
+def _prepare(env: Environment | str, render_mode: str | None, options: dict[str, Any]) -> tuple[Environment, dict]:
+    """The environment, and its metadata."""
+    if isinstance(env, str):
+        env = envs.make(env, **options)
+    elif not isinstance(env, Environment):
+        raise InputError(f"Expected an Environment or the name of a task, not a {type(env).__name__}.")
+    elif options:
+        raise InputError(f"This environment is already built, so {', '.join(options)} cannot apply; give its name.")
+    if render_mode is not None:
+        check_choice("render_mode", render_mode, ["rgb_array"])
+        if not isinstance(env, KeyGate):
+            raise InputError(f"Only the key and gate tasks can be drawn, not {type(env).__name__}; drop render_mode.")
+    return env, dict(METADATA) if isinstance(env, KeyGate) else {"render_modes": []}
+
+
+def _action_space(spec: Spec) -> spaces.Space:
+    if isinstance(spec, BoxSpec):
+        return spaces.Box(np.array(spec.low, np.float32), np.array(spec.high, np.float32))
+    return spaces.MultiDiscrete(spec.sizes, np.int32)
+
+
+def _observation_space(env: Environment) -> spaces.Space:
+    def box(spec: Any) -> spaces.Box:
+        """The protocol has no bounds, so these are the type's."""
+        if spec.dtype == bool:
+            return spaces.Box(0, 1, spec.shape, spec.dtype)
+        limits = np.finfo(spec.dtype) if spec.dtype.kind == "f" else np.iinfo(spec.dtype)
+        return spaces.Box(limits.min, limits.max, spec.shape, spec.dtype)
+
+    spec = as_observation(env.observation_spec)
+    return spaces.Dict({name: box(part) for name, part in spec.items()}) if isinstance(spec, dict) else box(spec)
+
+
+def _draw_key(generator: np.random.Generator) -> PRNGKeyArray:
+    return jax.random.wrap_key_data(generator.integers(2**32, size=2, dtype=np.uint32), impl="threefry2x32")
+
+
+def _started(state: State) -> State:
+    if state is None:
+        raise gymnasium.error.ResetNeeded("Call reset first.")
+    return state
+
+
+def _checked(action: ArrayLike, space: spaces.Space) -> np.ndarray:
+    action = np.asarray(action)
+    if action.shape != space.shape or not np.can_cast(action.dtype, space.dtype, "same_kind"):
+        raise InputError(f"Actions must be {space.dtype} of shape {space.shape}, not {action.dtype} of {action.shape}.")
+    return action.astype(space.dtype)
+
+
+def _on_host(timestep: TimeStep) -> TimeStep:
+    """Copies, since NumPy's views of JAX's arrays are read-only."""
+    return jax.tree.map(np.array, timestep.replace(observation=as_observation(timestep.observation)))
+
+
+def _draw(env: KeyGate, state: State) -> UInt8[Array, "height width 3"]:
+    return env.replace(observation="pixels").observe(state)
+
+
+# The environment is an argument, so that all instances of one kind share a compiled program.
+_reset = jax.jit(lambda env, key: env.reset(key))
+_step = jax.jit(lambda env, state, action: env.step(state, action))
+_frame = jax.jit(_draw)
+_reset_all = jax.jit(jax.vmap(_reset, (None, 0)))
+_step_all = jax.jit(jax.vmap(_step, (None, 0, 0)))
+_frames = jax.jit(jax.vmap(_draw, (None, 0)))
+
+for _task in (*envs.TASKS, *envs.rooms.TASKS):
+    gymnasium.register(
+        f"{NAMESPACE}/{_task}-v0",
+        entry_point=f"{__name__}:GymnasiumEnv",
+        vector_entry_point=f"{__name__}:GymnasiumVectorEnv",
+        kwargs={"env": _task},
+    )
