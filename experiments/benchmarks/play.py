@@ -1,0 +1,67 @@
+"""Frames per second that the pages of `hrl-lang serve` draw, with the server and Chromium on one machine.
+
+    python -m experiments.benchmarks.play [--pairs=1,2,4]
+
+Each Solver holds a key that turns the avatar, so that every frame is new. It needs the `test` extra and chromium.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from absl import app, flags
+from playwright.sync_api import Browser, sync_playwright
+
+_PAIRS = flags.DEFINE_list("pairs", ["1", "2", "4"], "The numbers of pairs that play at once.")
+_SECONDS = flags.DEFINE_float("seconds", 10.0, "How long each timing lasts.")
+_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# Counts the screen's refreshes that show a new picture.
+_COUNT = """() => {
+  const pen = document.getElementById("view").getContext("2d"), draw = pen.drawImage.bind(pen);
+  let fresh = false, shown = 0;
+  const start = performance.now(), tick = () => { shown += fresh; fresh = false; requestAnimationFrame(tick); };
+  pen.drawImage = (...given) => { draw(...given); fresh = true; };
+  window.rate = () => 1000 * shown / (performance.now() - start);
+  tick();
+}"""
+
+
+def measure(browser: Browser, links: list[str], pairs: int) -> list[float]:
+    """The rate of every page."""
+    pages = []
+    for link in links * pairs:
+        pages.append(browser.new_page())
+        pages[-1].goto(link)
+        pages[-1].click("#lobby button")
+    for solver in pages[1::2]:
+        solver.wait_for_selector("#game")
+        solver.keyboard.down("ArrowLeft")
+    for page in pages:
+        page.evaluate(_COUNT)
+    pages[0].wait_for_timeout(1000 * _SECONDS.value)
+    rates = [page.evaluate("() => window.rate()") for page in pages]
+    for setter in pages[::2]:
+        setter.click("#game >> text=Leave")
+    for page in pages:
+        page.close()
+    return rates
+
+
+def main(_: list[str]) -> None:
+    chromium = shutil.which("chromium") or sys.exit("There is no chromium on PATH; install it.")
+    command = [sys.executable, "-c", "from hrl_lang.cli.main import run; run()", "serve", "--port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
+        try:
+            assert server.stdout
+            links = [server.stdout.readline().split()[1] for _ in range(3)][:2]
+            browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+            for pairs in map(int, _PAIRS.value):
+                load, rates = os.getloadavg()[0], measure(browser, links, pairs)
+                print(f"pairs: {pairs}  frames/s: {min(rates):.1f} to {max(rates):.1f}  load before: {load:.1f}")
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    app.run(main)
