@@ -120,9 +120,9 @@ def _merge_small(labels: np.ndarray, prototypes: np.ndarray, sizes: np.ndarray, 
 
 def _name(change: np.ndarray, features: Sequence[str], taken: Sequence[str]) -> str:
     """The main gains, then the main losses."""
-    main = [
-        column for column in np.argsort(-abs(change), kind="stable")[:4] if abs(change[column]) >= abs(change).max() / 2
-    ]
+    # Among equals the gains come first, or a recipe with many ingredients would be named without its product.
+    largest = np.lexsort([change < 0, -abs(change)])[:4]
+    main = [column for column in largest if abs(change[column]) >= abs(change).max() / 2]
     main.sort(key=lambda column: (change[column] < 0, column))
     name = " ".join(f"{'-' if change[column] < 0 else '+'}{features[column]}" for column in main)
     return f"{name} #{len(taken)}" if name in taken else name

@@ -76,6 +76,11 @@ def test_large_clusters_are_dropped_and_small_ones_merged():
     assert clusters(demos[3]) == ["+ore", "+gem"]
 
 
+def test_a_recipe_with_many_ingredients_is_named_after_its_product():
+    demos = [[[1, 1, 1, 1, 0], [0, 0, 0, 0, 1], [0, 0, 0, 0, 1]]]
+    assert events.cluster_deltas(demos, names=list("abcde"))(demos[0]) == ["+e -a -b -c"]
+
+
 def test_states_stream_into_rewards_under_jit(inventories):
     clusters = events.cluster_deltas(inventories, names=ITEMS)
     model = align.fit(map(clusters, inventories))
