@@ -1,6 +1,6 @@
 """RUDDER: an LSTM predicts the return from each prefix, and an event is paid the change that it makes.
 
-It learns from the contrast between good and bad episodes, and needs hundreds. With a few successes, use `align.fit`.
+It learns from the contrast between good and bad episodes, and needs many. With a few successes, use `align.fit`.
 """
 
 import dataclasses
@@ -188,7 +188,7 @@ def _check_options(learning_rate: float, seed: int, **sizes: int) -> None:
 def _initial(rng: np.random.Generator, events: int, cells: int) -> Weights:
     """Every event starts out storing nothing, so the model has no opinion of one that it seldom meets."""
     blank = np.zeros((events, cells))
-    recurrent, readout = (rng.normal(0, cells**-0.5, shape) for shape in [(cells, cells), cells])
+    recurrent, readout = (rng.normal(0, cells**-0.5, shape) for shape in [(cells, cells), (cells,)])
     values = blank, blank, recurrent, np.full(cells, GATE_BIAS), readout, 0.0
     return Weights(*(jnp.asarray(np.float32(value)) for value in values))
 

@@ -1,1 +1,1 @@
-"""Files: episodes in (`reading` picks the reader), results out (`writing`), and the model both ways (`stored`)."""
+"""Files: episodes in (`reading` picks the reader), results out (`writing`), and models both ways (`documents`)."""

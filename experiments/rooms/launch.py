@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from absl import app, flags
 
+import align
 from hrl_lang.errors import InputError
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
@@ -16,16 +17,16 @@ Number = TypeVar("Number", int, float)
 
 def numbers(name: str, kind: Callable[[str], Number]) -> list[Number]:
     """The value of a list flag."""
-    flag = flags.FLAGS[name]
+    texts = getattr(flags.FLAGS, name)
     try:
-        return [kind(text) for text in flag.value]
+        return [kind(text) for text in texts]
     except ValueError:
-        raise InputError(f"--{flag.name} takes numbers with commas between, not {','.join(flag.value)}.") from None
+        raise InputError(f"--{name} takes numbers with commas between, not {','.join(texts)}.") from None
 
 
 def run(main: Callable[[list[str]], None]) -> None:
     """`app.run`, with one line for a mistake."""
     try:
         app.run(main)
-    except (InputError, OSError) as error:
+    except (InputError, align.InputError, OSError) as error:
         sys.exit(str(error))

@@ -31,11 +31,11 @@ def draw(env: Rooms, demos: Steps) -> Figure:
     analysis, event_ids = analyze(env, demos)
     names = [str(event).removeprefix("region ").replace("goal", "G") for event in analysis.model.alphabet] + [""]
     figure = Figure(figsize=(10, 8.5), layout="constrained")
-    top, middle, bottom = figure.subfigures(3, height_ratios=[1.15, 1, 0.9])
+    top, middle, bottom = figure.subfigures(3, squeeze=False, height_ratios=[1.15, 1, 0.9]).flat
 
     top.suptitle("Events: clusters of the successor representation (grey: in no demonstration)")
     layers = len(env.moves) // layout.SIDE**2
-    first, later = top.subfigures(1, 2, width_ratios=[1, 1.6])
+    first, later = top.subfigures(1, 2, squeeze=False, width_ratios=[1, 1.6]).flat
     for layer, axes in enumerate(first.subplots(4, 5).flat):
         _room(axes, env, layer, event_ids, [""] * len(names))
     first.supxlabel("the 20 first rooms", fontsize=10)
@@ -60,8 +60,8 @@ def _room(axes: Axes, env: Rooms, layer: int, event_ids: Int[np.ndarray, " cells
     axes.set_axis_off()
 
 
-def _tiles(axes: Axes, ids: np.ndarray, names: list[str], shown: np.ndarray, aspect: str = "equal") -> None:
-    axes.imshow(np.where(shown[..., None], PALETTE[ids], 1.0), aspect=aspect, interpolation="nearest")
+def _tiles(axes: Axes, ids: np.ndarray, names: list[str], shown: np.ndarray, square: bool = True) -> None:
+    axes.imshow(np.where(shown[..., None], PALETTE[ids], 1.0), aspect=1 if square else "auto", interpolation="nearest")
     for (row, column), event in np.ndenumerate(ids):
         axes.text(column, row, names[event], ha="center", va="center", fontsize=8)
 
@@ -69,7 +69,7 @@ def _tiles(axes: Axes, ids: np.ndarray, names: list[str], shown: np.ndarray, asp
 def _alignment(axes: Axes, analysis: Analysis, names: list[str]) -> None:
     aligned, strategy = analysis.alignments[0], analysis.model.strategies[0]
     rows = np.array([aligned.row(member) for member in aligned.members])
-    _tiles(axes, rows, names, rows >= 0, aspect="auto")
+    _tiles(axes, rows, names, rows >= 0, square=False)
     subgoals = columns_above(strategy.support, 0.8)
     axes.plot(subgoals, np.full(len(subgoals), -1), "kv", markersize=5)
     axes.set(title="Alignment of the demonstrations (▼: a sub-goal)", xticks=[], ylabel="demonstration")

@@ -86,9 +86,9 @@ class AlignRudder(Redistributing):
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
         analysis, event_ids = analyze(env, demos)
         pssms = np.asarray(analysis.model.pssms)
-        pssms = jnp.asarray(pad_to(pssms, len(pssms), *map(bucket, pssms.shape[1:])))
+        padded = jnp.asarray(pad_to(pssms, len(pssms), *map(bucket, pssms.shape[1:])))
         # Without its names, one trial's model stacks with another's.
-        model = dataclasses.replace(analysis.model, pssms=pssms, alphabet=(), strategies=())
+        model = dataclasses.replace(analysis.model, pssms=padded, alphabet=(), strategies=())
         return cls(cloned(env, demos, key), UNSET, model, jnp.asarray(event_ids))
 
     def event_of(self, step: Steps) -> Int[Array, ""]:

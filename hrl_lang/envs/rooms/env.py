@@ -45,7 +45,8 @@ class Rooms(Environment):
     def start(self, key: PRNGKeyArray) -> RoomsState:
         key, room_key = jax.random.split(key)
         layer = jax.random.randint(room_key, (), 0, layout.FIRST_ROOMS, jnp.int32)
-        return RoomsState(layout.cell_at(*jnp.array(layout.START), layer), jnp.int32(0), key)
+        row, column = jnp.array(layout.START)
+        return RoomsState(layout.cell_at(row, column, layer), jnp.int32(0), key)
 
     def advance(self, state: RoomsState, action: Int[Array, "1"]) -> tuple[RoomsState, Outcome]:
         chex.assert_shape(action, (1,))
