@@ -60,7 +60,7 @@ def _way_to_face(world: Any, kind: str) -> list[Actions] | None:
             return ways[pose]
         moves = {Actions.left: (x, y, (direction - 1) % 4), Actions.right: (x, y, (direction + 1) % 4)}
         if not thing or thing.can_overlap():
-            moves[Actions.forward] = (*ahead, direction)
+            moves[Actions.forward] = (ahead[0], ahead[1], direction)
         for action, after in moves.items():
             if after not in ways:
                 ways[after] = [*ways[pose], action]

@@ -54,7 +54,7 @@ class CachedDoorKey(DoorKeyEnv):
         self._now = self._read()
         return first
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         steps = self.step_count + 1
         if (move := self._moves.get((self._now, action))) is None:
             self._write(self._now)

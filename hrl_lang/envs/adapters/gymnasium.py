@@ -4,6 +4,7 @@ import numbers
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Num, PRNGKeyArray, UInt8
 
@@ -75,7 +76,7 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv):
         self.single_observation_space = _observation_space(single)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self._env = AutoReset(single)
+        self._env: AutoReset = AutoReset(single)
         self._states: State = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -114,7 +115,7 @@ def _prepare(env: Environment | str, render_mode: str | None, options: dict[str,
 def _action_space(spec: Spec) -> spaces.Space:
     if isinstance(spec, BoxSpec):
         return spaces.Box(np.array(spec.low, np.float32), np.array(spec.high, np.float32))
-    return spaces.MultiDiscrete(spec.sizes, np.int32)
+    return spaces.MultiDiscrete(list(spec.sizes), np.int32)
 
 
 def _observation_space(env: Environment) -> spaces.Space:
@@ -130,7 +131,9 @@ def _observation_space(env: Environment) -> spaces.Space:
 
 
 def _draw_key(generator: np.random.Generator) -> PRNGKeyArray:
-    return jax.random.wrap_key_data(generator.integers(2**32, size=2, dtype=np.uint32), impl="threefry2x32")
+    return jax.random.wrap_key_data(
+        jnp.asarray(generator.integers(2**32, size=2, dtype=np.uint32)), impl="threefry2x32"
+    )
 
 
 def _started(state: State) -> State:
@@ -139,7 +142,7 @@ def _started(state: State) -> State:
     return state
 
 
-def _checked(action: ArrayLike, space: spaces.Space) -> np.ndarray:
+def _checked(action: ArrayLike, space: Any) -> np.ndarray:
     action = np.asarray(action)
     if action.shape != space.shape or not np.can_cast(action.dtype, space.dtype, "same_kind"):
         raise InputError(f"Actions must be {space.dtype} of shape {space.shape}, not {action.dtype} of {action.shape}.")
