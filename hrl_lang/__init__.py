@@ -8,14 +8,22 @@ from hrl_lang.errors import InputError
 if TYPE_CHECKING:
     from hrl_lang import envs
     from hrl_lang.agents.agent import load
+    from hrl_lang.api import command, evaluate, play, train
+    from hrl_lang.demos.foreign import Demonstration, save_demos
 
-__all__ = ["InputError", "envs", "load"]
+__all__ = ["Demonstration", "InputError", "command", "envs", "evaluate", "load", "play", "save_demos", "train"]
+
+# Imported on first use, so that `hrl-lang --help` does not wait for JAX.
+_HOMES = {"load": "agents.agent"} | dict.fromkeys(["Demonstration", "save_demos"], "demos.foreign")
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `hrl-lang --help` does not wait for JAX.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "envs":
         return importlib.import_module("hrl_lang.envs")
-    if name == "load":
-        return importlib.import_module("hrl_lang.agents.agent").load
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"hrl_lang.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,6 +1,7 @@
 """The error that a user can cure."""
 
 import difflib
+import numbers
 from collections.abc import Collection
 
 
@@ -14,3 +15,10 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
         close = difflib.get_close_matches(str(value), choices, n=1)
         guess = f" (did you mean {close[0]!r}?)" if close else ""
         raise InputError(f"Unknown {what} {value!r}{guess}; choose from {', '.join(choices)}.")
+
+
+def check_count(what: str, value: object, least: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `least`."""
+    if not isinstance(value, numbers.Real) or value % 1 or value < least:
+        raise InputError(f"The number of {what} must be a whole number of at least {least}, not {value!r}.")
+    return int(float(value))

@@ -76,7 +76,7 @@ COMMANDS = {
     "redistribute": _Command("EPISODES --model=MODEL.json", "Spread returns over events.", _redistribute_flags),
     "msa": _Command("FILE.fa", "Write one multiple alignment of all the sequences.", _msa_flags),
 }
-INPUTS = "Input is JSONL, CSV, TSV, FASTA or .npz: one file or several, a folder, or - for standard input."
+INPUTS = "Input is JSONL, CSV, TSV, FASTA, .npz or a Minari set: one or several, a folder, or - for standard input."
 
 
 def parse(arguments: Sequence[str]) -> tuple[str, list[str], flags.FlagValues]:

@@ -36,7 +36,7 @@ def read(dataset: Source, events: EventFunction | None = None) -> list[Episode]:
         events: From two consecutive observations to the event between them, or None. Without it, `Discrete`
             observations are the events, and any others become `states`, with a column for each of their numbers.
     """
-    if not (episodes := [_episode(stored, events) for stored in _stored_episodes(dataset)]):
+    if not (episodes := [_episode(stored, events) for _, stored in stored_episodes(dataset)]):
         raise InputError("the Minari data set holds no episodes; give one that has some")
     return episodes
 
@@ -48,7 +48,8 @@ def _data_folder(folder: Path) -> Path | None:
     return None
 
 
-def _stored_episodes(dataset: Source) -> Iterator["minari.EpisodeData"]:
+def stored_episodes(dataset: Source) -> Iterator[tuple["minari.MinariDataset", "minari.EpisodeData"]]:
+    """Each episode, beside the opened data set that has its spaces."""
     with needs_extra("minari"):
         import h5py  # noqa: F401  Minari's default storage, which it does not install by itself.
         import minari
@@ -56,7 +57,8 @@ def _stored_episodes(dataset: Source) -> Iterator["minari.EpisodeData"]:
     if not isinstance(dataset, minari.MinariDataset | str | os.PathLike):
         raise InputError(f"expected a Minari data set, its folder or its id, not {shown(dataset)}")
     try:
-        yield from dataset if isinstance(dataset, minari.MinariDataset) else minari.MinariDataset(_find(Path(dataset)))
+        opened = dataset if isinstance(dataset, minari.MinariDataset) else minari.MinariDataset(_find(Path(dataset)))
+        yield from ((opened, episode) for episode in opened)
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:  # Each kind of storage raises its own.
@@ -73,7 +75,7 @@ def _find(path: Path) -> Path:
 
 def _episode(stored: "minari.EpisodeData", events: EventFunction | None) -> Episode:
     name, total = int(stored.id), float(np.sum(stored.rewards))
-    observations = [_at(stored.observations, step) for step in range(len(stored) + 1)]
+    observations = [observation_at(stored.observations, step) for step in range(len(stored) + 1)]
     if events is not None:
         found = map(events, observations, observations[1:])
         return Episode(name, as_events(event for event in found if event is not None), total)
@@ -83,10 +85,10 @@ def _episode(stored: "minari.EpisodeData", events: EventFunction | None) -> Epis
     return Episode(name, [], total, np.stack(list(map(as_row, observations))), column_names(observations[0]))
 
 
-def _at(observations: Any, step: int) -> Any:
+def observation_at(observations: Any, step: int) -> Any:
     """Minari keeps time innermost: a dict of sequences, not a sequence of dicts."""
     if isinstance(observations, Mapping):
-        return {key: _at(part, step) for key, part in observations.items()}
+        return {key: observation_at(part, step) for key, part in observations.items()}
     if isinstance(observations, tuple):
-        return tuple(_at(part, step) for part in observations)
+        return tuple(observation_at(part, step) for part in observations)
     return observations[step]

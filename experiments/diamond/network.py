@@ -14,6 +14,7 @@ from experiments.diamond.subgoals import Briefing
 from hrl_lang.agents import heads
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Architecture, Network, Params
+from hrl_lang.envs import ActionSpec
 
 _DECAYS = 0.7, 0.95  # Of the two running means of the facing.
 
@@ -30,8 +31,9 @@ class Team(Network):
     def setup(self) -> None:
         width = self.architecture.width
         self.layers = [_Dense(self.agents, width), _Dense(self.agents, width)]
-        self.output = _Dense(self.agents, self.motor_sizes[0] + 1, scale=0.01)
-        self.head = _Logits(self.motor_sizes, self.dtype)
+        assert isinstance(self.actions, ActionSpec)
+        self.output = _Dense(self.agents, self.actions.sizes[0] + 1, scale=0.01)
+        self.head = _Logits(self.actions.sizes, self.dtype)
 
     @property
     def policy(self) -> heads.IndependentHead:
@@ -66,7 +68,7 @@ class Team(Network):
 def make(agents: int, width: int, actions: int) -> Team:
     # The learner's "high" role is the one with a value and without sentences to hear or to predict on the side.
     shape = Architecture("", 0, 0, 0, width=width, memory=4, text_width=0, autoregressive_motor=False)
-    return Team("high", shape, vocabulary=0, motor_sizes=(actions,), agents=agents)
+    return Team("high", shape, vocabulary=0, actions=ActionSpec((actions,)), agents=agents)
 
 
 def sort_into_blocks(

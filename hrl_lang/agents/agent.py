@@ -19,10 +19,12 @@ from hrl_lang import envs, files
 from hrl_lang.agents import ROLES, Role
 from hrl_lang.agents.hierarchy import Hierarchy
 from hrl_lang.agents.network import Architecture, Network, Params, compute_dtype
-from hrl_lang.envs.keygate import actions, layout
+from hrl_lang.envs import identity, importing
+from hrl_lang.envs.keygate import layout
 from hrl_lang.envs.keygate.env import KeyGate
 from hrl_lang.envs.keygate.scene import NONE
-from hrl_lang.errors import InputError
+from hrl_lang.envs.wrappers import limited
+from hrl_lang.errors import InputError, check_count
 from hrl_lang.language import STEPS_PER_SENTENCE
 from hrl_lang.language.tokenizer import MAX_TOKENS, Tokenizer
 
@@ -47,34 +49,54 @@ class Agent:
     tokenizer: Tokenizer
     params: dict[Role, Params]
     speech_vocabulary: int  # The decoder stops at the last token that its demonstrations used.
+    foreign: envs.Environment | None = None  # The user's own environment, in place of the key and gate tasks.
 
     def __repr__(self) -> str:
-        return f"<Agent: {self.config['agent']}, sees {self.config['env']['observation']}>"
+        where = f"sees {self.config['env']['observation']}" if self.foreign is None else f"in {self.tasks[0]}"
+        return f"<Agent: {self.config['agent']}, {where}>"
 
     def follow(
         self, sentence: str, key: PRNGKeyArray, steps: int = STEPS_PER_SENTENCE, task: str = "KeyChoice"
     ) -> AvatarPath:
         """Has the low level alone follow `sentence` from the start of a fresh level. It can be jitted and vmapped."""
-        env = self.environment(task)
-        if not isinstance(env, Hierarchy):
-            raise InputError("A flat agent does not follow sentences; load a hierarchical run.")
+        env = self.hierarchy(task)
+        if not isinstance(key, jax.Array | np.ndarray):
+            raise InputError(f"The key must come from `jax.random.key(seed)`, not be {key!r}.")
+        return _follow(env, self.tokens_of(sentence), key, check_count("steps", steps, least=0))
+
+    def tokens_of(self, sentence: str) -> Int[np.ndarray, " tokens"]:
         if not isinstance(sentence, str):
             raise InputError(f"The sentence must be a string, not {type(sentence).__name__}.")
-        if steps < 0:
-            raise InputError(f"The number of steps must be at least 0, not {steps}.")
         if self.tokenizer.count_too_long([sentence]):
-            warnings.warn(f"Only the first {MAX_TOKENS} tokens of the sentence are heard.", stacklevel=2)
-        return _follow(env, self.tokenizer.encode([sentence])[0], key, steps)
+            warnings.warn(f"Only the first {MAX_TOKENS} tokens of the sentence are heard.", stacklevel=3)
+        return self.tokenizer.encode([sentence])[0]
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        return envs.TASKS if self.foreign is None else (identity.name_of(self.foreign),)
+
+    def world(self, task: str | tuple[str, ...] = envs.TASKS) -> envs.Environment:
+        if self.foreign is None:
+            return make_world(self.config, task)
+        return limited(self.foreign, self.config["env"]["time_limit"])
+
+    def hierarchy(self, task: str) -> Hierarchy:
+        """A key and gate task inside the low level, for whoever would speak to it."""
+        if self.foreign is not None:
+            raise InputError("Only an agent of the key and gate tasks can be given sentences this way.")
+        if not isinstance(env := self.environment(task), Hierarchy):
+            raise InputError("A flat agent does not follow sentences; give a hierarchical run.")
+        return env
 
     def environment(self, task: str | tuple[str, ...]) -> envs.Environment:
         """What the agent's top level acts in: the world, inside the frozen low level if there is one."""
-        world = make_world(self.config, task)
+        world = self.world(task)
         return Hierarchy(world, self.params["low"], self.network("low")) if "low" in self.params else world
 
     def network(self, role: Role) -> Network:
         architecture = Architecture(**self.config[role]["network"])
         vocabulary = self.tokenizer.size if role == "low" else self.speech_vocabulary
-        return Network(role, architecture, vocabulary, actions.SPEC.sizes, compute_dtype())
+        return Network(role, architecture, vocabulary, self.world().action_spec, compute_dtype())
 
     @property
     def policy(self) -> tuple[Network, Params]:
@@ -98,16 +120,30 @@ def _follow(env: Hierarchy, sentence: Int[Array, " tokens"], key: PRNGKeyArray, 
     return AvatarPath(scenes.position, scenes.yaw, scenes.held != NONE)
 
 
-def load(run: str | os.PathLike[str] | None = None) -> Agent:
-    """Opens the agent in a run's folder or, by default, the one that is shipped in the package."""
+def load(run: str | os.PathLike[str] | None = None, env: envs.Environment | str | None = None) -> Agent:
+    """Opens the agent in a run's folder or, by default, the one that is shipped in the package.
+
+    A run on your own environment needs `env` again, since a stored file never chooses what code is run.
+    """
     folder = SHIPPED if run is None else Path(run).expanduser()
-    config = read_header(folder)["config"]
+    header = read_header(folder)
+    config, trained_on = header["config"], header.get("env")
+    if trained_on and env is None:
+        raise InputError(f"{folder} was trained on {trained_on!r}, so only `eval` and `train` open it, with --env.")
+    if env is not None and not trained_on:
+        raise InputError(f"{folder} was trained on the key and gate tasks; drop --env, or give another run.")
     with files.reading(folder / HEADER):
         roles = ROLES[config["agent"]]
     tokenizer, params = read_tokenizer(folder), {role: read_params(folder, role) for role in roles}
     with files.reading(params_path(folder, roles[-1])):
         speech_vocabulary = params[roles[-1]]["params"]["speech"]["bias"].shape[-1]
-    agent = Agent(config, tokenizer, params, min(speech_vocabulary, tokenizer.size))
+    agent = Agent(
+        config,
+        tokenizer,
+        params,
+        min(speech_vocabulary, tokenizer.size),
+        None if env is None else importing.resolve(env),
+    )
     for role in roles:
         _check_fit(folder, agent, role)
     return agent
@@ -152,8 +188,10 @@ def read_params(folder: Path, role: Role) -> Params:
 
 def _check_fit(folder: Path, agent: Agent, role: Role) -> None:
     with files.reading(folder / HEADER):
-        spec = make_world(agent.config).observation_spec
+        spec = agent.world().observation_spec
         expected = jax.eval_shape(lambda: agent.network(role).initial_params(jax.random.key(0), spec))
     with files.reading(params_path(folder, role)):
         if jax.tree.map(jnp.shape, agent.params[role]) != jax.tree.map(jnp.shape, expected):
+            if agent.foreign is not None:
+                raise InputError(f"The weights in {folder} do not fit this environment; give the one that it learned.")
             raise ValueError(f"its arrays do not fit the network that {HEADER} and {TOKENIZER} describe")

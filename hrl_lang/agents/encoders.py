@@ -28,7 +28,7 @@ class Heard(struct.PyTreeNode):
 class SentenceEncoder(nn.Module):
     """Each token among its neighbours, then beside all that was said before and after it, then pooled.
 
-    The first layer mends words that a typo has split. The second can tell "left, no, right" from "right, no, left".
+    The first layer mends words that a typo has split. The second gives order, which a correction depends on.
     """
 
     vocabulary: int

@@ -1,4 +1,4 @@
-"""Policy heads: distributions over int32 vectors, with `sample` and `log_prob`."""
+"""Policy heads: distributions over vectors, with `sample` and `log_prob`."""
 
 import functools
 import math
@@ -9,13 +9,16 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.stats import norm
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from hrl_lang.agents import memory as lstm
 from hrl_lang.agents.encoders import spoken
+from hrl_lang.envs.protocol import BoxSpec
 from hrl_lang.language.tokenizer import END
 
 _IMPOSSIBLE = -1e9
+_LEAST_SPREAD = 0.05  # Of half the range. Without it, cloning a script drives the density to infinity.
 # Most of a batch of sentences is padding. When it fits these bounds, only its real tokens are scored.
 _USUAL_LONGEST, _USUAL_MEAN = 12, 6
 
@@ -57,6 +60,34 @@ class IndependentHead(nn.Module):
     def sample(self, features: Float[Array, "*batch features"], key: PRNGKeyArray) -> Int[Array, "*batch entries"]:
         logits = self.logits(features)
         return _draw(logits, jax.random.uniform(key, logits.shape[:-1]))
+
+
+class GaussianHead(nn.Module):
+    """A normal distribution for each entry, clipped to its bounds. A bound has the probability of all beyond it."""
+
+    box: BoxSpec
+    dtype: Any
+
+    @nn.compact
+    def moments(self, features: Float[Array, "*batch features"]) -> tuple[Float[Array, "*batch entries"], ...]:
+        """The mean, the standard deviation and the two bounds."""
+        outputs = nn.Dense(2 * len(self.box.low), dtype=self.dtype, kernel_init=nn.initializers.normal(0.01))(features)
+        centre, spread = jnp.split(outputs.astype(jnp.float32), 2, axis=-1)
+        low, high = (jnp.broadcast_to(jnp.array(bounds), centre.shape) for bounds in (self.box.low, self.box.high))
+        radius = (high - low) / 2
+        return low + radius * (1 + centre), radius * (_LEAST_SPREAD + nn.sigmoid(spread)), low, high
+
+    def log_prob(
+        self, features: Float[Array, "*batch features"], action: Float[Array, "*batch entries"]
+    ) -> Float[Array, "*batch"]:
+        mean, deviation, low, high = self.moments(features)
+        chex.assert_equal_shape([mean, action])
+        beyond = norm.logcdf(jnp.where(action <= low, action - mean, mean - action) / deviation)
+        return jnp.where((action <= low) | (action >= high), beyond, norm.logpdf(action, mean, deviation)).sum(-1)
+
+    def sample(self, features: Float[Array, "*batch features"], key: PRNGKeyArray) -> Float[Array, "*batch entries"]:
+        mean, deviation, low, high = self.moments(features)
+        return jnp.clip(mean + deviation * jax.random.normal(key, mean.shape), low, high)
 
 
 class AutoregressiveHead(nn.Module):

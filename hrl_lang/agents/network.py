@@ -7,16 +7,19 @@ import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import trees
 from hrl_lang.agents import Role, encoders, heads
 from hrl_lang.agents import memory as lstm
 from hrl_lang.agents.encoders import Heard
+from hrl_lang.agents.generic import GenericEncoder
 from hrl_lang.agents.memory import Memory
+from hrl_lang.envs.protocol import BoxSpec, Spec
 from hrl_lang.language.tokenizer import MAX_TOKENS
 
 Params = dict[str, Any]
+_Head = heads.IndependentHead | heads.AutoregressiveHead | heads.GaussianHead
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Network(nn.Module):
     role: Role
     architecture: Architecture
     vocabulary: int
-    motor_sizes: tuple[int, ...]
+    actions: Spec
     dtype: Any = jnp.float32
 
     def setup(self) -> None:
@@ -53,18 +56,14 @@ class Network(nn.Module):
         self.stem = _Block(shape.width, dtype)
         self.lstm = lstm.LSTM(shape.memory, dtype)
         self.trunk = _Block(shape.width, dtype)
-        self.motor = (
-            heads.AutoregressiveHead(self.motor_sizes, shape.text_width, dtype, is_sentence=False)
-            if shape.autoregressive_motor
-            else heads.IndependentHead(self.motor_sizes, dtype)
-        )
+        self.motor = _motor_head(self.actions, shape, dtype)
         self.speech = heads.AutoregressiveHead(
             (self.vocabulary,) * MAX_TOKENS, shape.text_width, dtype, is_sentence=True
         )
         self.critic = nn.Dense(1, dtype=dtype, kernel_init=nn.initializers.zeros)
 
     @property
-    def policy(self) -> heads.IndependentHead | heads.AutoregressiveHead:
+    def policy(self) -> _Head:
         return self.speech if self.role == "high" else self.motor
 
     def listen(self, sentence: Int[Array, "*batch tokens"]) -> Heard:
@@ -75,7 +74,8 @@ class Network(nn.Module):
     ) -> tuple[Memory, Float[Array, "time *batch features"]]:
         """Unrolls over time, and gives the features that the heads read."""
         chex.assert_tree_shape_prefix(observation, first.shape)
-        percept = self.encoder(observation, heard)
+        generic = isinstance(self.encoder, GenericEncoder)  # It cannot tell the batch axes from an array's own.
+        percept = self.encoder(observation, heard, first.shape) if generic else self.encoder(observation, heard)
         percept = self.stem(percept if heard is None else jnp.concatenate([percept, heard.gist], axis=-1))
         memory, recalled = self.lstm(memory, percept, first)
         return memory, self.trunk(jnp.concatenate([percept, recalled.astype(self.dtype)], axis=-1))
@@ -87,7 +87,7 @@ class Network(nn.Module):
         first: Bool[Array, "*batch"],
         key: PRNGKeyArray,
         heard: Heard | None = None,
-    ) -> tuple[Memory, Int[Array, "*batch action"]]:
+    ) -> tuple[Memory, Num[Array, "*batch action"]]:
         """One step of the policy."""
         memory, features = self(memory, *trees.index((observation, first, heard), None))
         return memory, self.policy.sample(features[0], key)
@@ -125,7 +125,17 @@ class _Block(nn.Module):
         return x + nn.relu(nn.Dense(self.width, dtype=self.dtype)(x))
 
 
+def _motor_head(actions: Spec, shape: Architecture, dtype: Any) -> _Head:
+    if isinstance(actions, BoxSpec):
+        return heads.GaussianHead(actions, dtype)
+    if shape.autoregressive_motor:
+        return heads.AutoregressiveHead(actions.sizes, shape.text_width, dtype, is_sentence=False)
+    return heads.IndependentHead(actions.sizes, dtype)
+
+
 def _encoder(shape: Architecture, dtype: Any) -> nn.Module:
+    if shape.encoder == "generic":
+        return GenericEncoder(shape.channels, dtype)
     if shape.encoder == "objects":
         return encoders.ObjectEncoder(shape.channels, shape.heads, dtype)
     if shape.encoder == "conv":

@@ -4,9 +4,8 @@ import json as json_format
 
 from absl import flags
 
-from hrl_lang import files, progress
-from hrl_lang.cli.command import Command, define_run, define_seed, path_of
-from hrl_lang.errors import InputError, check_choice
+from hrl_lang.cli.command import Command, define_run, define_seed, gif_path, path_of, printable
+from hrl_lang.errors import check_choice
 from hrl_lang.training import config as configs
 from hrl_lang.training import presets
 
@@ -30,35 +29,44 @@ def collect(out: str, episodes: int, on_task_share: float, seed: int) -> None:
     print(f"Wrote {episodes} scripted episodes to {out}")
 
 
+def _define_env(values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "env", None, "Your own environment, as package.module:name or file.py:name.", flag_values=values
+    )
+
+
 def _define_train(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "The run's folder. The same command resumes a run in it.", flag_values=values)
-    listing = f"One of {', '.join(presets.PRESETS)}. Default: quick, or finetune with --init."
+    listing = f"One of {', '.join(presets.PRESETS)}. Default: quick; finetune with --init; custom with --env."
     flags.DEFINE_string("preset", None, listing, flag_values=values)
     flags.DEFINE_string("init", None, "A run to fine-tune, or `shipped`. It is only read.", flag_values=values)
     flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
+    _define_env(values)
     define_seed(values)
 
 
 def train(
-    out: str, preset: str | None, init: str | None, demos: str | None, seed: int, overrides: dict[str, str]
+    out: str,
+    preset: str | None,
+    init: str | None,
+    demos: str | None,
+    env: str | None,
+    seed: int,
+    overrides: dict[str, str],
 ) -> None:
     """Trains an agent, evaluates it and writes a report."""
-    if preset is None:
-        preset = "finetune" if init else "quick"
-    configs.build(preset, overrides)  # Refuses a bad one before the slow imports.
+    configs.build(presets.default(init, env) if preset is None else preset, overrides)  # Before the slow imports.
+    from hrl_lang import api
     from hrl_lang.reports import page
     from hrl_lang.training import run
 
-    folder = path_of(out)
-    result = run.train(folder, preset, overrides, None if demos is None else path_of(demos), seed, init)
-    if not (folder / page.FILE).exists():
-        progress.note("Writing the report.")
-        page.write(folder)
-    print(f"{result.table()}\n\nReport: {folder / page.FILE}")
+    api.train(out, preset, config=overrides, demos=demos, seed=seed, init=init, env=env)
+    print(f"{run.read_evaluation(path_of(out)).table()}\n\nReport: {path_of(out) / page.FILE}")
 
 
 def _define_eval(values: flags.FlagValues) -> None:
     define_run(values)
+    _define_env(values)
     flags.DEFINE_string("phrases", None, "A TSV of `label` and `text`, to judge the low level on.", flag_values=values)
     meaning = f"How many levels of each task (default {_TASK_LEVELS}), or for each phrase ({_PHRASE_LEVELS})."
     flags.DEFINE_integer("episodes", None, meaning, lower_bound=1, flag_values=values)
@@ -66,9 +74,11 @@ def _define_eval(values: flags.FlagValues) -> None:
     flags.DEFINE_boolean("json", False, "Print JSON in place of a table.", flag_values=values)
 
 
-def evaluate(run: str | None, phrases: str | None, episodes: int | None, seed: int, json: bool) -> None:
+def evaluate(
+    run: str | None, env: str | None, phrases: str | None, episodes: int | None, seed: int, json: bool
+) -> None:
     """Measures an agent's success on unseen levels of each task, or how well it follows people's phrases."""
-    from hrl_lang import envs, seeds
+    from hrl_lang import seeds
     from hrl_lang.agents.agent import load
     from hrl_lang.language import phrase_file
     from hrl_lang.training import evaluation
@@ -77,12 +87,10 @@ def evaluate(run: str | None, phrases: str | None, episodes: int | None, seed: i
     seeds.check(seed)
     result: evaluation.Evaluation | judging.PhraseEvaluation
     if phrases is None:
-        agent, episodes = load(run), episodes or _TASK_LEVELS
-        with progress.bar("evaluation", episodes * len(envs.TASKS), "level") as bar:
-            result = evaluation.evaluate(agent, episodes, seed, on_progress=bar.update)
+        result = evaluation.with_progress(load(run, env), episodes or _TASK_LEVELS, seed)
     else:
         rows = phrase_file.read(path_of(phrases), judging.CRITERIA)
-        result = judging.evaluate(load(run), rows, episodes or _PHRASE_LEVELS, seed)
+        result = judging.evaluate(load(run, env), rows, episodes or _PHRASE_LEVELS, seed)
     print(json_format.dumps(result.as_dict()) if json else result.table())
 
 
@@ -95,21 +103,16 @@ def _define_watch(values: flags.FlagValues) -> None:
 
 def watch(out: str, run: str | None, task: str, seed: int) -> None:
     """Plays one unseen level, prints what was said, and saves it as a captioned GIF."""
-    path = path_of(out)
-    if path.suffix.lower() != ".gif" or path.is_dir():
-        raise InputError(f"--out must name a .gif file, not {out!r}.")
-    from hrl_lang import envs, seeds
+    path = gif_path(out)
+    from hrl_lang import api, envs, seeds
     from hrl_lang.agents.agent import load
-    from hrl_lang.reports import episodes
 
     check_choice("task", task, envs.TASKS)
     seeds.check(seed)
-    agent = load(run)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    recording = episodes.record(agent, task, seed)
-    files.write_bytes(path, episodes.to_gif(recording))
+    recording = api.play(load(run), task, seed=seed)
+    recording.save(path)
     for step, sentence in recording.transcript:
-        print(f"{step:4}  {sentence if sentence.isprintable() else repr(sentence)}")
+        print(f"{step:4}  {printable(sentence)}")
     print(f"{task} {'solved' if recording.success else 'not solved'} in {recording.steps} steps; wrote {out}")
 
 

@@ -1,4 +1,4 @@
-"""The commands that manage demonstration sets: `demos list`, `replay`, `validate`, `mix` and `split`."""
+"""The commands that manage demonstration sets: `demos list`, `replay`, `mix` and the rest."""
 
 import csv
 import io
@@ -53,14 +53,14 @@ def replay(folder: str, out: str, episode: int) -> None:
     if episode >= len(demos.episodes):
         raise InputError(f"{folder} has no episode {episode}; choose from 0 to {len(demos.episodes) - 1}.")
     recording = episodes.replay(demos, episode)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    files.write_bytes(path, episodes.to_gif(recording))
+    recording.save(path)
     print(f"Wrote the {recording.steps} steps of episode {episode} to {out}")
 
 
 def validate(folder: str) -> None:
     """Reads all of a set, and prints every fault in it."""
     from hrl_lang.demos import batching, curation, store
+    from hrl_lang.demos.frames import Frames
 
     episodes, faults = curation.validate(path_of(folder))
     if faults:
@@ -71,7 +71,8 @@ def validate(folder: str) -> None:
     steps, people = sum(episode.steps for episode in episodes), curation.people_in(episodes)
     print(f"{folder} is sound. Episodes: {len(episodes)}; steps: {steps}; people: {len(people)}.")
     try:
-        batching.check(store.load(path_of(folder)))
+        demos = store.load(path_of(folder))
+        batching.check(demos, needs_sentences=isinstance(demos.frames, Frames))
     except InputError as error:
         progress.note(f"Warning: it cannot be trained on by itself. {error}")
 
@@ -89,6 +90,7 @@ def mix(*folders: str, out: str, repeat: int) -> None:
 
     files.check_unused(path_of(out), "mixture")
     sets = [store.load(path_of(folder)) for folder in folders]
+    store.check_alike(sets)
     steps = [sum(episode.steps for episode in demos.episodes) for demos in sets]
     times = [repeat if number == steps.index(min(steps)) else 1 for number in range(len(sets))]
     parts = [
@@ -151,10 +153,41 @@ def split(folder: str, out: str, people: list[str] | None, test_share: float | N
         progress.note(printable(f"Warning: these partners are on both sides: {', '.join(sorted(on_both))}."))
 
 
+def _define_export(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("minari", None, "The new Minari data set's id, such as keys-v0.", flag_values=values)
+    drawn = "What to draw for the key and gate tasks."
+    flags.DEFINE_enum("observation", "objects", ["objects", "pixels"], drawn, flag_values=values)
+
+
+def export(folder: str, minari: str, observation: str) -> None:
+    """Copies a set, sentences included, into Minari's local store."""
+    from hrl_lang import envs
+    from hrl_lang.demos import minari as bridge
+
+    count = bridge.export(path_of(folder), minari, envs.make(envs.TASKS, observation))
+    print(f"Wrote {count} episodes to the Minari data set {minari}")
+
+
+def _define_import(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "A new folder for the set.", flag_values=values)
+    who = "Who played. A data set from `demos export` knows."
+    flags.DEFINE_enum("played_by", None, ["scripted", "person", "agent"], who, flag_values=values)
+
+
+def import_(dataset: str, out: str, played_by: str | None) -> None:
+    """Makes a set from a local Minari data set, given by its id or its folder."""
+    from hrl_lang.demos import minari as bridge
+
+    bridge.import_(path_of(dataset), path_of(out), played_by)
+    print(f"Wrote {out}")
+
+
 COMMANDS = {
     "demos list": Command(_define_list, list_set, arguments=("DIR",)),
     "demos replay": Command(_define_replay, replay, required=("out",), arguments=("DIR",)),
     "demos validate": Command(lambda _: None, validate, arguments=("DIR",)),
     "demos mix": Command(_define_mix, mix, required=("out",), arguments=("DIR", "DIR...")),
+    "demos export": Command(_define_export, export, required=("minari",), arguments=("DIR",)),
+    "demos import": Command(_define_import, import_, required=("out",), arguments=("DATASET",)),
     "demos split": Command(_define_split, split, required=("out",), arguments=("DIR",)),
 }

@@ -11,10 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Int, PyTree
+from jaxtyping import Array, Bool, Int, Num, PyTree
 
 from hrl_lang import progress, trees
-from hrl_lang.demos.store import Demonstrations, Episode, Frames
+from hrl_lang.demos.frames import AnyFrames
+from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.envs.keygate.env import KeyGate
 from hrl_lang.errors import InputError
 from hrl_lang.language import STEPS_PER_SENTENCE
@@ -44,7 +45,7 @@ class Batch(struct.PyTreeNode):
     observation: PyTree
     first: Bool[Array, "time batch"]
     valid: Bool[Array, "time batch"]
-    action: Int[Array, "time batch action"]
+    action: Num[Array, "time batch action"]
     sentence: Int[Array, "turns batch tokens"]
     rewordings: Rewordings | None = None
 
@@ -57,8 +58,8 @@ class Turns(struct.PyTreeNode):
 
 
 class Corpus(struct.PyTreeNode):
-    world: KeyGate
-    frames: Frames
+    world: KeyGate  # Draws the observations that are stored as poses.
+    frames: AnyFrames
     sentences: Int[Array, "sentences tokens"]
     turns: Turns
     rewordings: Rewordings | None = None
@@ -78,24 +79,32 @@ class Corpus(struct.PyTreeNode):
         each_step = jax.tree.map(lambda column: jnp.repeat(column, per_turn, axis=0), turns)
         offset = (np.arange(steps) % per_turn)[:, None]
         frames = trees.index(self.frames, each_step.frame + jnp.minimum(offset, each_step.steps))
-        observation = jax.vmap(jax.vmap(lambda frame: self.world.observe_scene(frame.scene())))(frames)
+        observation = jax.vmap(jax.vmap(lambda frame: frame.observe(self.world)))(frames)
         sentence = self.sentences[turns.sentence]
-        action = frames.meant_action.astype(jnp.int32) if motor else sentence
+        action = (
+            frames.meant_action.astype(jnp.promote_types(frames.meant_action.dtype, jnp.int32)) if motor else sentence
+        )
         batch = Batch(observation, each_step.first & (offset == 0), offset < each_step.steps, action, sentence)
         if self.rewordings is not None:
-            pairs = _REWORDINGS_PER_TURN * cursor[:, None] + jnp.arange(_REWORDINGS_PER_TURN * count)[None]
-            batch = batch.replace(rewordings=trees.index(self.rewordings, pairs.ravel() % len(self.rewordings.plain)))
-        return (cursor + count) % len(self), batch
+            # The first cursor counts the turns read, so a small corpus still gets through all the pairs.
+            at_once = _REWORDINGS_PER_TURN * len(cursor)
+            pairs = (at_once * cursor[0] + jnp.arange(at_once * count)) % len(self.rewordings.plain)
+            batch = batch.replace(rewordings=trees.index(self.rewordings, pairs))
+        return cursor + count, batch
 
 
 def setter_sentences(demos: Demonstrations) -> list[str]:
     return [said.text for episode in demos.episodes for said in episode.utterances if said.role == "setter"]
 
 
-def check(demos: Demonstrations) -> None:
+def speaks(demos: Demonstrations) -> bool:
+    return any(text.strip() for text in setter_sentences(demos))
+
+
+def check(demos: Demonstrations, needs_sentences: bool = True) -> None:
     if sum(episode.steps > 0 for episode in demos.episodes) < 2:
         raise InputError("Training needs at least 2 demonstrations, since one is held out; collect more.")
-    if not any(text.strip() for text in setter_sentences(demos)):
+    if needs_sentences and not speaks(demos):
         raise InputError("The Setter says nothing in these demonstrations; use a set that has sentences.")
 
 
@@ -107,7 +116,7 @@ def split(
     rehearsal: Rehearsal | None = None,
 ) -> tuple[Corpus, Corpus]:
     """A corpus to train on, and one of whole held-out episodes. They share their frames."""
-    check(demos)
+    check(demos, needs_sentences=False)
     rng, own = np.random.default_rng(0), len(demos.episodes)
     demos = Demonstrations.join([demos, rehearsal.demos]) if rehearsal else demos
     numbers = {text: number for number, text in enumerate(dict.fromkeys(["", *setter_sentences(demos)]))}

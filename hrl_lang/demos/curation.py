@@ -9,6 +9,7 @@ import scipy.cluster.hierarchy
 
 from hrl_lang import trees
 from hrl_lang.demos import store
+from hrl_lang.demos.frames import AnyFrames, Frames
 from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.envs.keygate import layout
 from hrl_lang.envs.keygate.scene import NONE
@@ -80,7 +81,9 @@ def validate(folder: Path) -> tuple[list[Episode], list[str]]:
     return episodes, faults
 
 
-def _faults(episode: Episode, frames: store.Frames) -> Iterator[str]:
+def _faults(episode: Episode, frames: AnyFrames) -> Iterator[str]:
+    if not isinstance(frames, Frames):  # All this is about what the scripts and `serve` record.
+        return
     if episode.success != frames.reward.any():
         yield "its success does not match its rewards"
     if np.any(np.diff(frames.seconds) < 0):

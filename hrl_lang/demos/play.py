@@ -10,8 +10,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from hrl_lang import trees
 from hrl_lang.demos import errands, setter, solver
+from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.solver import Command
-from hrl_lang.demos.store import Frames
 from hrl_lang.envs.keygate import actions, layout
 from hrl_lang.envs.keygate.env import KeyGate, KeyGateState
 from hrl_lang.envs.keygate.scene import NONE

@@ -50,7 +50,7 @@ def collect(
     if not 0 <= on_task_share <= 1:
         raise InputError(f"The on-task share must be from 0 to 1, not {on_task_share}.")
     seeds.check(seed)
-    return _shards(episodes, seed, on_task_share, flaws or Flaws())
+    return _shards(episodes, seed, float(on_task_share), flaws or Flaws())
 
 
 def _shards(episodes: int, seed: int, on_task_share: float, flaws: Flaws) -> Iterator[Demonstrations]:

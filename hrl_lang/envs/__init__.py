@@ -4,13 +4,28 @@ from collections.abc import Sequence
 from typing import Any, Literal, overload
 
 from hrl_lang.envs import rooms
+from hrl_lang.envs.conformance import check
 from hrl_lang.envs.keygate import env as keygate_env
 from hrl_lang.envs.keygate.levels import TASKS
-from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome, TimeStep
-from hrl_lang.envs.wrappers import AutoReset
+from hrl_lang.envs.mission import encode_mission
+from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Environment, Outcome, TimeStep
+from hrl_lang.envs.wrappers import AutoReset, TimeLimit
 from hrl_lang.errors import InputError
 
-__all__ = ["TASKS", "ActionSpec", "AutoReset", "Environment", "Outcome", "TimeStep", "make", "rooms"]
+__all__ = [
+    "TASKS",
+    "ActionSpec",
+    "AutoReset",
+    "BoxSpec",
+    "Environment",
+    "Outcome",
+    "TimeLimit",
+    "TimeStep",
+    "check",
+    "encode_mission",
+    "make",
+    "rooms",
+]
 
 
 @overload

@@ -61,8 +61,13 @@ class TimeLimit(Environment):
 
     def advance(self, state: TimeLimitState, action: Num[Array, " action"]) -> tuple[TimeLimitState, Outcome]:
         inner, outcome = self.env.advance(state.inner, action)
-        out_of_time = (state.time + 1 >= self.steps) & ~outcome.terminated
+        out_of_time = (state.time + 1 >= self.steps) & jnp.logical_not(outcome.terminated)
         return TimeLimitState(inner, state.time + 1), outcome.replace(truncated=outcome.truncated | out_of_time)
 
     def observe(self, state: TimeLimitState) -> PyTree:
         return self.env.observe(state.inner)
+
+
+def limited(env: Environment, steps: int) -> Environment:
+    """`TimeLimit`, unless the environment would rather keep the clock itself."""
+    return env._within(steps) if hasattr(env, "_within") else TimeLimit(env, steps)

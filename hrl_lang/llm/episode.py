@@ -11,7 +11,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 from hrl_lang import trees
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.hierarchy import Hierarchy, HierarchyState
-from hrl_lang.demos.store import Frames, Utterance
+from hrl_lang.demos.frames import Frames
+from hrl_lang.demos.store import Utterance
 from hrl_lang.envs.keygate import actions
 from hrl_lang.envs.keygate.env import KeyGate, KeyGateState
 from hrl_lang.envs.keygate.view import View, view_of

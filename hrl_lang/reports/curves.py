@@ -6,8 +6,6 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hrl_lang import envs
-
 Rows = list[dict[str, Any]]
 _BLUE, _ORANGE, _GREY = "#2f6fde", "#e2761b", "#8a8f9c"
 _STAGES = {
@@ -19,16 +17,21 @@ _STAGES = {
 
 def success_by_task(rows: Rows) -> bytes:
     figure = Figure(figsize=(10, 2.6), layout="constrained")
-    for axes, task in zip(figure.subplots(1, len(envs.TASKS), sharey=True), envs.TASKS, strict=True):
-        axes.plot(*_series(rows, f"success/{task}"), "o-", color=_BLUE, markersize=3.5, clip_on=False)
-        axes.set(ylim=(0, 1))
+    names = [name for name in rows[-1] if name.startswith(("success/", "return/"))]
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        measure, _, task = name.partition("/")
+        axes.plot(*_series(rows, name), "o-", color=_BLUE, markersize=3.5, clip_on=False)
+        if measure == "success":
+            axes.set(ylim=(0, 1))
+        if measure == "return" or name == names[0]:
+            axes.set_ylabel(measure)
         _finish(axes, task, [row for row in rows if row["stage"] != "low"])
-    figure.axes[0].set_ylabel("success")
     return _svg(figure)
 
 
-def cloning_losses(rows: Rows) -> bytes:
-    stages = list(dict.fromkeys(row["stage"] for row in rows))
+def cloning_losses(rows: Rows) -> bytes | None:
+    if not (stages := list(dict.fromkeys(row["stage"] for row in rows if "held_out_loss" in row))):
+        return None
     figure = Figure(figsize=(10, 2.6), layout="constrained")
     for axes, stage in zip(figure.subplots(1, len(stages), squeeze=False)[0], stages, strict=True):
         own = [row for row in rows if row["stage"] == stage]
@@ -36,7 +39,8 @@ def cloning_losses(rows: Rows) -> bytes:
         axes.plot(*_series(own, "cloning_loss"), color=_BLUE, linewidth=1, label="training")
         axes.plot(updates, held_out, "o", color=_ORANGE, markersize=4, label="held out", clip_on=False)
         # The first updates' loss would flatten all the rest.
-        axes.set(ylim=(0, 1.6 * max(held_out)))
+        low, high = min(0, *held_out, *_series(own, "cloning_loss")[1]), max(held_out)  # A density can exceed 1.
+        axes.set(ylim=(low, high + 0.6 * (high - low) + 1e-6))
         axes.legend(frameon=False, loc="lower left", ncols=2)
         _finish(axes, _STAGES[stage], own)
     return _svg(figure)

@@ -1,8 +1,10 @@
 """Records an episode, and draws it as a captioned animation."""
 
+import base64
 import dataclasses
 import io
 import itertools
+import os
 import textwrap
 from pathlib import Path
 
@@ -11,14 +13,18 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from hrl_lang import trees
+from hrl_lang import files, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent, make_world
+from hrl_lang.agents.hierarchy import Hierarchy
 from hrl_lang.demos import curation
-from hrl_lang.demos.store import Demonstrations, Frames
+from hrl_lang.demos.frames import Frames
+from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs.keygate import actions, camera, layout
 from hrl_lang.envs.keygate.env import KeyGate
 from hrl_lang.envs.keygate.scene import Scene
+from hrl_lang.errors import InputError
+from hrl_lang.language import STEPS_PER_SENTENCE
 from hrl_lang.training import evaluation
 
 _HEIGHT, _BAR, _GAP, _MARGIN = 216, 52, 4, 12
@@ -30,8 +36,10 @@ _FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 _FINAL_PAUSE_MS = 1500
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Recording:
+    """An episode, which a notebook shows as a video. `task`, `steps`, `success`, `transcript` and `save` are public."""
+
     task: str
     scenes: list[Scene]  # One more than there were steps.
     transcript: list[tuple[int, str]]  # Each sentence, with the step at which it was said.
@@ -42,6 +50,20 @@ class Recording:
     @property
     def steps(self) -> int:
         return len(self.scenes) - 1
+
+    def __repr__(self) -> str:
+        return f"<{self.task}, {'solved' if self.success else 'not solved'} in {self.steps} steps>"
+
+    def _repr_html_(self) -> str:
+        return f'<img alt="An episode" src="data:image/gif;base64,{base64.b64encode(to_gif(self)).decode()}">'
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a captioned GIF."""
+        path = Path(path).expanduser()
+        if path.suffix.lower() != ".gif":
+            raise InputError(f"An episode is saved as a GIF, so {path} must end in .gif.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        files.write_bytes(path, to_gif(self))
 
     def sentence_at(self, step: int) -> str | None:
         return next((text for said_at, text in reversed(self.transcript) if said_at <= step), None)
@@ -64,8 +86,33 @@ def record(agent: Agent, task: str, seed: int) -> Recording:
     return Recording(task, scenes, transcript, success)
 
 
+def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: int) -> Recording:
+    """The same level, with the low level following each sentence for its number of steps."""
+    env, sentences = agent.hierarchy(task), [agent.tokens_of(sentence) for sentence, _ in orders]
+    state = jax.jit(Hierarchy.start)(env, evaluation.level_keys(seed, task, count=1)[0])
+    scenes, transcript = [jax.device_get(state.world.scene)], []
+    for (sentence, steps), tokens in zip(orders, sentences, strict=True):
+        transcript.append((len(scenes) - 1, sentence))
+        for _ in range(steps):
+            state, outcome, _ = _follow(env, state, tokens, 1)
+            scenes.append(jax.device_get(state.world.scene))
+            if outcome.last:
+                return Recording(task, scenes, transcript, bool(outcome.terminated))
+    return Recording(task, scenes, transcript, False, failure="no more orders")
+
+
+def transcribe(agent: Agent, seed: int) -> list[tuple[int, str]]:
+    """What the high level says in the first evaluation level of an environment that cannot be drawn."""
+    (task,) = agent.tasks
+    decisions = rollout.play(agent.environment(task), *agent.policy, evaluation.level_keys(seed, task))
+    said = (decision.action[0] for decision in itertools.takewhile(lambda decision: decision.running[0], decisions))
+    return [(turn * STEPS_PER_SENTENCE, agent.tokenizer.decode(tokens)) for turn, tokens in enumerate(said)]
+
+
 def replay(demos: Demonstrations, number: int) -> Recording:
     """A stored episode, with what its Setter said."""
+    if not isinstance(demos.frames, Frames):
+        raise InputError("Only the key and gate tasks can be drawn; `demos list` shows other sets.")
     single = curation.select(demos, [number])
     (episode,) = single.episodes
     scenes = jax.device_get(jax.jit(jax.vmap(Frames.scene))(single.frames))
@@ -91,6 +138,9 @@ def to_gif(recording: Recording) -> bytes:
     gif = io.BytesIO()
     first.save(gif, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
     return gif.getvalue()
+
+
+_follow = jax.jit(Hierarchy.follow, static_argnums=3)
 
 
 @jax.jit

@@ -15,9 +15,10 @@ from hrl_lang.training.run import read_evaluation
 FILE = "report.html"
 
 
-def write(run: Path) -> None:
-    agent, header, rows, result = agents.load(run), agents.read_header(run), metrics.read(run), read_evaluation(run)
-    recordings = [episodes.record(agent, task, result.seed) for task in envs.TASKS]
+def write(run: Path, agent: agents.Agent) -> None:
+    header, rows, result = agents.read_header(run), metrics.read(run), read_evaluation(run)
+    recordings = [episodes.record(agent, task, result.seed) for task in envs.TASKS] if agent.foreign is None else []
+    speaks_elsewhere = agent.foreign is not None and "high" in agent.params
     unused = tuple(f"{role}." for role in ("low", "high", "flat") if role not in agent.params)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("hrl_lang", "reports"), autoescape=True, undefined=jinja2.StrictUndefined
@@ -30,6 +31,7 @@ def write(run: Path) -> None:
         settings={key: value for key, value in configs.flatten(agent.config).items() if not key.startswith(unused)},
         result=result,
         curves=rows and {"success": curves.success_by_task(rows), "losses": curves.cloning_losses(rows)},
+        transcript=episodes.transcribe(agent, result.seed) if speaks_elsewhere else [],
         episodes=[(recording, episodes.to_gif(recording)) for recording in recordings],
     )
     files.write_bytes(run / FILE, page.encode())

@@ -1,6 +1,7 @@
 """Builds a run's configuration from a preset and overrides, and refuses a bad one before any work is done."""
 
 import difflib
+import functools
 import json
 import math
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from hrl_lang.language import STEPS_PER_SENTENCE
 from hrl_lang.training import presets
 
 Config = dict[str, Any]
-_OBSERVATION_OF_ENCODER = {"objects": "objects", "conv": "pixels", "transformer": "pixels"}
+_OBSERVATION_OF_ENCODER = {"objects": "objects", "conv": "pixels", "transformer": "pixels", "generic": ""}
 _SHARES = ("on_task_share", "warm_up_share", "discount", "trace_decay", "rehearsal")
 _LEAST = {
     "vocabulary": 320,  # The bytes, and room for an alphabet.
@@ -45,6 +46,25 @@ def build(preset: str, overrides: Mapping[str, Any] | None = None) -> Config:
     return built
 
 
+def impose(config: Config, settings: Mapping[str, Any], overrides: Mapping[str, Any], reason: str) -> None:
+    """Changes `config` to `settings`. They beat a preset, but the user's own overrides are never dropped silently."""
+    for key, value in settings.items():
+        *path, name = key.split(".")
+        section = functools.reduce(dict.__getitem__, path, config)
+        if key in overrides and section[name] != value:
+            raise InputError(f"{reason} keeps {key} at {value!r}; drop that setting.")
+        section[name] = value
+
+
+def check_used(config: Config, overrides: Mapping[str, Any]) -> None:
+    """Refuses a setting for a network that this kind of agent lacks, since it would run the wrong experiment."""
+    roles = ROLES[config["agent"]]
+    for key in overrides:
+        if key.startswith(("low.", "high.", "flat.")) and key.partition(".")[0] not in roles:
+            own = " or ".join(f"{role}.*" for role in roles)
+            raise InputError(f"{key} has no effect, since the agent is {config['agent']}; set {own}.")
+
+
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in config.items():
@@ -60,7 +80,7 @@ def _convert(key: str, value: Any, kind: type) -> Any:
             return int(float(value))
         if kind is str or (kind is float and math.isfinite(float(value))):
             return kind(value)
-    except (KeyError, ValueError):
+    except (KeyError, TypeError, ValueError):
         pass
     expected = {bool: "true or false", int: "a whole number", float: "a finite number"}[kind]
     raise InputError(f"{key} must be {expected}, not {value!r}.")
@@ -85,7 +105,7 @@ def _check(config: Config) -> None:
 def _check_stage(role: str, stage: Config, observation: str) -> None:
     network = stage["network"]
     check_choice("encoder", network["encoder"], _OBSERVATION_OF_ENCODER)
-    if _OBSERVATION_OF_ENCODER[network["encoder"]] != observation and not stage.get("source"):
+    if _OBSERVATION_OF_ENCODER[network["encoder"]] not in (observation, "") and not stage.get("source"):
         fitting = next(encoder for encoder, reads in _OBSERVATION_OF_ENCODER.items() if reads == observation)
         raise InputError(
             f"Encoder {network['encoder']} cannot read {observation}; add --config.{role}.network.encoder={fitting}."

@@ -10,10 +10,10 @@ import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 from scipy import stats
 
-from hrl_lang import envs, seeds
+from hrl_lang import envs, progress, seeds, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
-from hrl_lang.errors import InputError
+from hrl_lang.errors import check_count
 
 _BATCH = 128  # Fixed, so that one compilation serves every number of episodes.
 
@@ -22,7 +22,8 @@ _BATCH = 128  # Fixed, so that one compilation serves every number of episodes.
 class Evaluation:
     episodes: int  # For each task.
     seed: int
-    successes: dict[str, int]
+    successes: dict[str, int]  # Episodes that terminated on a positive reward.
+    returns: dict[str, float] | None = dataclasses.field(default=None, kw_only=True)  # Means, in other environments.
 
     @property
     def success(self) -> dict[str, float]:
@@ -39,14 +40,23 @@ class Evaluation:
         }
 
     def as_dict(self) -> dict[str, Any]:
-        return {"success": self.success, "interval": self.interval, **dataclasses.asdict(self)}
+        fields = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        return {"success": self.success, "interval": self.interval, **fields}
+
+    def summary(self) -> str:
+        shown = {name: values for name, values in {"success": self.success, "return": self.returns}.items() if values}
+        return ", ".join(" ".join([name, *(f"{v:.2f}" for v in values.values())]) for name, values in shown.items())
 
     def table(self) -> str:
         rows = [
             f"{task:<18} {self.success[task]:7.3f}  {low:.3f} to {high:.3f}"
             for task, (low, high) in self.interval.items()
         ]
-        return "\n".join([f"{'task':<18} success  95% interval ({self.episodes} unseen levels each)", *rows])
+        header = [f"{'task':<18} success  95% interval ({self.episodes} unseen levels each)"] if rows else []
+        means = [
+            f"{task}: mean return {mean:.4g} in {self.episodes} episodes" for task, mean in (self.returns or {}).items()
+        ]
+        return "\n".join([*header, *rows, *means])
 
 
 @jax.jit
@@ -56,21 +66,33 @@ def _fold(key: PRNGKeyArray, task: int, numbers: Int[Array, " levels"]) -> PRNGK
 
 def level_keys(seed: int, task: str, first: int = 0, count: int = _BATCH) -> PRNGKeyArray:
     """The keys of a task's evaluation levels, from number `first` on."""
-    return _fold(seeds.key(seed, seeds.Stream.EVALUATION), envs.TASKS.index(task), jnp.arange(first, first + count))
+    number = envs.TASKS.index(task) if task in envs.TASKS else 0
+    return _fold(seeds.key(seed, seeds.Stream.EVALUATION), number, jnp.arange(first, first + count))
 
 
 def evaluate(
     agent: Agent, episodes: int, seed: int, first_level: int = 0, on_progress: Callable[[int], object] = lambda _: None
 ) -> Evaluation:
     """Plays `episodes` levels of each task."""
-    if episodes < 1:
-        raise InputError(f"The number of episodes must be at least 1, not {episodes}.")
-    successes = dict.fromkeys(envs.TASKS, 0)
-    for task in envs.TASKS:
+    successes, returns = dict.fromkeys(agent.tasks, 0), dict.fromkeys(agent.tasks, 0.0)
+    only_at_the_end = True
+    for task in agent.tasks:
         for done in range(0, episodes, _BATCH):
             count, keys = min(_BATCH, episodes - done), level_keys(seed, task, first_level + done)
             for decision in rollout.play(agent.environment(task), *agent.policy, keys):
-                running, reward = np.asarray(decision.running)[:count], np.asarray(decision.outcome.reward)[:count]
-                successes[task] += int(np.sum(running & (reward > 0)))
+                running, outcome = trees.index(jax.device_get((decision.running, decision.outcome)), slice(count))
+                successes[task] += int(np.sum(running & outcome.terminated & (outcome.reward > 0)))
+                returns[task] += float(np.sum(outcome.reward, where=running, dtype=float)) / episodes
+                only_at_the_end &= not np.any(running & ~outcome.last & (outcome.reward != 0))
             on_progress(count)
-    return Evaluation(episodes, seed, successes)
+    # Where reward flows all along, an end is no sign of success: CartPole pays for the step on which it falls.
+    return Evaluation(
+        episodes, seed, successes if only_at_the_end else {}, returns=None if agent.foreign is None else returns
+    )
+
+
+def with_progress(agent: Agent, episodes: int, seed: int) -> Evaluation:
+    seeds.check(seed)
+    episodes = check_count("episodes", episodes)
+    with progress.bar("evaluation", episodes * len(agent.tasks), "level") as bar:
+        return evaluate(agent, episodes, seed, on_progress=bar.update)

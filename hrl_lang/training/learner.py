@@ -45,6 +45,8 @@ class Recipe:
     w_language: float = 0.0
     w_wording: float = 0.0
     w_value: float = 0.0
+    w_entropy: float = 0.0
+    reward_scale: float = 1.0
     warm_up_share: float = 0.0
     envs: int = 0
     discount: float = 0.0
@@ -80,7 +82,7 @@ class Learner:
         return optimizers.make(self.recipe.learning_rate, self.recipe.weight_decay, self.recipe.updates)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def start(self, env: Environment, examples: Examples, key: PRNGKeyArray) -> LearnerState:
+    def start(self, env: Environment, examples: Examples | None, key: PRNGKeyArray) -> LearnerState:
         params_key, actors_key, key = jax.random.split(key, 3)
         params = self.network.initial_params(params_key, env.observation_spec)
         return LearnerState(
@@ -88,14 +90,14 @@ class Learner:
             params=params,
             optimizer=self.optimizer.init(params),
             key=key,
-            cursor=examples.spread(self.recipe.batch),
+            cursor=jnp.zeros(self.recipe.batch, jnp.int32) if examples is None else examples.spread(self.recipe.batch),
             cloning_memory=self.network.blank_memory((self.recipe.batch,)),
             actors=collector.start(env, self.network, actors_key, self.recipe.envs) if self.recipe.w_rl else None,
         )
 
     @functools.partial(jax.jit, static_argnames=("self", "updates", "with_rl"), donate_argnames="state")
     def train(
-        self, state: LearnerState, env: Environment, examples: Examples, updates: int, with_rl: bool
+        self, state: LearnerState, env: Environment, examples: Examples | None, updates: int, with_rl: bool
     ) -> tuple[LearnerState, Metrics]:
         """Runs `updates` rollouts and updates in one compiled scan, and gives the metrics of each."""
 
@@ -103,6 +105,7 @@ class Learner:
             key, rollout_key = jax.random.split(state.key)
             cursor, actors, batch, trajectory = state.cursor, state.actors, None, None
             if self.recipe.w_bc:
+                assert examples is not None
                 cursor, batch = self._read(examples, cursor)
             if with_rl:
                 assert actors is not None
@@ -180,9 +183,10 @@ def _reinforce(network: Network, trajectory: Trajectory, recipe: Recipe) -> Metr
     log_rho = jnp.zeros_like(log_prob) if trajectory.log_prob is None else log_prob - trajectory.log_prob
     outcome = trees.index(trajectory.timestep.replace(observation=None), slice(1, None))
     vtrace = functools.partial(losses.vtrace, discount=recipe.discount, lambda_=recipe.trace_decay)
-    credit = jax.vmap(vtrace, in_axes=1, out_axes=1)(values[:-1], values[1:], outcome, log_rho)
+    scaled = outcome.replace(reward=recipe.reward_scale * outcome.reward)
+    credit = jax.vmap(vtrace, in_axes=1, out_axes=1)(values[:-1], values[1:], scaled, log_rho)
     valid = ~trajectory.timestep.last[:-1]
-    policy_loss, value_loss = losses.actor_critic(log_prob, credit, valid)
+    policy_loss, value_loss = losses.actor_critic(log_prob, credit, valid, recipe.w_entropy)
     return {
         "policy_loss": policy_loss,
         "value_loss": value_loss,

@@ -61,10 +61,12 @@ def vtrace(
 
 
 def actor_critic(
-    log_prob: Float[Array, "*shape"], credit: Credit, valid: Bool[Array, "*shape"]
+    log_prob: Float[Array, "*shape"], credit: Credit, valid: Bool[Array, "*shape"], w_entropy: float = 0.0
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """The policy-gradient loss, with advantages normalised over the batch, and the value loss."""
     centred = credit.advantage - masked_mean(credit.advantage, valid)
     # The floor keeps a batch without any reward from having its rounding noise blown up.
     advantage = centred / jnp.maximum(jnp.sqrt(masked_mean(centred**2, valid)), 0.05)
+    # The entropy's gradient, from samples: a sentence's has no closed form.
+    advantage += w_entropy * jax.lax.stop_gradient(masked_mean(log_prob, valid) - log_prob)
     return -masked_mean(advantage * log_prob, valid), 0.5 * masked_mean(credit.value_error**2, valid)

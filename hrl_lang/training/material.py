@@ -13,26 +13,40 @@ import numpy as np
 from hrl_lang import files
 from hrl_lang.agents import agent as agents
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos import batching, scripted, store
+from hrl_lang.demos import batching, foreign, scripted, store
 from hrl_lang.demos.batching import Corpus
 from hrl_lang.demos.store import Demonstrations
+from hrl_lang.envs import Environment
 from hrl_lang.envs.keygate import layout
 from hrl_lang.errors import InputError
 from hrl_lang.language import noise, phrasebook
-from hrl_lang.language.tokenizer import Tokenizer
-from hrl_lang.training.config import Config
+from hrl_lang.language.tokenizer import UNUSED, Tokenizer
+from hrl_lang.training.config import Config, impose
 
 _OWN_SHARE = 0.1  # Of the rewordings: the demonstrations' own sentences, garbled.
 _TOKENIZER_SAMPLE = 50000
 
 
-def load_demos(folder: Path, config: Config, overrides: Mapping[str, Any]) -> Demonstrations:
+def load_demos(folder: Path, config: Config, overrides: Mapping[str, Any], env: Environment | None) -> Demonstrations:
     for key in ("demos.episodes", "demos.on_task_share"):
         if key in overrides and not config["demos"]["rehearsal"]:
             raise InputError(f"{key} only shapes new scripted demonstrations; drop it, or drop --demos.")
     demos = store.load(folder)
-    batching.check(demos)
+    foreign.check_fit(demos, env)
+    batching.check(demos, needs_sentences=env is None)
     return demos
+
+
+def fit_to_foreign(config: Config, demos: Demonstrations | None, overrides: Mapping[str, Any]) -> None:
+    """Settles what the user's own environment, and its demonstrations or their lack, leave no choice about."""
+    settings = {f"{role}.network.encoder": "generic" for role in ("low", "high", "flat")}
+    impose(config, settings | {"low.source": "", "demos.rehearsal": 0.0}, overrides, "Your own environment")
+    if demos is None:
+        impose(config, {"agent": "flat", "flat.w_bc": 0.0}, overrides, "Training without --demos")
+        if not config["flat"]["w_rl"]:
+            raise InputError("Without --demos there is only RL to learn from; raise flat.w_rl.")
+    elif not batching.speaks(demos):
+        impose(config, {"agent": "flat", "flat.w_language": 0.0}, overrides, "A set without sentences")
 
 
 def describe(demos: Demonstrations) -> dict[str, Any]:
@@ -45,17 +59,18 @@ def describe(demos: Demonstrations) -> dict[str, Any]:
 
 
 def prepare(
-    run: Path, config: Config, given: Demonstrations | None, source: Agent | None, seed: int
-) -> tuple[Agent, tuple[Corpus, Corpus]]:
+    run: Path, config: Config, given: Demonstrations | None, source: Agent | None, env: Environment | None, seed: int
+) -> tuple[Agent, tuple[Corpus, Corpus] | None]:
     """An agent without weights yet, and the corpora to train on and to hold out. The same call gives the same."""
     settings, rehearsal = config["demos"], None
-    demos = given or _play(settings, seed)
+    demos = given or (_play(settings, seed) if env is None else None)
     if given and settings["rehearsal"]:
         rehearsal = batching.Rehearsal(_play(settings, seed), settings["rehearsal"])
-    said = batching.setter_sentences(demos) + (batching.setter_sentences(rehearsal.demos) if rehearsal else [])
+    said = [text for part in (demos, rehearsal and rehearsal.demos) if part for text in batching.setter_sentences(part)]
     hierarchical = config["agent"] == "hierarchical"
     frozen = hierarchical and bool(config["low"]["source"])
-    rewordings = _reword(said, config["low"]["rewordings"], seed) if hierarchical and not frozen else []
+    count = config["low"]["rewordings"] if hierarchical and not frozen else 0
+    rewordings = _reword(said, count, _OWN_SHARE if env is None else 1, seed)
 
     if not (run / agents.TOKENIZER).exists():
         tokenizer = source.tokenizer if source else None
@@ -67,18 +82,19 @@ def prepare(
             tokenizer = Tokenizer.fit(sample, config["vocabulary"], tokenizer)
         files.write_bytes(run / agents.TOKENIZER, tokenizer.model)
     tokenizer = agents.read_tokenizer(run)
-    corpora = batching.split(demos, tokenizer, agents.make_world(config), rewordings, rehearsal)
+    corpora = demos and batching.split(demos, tokenizer, agents.make_world(config), rewordings, rehearsal)
+    needed = 1 + max(UNUSED, int(corpora[0].sentences.max()) if corpora else 0)
     inherited = source.speech_vocabulary if source and not frozen else 0
-    return Agent(config, tokenizer, {}, max(int(corpora[0].sentences.max()) + 1, inherited)), corpora
+    return Agent(config, tokenizer, {}, max(needed, inherited), env), corpora or None
 
 
 def _play(settings: Config, seed: int) -> Demonstrations:
     return Demonstrations.join(scripted.collect(settings["episodes"], seed, settings["on_task_share"]))
 
 
-def _reword(said: list[str], count: int, seed: int) -> list[tuple[str, str]]:
+def _reword(said: list[str], count: int, own_share: float, seed: int) -> list[tuple[str, str]]:
     rng = random.Random(seed)
-    own = [(sentence, noise.garble(sentence, rng)) for sentence in rng.choices(said, k=round(_OWN_SHARE * count))]
+    own = [(sentence, noise.garble(sentence, rng)) for sentence in rng.choices(said, k=round(own_share * count))]
     pairs = own + list(phrasebook.pairs(count - len(own), layout.COLOURS, rng))
     rng.shuffle(pairs)
     return pairs

@@ -16,7 +16,6 @@ from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.hierarchy import Hierarchy, HierarchyState
 from hrl_lang.envs.keygate import actions, layout
 from hrl_lang.envs.keygate.scene import NONE, Scene
-from hrl_lang.errors import InputError
 from hrl_lang.language import STEPS_PER_SENTENCE
 from hrl_lang.language.phrase_file import OBJECT, Phrase
 from hrl_lang.language.tokenizer import MAX_TOKENS
@@ -73,8 +72,7 @@ class PhraseEvaluation:
 
 def evaluate(agent: Agent, phrases: Sequence[Phrase], episodes: int, seed: int) -> PhraseEvaluation:
     """Has the low level follow each phrase in `episodes` fresh levels, and then does the same with shuffled texts."""
-    if "low" not in agent.params:
-        raise InputError("A flat agent does not follow sentences; give a hierarchical run.")
+    agent.hierarchy(_TASK)  # Refuses other agents before there is a progress bar.
     if too_long := agent.tokenizer.count_too_long([phrase.text for phrase in phrases]):
         progress.note(f"Warning: {too_long} phrases are longer than {MAX_TOKENS} tokens; only their start is heard.")
     trials = [phrase for phrase in phrases for _ in range(episodes)]
@@ -93,7 +91,7 @@ def judge(
     agent: Agent, label: str, texts: Sequence[str], seed: int, on_progress: Callable[[int], object] = lambda _: None
 ) -> list[bool]:
     """Whether the avatar did what `label` asks on hearing each text, each in a level of its own."""
-    env, (steps, criterion) = agent.environment(_TASK), CRITERIA[label]
+    env, (steps, criterion) = agent.hierarchy(_TASK), CRITERIA[label]
     verdicts: list[bool] = []
     for first in range(0, len(texts), _BATCH):
         batch = texts[first : first + _BATCH]

@@ -12,6 +12,8 @@ _REINFORCING = {
     "w_bc": 1.0,
     "w_rl": 2.0,
     "w_value": 0.5,
+    "w_entropy": 0.0,
+    "reward_scale": 1.0,
     "warm_up_share": 0.6,
     "envs": 32,
     "discount": 0.95,
@@ -88,6 +90,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_for("high flat", {"warm_up_share": 0.0}),
         "evaluation.curve_points": 4,
     },
+    "custom": {
+        "env.time_limit": 1000,
+        "low.rewordings": 0,
+        **_for("low high flat", {"updates": 2000, "learning_rate": 2e-3, "network.width": 128, "network.memory": 64}),
+        **_for("high flat", {"warm_up_share": 0.5, "w_entropy": 0.02, "weight_decay": 0.01}),
+        **_for("flat", {"unroll": 16, "discount": 0.99, "trace_decay": 0.9}),
+    },
     "gpu": _PIXELS,
     "paper": {
         **_PIXELS,
@@ -98,3 +107,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_for("high", {"batch": 32, "envs": 32}),
     },
 }
+
+
+def default(init: object, env: object) -> str:
+    return "finetune" if init else "quick" if env is None else "custom"

@@ -9,9 +9,14 @@ import jax.numpy as jnp
 from hrl_lang.agents import agent as agents
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
+from hrl_lang.envs import Environment
 from hrl_lang.errors import InputError
 from hrl_lang.language.tokenizer import UNUSED
-from hrl_lang.training.config import Config, flatten
+from hrl_lang.training.config import Config, flatten, impose
+from hrl_lang.training.presets import PRESETS
+
+# Settings that were chosen for the task, which fine-tuning keeps unless it is told otherwise.
+_OF_THE_TASK = (".time_limit", ".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs")
 
 
 def adopt_low_level(config: Config) -> Agent | None:
@@ -31,17 +36,18 @@ def adopt_low_level(config: Config) -> Agent | None:
     return source
 
 
-def adopt_networks(config: Config, name: str, overrides: Mapping[str, Any]) -> Agent:
+def adopt_networks(
+    config: Config, name: str, preset: str, overrides: Mapping[str, Any], env: Environment | None
+) -> Agent:
     """Opens the agent to fine-tune, and takes into `config` all that its weights depend on."""
-    source, wanted = _open(name), flatten(config)
-    config["agent"], config["low"]["source"] = source.config["agent"], ""
-    config["env"] |= {key: source.config["env"][key] for key in ("observation", "height", "width")}
-    for role in source.params:
-        config[role]["network"] = dict(source.config[role]["network"])
-    adopted = flatten(config)
-    for key in overrides:
-        if adopted[key] != wanted[key]:
-            raise InputError(f"Fine-tuning keeps {key} at {adopted[key]!r}; drop that setting, or drop --init.")
+    source = _open(name, env)
+    fixed = ("agent", "env.observation", "env.height", "env.width", *(f"{role}.network." for role in source.params))
+    kept = {key: value for key, value in flatten(source.config).items() if key.startswith(fixed)}
+    chosen = {*PRESETS[preset], *overrides}
+    kept |= {
+        key: value for key, value in flatten(source.config).items() if key.endswith(_OF_THE_TASK) and key not in chosen
+    }
+    impose(config, kept | {"low.source": ""}, overrides, "Fine-tuning")
     return source
 
 
@@ -56,5 +62,5 @@ def grown(trained: Params, fresh: Params) -> Params:
     return jax.tree.map(grow, trained, fresh)
 
 
-def _open(name: str) -> Agent:
-    return agents.load(None if name == "shipped" else name)
+def _open(name: str, env: Environment | None = None) -> Agent:
+    return agents.load(None if name == "shipped" else name, env)

@@ -3,23 +3,33 @@
 Every part is written once, atomically, and skipped if it is there, so the same call resumes a run.
 """
 
+import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import filelock
 import jax
 
-from hrl_lang import envs, files, progress, seeds
+from hrl_lang import files, progress, seeds
 from hrl_lang.agents import ROLES
 from hrl_lang.agents import agent as agents
+from hrl_lang.agents.agent import Agent
+from hrl_lang.envs import Environment, identity, importing
 from hrl_lang.errors import InputError
 from hrl_lang.training import config as configs
 from hrl_lang.training import evaluation, material, reuse, stage
 from hrl_lang.training.evaluation import Evaluation
 
-EVALUATION = "evaluation.json"
-_IDENTITY = {"seed": "seed", "init": "--init", "demos": "demonstration set"}  # Besides the config.
+EVALUATION, _LOCK = "evaluation.json", "run.lock"
+_IDENTITY = {
+    "seed": "seed",
+    "init": "--init",
+    "env": "--env",
+    "env_checksum": "the checksum of --env",
+    "demos": "demonstration set",
+}  # Besides the config.
 
 
 def train(
@@ -29,50 +39,61 @@ def train(
     demos_folder: Path | None = None,
     seed: int = 0,
     init: str | None = None,
-) -> Evaluation:
+    env: Environment | str | None = None,
+) -> Agent:
     """Trains in the folder `run`, or finishes the same run there.
 
-    Without `demos_folder`, the scripts play. `init` is a run to fine-tune, or "shipped".
+    Without `demos_folder`, the scripts play. `init` is a run to fine-tune, or "shipped". `env` takes the place of
+    the key and gate tasks.
     """
     seeds.check(seed)
     overrides = overrides or {}
     if preset == "finetune" and not init:
         raise InputError("The finetune preset needs a run to start from; add --init=DIR or --init=shipped.")
     config = configs.build(preset, overrides)
-    source = reuse.adopt_networks(config, init, overrides) if init else reuse.adopt_low_level(config)
-    demos = None if demos_folder is None else material.load_demos(demos_folder, config, overrides)
-    _claim(run, preset, {"seed": seed, "init": init, "demos": demos and material.describe(demos), "config": config})
+    world = None if env is None else importing.resolve(env)
+    source = reuse.adopt_networks(config, init, preset, overrides, world) if init else None
+    demos = None if demos_folder is None else material.load_demos(demos_folder, config, overrides, world)
+    if world is not None:
+        material.fit_to_foreign(config, demos, overrides)
+    if source and source.config["agent"] != config["agent"]:
+        raise InputError(f"{init} is hierarchical, so fine-tuning it needs --demos with sentences.")
+    source = source or reuse.adopt_low_level(config)
+    configs.check_used(config, overrides)
+    settings = {"seed": seed, "init": init, "demos": demos and material.describe(demos), "config": config}
+    if world is not None:
+        settings |= {"env": identity.name_of(world), "env_checksum": identity.checksum(world)}
+    _claim(run, preset, settings)
     if (run / EVALUATION).exists():
         progress.note(f"{run} is already finished.")
-        return read_evaluation(run)
+        return agents.load(run, world)
 
-    progress.note(f"Training {preset!r} in {run} on {describe_device()}.")
-    agent, corpora = material.prepare(run, config, demos, source, seed)
-    del demos
-    for number, role in enumerate(ROLES[config["agent"]]):
-        if not agents.params_path(run, role).exists():
-            key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), number)
-            if source and config[role].get("source"):
-                params = source.params[role]
-            else:
-                initial = source.params[role] if source and init else None
-                params = stage.train(run, agent, role, corpora, key, seed, initial)
-            agents.write_params(run, role, params)
-        agent = agent.with_params(role, agents.read_params(run, role))
+    with _alone_in(run):
+        progress.note(f"Training {preset!r} in {run} on {describe_device()}.")
+        agent, corpora = material.prepare(run, config, demos, source, world, seed)
+        del demos
+        for number, role in enumerate(ROLES[config["agent"]]):
+            if not agents.params_path(run, role).exists():
+                key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), number)
+                if source and config[role].get("source"):
+                    params = source.params[role]
+                else:
+                    initial = source.params[role] if source and init else None
+                    params = stage.train(run, agent, role, corpora, key, seed, initial)
+                agents.write_params(run, role, params)
+            agent = agent.with_params(role, agents.read_params(run, role))
 
-    episodes = config["evaluation"]["episodes"]
-    with progress.bar("evaluation", episodes * len(envs.TASKS), "level") as bar:
-        result = evaluation.evaluate(agent, episodes, seed, on_progress=bar.update)
-    files.write_bytes(
-        run / EVALUATION, (json.dumps(result.as_dict() | {"device": describe_device()}, indent=2) + "\n").encode()
-    )
-    return result
+        result = evaluation.with_progress(agent, config["evaluation"]["episodes"], seed)
+        files.write_bytes(
+            run / EVALUATION, (json.dumps(result.as_dict() | {"device": describe_device()}, indent=2) + "\n").encode()
+        )
+    return agent
 
 
 def read_evaluation(run: Path) -> Evaluation:
     with files.reading(run / EVALUATION):
         stored = json.loads((run / EVALUATION).read_bytes())
-        return Evaluation(stored["episodes"], stored["seed"], stored["successes"])
+        return Evaluation(stored["episodes"], stored["seed"], stored["successes"], returns=stored.get("returns"))
 
 
 def describe_device() -> str:
@@ -98,3 +119,14 @@ def _claim(run: Path, preset: str, settings: dict[str, Any]) -> None:
             f"{run} holds a run with a different config ({key} is {stored.get(key)!r}, not {wanted[key]!r}{more}); "
             "repeat its settings to resume it, or choose another --out."
         )
+
+
+@contextlib.contextmanager
+def _alone_in(run: Path) -> Iterator[None]:
+    """The system frees the lock of a killed process."""
+    try:
+        lock = filelock.FileLock(run / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another process is training in {run}; wait for it, or choose another --out.") from None
+    with lock:
+        yield

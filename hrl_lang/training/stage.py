@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from hrl_lang import envs, progress
+from hrl_lang import progress
 from hrl_lang.agents import Role
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
@@ -33,13 +33,13 @@ def train(
     run: Path,
     agent: Agent,
     role: Role,
-    corpora: tuple[Corpus, Corpus],
+    corpora: tuple[Corpus, Corpus] | None,
     key: PRNGKeyArray,
     seed: int,
     initial: Params | None,
 ) -> Params:
     """Goes on from the newest checkpoint, if any. `agent` has the networks below `role`, and they stay as they are."""
-    learner, env, (corpus, held_out) = learner_for(agent, role), agent.environment(envs.TASKS), corpora
+    learner, env, (corpus, held_out) = learner_for(agent, role), agent.environment(agent.tasks), corpora or (None, None)
     recipe, schedule = learner.recipe, agent.config["evaluation"]
     # Calls of one length need one compilation for each phase.
     whole = math.gcd(recipe.updates, recipe.first_rl_update)
@@ -71,15 +71,16 @@ def train(
             row["updates_per_second"] = per_call / (time.perf_counter() - started)
 
             at_point = len({count * schedule["curve_points"] // recipe.updates for count in (before, update)}) > 1
-            if at_point:
+            if at_point and held_out is not None:
                 row["held_out_loss"] = float(learner.held_out_loss(state.params, held_out))
                 status = f"held-out loss {row['held_out_loss']:.2f}"
             if at_point and role != "low":
                 # The curves have levels of their own, after those of the final evaluation.
                 trained = agent.with_params(role, state.params)
-                success = evaluation.evaluate(trained, schedule["curve_episodes"], seed, schedule["episodes"]).success
-                row |= {f"success/{task}": rate for task, rate in success.items()}
-                status = "success " + " ".join(f"{rate:.2f}" for rate in success.values())
+                result = evaluation.evaluate(trained, schedule["curve_episodes"], seed, schedule["episodes"])
+                row |= {f"success/{task}": rate for task, rate in result.success.items()}
+                row |= {f"return/{task}": mean for task, mean in (result.returns or {}).items()}
+                status = result.summary()
             log.write(update, row)
             if at_point:
                 checkpoints.save(state)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 from PIL import Image
 
 from hrl_lang import envs
-from hrl_lang.demos.store import Frames
+from hrl_lang.demos.frames import Frames
 from hrl_lang.envs.keygate import actions, camera, geometry
 from hrl_lang.envs.keygate.env import KeyGate, KeyGateState
 from hrl_lang.envs.keygate.scene import NONE, Scene

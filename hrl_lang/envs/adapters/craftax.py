@@ -9,8 +9,11 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from hrl_lang.envs.adapters.foreign import strongly_typed
 from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome
 from hrl_lang.errors import InputError
+
+__all__ = ["make"]
 
 VIEW_SHAPE = (7, 9, 21)
 ITEMS = (
@@ -54,14 +57,14 @@ class Craftax(Environment):
     def start(self, key: PRNGKeyArray) -> CraftaxState:
         key, world_key = jax.random.split(key)
         _, game = self.game.reset_env(world_key, self.rules)
-        return CraftaxState(_strongly_typed(game), key)
+        return CraftaxState(strongly_typed(game), key)
 
     def advance(self, state: CraftaxState, action: Int[Array, " 1"]) -> tuple[CraftaxState, Outcome]:
         chex.assert_shape(action, (1,))
         key, step_key = jax.random.split(state.key)
         _, game, reward, over, _ = self.game.step_env(step_key, state.game, action[0], self.rules)
         dead = game.player_health <= 0  # Lava takes all health.
-        return CraftaxState(_strongly_typed(game), key), Outcome(reward, dead, over & ~dead)
+        return CraftaxState(strongly_typed(game), key), Outcome(reward, dead, over & ~dead)
 
     def observe(self, state: CraftaxState) -> Observation:
         view, rest = jnp.split(self.game.get_obs(state.game), [math.prod(VIEW_SHAPE)])
@@ -78,8 +81,3 @@ def make() -> Craftax:
         raise InputError('Craftax is not installed; run `pip install ".[craftax]"`.') from error
     game = CraftaxClassicSymbolicEnvNoAutoReset()
     return Craftax(game, game.default_params)
-
-
-def _strongly_typed(game: Any) -> Any:
-    """Craftax starts from Python numbers, whose weak types would make a jitted caller compile twice."""
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), game)

@@ -99,7 +99,7 @@ def bump(folder, field):
         (lambda folder: bump(folder, "config"), "run.json is damaged"),
         (lambda folder: (folder / "high.npz").unlink(), "no high.npz yet"),
         (lambda folder: (folder / "low.npz").write_bytes(b"PK"), "low.npz is damaged"),
-        (lambda folder: shutil.copy(folder / "low.npz", folder / "high.npz"), "do not fit the network"),
+        (lambda folder: shutil.copy(folder / "high.npz", folder / "low.npz"), "do not fit the network"),
         (lambda folder: (folder / "tokenizer.model").write_bytes(b""), "tokenizer.model is damaged"),
     ],
 )

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hrl_lang.agents.heads import AutoregressiveHead, IndependentHead
+from hrl_lang.agents.heads import AutoregressiveHead, GaussianHead, IndependentHead
+from hrl_lang.envs import BoxSpec
 
 KEY = jax.random.key(0)
 
@@ -51,3 +52,13 @@ def test_a_sentence_scores_the_same_whether_or_not_its_batch_takes_the_fast_path
 
     usual, unusual = first_score(params, jnp.array([7, 0, 2])), first_score(params, jnp.array([7, neighbour_length, 2]))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5), usual, unusual)
+
+
+def test_the_clipped_gaussian_gives_its_samples_their_own_probabilities():
+    head, features = GaussianHead(BoxSpec((2.0,), (4.0,)), jnp.float32), jnp.zeros((20000, 1))
+    head = head.bind(head.init(jax.random.key(0), features, method="moments"))
+    samples, grid = head.sample(features, jax.random.key(1))[:, 0], jnp.linspace(2, 4, len(features))
+    at_low, *inside, at_high = np.exp(head.log_prob(features, grid[:, None]))
+    assert samples.min() == 2 and samples.max() == 4
+    np.testing.assert_allclose([at_low, at_high], [np.mean(samples == 2), np.mean(samples == 4)], atol=0.005)
+    np.testing.assert_allclose(at_low + 2 * np.mean(inside) + at_high, 1, atol=1e-3)

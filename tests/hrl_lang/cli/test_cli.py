@@ -62,6 +62,7 @@ def test_repeating_a_finished_train_succeeds(debug_run, capsys):
         ("train --out=. --preset=debug", "already holds other files"),
         ("train --out=notes.txt --preset=debug", "is a file"),
         ("train --out=notes.txt/run --preset=debug", "notes.txt/run: Not a directory"),
+        ("train --out=new --config.agent=flat --config.high.w_rl=0", "high.w_rl has no effect"),
         ("train --out=new --preset=finetune", "needs a run to start from"),
         ("train --out=new --init=missing", "no run in missing"),
         ("train --out=new --init=shipped --config.low.network.width=9", "keeps low.network.width at"),

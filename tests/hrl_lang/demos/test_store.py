@@ -1,14 +1,16 @@
 import dataclasses
 import json
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
 
 from hrl_lang import InputError, envs, trees
-from hrl_lang.demos import batching, store
-from hrl_lang.demos.store import Demonstrations, Episode, Frames, Player, Utterance
+from hrl_lang.demos import batching, curation, store
+from hrl_lang.demos.frames import Frames
+from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
 from hrl_lang.envs.keygate import actions
 
 SAMPLE = Path(__file__).with_name("sample_v1")
@@ -114,8 +116,29 @@ def test_batches_hear_the_setter_at_the_next_turn_and_clone_the_action_that_was_
     assert np.flatnonzero(~batch.valid).tolist() == [19, 20, 21, 22, 23]
     start = int(corpus.turns.frame[0])
     np.testing.assert_array_equal(batch.action[:19, 0], typed.frames.meant_action[start : start + 19])
-    assert cursor.tolist() == [1]
+    assert cursor.tolist() == [4]
 
     _, turns = corpus.read(corpus.spread(1), 4, motor=False)
     np.testing.assert_array_equal(turns.action, batch.sentence)
     np.testing.assert_allclose(turns.observation["pose"], batch.observation["pose"][::8], atol=1e-6)
+
+
+def test_a_shard_whose_header_could_not_be_written_counts_once(demos, tmp_path, monkeypatch):
+    single = curation.select(demos, [0])
+    store.append(tmp_path, single, {})
+    with monkeypatch.context() as patch:
+        patch.setattr(store.files, "write_header", mock.Mock(side_effect=OSError("No space left on device")))
+        store.append(tmp_path, single, {})
+    assert len(store.load(tmp_path).episodes) == 2
+
+
+def test_a_small_corpus_gets_through_all_its_rewordings(demos, shipped):
+    pairs = [("stop", f"{number}") for number in range(800)]
+    corpus, _ = batching.split(curation.select(demos, [0, 1]), shipped.tokenizer, envs.make("KeyChoice"), pairs)
+
+    def read(cursor, _):
+        cursor, batch = corpus.read(cursor, 8, motor=True)
+        return cursor, batch.rewordings.reworded
+
+    heard = jax.jit(lambda: jax.lax.scan(read, corpus.spread(4), length=100)[1])()
+    assert len(np.unique(heard.reshape(800, -1), axis=0)) == 800

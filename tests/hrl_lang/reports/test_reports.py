@@ -2,6 +2,7 @@ import dataclasses
 import re
 import shutil
 
+import hrl_lang
 from hrl_lang import envs
 from hrl_lang.reports import episodes, page
 from hrl_lang.training import evaluation
@@ -26,6 +27,6 @@ def test_text_in_the_report_stays_text(debug_run, tmp_path, monkeypatch):
     said = [(0, "<script>alert(1)</script>")]
     monkeypatch.setattr(episodes, "record", lambda *given: dataclasses.replace(record(*given), transcript=said))
     run = shutil.copytree(debug_run, tmp_path / "<img src=x>")
-    page.write(run)
+    page.write(run, hrl_lang.load(run))
     html = (run / page.FILE).read_text()
     assert "&lt;script&gt;" in html and "<script" not in html and "<img src=x" not in html

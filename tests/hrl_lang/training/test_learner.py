@@ -58,7 +58,7 @@ class Contrarian(struct.PyTreeNode):
 
 def train(env, role="flat", w_bc=0.0, w_rl=1.0):
     """What the trained policy does and expects in 256 fresh episodes."""
-    network = Network(role, ARCHITECTURE, vocabulary=3, motor_sizes=(3,))
+    network = Network(role, ARCHITECTURE, vocabulary=3, actions=env.action_spec)
     recipe = Recipe(400, 8, 8, 1e-2, 0.0, w_bc, w_rl, w_value=1.0, envs=16, discount=0.5, trace_decay=0.9)
     learner = Learner(network, recipe)
     state, _ = learner.train(learner.start(env, Contrarian(), KEY), env, Contrarian(), recipe.updates, with_rl=w_rl > 0)

@@ -73,3 +73,9 @@ def test_matching_pays_for_distance_and_for_targets_that_cannot_be_told_apart():
     assert losses.matching(apart + 0.5, apart) == pytest.approx(0.5, abs=1e-3)
     # No distance is left but the floor of 0.01, and each code has an even chance of its own target.
     assert losses.matching(merged, merged) == pytest.approx(0.01 + 0.25 * np.log(2), abs=1e-5)
+
+
+def test_the_entropy_bonus_favours_the_less_likely_sample():
+    log_prob, nothing = jnp.array([-1.0, -3.0]), losses.Credit(jnp.zeros(2), jnp.zeros(2))
+    slope = jax.grad(lambda log_prob: losses.actor_critic(log_prob, nothing, jnp.ones(2, bool), 0.5)[0])(log_prob)
+    np.testing.assert_allclose(slope, [0.25, -0.25])

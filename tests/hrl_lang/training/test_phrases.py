@@ -14,7 +14,7 @@ WORDINGS = {
     "move_forward": ["Uh, could you scoot ahead about 3 feet?", "KEEP GOING STRAIGHT!!", "mvoe forwrd"],
     "move_back": ["back up a couple of metres", "go backwards pls", "forward - no, sorry, back"],
     "turn_left": ["pivot 45° counter-clockwise", "alright, trun left", "right, now hang a left."],
-    "turn_right": ["rotate ninety degrees to your right", "left, no wait, right", "Turn rihgt"],
+    "turn_right": ["rotate ninety degrees to your right", "turn left, I mean turn right", "Turn rihgt"],
     "turn_around": ["do a 180", "face the opposite direction", "um, turn round"],
     "drop": ["let go of that", "Set it down gently.", "dorp it"],
     "pick_up": ["snag {object} for me", "Pick the {object} up!", "could you retreive {object}"],

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,7 +23,9 @@ def learners(preset, overrides, demos, tokenizer):
     for role in ("low", "high"):
         learner, env = stage.learner_for(agent, role), agent.environment(envs.TASKS)
         yield learner, env, corpus
-        agent = agent.with_params(role, jax.jit(lambda: learner.network.initial_params(KEY, env.observation_spec))())  # noqa: B023
+        # Any weights will do for the frozen level, and drawing real ones is slow to compile.
+        shapes = jax.eval_shape(functools.partial(learner.network.initial_params, KEY, env.observation_spec))
+        agent = agent.with_params(role, jax.tree.map(lambda leaf: np.full(leaf.shape, 0.01, leaf.dtype), shapes))
 
 
 @pytest.mark.parametrize("preset", presets.PRESETS)
@@ -30,6 +34,7 @@ def test_every_preset_is_valid(preset, agent):
     assert config.build(preset, {"agent": agent})["agent"] == agent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("preset", "dtype"), [("gpu", jnp.bfloat16), ("paper", jnp.float32)])
 def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, demos, shipped, monkeypatch):
     monkeypatch.setattr(agents, "compute_dtype", lambda: dtype)

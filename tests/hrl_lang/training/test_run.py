@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import filelock
 import jax
 import numpy as np
 import pytest
@@ -54,11 +55,18 @@ def test_an_interrupted_run_resumes_to_the_very_same_result(debug_run, tmp_path,
 
 def test_a_finished_run_is_left_untouched(debug_run):
     before = contents(debug_run)
-    assert run.train(debug_run, "debug") == run.read_evaluation(debug_run)
+    run.train(debug_run, "debug")
     for change, message in [({"seed": 1}, "seed is 0, not 1"), ({"overrides": {"high.w_rl": 9}}, "high.w_rl is")]:
         with pytest.raises(InputError, match=message):
             run.train(debug_run, "debug", **change)
     assert contents(debug_run) == before
+
+
+def test_a_second_process_is_kept_out_of_a_run(debug_run, tmp_path):
+    folder = shutil.copytree(debug_run, tmp_path / "run")
+    (folder / "evaluation.json").unlink()
+    with filelock.FileLock(folder / "run.lock"), pytest.raises(InputError, match="Another process is training"):
+        run.train(folder, "debug")
 
 
 def test_a_damaged_checkpoint_is_named(debug_run, tmp_path):
@@ -69,17 +77,21 @@ def test_a_damaged_checkpoint_is_named(debug_run, tmp_path):
     with pytest.raises(InputError, match="high/4 is damaged"):
         run.train(folder, "debug")
     shutil.rmtree(folder / "checkpoints" / "high" / "4")
-    assert run.train(folder, "debug") == run.read_evaluation(debug_run)
+    run.train(folder, "debug")
+    assert run.read_evaluation(folder) == run.read_evaluation(debug_run)
 
 
 def test_the_low_level_stays_frozen_while_the_high_level_learns(debug_run, tmp_path):
-    small = {key: value for key, value in presets.PRESETS["debug"].items() if not key.startswith("low.")}
+    small = {key: value for key, value in presets.PRESETS["debug"].items() if not key.startswith(("low.", "flat."))}
     run.train(tmp_path, "quick", small | {"low.source": str(debug_run)}, seed=5)
     before, after = hrl_lang.load(debug_run), hrl_lang.load(tmp_path)
     jax.tree.map(np.testing.assert_array_equal, before.params["low"], after.params["low"])
+    # What the optimizer saw: had the low level been among it, its sentence encoder would be here.
+    optimized = (tmp_path / "checkpoints" / "high" / "4" / "default" / "_METADATA").read_text()
+    assert "speech" in optimized and "listener" not in optimized
     assert after.tokenizer.model == before.tokenizer.model
     assert {row["stage"] for row in metrics.read(tmp_path)} == {"high"}
-    assert np.any(after.params["high"]["params"]["critic"]["kernel"] != 0)
+    assert np.any(after.params["high"]["params"]["speech"]["bias"] != 0)  # It starts at zero.
 
 
 def test_the_flat_agent_trains_on_a_stored_set_with_its_language_loss(tmp_path):

@@ -1,0 +1,63 @@
+"""Gymnasium's spaces and their values, as the protocol's. Needs the `gymnasium` extra."""
+
+from typing import Any
+
+import numpy as np
+
+from align.extras import needs_extra
+from hrl_lang.envs.mission import MISSION, encode_mission
+from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Spec
+from hrl_lang.errors import InputError
+
+with needs_extra("gymnasium"):
+    from gymnasium import spaces
+
+
+def action_spec(space: spaces.Space) -> Spec:
+    if isinstance(space, spaces.Box) and space.is_bounded() and np.issubdtype(space.dtype, np.floating):
+        return BoxSpec(tuple(space.low.ravel().tolist()), tuple(space.high.ravel().tolist()))
+    return ActionSpec(tuple(_bins(space)[0].ravel().tolist()))
+
+
+def to_action(space: spaces.Space, action: np.ndarray) -> Any:
+    """From the protocol's vector to the space's value."""
+    value = action.reshape(space.shape or ()) + (0 if isinstance(space, spaces.Box) else _bins(space)[1])
+    return int(value) if isinstance(space, spaces.Discrete) else value.astype(space.dtype)
+
+
+def from_action(space: spaces.Space, value: Any) -> np.ndarray:
+    if isinstance(space, spaces.Box):
+        return np.asarray(value, np.float32).ravel()
+    return np.asarray(value - _bins(space)[1], np.int32).ravel()
+
+
+def from_observation(space: spaces.Space, value: Any) -> np.ndarray | dict[str, np.ndarray]:
+    """An array or a flat dict of them. Discrete values become one-hot, and text becomes the mission."""
+    if isinstance(value, str):
+        return {MISSION: encode_mission(value)}
+    if isinstance(space, spaces.Box):
+        return np.asarray(value, np.uint8 if space.dtype == np.uint8 else np.float32)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return np.asarray(spaces.flatten(space, value), np.float32)
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        raise InputError(f"Observations in {space} have no fixed shape; wrap the environment so that they do.")
+    flat: dict[str, np.ndarray] = {}
+    for key, subspace in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+        part = from_observation(subspace, value[key])
+        for inner, array in part.items() if isinstance(part, dict) else [("", part)]:
+            name = MISSION if inner == MISSION else f"{key}/{inner}".rstrip("/")
+            if name in flat:
+                raise InputError(f"Two parts of the observation would both be {name!r}; keep one text at most.")
+            flat[name] = array
+    return flat
+
+
+def _bins(space: spaces.Space) -> tuple[np.ndarray, np.ndarray]:
+    """How many values each entry has, and its first."""
+    if isinstance(space, spaces.Discrete):
+        return np.asarray(space.n), np.asarray(space.start)
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.nvec, space.start
+    if isinstance(space, spaces.MultiBinary):
+        return np.full(space.shape, 2), np.zeros(space.shape, int)
+    raise InputError(f"Actions must be Discrete, MultiDiscrete, MultiBinary or a bounded Box of floats, not {space}.")

@@ -1,0 +1,47 @@
+"""Opens a user's environment from its import path."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from hrl_lang.envs import conformance
+from hrl_lang.envs.protocol import Environment
+from hrl_lang.errors import InputError
+
+
+def resolve(source: Environment | str) -> Environment:
+    """`source` is an environment, or "package.module:name" or "file.py:name" of one or of a callable that makes one."""
+    env = _import(source) if isinstance(source, str) else source
+    if isinstance(env, type):
+        raise InputError(f"{env.__name__} is a class; give an instance, as in {env.__name__}().")
+    conformance.check_types(env)
+    return env
+
+
+def _import(path: str) -> Environment:
+    where, _, name = path.rpartition(":")
+    if not where or not name.isidentifier():
+        raise InputError(f"{path!r} is not an import path; write it as package.module:name or file.py:name.")
+    try:
+        found = getattr(_module(where), name)
+        return found if isinstance(found, Environment) else found()
+    except Exception as error:  # The user's code may raise anything.
+        cause = f"{type(error).__name__}: {error}".rstrip(".")
+        raise InputError(f"Could not make {path} ({cause}); `python -c` will show where it fails.") from error
+
+
+def _module(where: str) -> ModuleType:
+    # As `python` would: an installed command has neither folder on its path.
+    file = Path(where).expanduser().resolve() if where.endswith(".py") else None
+    if (folder := os.fspath(file.parent if file else Path.cwd())) not in sys.path:
+        sys.path.append(folder)
+    if file is None:
+        return importlib.import_module(where)
+    spec = importlib.util.spec_from_file_location(f"_environment_{file.stem}", file)
+    assert spec and spec.loader
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
