@@ -3,6 +3,8 @@ PYTHON ?= python3
 OUT ?= runs/quick
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Most of the tests' time is compilation, which the workers and their subprocesses share.
+PYTEST := JAX_COMPILATION_CACHE_DIR="$(CURDIR)/.jax_cache" $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 # The accelerator's JAX where there is one. To choose by hand: `make run JAX='jax[cuda13]'`.
 JAX ?= $(shell if nvidia-smi -L >/dev/null 2>&1; then echo 'jax[cuda12]'; \
@@ -15,10 +17,10 @@ run: .venv/.run
 	$(BIN)/hrl-lang train --preset=quick --out="$(OUT)"
 
 test: lint
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
-test-all: lint
-	$(BIN)/pytest
+test-all: lint .venv/.test-all
+	$(PYTEST)
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -38,4 +40,9 @@ $(BIN)/python:
 .venv/.test: setup.py constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, with the test tools ..."
 	$(INSTALL) --editable ".[test]"
+	@touch $@
+
+.venv/.test-all: .venv/.test
+	@echo "Installing PyTorch and Transformers into .venv ..."
+	$(INSTALL) --editable ".[llm]"
 	@touch $@

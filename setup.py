@@ -4,6 +4,15 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+BRIDGES = {
+    "craftax": ["craftax"],
+    "gymnasium": ["gymnasium>=1.1"],
+    "gymnax": ["gymnax"],
+    "minari": ["minari[create,hdf5]"],
+    "minigrid": ["minigrid"],
+}
+TOOLS = ["biopython", "build", "import-linter", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"]
+
 setup(
     name="hrl-lang",
     version="0.1.0",
@@ -13,12 +22,13 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["align", "align.*", "hrl_lang", "hrl_lang.*"]),
-    package_data={"hrl_lang": ["pretrained/*", "reports/*.jinja"]},
+    package_data={"": ["py.typed"], "hrl_lang": ["pretrained/*", "reports/*.jinja", "web/static/*"]},
     install_requires=[
         "absl-py",
         "aiohttp",
         "brax",
         "chex",
+        "filelock",
         "flax>=0.12",
         "jax>=0.10",
         "jaxtyping",
@@ -30,15 +40,22 @@ setup(
         "orbax-checkpoint",
         "pillow>=10.1",
         "protobuf",
+        "requests",
         "rlax",
         "scikit-learn",
         "scipy",
         "sentencepiece",
         "tensorboardX",
         "tqdm",
+        "urllib3>=2.2",
+        "yarl",
     ],
     extras_require={
-        "test": ["biopython", "import-linter", "mypy", "pytest", "ruff"],
+        **BRIDGES,
+        "llm": ["torch", "transformers>=5.27"],
+        "cuda": ["jax[cuda12]"],
+        "tpu": ["jax[tpu]"],
+        "test": [*TOOLS, *(package for packages in BRIDGES.values() for package in packages)],
         "benchmarks": ["miniworld", "parasail"],
     },
     entry_points={
