@@ -1,0 +1,26 @@
+import csv
+import subprocess
+import sys
+
+import pytest
+
+from experiments.babyai import level
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_setter_names_the_bots_sub_goals_and_only_the_hierarchys_solver_waits():
+    waiting, direct = (list(level.demonstrations(30, seed=0, waits=waits)) for waits in (True, False))
+    for patient, brisk in zip(waiting, direct, strict=True):
+        assert [action for action in patient.actions if action != 6] == brisk.actions
+        assert all(step % 8 == 0 for step in patient.sentences)
+        first, *_, last = patient.sentences.values()
+        mission = f"put {first.removeprefix('pick up ')} {last.removeprefix('put it ')}"
+        assert level.spaces.encode_mission(mission).tolist() == patient.observations["mission"][0].tolist()
+
+
+def test_the_launcher_trains_both_agents(tmp_path):
+    tiny = ["--demos=8", "--cloning=4", "--reinforcing=1", "--episodes=4", f"--out={tmp_path}"]
+    done = subprocess.run([sys.executable, "-m", "experiments.babyai.run", *tiny], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert [row["agent"] for row in csv.DictReader(done.stdout.splitlines())] == ["hierarchical", "flat"]

@@ -1,0 +1,46 @@
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+import hrl_lang
+from hrl_lang.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["api.md", "world.md", "your-environment.md"])
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+    blocks = re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.M | re.S)
+    assert blocks
+    namespace = {}
+    for language, name, body in blocks:
+        if name:
+            Path(name).write_text(body)
+        elif language == "sh":
+            assert all(main(shlex.split(line)[1:]) == 0 for line in body.splitlines())
+        else:
+            exec(body, namespace)
+
+
+def test_the_reference_names_the_whole_api():
+    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    names = [*hrl_lang.__all__, *hrl_lang.envs.__all__]
+    assert not [name for name in names if not re.search(rf"`(\w+\.)*{name}\b", reference)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], target
