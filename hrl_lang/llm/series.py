@@ -47,8 +47,7 @@ def play(
     successes = dict.fromkeys([tasks] if isinstance(tasks, str) else tasks, 0)
     check(episodes, list(successes), seed)
     agent = load(run)
-    if "low" not in agent.params:
-        raise InputError("A flat agent does not follow sentences; give a hierarchical run.")
+    agent.hierarchy(envs.TASKS[0])  # Refuses a flat agent before anything is written.
     name = name or str(getattr(speaker, "name", getattr(speaker, "__name__", type(speaker).__name__)))
     low_level = "shipped" if run is None else Path(run).expanduser().resolve().name
     players = store.Player("agent", name), store.Player("agent", f"{low_level} under {name}")
