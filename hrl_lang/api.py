@@ -8,6 +8,7 @@ from typing import Any
 from hrl_lang import progress
 from hrl_lang.agents.agent import Agent, load
 from hrl_lang.envs import Environment
+from hrl_lang.envs.keygate.levels import NAMES
 from hrl_lang.errors import InputError, check_choice, check_count
 from hrl_lang.reports import episodes as recordings
 from hrl_lang.reports import page
@@ -46,8 +47,10 @@ def evaluate(agent: Agent | None = None, episodes: int = 1000, *, seed: int = 0)
     return evaluation.with_progress(_agent(agent), episodes, seed)
 
 
-def play(agent: Agent | None = None, task: str = "KeyGateChoiceHard", *, seed: int = 0) -> Recording:
-    """`hrl-lang watch`: one unseen level, which a notebook shows as a video."""
+def play(agent: Agent | None = None, task: str | None = None, *, seed: int = 0) -> Recording:
+    """`hrl-lang watch`: one unseen level, which a notebook shows as a video. By default, of the agent's last task."""
+    agent = _agent(agent)
+    task = agent.tasks[-1] if task is None else task
     return recordings.record(_watchable(agent, task), task, seed)
 
 
@@ -71,5 +74,5 @@ def _agent(agent: Agent | None) -> Agent:
 def _watchable(agent: Agent | None, task: str) -> Agent:
     if (agent := _agent(agent)).foreign is not None:
         raise InputError("Only the key and gate tasks can be drawn; `evaluate` plays other environments.")
-    check_choice("task", task, agent.tasks)
+    check_choice("task", task, NAMES)
     return agent

@@ -8,7 +8,7 @@ from typing import Any
 
 from absl import app, flags
 
-from experiments.bridges.tables import write_rows
+from experiments.tables import write_rows
 from hrl_lang import envs
 from hrl_lang.envs.keygate.env import TIME_LIMIT
 

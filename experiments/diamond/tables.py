@@ -1,13 +1,11 @@
 """Keeps each evaluation of a run, and gathers them into CSV."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from experiments.diamond.evaluation import Results
+from experiments.tables import write_rows
 from hrl_lang import files
 
 _SUFFIX = ".evaluation.json"
@@ -36,18 +34,10 @@ def write(out: Path) -> None:
     for path in sorted(out.glob(f"seed_*/*{_SUFFIX}")):
         with files.reading(path):
             summaries.append(json.loads(path.read_bytes()))
-    _write_csv(out / "diamond.csv", ["method", "seed", "episodes", "diamonds"], summaries)
-    rows = (
+    write_rows(out / "diamond.csv", summaries, ["method", "seed", "episodes", "diamonds"])
+    rows = [
         summary | {"subgoal": number, "event": event, "reached": count}
         for summary in summaries
         for number, (event, count) in enumerate(summary["reached"], 1)
-    )
-    _write_csv(out / "diamond_subgoals.csv", ["method", "seed", "subgoal", "event", "episodes", "reached"], rows)
-
-
-def _write_csv(path: Path, columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    files.write_bytes(path, text.getvalue().encode())
+    ]
+    write_rows(out / "diamond_subgoals.csv", rows, ["method", "seed", "subgoal", "event", "episodes", "reached"])

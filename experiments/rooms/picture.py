@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from align import plots
 from align.fitting import Analysis
 from align.profile import columns_above
-from experiments.rooms import jobs, launch, trials
+from experiments import launch
+from experiments.rooms import jobs, trials
 from experiments.rooms.learners.redistributing import AlignRudder, analyze
 from hrl_lang import trees
 from hrl_lang.envs.rooms import Rooms, Steps, layout

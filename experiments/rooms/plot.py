@@ -13,11 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from align import plots
-from experiments.rooms import launch, summary, tables
+from experiments import launch
+from experiments.rooms import summary, tables
 from experiments.rooms.summary import Summary
 from hrl_lang.errors import InputError
 
-_TABLE = flags.DEFINE_string("table", str(tables.RESULTS / "rooms.csv"), "The trials.")
+_TABLE = flags.DEFINE_string("table", str(launch.RESULTS / "rooms.csv"), "The trials.")
 _OUT = flags.DEFINE_string("out", str(launch.IMAGES / "rooms.png"), "The picture to write; empty for none.")
 
 STYLES = {

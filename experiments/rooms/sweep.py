@@ -9,7 +9,8 @@ from pathlib import Path
 
 from absl import flags
 
-from experiments.rooms import jobs, launch, tables
+from experiments import launch
+from experiments.rooms import jobs, tables
 from experiments.rooms.learners import METHODS
 from experiments.rooms.tables import Job, Settings
 from hrl_lang.envs import rooms
@@ -20,10 +21,10 @@ _METHODS = flags.DEFINE_list("methods", list(METHODS), "The learners.")
 _DEMOS = flags.DEFINE_list("demos", "2,5,10,50,100", "The numbers of demonstrations.")
 _TRIALS = flags.DEFINE_integer("trials", 100, "Seeds, from 0.", lower_bound=1, upper_bound=jobs.FIRST_TUNING_SEED)
 _CAP = flags.DEFINE_integer("cap", 5_000, "The most training episodes of a trial.", lower_bound=1)
-_TUNING = flags.DEFINE_string("tuning", str(tables.RESULTS / "rooms_tuning.csv"), "The table that gives the settings.")
+_TUNING = flags.DEFINE_string("tuning", str(launch.RESULTS / "rooms_tuning.csv"), "The table that gives the settings.")
 _SETTINGS = flags.DEFINE_list("settings", None, "A rate, a discount and a gain, to use instead of the tuned ones.")
 _DATA = flags.DEFINE_string("data", None, "For -authors, the folder with four_rooms.csv and eight_rooms.csv.")
-_OUT = flags.DEFINE_string("out", str(tables.RESULTS / "rooms.csv"), "The table to complete.")
+_OUT = flags.DEFINE_string("out", str(launch.RESULTS / "rooms.csv"), "The table to complete.")
 
 
 @functools.cache

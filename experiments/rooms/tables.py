@@ -1,7 +1,6 @@
 """Trials as rows of a CSV file, which is also what an interrupted sweep resumes from."""
 
 import csv
-import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from experiments.tables import write_rows
 from hrl_lang import files
 from hrl_lang.errors import InputError
 
-RESULTS = Path(__file__).parents[1] / "results"
 COLUMNS = ("env", "method", "demos", "seed", "episodes", "capped")
 TUNING_COLUMNS = ("env", "method", "demos", "seed", "rate", "discount", "gain", "episodes", "capped")
 
@@ -56,14 +55,11 @@ def _parse(row: Mapping[str, str]) -> tuple[Job, Result]:
 
 
 def write(path: Path, table: Table, columns: Sequence[str] = COLUMNS) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
+    rows = []
     for job, (episodes, capped) in sorted(table.items()):
         settings = job.settings._asdict() if job.settings else {}
-        writer.writerow(job._asdict() | settings | {"episodes": episodes, "capped": int(capped)})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    files.write_bytes(path, text.getvalue().encode())
+        rows.append(job._asdict() | settings | {"episodes": episodes, "capped": int(capped)})
+    write_rows(path, rows, columns)
 
 
 def ranked(tuning: Table) -> dict[tuple[str, str], list[Settings]]:

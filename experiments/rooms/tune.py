@@ -9,7 +9,8 @@ from pathlib import Path
 
 from absl import flags
 
-from experiments.rooms import jobs, launch, tables
+from experiments import launch
+from experiments.rooms import jobs, tables
 from experiments.rooms.learners import METHODS
 from experiments.rooms.tables import Job, Settings, Table
 from hrl_lang.envs import rooms
@@ -24,7 +25,7 @@ _TRIALS = flags.DEFINE_integer("trials", 2, "Seeds for each setting and number o
 _FINALISTS = flags.DEFINE_integer("finalists", 5, "How many of the best settings get more seeds.", lower_bound=1)
 _FINAL_TRIALS = flags.DEFINE_integer("final_trials", 8, "How many more.", lower_bound=1)
 _CAP = flags.DEFINE_integer("cap", 1500, "The most training episodes of a trial.", lower_bound=1)
-_OUT = flags.DEFINE_string("out", str(tables.RESULTS / "rooms_tuning.csv"), "The table to complete.")
+_OUT = flags.DEFINE_string("out", str(launch.RESULTS / "rooms_tuning.csv"), "The table to complete.")
 
 
 def _try(candidates: dict[tuple[str, str], list[Settings]], seeds: range) -> Table:

@@ -22,6 +22,7 @@ from hrl_lang.agents.network import Architecture, Network, Params, compute_dtype
 from hrl_lang.envs import identity, importing
 from hrl_lang.envs.keygate import layout
 from hrl_lang.envs.keygate.env import KeyGate
+from hrl_lang.envs.keygate.levels import CHAIN
 from hrl_lang.envs.keygate.scene import NONE
 from hrl_lang.envs.wrappers import limited
 from hrl_lang.errors import InputError, check_count
@@ -73,7 +74,7 @@ class Agent:
 
     @property
     def tasks(self) -> tuple[str, ...]:
-        return envs.TASKS if self.foreign is None else (identity.name_of(self.foreign),)
+        return tasks_of(self.config) if self.foreign is None else (identity.name_of(self.foreign),)
 
     def world(self, task: str | tuple[str, ...] = envs.TASKS) -> envs.Environment:
         if self.foreign is None:
@@ -89,8 +90,10 @@ class Agent:
         return env
 
     def environment(self, task: str | tuple[str, ...]) -> envs.Environment:
+        return self.around(self.world(task))
+
+    def around(self, world: envs.Environment) -> envs.Environment:
         """What the agent's top level acts in: the world, inside the frozen low level if there is one."""
-        world = self.world(task)
         return Hierarchy(world, self.params["low"], self.network("low")) if "low" in self.params else world
 
     def network(self, role: Role) -> Network:
@@ -108,8 +111,13 @@ class Agent:
         return dataclasses.replace(self, params={**self.params, role: params})
 
 
+def tasks_of(config: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(name.strip() for name in config["env"]["tasks"].split(","))
+
+
 def make_world(config: Mapping[str, Any], task: str | tuple[str, ...] = envs.TASKS) -> KeyGate:
-    return envs.make(task, **config["env"])
+    options = ("observation", "height", "width", "time_limit", *["stages"] * (task in (CHAIN, (CHAIN,))))
+    return envs.make(task, **{name: config["env"][name] for name in options})
 
 
 @functools.partial(jax.jit, static_argnames="steps")
@@ -158,7 +166,7 @@ def read_header(folder: Path) -> dict[str, Any]:
     with files.reading(folder / HEADER):
         if header["environment_version"] > layout.VERSION:
             raise InputError(f"{folder} was trained in a newer version of the world; upgrade hrl-lang.")
-        make_world(header["config"])
+        make_world(header["config"], tasks_of(header["config"]))
     return header
 
 

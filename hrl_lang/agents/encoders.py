@@ -48,9 +48,16 @@ class SentenceEncoder(nn.Module):
         context = [jnp.einsum("ts,...sw->...tw", side, half) for side, half in halves]
         words = nn.relu(nn.Dense(self.width, dtype=self.dtype)(jnp.concatenate([words, *context], axis=-1)))
         words *= mask[..., None]
-        pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(words.max(-2)))
+        pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(_largest(words)))
         gist = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(pooled))
         return Heard(nn.relu(gist), words, mask)
+
+
+def _largest(words: Float[Array, "*batch tokens width"]) -> Float[Array, "*batch width"]:
+    """`words.max(-2)` by halving, since XLA's CPU back end is slow to reduce over an inner axis."""
+    while (length := words.shape[-2]) > 1:
+        words = jnp.maximum(words[..., : (length + 1) // 2, :], words[..., length // 2 :, :])
+    return words[..., 0, :]
 
 
 class Modulation(nn.Module):

@@ -18,6 +18,7 @@ from hrl_lang.envs.protocol import BoxSpec
 from hrl_lang.language.tokenizer import END
 
 _IMPOSSIBLE = -1e9
+_BLOCK = 32
 _LEAST_SPREAD = 0.05  # Of half the range. Without it, cloning a script drives the density to infinity.
 # Most of a batch of sentences is padding. When it fits these bounds, only its real tokens are scored.
 _USUAL_LONGEST, _USUAL_MEAN = 12, 6
@@ -34,8 +35,22 @@ def _chosen(logits: Float[Array, "*batch choices"], choice: Int[Array, "*batch"]
 
 def _draw(logits: Float[Array, "*batch choices"], uniform: Float[Array, "*batch"]) -> Int[Array, "*batch"]:
     """Inverts the distribution function, which takes one random number where Gumbel noise takes one per choice."""
-    below = jnp.cumsum(jnp.exp(logits - logits.max(-1, keepdims=True)), axis=-1)
-    return jnp.sum(below < (1 - uniform[..., None]) * below[..., -1:], axis=-1)
+    weights, choices = jnp.exp(logits - logits.max(-1, keepdims=True)), logits.shape[-1]
+    if choices <= _BLOCK:
+        return _invert(weights, 1 - uniform)[0]
+    # A running sum over a whole vocabulary is slow, so find the block first.
+    blocks = jnp.pad(weights, [*[(0, 0)] * uniform.ndim, (0, -choices % _BLOCK)]).reshape(*uniform.shape, -1, _BLOCK)
+    block, rest = _invert(blocks @ jnp.ones(_BLOCK), 1 - uniform)
+    return block * _BLOCK + _invert(jnp.take_along_axis(blocks, block[..., None, None], axis=-2)[..., 0, :], rest)[0]
+
+
+def _invert(weights: Float[Array, "*batch choices"], share: Float[Array, "*batch"]) -> tuple[Array, Array]:
+    """The choice at which the running sum reaches `share` of the total, and how far into its weight. Both exclude 0."""
+    below = jnp.cumsum(weights, axis=-1)
+    target = share[..., None] * below[..., -1:]
+    choice = jnp.sum(below < target, axis=-1, keepdims=True)
+    excess = (jnp.take_along_axis(below, choice, axis=-1) - target) / jnp.take_along_axis(weights, choice, axis=-1)
+    return choice[..., 0], jnp.clip(1 - excess[..., 0], 1e-7, 1)
 
 
 class IndependentHead(nn.Module):

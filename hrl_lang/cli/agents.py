@@ -5,7 +5,6 @@ import json as json_format
 from absl import flags
 
 from hrl_lang.cli.command import Command, define_run, define_seed, gif_path, path_of, printable
-from hrl_lang.errors import check_choice
 from hrl_lang.training import config as configs
 from hrl_lang.training import presets
 
@@ -17,15 +16,19 @@ def _define_collect(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("episodes", None, "How many episodes to play.", flag_values=values)
     share = presets.BASE["demos"]["on_task_share"]
     flags.DEFINE_float("on_task_share", share, "The share that go for the apple, not on errands.", flag_values=values)
+    flags.DEFINE_list("tasks", presets.BASE["env"]["tasks"], "Some of the four, or KeyChain.", flag_values=values)
+    flags.DEFINE_integer("stages", None, "The rooms of KeyChain: 2, 3 or 4. Default: 3.", flag_values=values)
     define_seed(values)
 
 
-def collect(out: str, episodes: int, on_task_share: float, seed: int) -> None:
+def collect(out: str, episodes: int, on_task_share: float, tasks: list[str], stages: int | None, seed: int) -> None:
     """Records the scripted Setter and Solver as a demonstration set."""
+    from hrl_lang import envs
     from hrl_lang.demos import scripted, store
 
+    env = envs.make(tasks, "objects") if stages is None else envs.make(tasks, "objects", stages=stages)
     source = {"players": "scripted", "seed": seed, "episodes": episodes, "on_task_share": on_task_share}
-    store.save(path_of(out), scripted.collect(episodes, seed, on_task_share), source)
+    store.save(path_of(out), scripted.collect(episodes, seed, on_task_share, env=env), source)
     print(f"Wrote {episodes} scripted episodes to {out}")
 
 
@@ -97,23 +100,22 @@ def evaluate(
 def _define_watch(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "The GIF file to write.", flag_values=values)
     define_run(values)
-    flags.DEFINE_string("task", "KeyGateChoiceHard", "The task to play.", flag_values=values)
+    flags.DEFINE_string("task", None, "The task to play. Default: the last that the agent learned.", flag_values=values)
     define_seed(values)
 
 
-def watch(out: str, run: str | None, task: str, seed: int) -> None:
+def watch(out: str, run: str | None, task: str | None, seed: int) -> None:
     """Plays one unseen level, prints what was said, and saves it as a captioned GIF."""
     path = gif_path(out)
-    from hrl_lang import api, envs, seeds
+    from hrl_lang import api, seeds
     from hrl_lang.agents.agent import load
 
-    check_choice("task", task, envs.TASKS)
     seeds.check(seed)
     recording = api.play(load(run), task, seed=seed)
     recording.save(path)
     for step, sentence in recording.transcript:
         print(f"{step:4}  {printable(sentence)}")
-    print(f"{task} {'solved' if recording.success else 'not solved'} in {recording.steps} steps; wrote {out}")
+    print(f"{recording.task} {'solved' if recording.success else 'not solved'} in {recording.steps} steps; wrote {out}")
 
 
 COMMANDS = {

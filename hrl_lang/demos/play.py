@@ -72,7 +72,7 @@ def begin(env: KeyGate, key: PRNGKeyArray, on_task_share: float) -> Play:
         world=world,
         key=key,
         on_task=on_task,
-        last_step=jnp.where(on_task, env.time_limit, jax.random.randint(length_key, (), *_ERRAND_STEPS)),
+        last_step=jnp.where(on_task, jnp.iinfo(jnp.int32).max, jax.random.randint(length_key, (), *_ERRAND_STEPS)),
         knowledge=setter.Knowledge.blank(),
         errand=errands.Errand.finished(),
         command=Command.of(NONE),

@@ -11,11 +11,13 @@ from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from hrl_lang import envs, progress, seeds, trees
+from hrl_lang.demos import curation
 from hrl_lang.demos import play as playing
 from hrl_lang.demos.play import Flaws, Play, Turn
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
 from hrl_lang.envs.keygate import actions, layout
 from hrl_lang.envs.keygate.env import KeyGate
+from hrl_lang.envs.keygate.levels import CHAIN, NAMES
 from hrl_lang.envs.keygate.scene import NONE
 from hrl_lang.errors import InputError
 from hrl_lang.language import grammar
@@ -42,20 +44,31 @@ class _Log(struct.PyTreeNode):
 
 
 def collect(
-    episodes: int, seed: int, on_task_share: float = ON_TASK_SHARE, flaws: Flaws | None = None
+    episodes: int,
+    seed: int,
+    on_task_share: float = ON_TASK_SHARE,
+    flaws: Flaws | None = None,
+    env: KeyGate | None = None,
 ) -> Iterator[Demonstrations]:
-    """Plays `episodes` levels of all four tasks, a shard at a time. The rest of `on_task_share` are errands."""
+    """Plays `episodes` levels, by default of all four tasks, in shards. The rest of `on_task_share` are errands."""
     if episodes < 1:
         raise InputError(f"The number of episodes must be at least 1, not {episodes}.")
     if not 0 <= on_task_share <= 1:
         raise InputError(f"The on-task share must be from 0 to 1, not {on_task_share}.")
     seeds.check(seed)
-    return _shards(episodes, seed, float(on_task_share), flaws or Flaws())
+    return _shards(env or envs.make(envs.TASKS, "objects"), episodes, seed, float(on_task_share), flaws or Flaws())
 
 
-def _shards(episodes: int, seed: int, on_task_share: float, flaws: Flaws) -> Iterator[Demonstrations]:
-    env, key = envs.make(envs.TASKS, "objects"), seeds.key(seed, seeds.Stream.DEMONSTRATIONS)
-    wording = random.Random(seed)
+def solved_chains(episodes: int, seed: int, stages: int) -> Demonstrations:
+    """The first `episodes` successes of the same flawed players in `KeyChain`."""
+    # They win well over half of their episodes.
+    played = collect(2 * episodes + 32, seed, on_task_share=1, env=envs.make(CHAIN, "objects", stages=stages))
+    demos = Demonstrations.join(played)
+    return curation.select(demos, [number for number, one in enumerate(demos.episodes) if one.success][:episodes])
+
+
+def _shards(env: KeyGate, episodes: int, seed: int, on_task_share: float, flaws: Flaws) -> Iterator[Demonstrations]:
+    key, wording = seeds.key(seed, seeds.Stream.DEMONSTRATIONS), random.Random(seed)
     with progress.bar("demonstrations", episodes, "episode") as bar:
         for first in range(0, episodes, _SHARD_EPISODES):
             end = min(first + _SHARD_EPISODES, episodes)
@@ -107,7 +120,7 @@ def _assemble(log: _Log, end: int, wording: random.Random) -> Demonstrations:
 
     episodes = [
         Episode(
-            task=envs.TASKS[log.task[first]],
+            task=NAMES[log.task[first]],
             goal="apple" if log.on_task[first] else "errands",
             steps=int(log.turn.recorded[first:last].sum()) - 1,
             success=bool(log.turn.frames.reward[first:last].any()),

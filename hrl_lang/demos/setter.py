@@ -24,12 +24,12 @@ class Knowledge(struct.PyTreeNode):
     apple: Bool[Array, "2"]
     held_colour: Int[Array, ""]
     unlocked: Bool[Array, ""]
+    below: Bool[Array, ""]
 
     @classmethod
     def blank(cls) -> "Knowledge":
-        return cls(
-            jnp.full(len(_COLOURS), NONE), jnp.full(2, NONE), jnp.zeros(2, bool), jnp.int32(NONE), jnp.bool(False)
-        )
+        no = jnp.bool(False)
+        return cls(jnp.full(len(_COLOURS), NONE), jnp.full(2, NONE), jnp.zeros(2, bool), jnp.int32(NONE), no, no)
 
     @property
     def key_seen(self) -> Bool[Array, " colours"]:
@@ -37,6 +37,8 @@ class Knowledge(struct.PyTreeNode):
 
 
 def notice(knowledge: Knowledge, view: View) -> Knowledge:
+    # Nobody climbs back, so this is another room.
+    knowledge = trees.select(knowledge.below & is_upstairs(view), Knowledge.blank(), knowledge)
     colour, in_hand = view.colour[KEYS], view.active[KEYS] > 0
     shapes = jnp.max(jnp.where(colour[:, None] == _COLOURS[None], view.shape[KEYS, None], NONE), axis=0)
     held_colour = jnp.where(in_hand.any(), jnp.max(jnp.where(in_hand, colour, NONE)), knowledge.held_colour)
@@ -50,6 +52,7 @@ def notice(knowledge: Knowledge, view: View) -> Knowledge:
         apple=knowledge.apple | view.visible[APPLES],
         held_colour=jnp.where(view.holding, held_colour, NONE),
         unlocked=knowledge.unlocked | placed | jnp.any(view.active[GATES] > 0),
+        below=view.position[2] < layout.UPPER_Z / 2,
     )
 
 
@@ -59,12 +62,15 @@ def plan(knowledge: Knowledge, view: View, turned: Float[Array, ""]) -> tuple[Co
     `turned` is the yaw gained under the last command.
     """
     upstairs = is_upstairs(view)
-    sensor_here = knowledge.sensor_colour[(view.position[1] < 0).astype(jnp.int32)]
+    side = (view.position[1] < 0).astype(jnp.int32)
+    sensor_here = knowledge.sensor_colour[side]
     wrong_key = view.holding & (knowledge.held_colour != NONE) & (knowledge.held_colour != sensor_here)
     key_left_behind = ~view.holding & ~knowledge.unlocked & (turned > 4 * np.pi)
     lost = ~upstairs & (((sensor_here != NONE) & wrong_key) | key_left_behind)
     below = _first(
-        (knowledge.unlocked, Command.of(Intent.EAT_APPLE)),
+        (knowledge.unlocked & knowledge.apple.any(), Command.of(Intent.EAT_APPLE)),
+        (knowledge.unlocked & (jnp.cos(view.yaw) > 0.5), Command.of(Intent.FORWARD)),
+        (knowledge.unlocked, Command.of(Intent.ENTER_LEFT_BAY + side)),
         (view.holding, Command.of(Intent.USE_SENSOR)),
         otherwise=Command.of(Intent.PICK_UP, sensor_here),
     )
@@ -76,7 +82,8 @@ def _plan_upstairs(knowledge: Knowledge, view: View) -> Command:
     one_apple, one_key = knowledge.apple.sum() == 1, knowledge.key_seen.sum() == 1
     only_key = jnp.argmax(knowledge.key_seen)
     key_at_hand = sensor_known & knowledge.key_seen[knowledge.sensor_colour]
-    chosen = knowledge.apple & jnp.where(one_apple, sensor_known | one_key, key_at_hand)
+    promising = knowledge.apple | ~knowledge.apple.any()  # Without an apple in the room, any gate leads on.
+    chosen = promising & jnp.where(one_apple, sensor_known | one_key, key_at_hand)
     side = jnp.argmax(chosen)
     colour = jnp.where(sensor_known[side], knowledge.sensor_colour[side], only_key)
     decided = chosen.any()
@@ -85,7 +92,7 @@ def _plan_upstairs(knowledge: Knowledge, view: View) -> Command:
         (decided & (knowledge.held_colour != NONE), Command.of(Intent.DROP)),
         (decided, Command.of(Intent.PICK_UP, colour)),
         (one_key & ~view.holding, Command.of(Intent.PICK_UP, only_key)),
-        (knowledge.apple.any() & jnp.all(sensor_known | ~knowledge.apple), Command.of(Intent.LOOK_AROUND)),
+        (jnp.all(sensor_known | ~promising), Command.of(Intent.LOOK_AROUND)),
         otherwise=Command.of(Intent.INSPECT_SENSORS),
     )
 

@@ -5,8 +5,9 @@ from typing import Any, Literal, overload
 
 from hrl_lang.envs import rooms
 from hrl_lang.envs.conformance import check
+from hrl_lang.envs.keygate import chain
 from hrl_lang.envs.keygate import env as keygate_env
-from hrl_lang.envs.keygate.levels import TASKS
+from hrl_lang.envs.keygate.levels import CHAIN, TASKS
 from hrl_lang.envs.mission import encode_mission
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Environment, Outcome, TimeStep
 from hrl_lang.envs.wrappers import AutoReset, TimeLimit
@@ -34,14 +35,24 @@ def make(  # type: ignore[overload-overlap]
 ) -> rooms.Rooms: ...
 @overload
 def make(
-    task: str | Sequence[str], observation: str = ..., height: int = ..., width: int = ..., time_limit: int = ...
+    task: str | Sequence[str],
+    observation: str = ...,
+    height: int = ...,
+    width: int = ...,
+    time_limit: int = ...,
+    stages: int = ...,
 ) -> keygate_env.KeyGate: ...
 def make(task: str | Sequence[str], *arguments: Any, **options: Any) -> Environment:
     """Builds an environment by name.
 
-    One or several of `TASKS` take `observation`, `height`, `width` and `time_limit`. One of `rooms.TASKS` takes
-    `repaired` and `slip`.
+    One or several of `TASKS` take `observation`, `height`, `width` and `time_limit`, and "KeyChain" also takes
+    `stages`. One of `rooms.TASKS` takes `repaired` and `slip`.
     """
+    names = [task] if isinstance(task, str) else list(task)
+    if names == [CHAIN]:
+        return chain.make(*arguments, **options)
+    if CHAIN in names or "stages" in options:
+        raise InputError(f"Only {CHAIN} has stages, and it cannot be mixed with other tasks; give it alone.")
     if not (isinstance(task, str) and "room" in task.lower()):  # Loosely, so that a misspelling gets the right hint.
         return keygate_env.make(task, *arguments, **options)
     if arguments or options.keys() - {"repaired", "slip"}:

@@ -1,4 +1,4 @@
-"""Puts the scripted Setter's commands into words. It only writes: nothing reads sentences back with it."""
+"""Puts the scripted Setter's commands into words. It only writes: no agent reads sentences back with it."""
 
 import enum
 import random
@@ -90,6 +90,14 @@ _MANNERS = "(please |now |ok |good, ||||||||||||)COMMAND"
 
 def phrase(intent: Intent, colour: str | None, shape: str | None, rng: random.Random) -> str:
     """One of the ways to say `intent`. A key is named by whichever of its colour and shape are given."""
+    return patterns.spell(_MANNERS, rng, _names(intent, colour, shape))
+
+
+def every_phrase(intent: Intent, colour: str | None, shape: str | None) -> set[str]:
+    return patterns.spell_all(_MANNERS, _names(intent, colour, shape))
+
+
+def _names(intent: Intent, colour: str | None, shape: str | None) -> dict[str, str]:
     noun = _NOUNS[shape] if colour or shape else "key|key|object"
     key = f"the {colour} ({noun})" if colour else f"the ({noun})"
-    return patterns.spell(_MANNERS, rng, {"COMMAND": _PATTERNS[intent], "KEY": key})
+    return {"COMMAND": _PATTERNS[intent], "KEY": key}

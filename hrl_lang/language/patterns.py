@@ -1,6 +1,7 @@
 """Patterns that spell sentences at random: `a|b` is a choice, brackets group, and NAMES stand for other patterns."""
 
 import functools
+import itertools
 import random
 import re
 from collections.abc import Mapping
@@ -12,6 +13,17 @@ _NAME = re.compile(r"\b[A-Z]{2,}\b")
 def spell(pattern: str, rng: random.Random, names: Mapping[str, str]) -> str:
     """One of the pattern's sentences. Spaces around an empty choice fall away."""
     return " ".join(_spell(_parse(pattern), rng, names).split())
+
+
+def spell_all(pattern: str, names: Mapping[str, str]) -> set[str]:
+    """Every sentence that `spell` can give."""
+
+    def texts(part: "str | _Choice") -> set[str]:
+        if isinstance(part, str):
+            return texts(_parse(names[part])) if part.isupper() else {part}
+        return {"".join(chosen) for parts in part for chosen in itertools.product(*map(texts, parts))}
+
+    return {" ".join(text.split()) for text in texts(_parse(pattern))}
 
 
 def _spell(choice: _Choice, rng: random.Random, names: Mapping[str, str]) -> str:

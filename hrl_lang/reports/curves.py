@@ -1,10 +1,14 @@
-"""Learning curves from a run's metrics, as SVG."""
+"""The curves of a run's report, as SVG."""
 
 import io
+import itertools
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from hrl_lang.reports.episodes import Recording
 
 Rows = list[dict[str, Any]]
 _BLUE, _ORANGE, _GREY = "#2f6fde", "#e2761b", "#8a8f9c"
@@ -43,6 +47,25 @@ def cloning_losses(rows: Rows) -> bytes | None:
         axes.set(ylim=(low, high + 0.6 * (high - low) + 1e-6))
         axes.legend(frameon=False, loc="lower left", ncols=2)
         _finish(axes, _STAGES[stage], own)
+    return _svg(figure)
+
+
+def payments(recording: Recording) -> bytes:
+    """The reward so far along an episode. Each rise has the sentence that stood when it was earned."""
+    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    axes, total = figure.subplots(), np.cumsum([0, *recording.paid])
+    axes.step(range(len(total)), total, where="post", color=_BLUE, label="paid for sub-goals")
+    late = [0] * recording.steps + [int(recording.success)]
+    axes.step(range(len(late)), late, where="post", color=_ORANGE, label="the task's reward")
+    rises = np.flatnonzero(recording.paid).tolist()
+    for sentence, steps in itertools.groupby(rises, recording.sentence_at):
+        step = next(steps) + 1
+        style: dict[str, Any] = {"fontsize": 8, "ha": "right", "va": "center", "parse_math": False}
+        axes.annotate(sentence or "", (step, total[step]), (-4, 0), textcoords="offset points", **style)
+    axes.set(xlabel="step", ylabel="reward so far", xlim=(-0.12 * len(total), 1.02 * len(total)))
+    axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick < len(total)])
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="upper left")
     return _svg(figure)
 
 

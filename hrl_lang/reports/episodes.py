@@ -20,12 +20,13 @@ from hrl_lang.agents.hierarchy import Hierarchy
 from hrl_lang.demos import curation
 from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs.keygate import actions, camera, layout
+from hrl_lang.envs.keygate import actions, camera, layout, view
 from hrl_lang.envs.keygate.env import KeyGate
 from hrl_lang.envs.keygate.scene import Scene
 from hrl_lang.errors import InputError
 from hrl_lang.language import STEPS_PER_SENTENCE
 from hrl_lang.training import evaluation
+from hrl_lang.training.subgoals import Plan
 
 _HEIGHT, _BAR, _GAP, _MARGIN = 216, 52, 4, 12
 _VIEW_WIDTH = _HEIGHT * 4 // 3
@@ -46,6 +47,7 @@ class Recording:
     success: bool
     silence: str = "(a flat agent does not speak)"  # The caption while nothing has been said.
     failure: str = "out of time"
+    paid: tuple[float, ...] = ()  # What each step earned for sub-goals, in a run that redistributes its reward.
 
     @property
     def steps(self) -> int:
@@ -84,6 +86,11 @@ def record(agent: Agent, task: str, seed: int) -> Recording:
         scenes += [trees.index(decision.path.scene, step) for step in range(decision.path.time[-1] - now)]
         success = bool(decision.outcome.reward > 0)
     return Recording(task, scenes, transcript, success)
+
+
+def with_payments(recording: Recording, plan: Plan) -> Recording:
+    observations = view.along(jax.tree.map(lambda *moments: np.stack(moments), *recording.scenes))
+    return dataclasses.replace(recording, paid=tuple(plan.paid_along(observations).tolist()))
 
 
 def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: int) -> Recording:
@@ -155,13 +162,14 @@ def _views(scene: Scene) -> tuple[jax.Array, jax.Array]:
 
 def _draw(recording: Recording, step: int) -> Image.Image:
     frame = Image.new("RGB", (_WIDTH, _HEIGHT + _BAR), _BACKGROUND)
-    for view, left in zip(_views(recording.scenes[step]), (0, _VIEW_WIDTH + _GAP), strict=True):
-        frame.paste(Image.fromarray(np.asarray(view)), (left, 0))
+    for picture, left in zip(_views(recording.scenes[step]), (0, _VIEW_WIDTH + _GAP), strict=True):
+        frame.paste(Image.fromarray(np.asarray(picture)), (left, 0))
     pen, small = ImageDraw.Draw(frame), ImageFont.truetype(_FONT, 11)
     sentence = recording.sentence_at(step)
     caption = recording.silence if sentence is None else f"“{textwrap.shorten(sentence, 62, placeholder='…')}”"
     pen.text((_MARGIN, _HEIGHT + 7), caption, _TEXT, ImageFont.truetype(_FONT, 17))
-    pen.text((_MARGIN, _HEIGHT + 33), recording.task, _FAINT, small)
+    paid = f", {sum(recording.paid[:step]):.2f} paid for sub-goals" if recording.paid else ""
+    pen.text((_MARGIN, _HEIGHT + 33), recording.task + paid, _FAINT, small)
     ending = "" if step < recording.steps else ", apple eaten" if recording.success else f", {recording.failure}"
     pen.text((_WIDTH - _MARGIN, _HEIGHT + 33), f"step {step}{ending}", _FAINT, small, anchor="ra")
     return frame

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import jinja2
 
-from hrl_lang import envs, files
+from hrl_lang import files
 from hrl_lang.agents import agent as agents
 from hrl_lang.reports import curves, episodes
 from hrl_lang.training import config as configs
-from hrl_lang.training import metrics
+from hrl_lang.training import metrics, subgoals
 from hrl_lang.training.run import read_evaluation
 
 FILE = "report.html"
@@ -17,7 +17,9 @@ FILE = "report.html"
 
 def write(run: Path, agent: agents.Agent) -> None:
     header, rows, result = agents.read_header(run), metrics.read(run), read_evaluation(run)
-    recordings = [episodes.record(agent, task, result.seed) for task in envs.TASKS] if agent.foreign is None else []
+    recordings = [episodes.record(agent, task, result.seed) for task in agent.tasks] if agent.foreign is None else []
+    if plan := subgoals.read(run, agent):
+        recordings = [episodes.with_payments(recording, plan) for recording in recordings]
     speaks_elsewhere = agent.foreign is not None and "high" in agent.params
     unused = tuple(f"{role}." for role in ("low", "high", "flat") if role not in agent.params)
     templates = jinja2.Environment(
@@ -32,7 +34,8 @@ def write(run: Path, agent: agents.Agent) -> None:
         result=result,
         curves=rows and {"success": curves.success_by_task(rows), "losses": curves.cloning_losses(rows)},
         transcript=episodes.transcribe(agent, result.seed) if speaks_elsewhere else [],
-        episodes=[(recording, episodes.to_gif(recording)) for recording in recordings],
+        subgoals=plan.subgoals if plan else [],
+        episodes=[(one, episodes.to_gif(one), one.paid and curves.payments(one)) for one in recordings],
     )
     files.write_bytes(run / FILE, page.encode())
 

@@ -16,11 +16,13 @@ from hrl_lang.training import presets
 
 Config = dict[str, Any]
 _OBSERVATION_OF_ENCODER = {"objects": "objects", "conv": "pixels", "transformer": "pixels", "generic": ""}
-_SHARES = ("on_task_share", "warm_up_share", "discount", "trace_decay", "rehearsal")
+_SHARES = ("on_task_share", "warm_up_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at")
 _LEAST = {
     "vocabulary": 320,  # The bytes, and room for an alphabet.
     "demos.episodes": 2,  # One is held out.
     "low.rewordings": 0,
+    "demos.chains": 0,
+    "redistribution.demos": 0,
 }
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -63,6 +65,12 @@ def check_used(config: Config, overrides: Mapping[str, Any]) -> None:
         if key.startswith(("low.", "high.", "flat.")) and key.partition(".")[0] not in roles:
             own = " or ".join(f"{role}.*" for role in roles)
             raise InputError(f"{key} has no effect, since the agent is {config['agent']}; set {own}.")
+    settings = config["redistribution"]
+    if (settings["demos"] or settings["by_hand"]) and not config[roles[-1]]["w_rl"]:
+        raise InputError(f"Only RL learns from a redistributed reward; raise {roles[-1]}.w_rl.")
+    for key in ("agreement", "in_order", "correction"):
+        if f"redistribution.{key}" in overrides and not settings["demos"]:
+            raise InputError(f"redistribution.{key} has no effect without --config.redistribution.demos; add that.")
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -98,6 +106,8 @@ def _check(config: Config) -> None:
         raise InputError("demos.rehearsal must be under 1, or --demos would not be learned.")
     check_choice("agent", config["agent"], ROLES)
     check_choice("observation", config["env"]["observation"], ("objects", "pixels"))
+    if config["redistribution"]["demos"] and config["redistribution"]["by_hand"]:
+        raise InputError("redistribution.by_hand takes the place of demonstrations; drop it or redistribution.demos.")
     for role in ROLES[config["agent"]]:
         _check_stage(role, config[role], config["env"]["observation"])
 

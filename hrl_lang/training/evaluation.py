@@ -10,9 +10,10 @@ import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 from scipy import stats
 
-from hrl_lang import envs, progress, seeds, trees
+from hrl_lang import progress, seeds, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
+from hrl_lang.envs.keygate.levels import NAMES
 from hrl_lang.errors import check_count
 
 _BATCH = 128  # Fixed, so that one compilation serves every number of episodes.
@@ -66,7 +67,7 @@ def _fold(key: PRNGKeyArray, task: int, numbers: Int[Array, " levels"]) -> PRNGK
 
 def level_keys(seed: int, task: str, first: int = 0, count: int = _BATCH) -> PRNGKeyArray:
     """The keys of a task's evaluation levels, from number `first` on."""
-    number = envs.TASKS.index(task) if task in envs.TASKS else 0
+    number = NAMES.index(task) if task in NAMES else 0
     return _fold(seeds.key(seed, seeds.Stream.EVALUATION), number, jnp.arange(first, first + count))
 
 

@@ -134,7 +134,7 @@ class Learner:
         recipe, total = self.recipe, jnp.float32(0)
         metrics: Metrics = {}
         if batch is not None:
-            memory, cloned = _clone(self.network.bind(params), memory, batch)
+            memory, cloned = _clone(self.network.bind(params), memory, batch, bool(recipe.w_language))
             weights = {"cloning_loss": 1, "language_loss": recipe.w_language, "wording_loss": recipe.w_wording}
             total += recipe.w_bc * sum(weights[name] * loss for name, loss in cloned.items())
             metrics |= cloned
@@ -150,7 +150,7 @@ class Learner:
 
         def step(carry: tuple[Array, Memory], _: None) -> tuple[tuple[Array, Memory], Array]:
             cursor, batch = self._read(examples, carry[0])
-            memory, metrics = _clone(self.network.bind(params), carry[1], batch)
+            memory, metrics = _clone(self.network.bind(params), carry[1], batch, speaks=False)
             return (cursor, memory), metrics["cloning_loss"]
 
         start = examples.spread(self.recipe.batch), self.network.blank_memory((self.recipe.batch,))
@@ -161,7 +161,7 @@ class Learner:
         return examples.read(cursor, self.recipe.unroll, motor=self.network.role != "high")
 
 
-def _clone(network: Network, memory: Memory, batch: Batch) -> tuple[Memory, Metrics]:
+def _clone(network: Network, memory: Memory, batch: Batch, speaks: bool) -> tuple[Memory, Metrics]:
     per_turn = len(batch.first) // len(batch.sentence)
     heard: PyTree = None
     if network.role == "low":
@@ -171,7 +171,7 @@ def _clone(network: Network, memory: Memory, batch: Batch) -> tuple[Memory, Metr
     if network.role == "low" and batch.rewordings is not None:
         plain, reworded = (network.listen(text).gist for text in (batch.rewordings.plain, batch.rewordings.reworded))
         metrics["wording_loss"] = losses.matching(reworded, plain)
-    if network.role == "flat":
+    if network.role == "flat" and speaks:
         said = network.speech.log_prob(features[::per_turn], batch.sentence)
         metrics["language_loss"] = losses.cloning(said, batch.valid[::per_turn])
     return memory, metrics

@@ -18,20 +18,25 @@ from hrl_lang.demos.batching import Corpus
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import Environment
 from hrl_lang.envs.keygate import layout
+from hrl_lang.envs.keygate.levels import CHAIN
 from hrl_lang.errors import InputError
 from hrl_lang.language import noise, phrasebook
 from hrl_lang.language.tokenizer import UNUSED, Tokenizer
+from hrl_lang.training import subgoals
 from hrl_lang.training.config import Config, impose
+from hrl_lang.training.presets import BASE
 
 _OWN_SHARE = 0.1  # Of the rewordings: the demonstrations' own sentences, garbled.
 _TOKENIZER_SAMPLE = 50000
 
 
-def load_demos(folder: Path, config: Config, overrides: Mapping[str, Any], env: Environment | None) -> Demonstrations:
-    for key in ("demos.episodes", "demos.on_task_share"):
+def load_demos(
+    given: Path | Demonstrations, config: Config, overrides: Mapping[str, Any], env: Environment | None
+) -> Demonstrations:
+    for key in ("demos.episodes", "demos.on_task_share", "demos.chains"):
         if key in overrides and not config["demos"]["rehearsal"]:
             raise InputError(f"{key} only shapes new scripted demonstrations; drop it, or drop --demos.")
-    demos = store.load(folder)
+    demos = given if isinstance(given, Demonstrations) else store.load(given)
     foreign.check_fit(demos, env)
     batching.check(demos, needs_sentences=env is None)
     return demos
@@ -39,8 +44,9 @@ def load_demos(folder: Path, config: Config, overrides: Mapping[str, Any], env: 
 
 def fit_to_foreign(config: Config, demos: Demonstrations | None, overrides: Mapping[str, Any]) -> None:
     """Settles what the user's own environment, and its demonstrations or their lack, leave no choice about."""
-    settings = {f"{role}.network.encoder": "generic" for role in ("low", "high", "flat")}
-    impose(config, settings | {"low.source": "", "demos.rehearsal": 0.0}, overrides, "Your own environment")
+    settings: Config = {f"{role}.network.encoder": "generic" for role in ("low", "high", "flat")}
+    settings |= {"low.source": "", "demos.rehearsal": 0.0, "redistribution.by_hand": False}
+    impose(config, settings | {"env.tasks": BASE["env"]["tasks"]}, overrides, "Your own environment")
     if demos is None:
         impose(config, {"agent": "flat", "flat.w_bc": 0.0}, overrides, "Training without --demos")
         if not config["flat"]["w_rl"]:
@@ -59,13 +65,18 @@ def describe(demos: Demonstrations) -> dict[str, Any]:
 
 
 def prepare(
-    run: Path, config: Config, given: Demonstrations | None, source: Agent | None, env: Environment | None, seed: int
+    run: Path,
+    config: Config,
+    given: Demonstrations | None,
+    source: Agent | None,
+    env: Environment | None,
+    seed: int,
+    fine_tunes: bool,
 ) -> tuple[Agent, tuple[Corpus, Corpus] | None]:
     """An agent without weights yet, and the corpora to train on and to hold out. The same call gives the same."""
-    settings, rehearsal = config["demos"], None
-    demos = given or (_play(settings, seed) if env is None else None)
-    if given and settings["rehearsal"]:
-        rehearsal = batching.Rehearsal(_play(settings, seed), settings["rehearsal"])
+    demos, rehearsal = given or (_play(config, seed) if env is None else None), None
+    if given and config["demos"]["rehearsal"]:
+        rehearsal = batching.Rehearsal(_play(config, seed), config["demos"]["rehearsal"])
     said = [text for part in (demos, rehearsal and rehearsal.demos) if part for text in batching.setter_sentences(part)]
     hierarchical = config["agent"] == "hierarchical"
     frozen = hierarchical and bool(config["low"]["source"])
@@ -84,12 +95,19 @@ def prepare(
     tokenizer = agents.read_tokenizer(run)
     corpora = demos and batching.split(demos, tokenizer, agents.make_world(config), rewordings, rehearsal)
     needed = 1 + max(UNUSED, int(corpora[0].sentences.max()) if corpora else 0)
-    inherited = source.speech_vocabulary if source and not frozen else 0
-    return Agent(config, tokenizer, {}, max(needed, inherited), env), corpora or None
+    inherited = source.speech_vocabulary if source and fine_tunes else 0
+    agent = Agent(config, tokenizer, {}, max(needed, inherited), env)
+    if config["redistribution"]["demos"] and not (run / subgoals.NAMES).exists():
+        subgoals.find(run, agent, demos, seed)
+    return agent, corpora or None
 
 
-def _play(settings: Config, seed: int) -> Demonstrations:
-    return Demonstrations.join(scripted.collect(settings["episodes"], seed, settings["on_task_share"]))
+def _play(config: Config, seed: int) -> Demonstrations:
+    settings = config["demos"]
+    parts = list(scripted.collect(settings["episodes"], seed, settings["on_task_share"]))
+    if CHAIN in agents.tasks_of(config) and settings["chains"]:
+        parts.append(scripted.solved_chains(settings["chains"], seed, config["env"]["stages"]))
+    return Demonstrations.join(parts)
 
 
 def _reword(said: list[str], count: int, own_share: float, seed: int) -> list[tuple[str, str]]:

@@ -34,8 +34,16 @@ _FLAT = {"batch": 64, "envs": 64, "unroll": 64, "w_language": 1.0, "discount": 0
 
 BASE: dict[str, Any] = {
     "agent": "hierarchical",
-    "env": {"observation": "objects", "height": 72, "width": 96, "time_limit": 320},
-    "demos": {"episodes": 65536, "on_task_share": 0.5, "rehearsal": 0.0},
+    "env": {
+        "tasks": "KeyChoice,KeyChoiceHard,KeyGateChoice,KeyGateChoiceHard",
+        "stages": 3,
+        "observation": "objects",
+        "height": 72,
+        "width": 96,
+        "time_limit": 320,
+    },
+    "demos": {"episodes": 65536, "on_task_share": 0.5, "chains": 10, "rehearsal": 0.0},
+    "redistribution": {"demos": 0, "agreement": 1.0, "in_order": True, "correction": False, "by_hand": False},
     "vocabulary": 2048,
     "low": {
         **_CLONING,
@@ -46,7 +54,7 @@ BASE: dict[str, Any] = {
     },
     "high": {**_REINFORCING, "network": _NETWORK},
     "flat": {**_REINFORCING, **_FLAT, "network": _NETWORK},
-    "evaluation": {"episodes": 1000, "curve_episodes": 128, "curve_points": 10},
+    "evaluation": {"episodes": 1000, "curve_episodes": 128, "curve_points": 10, "stop_at": 0.0},
 }
 
 

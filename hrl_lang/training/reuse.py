@@ -16,7 +16,10 @@ from hrl_lang.training.config import Config, flatten, impose
 from hrl_lang.training.presets import PRESETS
 
 # Settings that were chosen for the task, which fine-tuning keeps unless it is told otherwise.
-_OF_THE_TASK = (".time_limit", ".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs")
+_OF_THE_TASK = (
+    *(".tasks", ".stages", ".time_limit"),
+    *(".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs"),
+)
 
 
 def adopt_low_level(config: Config) -> Agent | None:
@@ -47,7 +50,10 @@ def adopt_networks(
     kept |= {
         key: value for key, value in flatten(source.config).items() if key.endswith(_OF_THE_TASK) and key not in chosen
     }
-    impose(config, kept | {"low.source": ""}, overrides, "Fine-tuning")
+    # The high level speaks in the tokens of its own low level, so no other can be frozen under it.
+    if overrides.get("low.source", "") not in ("", name):
+        raise InputError(f"Fine-tuning can freeze only the low level of --init; set low.source to {name}, or drop it.")
+    impose(config, kept | {"low.source": overrides.get("low.source", "")}, overrides, "Fine-tuning")
     return source
 
 

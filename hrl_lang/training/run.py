@@ -16,6 +16,7 @@ from hrl_lang import files, progress, seeds
 from hrl_lang.agents import ROLES
 from hrl_lang.agents import agent as agents
 from hrl_lang.agents.agent import Agent
+from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import Environment, identity, importing
 from hrl_lang.errors import InputError
 from hrl_lang.training import config as configs
@@ -36,14 +37,14 @@ def train(
     run: Path,
     preset: str,
     overrides: Mapping[str, Any] | None = None,
-    demos_folder: Path | None = None,
+    demos: Path | Demonstrations | None = None,
     seed: int = 0,
     init: str | None = None,
     env: Environment | str | None = None,
 ) -> Agent:
     """Trains in the folder `run`, or finishes the same run there.
 
-    Without `demos_folder`, the scripts play. `init` is a run to fine-tune, or "shipped". `env` takes the place of
+    Without `demos`, the scripts play. `init` is a run to fine-tune, or "shipped". `env` takes the place of
     the key and gate tasks.
     """
     seeds.check(seed)
@@ -53,12 +54,13 @@ def train(
     config = configs.build(preset, overrides)
     world = None if env is None else importing.resolve(env)
     source = reuse.adopt_networks(config, init, preset, overrides, world) if init else None
-    demos = None if demos_folder is None else material.load_demos(demos_folder, config, overrides, world)
+    demos = None if demos is None else material.load_demos(demos, config, overrides, world)
     if world is not None:
         material.fit_to_foreign(config, demos, overrides)
     if source and source.config["agent"] != config["agent"]:
         raise InputError(f"{init} is hierarchical, so fine-tuning it needs --demos with sentences.")
-    source = source or reuse.adopt_low_level(config)
+    source = reuse.adopt_low_level(config) or source
+    agents.make_world(config, agents.tasks_of(config))
     configs.check_used(config, overrides)
     settings = {"seed": seed, "init": init, "demos": demos and material.describe(demos), "config": config}
     if world is not None:
@@ -70,7 +72,7 @@ def train(
 
     with _alone_in(run):
         progress.note(f"Training {preset!r} in {run} on {describe_device()}.")
-        agent, corpora = material.prepare(run, config, demos, source, world, seed)
+        agent, corpora = material.prepare(run, config, demos, source, world, seed, fine_tunes=bool(init))
         del demos
         for number, role in enumerate(ROLES[config["agent"]]):
             if not agents.params_path(run, role).exists():

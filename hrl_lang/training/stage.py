@@ -14,9 +14,11 @@ from hrl_lang.agents import Role
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
 from hrl_lang.demos.batching import Corpus
+from hrl_lang.envs import Environment
+from hrl_lang.envs.keygate.shaping import HandShaped
 from hrl_lang.errors import InputError
 from hrl_lang.language import STEPS_PER_SENTENCE
-from hrl_lang.training import evaluation, reuse
+from hrl_lang.training import evaluation, reuse, subgoals
 from hrl_lang.training.checkpoints import Checkpoints
 from hrl_lang.training.learner import Learner, Recipe
 from hrl_lang.training.metrics import MetricsLog
@@ -29,6 +31,14 @@ def learner_for(agent: Agent, role: Role) -> Learner:
     return Learner(agent.network(role), Recipe(**recipe))
 
 
+def _environment(run: Path, agent: Agent) -> Environment:
+    """Only training meets a moved reward. Evaluation builds its own environments."""
+    world = agent.world(agent.tasks)
+    if plan := subgoals.read(run, agent):
+        world = plan.paying(world)
+    return agent.around(HandShaped(world) if agent.config["redistribution"]["by_hand"] else world)
+
+
 def train(
     run: Path,
     agent: Agent,
@@ -39,7 +49,7 @@ def train(
     initial: Params | None,
 ) -> Params:
     """Goes on from the newest checkpoint, if any. `agent` has the networks below `role`, and they stay as they are."""
-    learner, env, (corpus, held_out) = learner_for(agent, role), agent.environment(agent.tasks), corpora or (None, None)
+    learner, env, (corpus, held_out) = learner_for(agent, role), _environment(run, agent), corpora or (None, None)
     recipe, schedule = learner.recipe, agent.config["evaluation"]
     # Calls of one length need one compilation for each phase.
     whole = math.gcd(recipe.updates, recipe.first_rl_update)
@@ -82,6 +92,9 @@ def train(
                 row |= {f"return/{task}": mean for task, mean in (result.returns or {}).items()}
                 status = result.summary()
             log.write(update, row)
+            success = [rate for name, rate in row.items() if name.startswith("success/")]
+            if 0 < schedule["stop_at"] <= min(success, default=0):
+                break  # With no checkpoint, or a resumed run would go on from here.
             if at_point:
                 checkpoints.save(state)
                 bar.set_postfix_str(status, refresh=False)

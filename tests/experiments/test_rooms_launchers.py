@@ -116,5 +116,5 @@ def test_capped_trials_count_in_the_mean_and_tie_in_the_rank_test():
 
 
 def test_the_reported_seeds_were_not_tuned_on():
-    tuning = tables.read(tables.RESULTS / "rooms_tuning.csv", tables.TUNING_COLUMNS)
-    assert {job.seed for job in tuning}.isdisjoint(job.seed for job in tables.read(tables.RESULTS / "rooms.csv"))
+    tuning = tables.read(launch.RESULTS / "rooms_tuning.csv", tables.TUNING_COLUMNS)
+    assert {job.seed for job in tuning}.isdisjoint(job.seed for job in tables.read(launch.RESULTS / "rooms.csv"))

@@ -18,7 +18,7 @@ from align.gymnasium import RedistributeReward
 from experiments.bridges.doorkey import demos, world
 from experiments.bridges.doorkey.learner import Result, Settings, learn
 from experiments.bridges.doorkey.tuning import tune
-from experiments.bridges.tables import write_rows
+from experiments.tables import write_rows
 from hrl_lang import progress
 
 CORRECTION = {"plain": None, "redistributed": False, "corrected": True}

@@ -162,7 +162,7 @@ def to_brax(env: Environment) -> brax_envs.Env:
 
 def register() -> None:
     """Lets `brax.envs.get_environment` build each task by its name, with the options of `envs.make`."""
-    for task in (*envs.TASKS, *envs.rooms.TASKS):
+    for task in (*envs.TASKS, envs.CHAIN, *envs.rooms.TASKS):
         brax_envs.register_environment(task, functools.partial(_make, task))
 
 

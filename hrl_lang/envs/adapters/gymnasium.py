@@ -166,7 +166,7 @@ _reset_all = jax.jit(jax.vmap(_reset, (None, 0)))
 _step_all = jax.jit(jax.vmap(_step, (None, 0, 0)))
 _frames = jax.jit(jax.vmap(_draw, (None, 0)))
 
-for _task in (*envs.TASKS, *envs.rooms.TASKS):
+for _task in (*envs.TASKS, envs.CHAIN, *envs.rooms.TASKS):
     gymnasium.register(
         f"{NAMESPACE}/{_task}-v0",
         entry_point=f"{__name__}:GymnasiumEnv",

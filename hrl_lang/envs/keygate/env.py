@@ -86,7 +86,7 @@ def make(
     if not names:
         raise InputError(f"No task was given; choose from {', '.join(levels.TASKS)}.")
     for name in names:
-        check_choice("task", name, levels.TASKS)
+        check_choice("task", name, levels.NAMES)
     check_choice("observation", observation, OBSERVATIONS)
     for what, size in {"height": height, "width": width, "time_limit": time_limit}.items():
         if size != int(size) or size < 1:

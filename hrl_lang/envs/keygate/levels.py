@@ -9,6 +9,8 @@ from hrl_lang.envs.keygate import layout
 from hrl_lang.envs.keygate.scene import NONE, Scene
 
 TASKS = ("KeyChoice", "KeyChoiceHard", "KeyGateChoice", "KeyGateChoiceHard")
+CHAIN = "KeyChain"
+NAMES = (*TASKS, CHAIN)
 _HAS_DISTRACTORS = np.array([False, True, False, True])
 _HAS_TWO_APPLES = np.array([False, False, True, True])
 

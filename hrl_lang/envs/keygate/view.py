@@ -9,10 +9,12 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from hrl_lang.envs.keygate import geometry, layout
-from hrl_lang.envs.keygate.scene import KEYS, KINDS, NONE, Kind, Scene, entities_of
+from hrl_lang.envs.keygate.scene import GATES, KEYS, KINDS, NONE, Kind, Scene, entities_of
 
 # A ball of this radius stands for each entity at the edge of the frame and behind keys.
 _RADII = np.array([layout.KEY_HALF_SIZE, 0.3, 0.8, layout.APPLE_RADIUS], np.float32)[KINDS]
+_ACTIVE = len(Kind) + len(layout.COLOURS) + len(layout.SHAPES)  # A column of `objects`.
+STATUS = ("holding", "upstairs", "open gate in view")
 
 
 class View(struct.PyTreeNode):
@@ -71,6 +73,20 @@ def features(view: View) -> dict[str, Float[Array, "..."]]:
     pose = [(x - layout.LEDGE_X) / 2, y, z, *(2 * part for part in geometry.cos_sin(view.yaw))]
     pose += [4 * (view.pitch - layout.REST_PITCH), view.holding.astype(float), *(view.wrist / np.pi)]
     return {"objects": jnp.where(view.visible[:, None], objects, 0), "pose": jnp.stack(pose)}
+
+
+@jax.jit
+def along(scenes: Scene) -> dict[str, Float[Array, "time ..."]]:
+    """The `objects` observation of each of a row of scenes."""
+    return jax.vmap(lambda scene: features(view_of(scene)))(scenes)
+
+
+def status(observation: dict[str, Array]) -> Float[Array, "3"]:
+    """The part of an `objects` observation that is like an inventory: a yes or no for each name in `STATUS`."""
+    _, _, z, _, _, _, holding, *_ = observation["pose"]
+    # Half open comes a step after a key is let go at the earliest, so the two never merge into one event.
+    gates = observation["objects"][GATES, _ACTIVE]
+    return jnp.stack([holding > 0, z > layout.UPPER_Z / 2, jnp.any(gates >= 0.5)]).astype(jnp.float32)
 
 
 def _in_frame(scene: Scene, rays: geometry.Vector) -> Bool[Array, " entities"]:

@@ -10,7 +10,8 @@ from absl import app, flags
 import align
 from hrl_lang.errors import InputError
 
-IMAGES = Path(__file__).parents[2] / "docs" / "images"
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+RESULTS = Path(__file__).parent / "results"
 
 Number = TypeVar("Number", int, float)
 

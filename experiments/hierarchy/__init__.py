@@ -1,0 +1,1 @@
+"""The language-hierarchy paper's figures, and its join with Align-RUDDER."""

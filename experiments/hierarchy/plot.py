@@ -1,0 +1,30 @@
+"""Redraws every plot from the tables, without training anything, and prints the final successes.
+
+python -m experiments.hierarchy.plot
+"""
+
+from experiments.hierarchy import (
+    figure_2,
+    figure_3,
+    figure_5,
+    figure_6,
+    figure_7,
+    key_chain,
+    launch,
+    on_task_share,
+    summary,
+)
+from experiments.hierarchy.results import Results
+
+FIGURES = (figure_2, figure_3, figure_6, figure_7, key_chain, on_task_share, figure_5)
+
+
+def main(_: list[str]) -> None:
+    for figure in FIGURES:
+        launch.redraw(figure.NAME, figure.draw)
+    study = launch.the_study()
+    print("\n\n".join(summary.tables_of(Results(study.results, study.observation))))
+
+
+if __name__ == "__main__":
+    launch.run(main)

@@ -1,0 +1,49 @@
+"""What a trained high level says. The scripts' own list of sentences sorts it, after all learning is over."""
+
+import collections
+import functools
+import itertools
+
+import jax
+import numpy as np
+
+from hrl_lang.agents import rollout
+from hrl_lang.agents.agent import Agent
+from hrl_lang.envs.keygate import layout
+from hrl_lang.language import grammar
+from hrl_lang.training import evaluation
+
+MALFORMED = "malformed"
+
+
+def listen_in(agent: Agent, task: str, seed: int) -> tuple[collections.Counter[str], collections.Counter[int]]:
+    """How often each command is said in a batch of unseen levels, and the solved ones by their number of instructions.
+
+    An instruction is a run of sentences with one command. A rewording of the one before is no new instruction.
+    """
+    decisions = rollout.play(agent.environment(task), *agent.policy, evaluation.level_keys(seed, task))
+    turns = [jax.device_get((one.running, one.action, one.outcome.terminated)) for one in decisions]
+    commands: collections.Counter[str] = collections.Counter()
+    lengths: collections.Counter[int] = collections.Counter()
+    for running, sentences, ends in zip(*(np.stack(part, axis=1) for part in zip(*turns, strict=True)), strict=True):
+        said = [command_of(agent.tokenizer.decode(tokens)) for tokens in sentences[running]]
+        commands.update(said)
+        if ends[running].any():
+            lengths[len(list(itertools.groupby(said)))] += 1
+    return commands, lengths
+
+
+def command_of(sentence: str) -> str:
+    """A sentence is well formed if the scripted Setter could have said those very words."""
+    return _commands().get(sentence, MALFORMED)
+
+
+@functools.cache
+def _commands() -> dict[str, str]:
+    keys = list(itertools.product([None, *layout.COLOURS], [None, *layout.SHAPES]))
+    return {
+        sentence: intent.name.lower().replace("_", " ")
+        for intent in grammar.Intent
+        for colour, shape in keys
+        for sentence in grammar.every_phrase(intent, colour, shape)
+    }

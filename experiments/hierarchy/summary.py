@@ -1,0 +1,58 @@
+"""The tables of `docs/results-hierarchy.md`, as Markdown."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy import stats
+
+from experiments import tables
+from experiments.hierarchy import arms, chains, speech
+from experiments.hierarchy.results import BY_TASK, EASY, HARD, Estimate, Results
+from hrl_lang import envs
+
+
+def tables_of(results: Results) -> list[str]:
+    finished = tables.read_rows(results.folder / arms.SUCCESS, observation=results.observation)
+    names = [name for name in arms.ARMS if any(row["arm"] == name for row in finished)]
+    return [_success(results, names), _speech(results, names), _chain(results)]
+
+
+def _success(results: Results, names: Sequence[str]) -> str:
+    def row(name: str) -> list[str]:
+        hard = results.success(name, HARD)
+        mean, low, high = Estimate.of(hard)
+        by_task = [f"{np.mean(results.success(name, tasks)):.2f}" for tasks in BY_TASK.values()]
+        return [f"`{name}`", str(len(hard)), *by_task, f"**{mean:.2f}** ({low:.2f} to {high:.2f})"]
+
+    return _markdown(["Arm", "Seeds", *BY_TASK, "Hard tasks"], map(row, names))
+
+
+def _speech(results: Results, names: Sequence[str]) -> str:
+    def row(name: str) -> list[str]:
+        formed = [1 - said[speech.MALFORMED] / said.total() for said in results.commands(name, envs.TASKS)]
+        lengths = [results.instructions(name, tasks) for tasks in (EASY, HARD)]
+        bits = [
+            [stats.entropy(list(said.values()), base=2) for said in results.commands(name, t)] for t in (EASY, HARD)
+        ]
+        means = [f"{np.mean(values):.1f}" if values else "" for values in lengths]
+        return [f"`{name}`", f"{np.mean(formed):.1%}", *means, *(f"{np.mean(values):.2f}" for values in bits)]
+
+    header = ["Arm", "Well formed", "Instructions, Easy", "Hard", "Bits a command, Easy", "Hard"]
+    return _markdown(header, (row(name) for name in names if results.commands(name, envs.TASKS)))
+
+
+def _chain(results: Results) -> str:
+    def row(name: str, ends: list[dict[str, str]]) -> list[str]:
+        each = ["≥ " * int(end["capped"]) + f"{int(end['steps']) / 1e6:.2f}" for end in ends]
+        mean = "≥ " * any(int(end["capped"]) for end in ends) + f"{np.mean([int(e['steps']) for e in ends]) / 1e6:.2f}"
+        last = [tables.read_rows(results.folder / chains.CURVES, arm=name, seed=end["seed"])[-1] for end in ends]
+        return [chains.ARMS[name].label, ", ".join(each), mean, ", ".join(f"{float(at['success']):.2f}" for at in last)]
+
+    ends = {name: tables.read_rows(results.folder / arm.table, **arm.row) for name, arm in chains.ARMS.items()}
+    header = ["Reward", f"Million steps to {chains.GOAL}, by seed", "Mean", "Last success"]
+    return _markdown(header, (row(name, rows) for name, rows in ends.items() if rows))
+
+
+def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
