@@ -40,6 +40,7 @@ setup(
         "orbax-checkpoint",
         "pillow>=10.1",
         "protobuf",
+        "psutil",
         "requests",
         "rlax",
         "scikit-learn",

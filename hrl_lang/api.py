@@ -13,7 +13,7 @@ from hrl_lang.errors import InputError, check_choice, check_count
 from hrl_lang.reports import episodes as recordings
 from hrl_lang.reports import page
 from hrl_lang.reports.episodes import Recording
-from hrl_lang.training import evaluation, presets, run
+from hrl_lang.training import evaluation, hosts, presets, run
 from hrl_lang.training.evaluation import Evaluation
 
 Folder = str | os.PathLike[str]
@@ -36,7 +36,7 @@ def train(
     folder, demos_folder = Path(out).expanduser(), None if demos is None else Path(demos).expanduser()
     preset = presets.default(init, env) if preset is None else preset
     agent = run.train(folder, preset, config, demos_folder, seed, None if init is None else os.fspath(init), env)
-    if not (folder / page.FILE).exists():
+    if hosts.leads() and not (folder / page.FILE).exists():
         progress.note("Writing the report.")
         page.write(folder, agent)
     return agent

@@ -1,15 +1,18 @@
 """Atomic writes, and the versioned JSON header that every stored thing has."""
 
 import contextlib
+import functools
 import json
 import os
+import typing
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from hrl_lang.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
+Record = TypeVar("Record")
 
 
 @contextlib.contextmanager
@@ -31,11 +34,11 @@ def write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def check_unused(folder: Path, what: str) -> None:
+def check_unused(folder: Path, what: str, but: str = "") -> None:
     """Refuses to put a new `what` where it would mix with, or replace, other files."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give a new or empty folder for the {what}.")
-    if folder.exists() and any(path.suffix != PARTIAL_SUFFIX for path in folder.iterdir()):
+    if folder.exists() and any(path.suffix != PARTIAL_SUFFIX and path.name != but for path in folder.iterdir()):
         raise InputError(f"{folder} already holds other files; give a new or empty folder for the {what}.")
 
 
@@ -58,6 +61,22 @@ def read_header(path: Path, what: str, version: int, cure: str) -> dict[str, Any
                 f"{path} has format version {header['version']}, newer than this release's {version}; upgrade hrl-lang."
             )
     return header
+
+
+def checked(record: Record) -> Record:
+    """For use within `reading`: raises unless the record's strings and numbers are what its class declares."""
+    for name, kinds in _plain_fields(type(record)):  # type: ignore[arg-type]
+        if not isinstance(value := getattr(record, name), kinds):
+            raise TypeError(f"{name} is {value!r}")
+        if isinstance(value, str):
+            value.encode()  # JSON can spell half of a character.
+    return record
+
+
+@functools.cache
+def _plain_fields(cls: type) -> list[tuple[str, tuple[type, ...]]]:
+    accepted = {str: (str,), int: (int,), float: (int, float), bool: (bool,)}
+    return [(name, accepted[kind]) for name, kind in typing.get_type_hints(cls).items() if kind in accepted]
 
 
 @contextlib.contextmanager

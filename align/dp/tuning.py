@@ -12,9 +12,13 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array, Float, Int
 
 
-def larger(a: Array, b: Array) -> Array:
+def larger(a: Array, b: Array | float) -> Array:
     """`jnp.maximum` without its care for NaN, which costs extra instructions on CPU."""
     return jnp.where(a > b, a, b)
+
+
+def smaller(a: Array, b: Array | float) -> Array:
+    return jnp.where(a < b, a, b)
 
 
 def running_max(values: Float[Array, " columns"]) -> Float[Array, " columns"]:

@@ -1,8 +1,6 @@
 """Tables of states in `.npz` files: MineRL's and Crafter's recordings, and plain arrays."""
 
 import io
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -27,7 +25,7 @@ def read_states(data: bytes, source: Path) -> list[Episode]:
             return _episodes(arrays, source.parent.name if source.stem == "rendered" else source.stem)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    except (ValueError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy and zipfile raise all sorts on bad bytes.
         cure = "save numeric arrays with numpy.savez; pickled objects are never loaded"
         raise InputError(f"{source}: not a readable state table ({shown(str(error), 90)}); {cure}") from None
 

@@ -1,5 +1,7 @@
 """The demonstrations as batches for the learner to clone."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -25,10 +27,13 @@ class Examples(struct.PyTreeNode):
     action: Int[Array, " frames"]
     smoothing: Float[Array, ""]
 
-    def spread(self, slots: int) -> Int[Array, " slots"]:
-        return jnp.arange(slots) * len(self.first) // slots
+    @functools.partial(jax.jit, static_argnums=(2, 3))
+    def read(self, updates: Int[Array, " updates"], slots: int, steps: int) -> Batch:
+        """A batch for each of `updates`, stacked."""
+        spread = jnp.arange(slots) * len(self.first) // slots
+        return jax.vmap(lambda update: self._batch(spread + update * steps, steps))(updates)
 
-    def read(self, cursor: Int[Array, " batch"], steps: int, motor: bool) -> tuple[Int[Array, " batch"], Batch]:
+    def _batch(self, cursor: Int[Array, " batch"], steps: int) -> Batch:
         """The cursors count on past the end, so that every pass has noise of its own."""
         frames = (jnp.arange(steps)[:, None] + cursor[None]) % len(self.first)
         observation, first, action = trees.index((self.observation, self.first, self.action), frames)
@@ -36,7 +41,7 @@ class Examples(struct.PyTreeNode):
         replaced = jax.random.bernoulli(whether, self.smoothing, frames.shape) & (action >= 1) & (action <= 4)
         taught = jnp.where(replaced, jax.random.randint(which, frames.shape, 1, 5), jnp.maximum(action, 0))
         no_sentence = jnp.zeros((*frames.shape, 0), jnp.int32)
-        return cursor + steps, Batch(observation, first, action >= 0, taught[..., None], no_sentence)
+        return Batch(observation, first, action >= 0, taught[..., None], no_sentence)
 
 
 def make(demos: Demos, plan: Plan | None, smoothing: float) -> Examples:

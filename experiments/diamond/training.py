@@ -71,9 +71,7 @@ def train(
 ) -> Params:
     """Goes on from the newest checkpoint in `folder`, if any. Each round has as many new worlds as `env` has."""
     learner, (start_key, worlds_key) = Learner(network, recipe), jax.random.split(key)
-    state = learner.start(env, examples, start_key)
-    if initial is not None:
-        state = state.replace(params=jax.tree.map(jax.numpy.copy, initial))  # Training donates its state.
+    state = learner.start(env, start_key, initial)
 
     with contextlib.ExitStack() as stack:
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder / "checkpoints")))
@@ -85,8 +83,9 @@ def train(
             updates = min(_UPDATES_PER_ROUND, recipe.updates - before)
             if recipe.w_rl:
                 env = with_worlds(env, jax.random.fold_in(worlds_key, before), len(env.task.worlds.key))
-            state, metrics = learner.train(state, env, examples, updates, with_rl=bool(recipe.w_rl))
             update = before + updates
+            batches = examples.read(np.arange(before, update), recipe.batch, recipe.unroll) if recipe.w_bc else None
+            state, metrics = learner.train(state, env, batches, updates, with_rl=bool(recipe.w_rl))
             row = {name: float(np.mean(values)) for name, values in jax.device_get(metrics).items()}
             log.write(update, row | {"env_steps": update * recipe.envs * recipe.unroll})
             if update == recipe.updates or update % (_ROUNDS_PER_CHECKPOINT * _UPDATES_PER_ROUND) == 0:

@@ -29,7 +29,7 @@ def _design(name: str, label: str, settings: Settings) -> dict[str, Arm]:
     return {name: Arm(label, settings, {"design": name})}
 
 
-_TEN = {"redistribution.demos": 10}
+_TEN, _REPEATED = {"redistribution.demos": 10}, {"demos.chain_share": 0.1}
 COMPARED = {
     **{
         f"redistributed_{n}": Arm(
@@ -41,9 +41,11 @@ COMPARED = {
     "late": Arm("late", {}, {"reward": "late", "demos": 0}),
 }
 OTHER_DESIGNS = {
-    **_design("profile", "free gaps", _TEN | {"redistribution.in_order": False}),
-    **_design("corrected", "with the correction", _TEN | {"redistribution.correction": True}),
+    **_design("profile", "redistributed, 10, by the profile", _TEN | {"redistribution.in_order": False}),
+    **_design("corrected", "redistributed, 10, with the correction", _TEN | {"redistribution.correction": True}),
     **_design("late_patient", "late, discount 0.99", {"high.discount": 0.99}),
+    **_design("cloned_redistributed", "redistributed, 10, with repeated cloning", _TEN | _REPEATED),
+    **_design("cloned_late", "late, with repeated cloning", _REPEATED),
 }
 ARMS = COMPARED | OTHER_DESIGNS
 

@@ -23,7 +23,8 @@ def main(_: list[str]) -> None:
     agent.hierarchy("KeyChoiceHard")  # Refuses a flat agent.
     episode = hrl_lang.play(agent, "KeyChoiceHard", seed=launch.seeds()[0])
     figure = Figure(figsize=(13, 4.2), layout="constrained")
-    frames, above = figure.subfigures(1, 2, width_ratios=(2, 1))
+    grid = figure.add_gridspec(1, 2, width_ratios=(2, 1))
+    frames, above = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     render = jax.jit(camera.render, static_argnums=(1, 2))
     turns = np.unique(np.linspace(0, len(episode.transcript) - 1, _MOMENTS).round().astype(int))
     for place, (step, sentence) in enumerate((episode.transcript[turn] for turn in turns), 1):

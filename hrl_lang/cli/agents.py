@@ -4,7 +4,9 @@ import json as json_format
 
 from absl import flags
 
+from hrl_lang import compilation
 from hrl_lang.cli.command import Command, define_run, define_seed, gif_path, path_of, printable
+from hrl_lang.errors import InputError
 from hrl_lang.training import config as configs
 from hrl_lang.training import presets
 
@@ -46,6 +48,11 @@ def _define_train(values: flags.FlagValues) -> None:
     flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
     _define_env(values)
     define_seed(values)
+    flags.DEFINE_boolean("distributed", False, "Train with the other processes of this job.", flag_values=values)
+    unless = "With --distributed, unless Slurm or a TPU tells:"
+    flags.DEFINE_string("coordinator", None, f"{unless} the first process's HOST:PORT,", flag_values=values)
+    flags.DEFINE_integer("processes", None, "how many there are,", lower_bound=1, flag_values=values)
+    flags.DEFINE_integer("process", None, "and this one's number, from 0.", lower_bound=0, flag_values=values)
 
 
 def train(
@@ -55,16 +62,32 @@ def train(
     demos: str | None,
     env: str | None,
     seed: int,
+    distributed: bool,
+    coordinator: str | None,
+    processes: int | None,
+    process: int | None,
     overrides: dict[str, str],
 ) -> None:
     """Trains an agent, evaluates it and writes a report."""
-    configs.build(presets.default(init, env) if preset is None else preset, overrides)  # Before the slow imports.
+    # All that can be checked is, before the slow imports.
+    config = configs.build(presets.default(init, env) if preset is None else preset, overrides)
+    if not distributed and (coordinator, processes, process) != (None, None, None):
+        raise InputError("--coordinator, --processes and --process have no effect without --distributed; add it.")
+    if coordinator is not None and not coordinator.rpartition(":")[2].isdecimal():
+        raise InputError(f"--coordinator must look like HOST:PORT, not {coordinator!r}.")
+    if config["env"]["observation"] == "objects" and env is None and init in (None, "shipped"):
+        compilation.hurry()
+    from hrl_lang.training import hosts
+
+    if distributed:
+        hosts.join(coordinator, processes, process)  # Before any import touches a device.
     from hrl_lang import api
     from hrl_lang.reports import page
     from hrl_lang.training import run
 
     api.train(out, preset, config=overrides, demos=demos, seed=seed, init=init, env=env)
-    print(f"{run.read_evaluation(path_of(out)).table()}\n\nReport: {path_of(out) / page.FILE}")
+    if hosts.leads():
+        print(f"{run.read_evaluation(path_of(out)).table()}\n\nReport: {path_of(out) / page.FILE}")
 
 
 def _define_eval(values: flags.FlagValues) -> None:

@@ -1,5 +1,6 @@
 """Parses the command line, and turns a user's mistake into one line on standard error."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from absl import flags
 
 import align
+from hrl_lang import compilation
 from hrl_lang.cli import agents, people, recordings, talk
 from hrl_lang.cli.command import Command
 from hrl_lang.errors import InputError, check_choice
@@ -28,15 +30,16 @@ def main(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        return _fail(
-            f"{error.filename or 'A file'}: {error.strerror or error}; check the path, its permissions and the disk.", 1
-        )
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        cure = "make room, and repeat the command" if full else "check the path and its permissions"
+        return _fail(f"{error.filename or 'A file'}: {error.strerror or error}; {cure}.", 1)
     except KeyboardInterrupt:
         return _fail("Interrupted. Repeating a `train` command resumes it.", 130)
     return 0
 
 
 def run() -> None:
+    compilation.use_cache()
     sys.exit(main(sys.argv[1:]))
 
 

@@ -1,14 +1,15 @@
-"""Turns demonstrations into batches for cloning, on the device.
+"""Turns demonstrations into batches for cloning.
 
 Episodes are cut into turns of eight steps and laid end to end. Each slot of a batch reads on from where it
 stopped, so a network's memory can be carried from batch to batch, and no step is spent on padding an episode.
+A set stays on the host or on disk. Only the next few batches go to the devices, where their observations are drawn.
 """
 
+import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int, Num, PyTree
@@ -17,6 +18,7 @@ from hrl_lang import progress, trees
 from hrl_lang.demos.frames import AnyFrames
 from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.envs.keygate.env import KeyGate
+from hrl_lang.envs.keygate.levels import CHAIN
 from hrl_lang.errors import InputError
 from hrl_lang.language import STEPS_PER_SENTENCE
 from hrl_lang.language.tokenizer import END, MAX_TOKENS, Tokenizer
@@ -28,8 +30,8 @@ _REWORDINGS_PER_TURN = 2
 class Rewordings(struct.PyTreeNode):
     """Pairs of sentences that mean the same."""
 
-    plain: Int[Array, "pairs longest"]
-    reworded: Int[Array, "pairs tokens"]
+    plain: Int[np.ndarray | Array, "*pairs longest"]
+    reworded: Int[np.ndarray | Array, "*pairs tokens"]
 
 
 class Rehearsal(NamedTuple):
@@ -42,55 +44,61 @@ class Rehearsal(NamedTuple):
 class Batch(struct.PyTreeNode):
     """Time-major. There is one sentence for each turn, and a turn is one step or eight."""
 
-    observation: PyTree
+    observation: PyTree  # With a `world`, the frames from which it draws them.
     first: Bool[Array, "time batch"]
     valid: Bool[Array, "time batch"]
     action: Num[Array, "time batch action"]
     sentence: Int[Array, "turns batch tokens"]
     rewordings: Rewordings | None = None
+    world: KeyGate | None = None
+
+    def observe(self) -> PyTree:
+        if self.world is None:
+            return self.observation
+        return jax.vmap(jax.vmap(lambda frame: frame.observe(self.world)))(self.observation)
 
 
-class Turns(struct.PyTreeNode):
-    frame: Int[Array, " turns"]
-    steps: Int[Array, " turns"]  # Under eight at an episode's end.
-    first: Bool[Array, " turns"]
-    sentence: Int[Array, " turns"]
+class Turns(NamedTuple):
+    frame: Int[np.ndarray, " turns"]
+    steps: Int[np.ndarray, " turns"]  # Under eight at an episode's end.
+    first: Bool[np.ndarray, " turns"]
+    sentence: Int[np.ndarray, " turns"]
 
 
-class Corpus(struct.PyTreeNode):
-    world: KeyGate  # Draws the observations that are stored as poses.
+@dataclasses.dataclass(frozen=True, eq=False)
+class Corpus:
+    world: KeyGate
     frames: AnyFrames
-    sentences: Int[Array, "sentences tokens"]
+    sentences: Int[np.ndarray, "sentences tokens"]
     turns: Turns
     rewordings: Rewordings | None = None
 
     def __len__(self) -> int:
         return len(self.turns.frame)
 
-    def spread(self, slots: int) -> Int[Array, " slots"]:
-        """Cursors at even distances."""
-        return jnp.asarray(np.arange(slots) * len(self) // slots, jnp.int32)
-
-    def read(self, cursor: Int[Array, " batch"], steps: int, motor: bool) -> tuple[Int[Array, " batch"], Batch]:
-        """The next `steps` at each cursor: motor steps, or else whole turns with the sentence as their action."""
+    def read(self, updates: range, slots: int, steps: int, motor: bool) -> Batch:
+        """A batch for each of `updates`, stacked: of motor steps, or of turns whose action is the sentence."""
         per_turn = STEPS_PER_SENTENCE if motor else 1
         count = steps // per_turn
-        turns = trees.index(self.turns, (jnp.arange(count)[:, None] + cursor[None]) % len(self))
-        each_step = jax.tree.map(lambda column: jnp.repeat(column, per_turn, axis=0), turns)
+        read_so_far = (np.array(updates)[:, None] * count + np.arange(count))[..., None]
+        turns = trees.index(self.turns, (read_so_far + np.arange(slots) * len(self) // slots) % len(self))
+        each_step = Turns(*(np.repeat(column, per_turn, axis=1) for column in turns))
         offset = (np.arange(steps) % per_turn)[:, None]
-        frames = trees.index(self.frames, each_step.frame + jnp.minimum(offset, each_step.steps))
-        observation = jax.vmap(jax.vmap(lambda frame: frame.observe(self.world)))(frames)
+        rows = each_step.frame + np.minimum(offset, each_step.steps)
+        frames = jax.tree.map(lambda column: np.asarray(column).take(rows, axis=0), self.frames)
         sentence = self.sentences[turns.sentence]
-        action = (
-            frames.meant_action.astype(jnp.promote_types(frames.meant_action.dtype, jnp.int32)) if motor else sentence
+        meant = frames.meant_action
+        action = meant.astype(np.int32 if meant.dtype.kind in "iub" else np.float32) if motor else sentence
+        rewordings = None
+        if self.rewordings is not None and motor:
+            at_once = _REWORDINGS_PER_TURN * slots
+            pairs = (at_once * read_so_far + np.arange(at_once)) % len(self.rewordings.plain)
+            rewordings = trees.index(self.rewordings, pairs)
+        first: Any = each_step.first & (offset == 0)
+        # Drawing needs no tasks, and a batch has no place for an array without its axes.
+        return Batch(
+            frames, first, offset < each_step.steps, action, sentence, rewordings, self.world.replace(tasks=None)
         )
-        batch = Batch(observation, each_step.first & (offset == 0), offset < each_step.steps, action, sentence)
-        if self.rewordings is not None:
-            # The first cursor counts the turns read, so a small corpus still gets through all the pairs.
-            at_once = _REWORDINGS_PER_TURN * len(cursor)
-            pairs = (at_once * cursor[0] + jnp.arange(at_once * count)) % len(self.rewordings.plain)
-            batch = batch.replace(rewordings=trees.index(self.rewordings, pairs))
-        return cursor + count, batch
 
 
 def setter_sentences(demos: Demonstrations) -> list[str]:
@@ -114,8 +122,12 @@ def split(
     world: KeyGate,
     rewordings: Sequence[tuple[str, str]] = (),
     rehearsal: Rehearsal | None = None,
+    chain_share: float = 0.0,
 ) -> tuple[Corpus, Corpus]:
-    """A corpus to train on, and one of whole held-out episodes. They share their frames."""
+    """A corpus to train on, and one of whole held-out episodes. They share their frames.
+
+    `KeyChain` episodes that are less than `chain_share` of the steps are repeated up to it, and none is held out.
+    """
     check(demos, needs_sentences=False)
     rng, own = np.random.default_rng(0), len(demos.episodes)
     demos = Demonstrations.join([demos, rehearsal.demos]) if rehearsal else demos
@@ -124,21 +136,28 @@ def split(
         progress.note(f"Warning: {too_long} sentences are longer than {MAX_TOKENS} tokens; training uses their start.")
     steps = np.array([episode.steps for episode in demos.episodes])
     starts = np.cumsum([0, *steps + 1]).tolist()
-    frames, sentences = jax.device_put((demos.frames, tokenizer.encode(list(numbers))))
+    sentences = tokenizer.encode(list(numbers))
 
     def corpus(chosen: np.ndarray, pairs: Rewordings | None) -> Corpus:
         rows = [row for number in chosen for row in _turns(demos.episodes[number], starts[number], numbers)]
-        frame, steps, first, sentence = np.array(rows, np.int32).T
-        return Corpus(world, frames, sentences, jax.device_put(Turns(frame, steps, first > 0, sentence)), pairs)
+        frame, steps, first, sentence = np.array(rows).T
+        return Corpus(world, demos.frames, sentences, Turns(frame, steps, first > 0, sentence), pairs)
 
-    playable = rng.permutation(np.flatnonzero(steps[:own]))
+    def mixed(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+        """Repeats whichever falls short, so that `second` has `share` of the steps."""
+        ratio = share / (1 - share) * steps[first].sum() / steps[second].sum()
+        sizes = round(len(first) * max(1, 1 / ratio)), round(len(second) * max(1, ratio))
+        return rng.permutation(np.concatenate([np.resize(first, sizes[0]), np.resize(second, sizes[1])]))
+
+    chains = np.array([episode.task == CHAIN for episode in demos.episodes])
+    scarce = chains & (0 < steps[chains].sum() < chain_share * steps.sum())
+    scarce &= np.count_nonzero((steps * ~scarce)[:own]) > 1
+    playable = rng.permutation(np.flatnonzero((steps * ~scarce)[:own]))
     held_out, trained = np.split(playable, [max(1, round(_HELD_OUT_SHARE * len(playable)))])
     if rehearsal:
-        rehearsed = np.arange(own, len(steps))
-        ratio = rehearsal.share / (1 - rehearsal.share) * steps[trained].sum() / steps[rehearsed].sum()
-        # Whichever falls short of its share is repeated.
-        sizes = round(len(trained) * max(1, 1 / ratio)), round(len(rehearsed) * max(1, ratio))
-        trained = rng.permutation(np.concatenate([np.resize(trained, sizes[0]), np.resize(rehearsed, sizes[1])]))
+        trained = mixed(trained, own + np.flatnonzero(~scarce[own:]), rehearsal.share)
+    if scarce.any():
+        trained = mixed(trained, np.flatnonzero(scarce), chain_share)
     return corpus(trained, _encode(rewordings, tokenizer)), corpus(held_out, None)
 
 
@@ -148,7 +167,7 @@ def _encode(rewordings: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Rewo
     plain, reworded = (tokenizer.encode(sentences) for sentences in zip(*rewordings, strict=True))
     whole = reworded[:, -1] == END  # One that was cut may have lost its point.
     longest = 1 + np.sum(plain != END, axis=1).max()
-    return Rewordings(jnp.asarray(plain[whole, :longest]), jnp.asarray(reworded[whole])) if whole.any() else None
+    return Rewordings(plain[whole, :longest], reworded[whole]) if whole.any() else None
 
 
 def _turns(episode: Episode, start: int, numbers: dict[str, int]) -> list[tuple[int, int, bool, int]]:

@@ -102,6 +102,7 @@ def _frames(episode: Demonstration) -> ForeignFrames:
         raise ValueError("it needs one action or more, as many rewards, and one observation more")
     if not all(0 <= step < steps and isinstance(text, str) for step, text in episode.sentences.items()):
         raise ValueError(f"its sentences must be strings at steps from 0 to {steps - 1}")
+    "".join(episode.sentences.values()).encode()  # A set with half of a character in it would not open.
     action = action.reshape(steps, -1).astype(np.float32 if action.dtype.kind == "f" else np.int32)
     seconds = np.arange(steps + 1, dtype=np.float32)
     columns: list[Any] = [seconds, observation, np.pad(action, [(0, 1), (0, 0)]), np.pad(reward, (0, 1))]

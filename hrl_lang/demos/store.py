@@ -14,6 +14,7 @@ import jax
 import numpy as np
 
 from hrl_lang import files
+from hrl_lang.demos import spool
 from hrl_lang.demos.frames import AnyFrames, ForeignFrames, from_columns
 from hrl_lang.envs.keygate import actions, layout
 from hrl_lang.envs.keygate.scene import KINDS, Kind
@@ -77,10 +78,19 @@ class Demonstrations:
 
     @classmethod
     def join(cls, parts: Iterable["Demonstrations"]) -> "Demonstrations":
-        parts = list(parts)
-        check_alike(parts)
-        frames = jax.tree.map(lambda *columns: np.concatenate(columns), *(part.frames for part in parts))
-        return cls([episode for part in parts for episode in part.episodes], frames)
+        """Frames that would crowd the memory stay on disk."""
+        episodes: list[Episode] = []
+        samples: list[Demonstrations] = []
+
+        def columns() -> Iterator[list[np.ndarray]]:
+            for part in parts:
+                episodes.extend(part.episodes)
+                samples.append(cls([], jax.tree.map(lambda column: column[:0].copy(), part.frames)))
+                check_alike([samples[0], samples[-1]])
+                yield jax.tree.leaves(part.frames)
+
+        joined = spool.concatenate(columns())
+        return cls(episodes, jax.tree.unflatten(jax.tree.structure(samples[0].frames), joined))
 
 
 def check_alike(sets: Sequence[Demonstrations]) -> None:
@@ -202,9 +212,9 @@ def episodes_from_json(text: str | bytes) -> list[Episode]:
 
 
 def _parse_episode(record: dict[str, Any]) -> Episode:
-    players: dict[str, Any] = {role: Player(**record[role]) for role in ("setter", "solver")}
-    players["overruler"] = Player(**record["overruler"]) if record.get("overruler") else None
-    utterances = tuple(Utterance(**said) for said in record["utterances"])
+    players: dict[str, Any] = {role: files.checked(Player(**record[role])) for role in ("setter", "solver")}
+    players["overruler"] = files.checked(Player(**record["overruler"])) if record.get("overruler") else None
+    utterances = tuple(files.checked(Utterance(**said)) for said in record["utterances"])
     episode = Episode(
         record["task"],
         record["goal"],
@@ -214,8 +224,6 @@ def _parse_episode(record: dict[str, Any]) -> Episode:
         utterances=utterances,
         terminated=record.get("terminated"),
     )
-    if episode.steps < 0 or not all(
-        isinstance(u.text, str) and 0 <= u.step <= episode.steps for u in episode.utterances
-    ):
-        raise ValueError("an utterance has no text or lies outside its episode")
+    if files.checked(episode).steps < 0 or not all(0 <= said.step <= episode.steps for said in utterances):
+        raise ValueError("an utterance lies outside its episode")
     return episode

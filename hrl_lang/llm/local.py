@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from align.extras import needs_extra
 from hrl_lang.errors import InputError
 from hrl_lang.llm import replies
 from hrl_lang.llm.history import History
@@ -100,9 +101,5 @@ class HuggingFace:
 
 
 def _libraries() -> tuple[ModuleType, ModuleType]:
-    try:
+    with needs_extra("llm"):
         return importlib.import_module("torch"), importlib.import_module("transformers")
-    except ImportError as error:
-        raise InputError(
-            'A local model needs PyTorch and Transformers; run `pip install ".[llm]"` in the clone of hrl-lang.'
-        ) from error

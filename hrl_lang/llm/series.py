@@ -8,7 +8,7 @@ from pathlib import Path
 from hrl_lang import envs, progress, seeds
 from hrl_lang.agents.agent import load
 from hrl_lang.demos import store
-from hrl_lang.errors import InputError, check_choice
+from hrl_lang.errors import InputError, check_choice, check_count
 from hrl_lang.language.tokenizer import MAX_TOKENS
 from hrl_lang.llm import episode
 from hrl_lang.llm.history import Speaker
@@ -75,8 +75,7 @@ def play(
 
 
 def check(episodes: int, tasks: Sequence[str], seed: int) -> None:
-    if episodes < 1:
-        raise InputError(f"The number of episodes must be at least 1, not {episodes}.")
+    check_count("episodes", episodes)
     if not tasks:
         raise InputError(f"No task was given; choose from {', '.join(envs.TASKS)}.")
     for task in tasks:

@@ -16,7 +16,7 @@ from hrl_lang.training import presets
 
 Config = dict[str, Any]
 _OBSERVATION_OF_ENCODER = {"objects": "objects", "conv": "pixels", "transformer": "pixels", "generic": ""}
-_SHARES = ("on_task_share", "warm_up_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at")
+_SHARES = ("_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at")
 _LEAST = {
     "vocabulary": 320,  # The bytes, and room for an alphabet.
     "demos.episodes": 2,  # One is held out.
@@ -104,6 +104,8 @@ def _check(config: Config) -> None:
             raise InputError(f"{key} must be at least 0, not {value}.")
     if config["demos"]["rehearsal"] == 1:
         raise InputError("demos.rehearsal must be under 1, or --demos would not be learned.")
+    if config["demos"]["chain_share"] == 1:
+        raise InputError("demos.chain_share must be under 1; to clone nothing else, give KeyChain episodes as --demos.")
     check_choice("agent", config["agent"], ROLES)
     check_choice("observation", config["env"]["observation"], ("objects", "pixels"))
     if config["redistribution"]["demos"] and config["redistribution"]["by_hand"]:

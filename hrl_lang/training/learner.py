@@ -2,33 +2,25 @@
 
 import dataclasses
 import functools
-from typing import Protocol
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
+from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from hrl_lang import trees
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Network, Params
-from hrl_lang.demos.batching import Batch
+from hrl_lang.demos.batching import Batch, Corpus
 from hrl_lang.envs import Environment
-from hrl_lang.training import collector, losses
+from hrl_lang.training import collector, losses, reuse, sharding
 from hrl_lang.training import optimizer as optimizers
 from hrl_lang.training.collector import Actors, Trajectory
 
 Metrics = dict[str, Array]
-_HELD_OUT_BATCHES = 8
-
-
-class Examples(Protocol):
-    """A pytree of demonstrations, such as a `Corpus`."""
-
-    def spread(self, slots: int) -> Int[Array, " slots"]: ...
-
-    def read(self, cursor: Int[Array, " batch"], steps: int, motor: bool) -> tuple[Int[Array, " batch"], Batch]: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +59,6 @@ class LearnerState(struct.PyTreeNode):
     params: Params
     optimizer: optax.OptState
     key: PRNGKeyArray
-    cursor: Int[Array, " batch"]
     cloning_memory: Memory
     actors: Actors | None
 
@@ -76,57 +67,74 @@ class LearnerState(struct.PyTreeNode):
 class Learner:
     network: Network
     recipe: Recipe
+    mesh: Mesh | None = None
 
     @property
     def optimizer(self) -> optax.GradientTransformation:
         return optimizers.make(self.recipe.learning_rate, self.recipe.weight_decay, self.recipe.updates)
 
+    def read(self, corpus: Corpus, updates: range) -> Batch:
+        """What `train` clones in those updates."""
+        return corpus.read(updates, self.recipe.batch, self.recipe.unroll, motor=self.network.role != "high")
+
     @functools.partial(jax.jit, static_argnums=0)
-    def start(self, env: Environment, examples: Examples | None, key: PRNGKeyArray) -> LearnerState:
+    def start(self, env: Environment, key: PRNGKeyArray, initial: Params | None = None) -> LearnerState:
         params_key, actors_key, key = jax.random.split(key, 3)
         params = self.network.initial_params(params_key, env.observation_spec)
-        return LearnerState(
-            update=jnp.int32(0),
-            params=params,
-            optimizer=self.optimizer.init(params),
-            key=key,
-            cursor=jnp.zeros(self.recipe.batch, jnp.int32) if examples is None else examples.spread(self.recipe.batch),
-            cloning_memory=self.network.blank_memory((self.recipe.batch,)),
-            actors=collector.start(env, self.network, actors_key, self.recipe.envs) if self.recipe.w_rl else None,
-        )
+        params = params if initial is None else reuse.grown(initial, params)
+        actors = collector.start(env, self.network, actors_key, self.recipe.envs) if self.recipe.w_rl else None
+        memory = self.network.blank_memory((self.recipe.batch,))
+        return self._placed(LearnerState(jnp.int32(0), params, self.optimizer.init(params), key, memory, actors))
 
     @functools.partial(jax.jit, static_argnames=("self", "updates", "with_rl"), donate_argnames="state")
     def train(
-        self, state: LearnerState, env: Environment, examples: Examples | None, updates: int, with_rl: bool
+        self, state: LearnerState, env: Environment, batches: Batch | None, updates: int, with_rl: bool
     ) -> tuple[LearnerState, Metrics]:
-        """Runs `updates` rollouts and updates in one compiled scan, and gives the metrics of each."""
+        """Runs `updates` rollouts and updates in one compiled scan over `batches`, and gives the metrics of each."""
 
-        def step(state: LearnerState, _: None) -> tuple[LearnerState, Metrics]:
+        def step(state: LearnerState, batch: Batch | None) -> tuple[LearnerState, Metrics]:
             key, rollout_key = jax.random.split(state.key)
-            cursor, actors, batch, trajectory = state.cursor, state.actors, None, None
-            if self.recipe.w_bc:
-                assert examples is not None
-                cursor, batch = self._read(examples, cursor)
+            actors, trajectory = state.actors, None
             if with_rl:
                 assert actors is not None
                 actors, trajectory = collector.roll_out(
                     env, self.network, state.params, actors, rollout_key, self.recipe.unroll
                 )
-            return self.update(state.replace(key=key, cursor=cursor, actors=actors), batch, trajectory)
+            state, metrics = self.update(state.replace(key=key, actors=actors), batch, trajectory)
+            return self._placed(state), metrics
 
-        return jax.lax.scan(step, state, length=updates)
+        state, metrics = jax.lax.scan(step, state, batches, length=updates)
+        return self._placed(state), metrics
 
     def update(
         self, state: LearnerState, batch: Batch | None, trajectory: Trajectory | None
     ) -> tuple[LearnerState, Metrics]:
         """One gradient step on demonstrations, experience, or both, wherever they came from."""
-        gradients, (memory, metrics) = jax.grad(self.loss, has_aux=True)(
-            state.params, state.cloning_memory, batch, trajectory
-        )
+        gradients, memory, metrics = self.gradients(state.params, state.cloning_memory, batch, trajectory)
         changes, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)
         params = optax.apply_updates(state.params, changes)
         state = state.replace(update=state.update + 1, params=params, optimizer=optimizer, cloning_memory=memory)
         return state, metrics | {"gradient_norm": optax.tree.norm(gradients)}
+
+    def gradients(
+        self, params: Params, memory: Memory, batch: Batch | None, trajectory: Trajectory | None
+    ) -> tuple[Params, Memory, Metrics]:
+        def of_one_share(*arguments: Any) -> tuple[Params, Memory, Metrics]:
+            gradients, (memory, metrics) = jax.grad(self.loss, has_aux=True)(*arguments)
+            return sharding.summed(gradients), memory, sharding.summed(metrics)
+
+        if self.mesh is None:
+            return of_one_share(params, memory, batch, trajectory)
+        # By hand, since XLA would gather the whole batch on every device wherever time and batch are made one axis.
+        whole, by_slot, by_time_and_slot = sharding.WHOLE, sharding.split_at(0), sharding.split_at(1)
+        experience = trajectory and jax.tree.map(lambda _: by_time_and_slot, trajectory).replace(memory=by_slot)
+        return jax.shard_map(
+            of_one_share,
+            mesh=self.mesh,
+            in_specs=(whole, by_slot, by_time_and_slot, experience),
+            out_specs=(whole, by_slot, whole),
+            check_vma=False,
+        )(params, memory, batch, trajectory)
 
     def loss(
         self, params: Params, memory: Memory, batch: Batch | None, trajectory: Trajectory | None
@@ -145,20 +153,20 @@ class Learner:
         return total, (memory, metrics | {"loss": total})
 
     @functools.partial(jax.jit, static_argnums=0)
-    def held_out_loss(self, params: Params, examples: Examples) -> Float[Array, ""]:
+    def held_out_loss(self, params: Params, batches: Batch) -> Float[Array, ""]:
         """The cloning loss on episodes that are never trained on."""
 
-        def step(carry: tuple[Array, Memory], _: None) -> tuple[tuple[Array, Memory], Array]:
-            cursor, batch = self._read(examples, carry[0])
-            memory, metrics = _clone(self.network.bind(params), carry[1], batch, speaks=False)
-            return (cursor, memory), metrics["cloning_loss"]
+        def step(memory: Memory, batch: Batch) -> tuple[Memory, Array]:
+            memory, metrics = _clone(self.network.bind(params), memory, batch, speaks=False)
+            return memory, metrics["cloning_loss"]
 
-        start = examples.spread(self.recipe.batch), self.network.blank_memory((self.recipe.batch,))
         # The first batch starts in the middle of episodes with a blank memory, so it does not count.
-        return jax.lax.scan(step, start, length=1 + _HELD_OUT_BATCHES)[1][1:].mean()
+        return jax.lax.scan(step, self.network.blank_memory((self.recipe.batch,)), batches)[1][1:].mean()
 
-    def _read(self, examples: Examples, cursor: Array) -> tuple[Array, Batch]:
-        return examples.read(cursor, self.recipe.unroll, motor=self.network.role != "high")
+    def _placed(self, state: LearnerState) -> LearnerState:
+        shared = sharding.constrain(state.replace(cloning_memory=None, actors=None), self.mesh, sharding.WHOLE)
+        memory, actors = sharding.constrain((state.cloning_memory, state.actors), self.mesh, sharding.split_at(0))
+        return shared.replace(cloning_memory=memory, actors=actors)
 
 
 def _clone(network: Network, memory: Memory, batch: Batch, speaks: bool) -> tuple[Memory, Metrics]:
@@ -166,10 +174,11 @@ def _clone(network: Network, memory: Memory, batch: Batch, speaks: bool) -> tupl
     heard: PyTree = None
     if network.role == "low":
         heard = jax.tree.map(lambda part: jnp.repeat(part, per_turn, axis=0), network.listen(batch.sentence))
-    memory, features = network(memory, batch.observation, batch.first, heard)
+    memory, features = network(memory, batch.observe(), batch.first, heard)
     metrics = {"cloning_loss": losses.cloning(network.policy.log_prob(features, batch.action), batch.valid)}
     if network.role == "low" and batch.rewordings is not None:
-        plain, reworded = (network.listen(text).gist for text in (batch.rewordings.plain, batch.rewordings.reworded))
+        texts = batch.rewordings.plain, batch.rewordings.reworded
+        plain, reworded = (network.listen(jax.lax.collapse(text, 0, 2)).gist for text in texts)
         metrics["wording_loss"] = losses.matching(reworded, plain)
     if network.role == "flat" and speaks:
         said = network.speech.log_prob(features[::per_turn], batch.sentence)

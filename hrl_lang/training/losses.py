@@ -1,4 +1,7 @@
-"""Cloning and V-trace, as functions of log-probabilities and values."""
+"""Cloning and V-trace, as functions of log-probabilities and values.
+
+Where several devices share a batch, each gets its part of a loss, and the parts add up to the loss of the whole.
+"""
 
 from typing import NamedTuple
 
@@ -9,13 +12,14 @@ import rlax
 from jaxtyping import Array, Bool, Float
 
 from hrl_lang.envs.protocol import Outcome
+from hrl_lang.training.sharding import concatenated, summed
 
 _CONTRAST, _SHARPNESS = 0.25, 16
 
 
 def masked_mean(values: Float[Array, "*shape"], valid: Bool[Array, "*shape"]) -> Float[Array, ""]:
     chex.assert_equal_shape([values, valid])
-    return jnp.sum(jnp.where(valid, values, 0)) / jnp.maximum(valid.sum(), 1)
+    return jnp.sum(jnp.where(valid, values, 0)) / jnp.maximum(summed(valid.sum()), 1)
 
 
 def cloning(log_prob: Float[Array, "*shape"], valid: Bool[Array, "*shape"]) -> Float[Array, ""]:
@@ -31,9 +35,11 @@ def matching(code: Float[Array, "pairs width"], target: Float[Array, "pairs widt
     chex.assert_equal_shape([code, target])
     code, target = code.astype(jnp.float32), target.astype(jnp.float32)
     pull = jnp.sqrt(jnp.mean((code - jax.lax.stop_gradient(target)) ** 2, axis=-1) + 1e-4)
+    targets, own = concatenated(target)
     # Minus the squared distances, less a term that is the same along each row.
-    nearness = (2 * code @ target.T - jnp.sum(target**2, axis=-1)[None]) / code.shape[-1]
-    return jnp.mean(pull - _CONTRAST * jnp.diagonal(jax.nn.log_softmax(_SHARPNESS * nearness)))
+    nearness = (2 * code @ targets.T - jnp.sum(targets**2, axis=-1)[None]) / code.shape[-1]
+    told_apart = jax.nn.log_softmax(_SHARPNESS * nearness)[jnp.arange(len(code)), own + jnp.arange(len(code))]
+    return jnp.sum(pull - _CONTRAST * told_apart) / len(targets)
 
 
 class Credit(NamedTuple):
@@ -64,9 +70,9 @@ def actor_critic(
     log_prob: Float[Array, "*shape"], credit: Credit, valid: Bool[Array, "*shape"], w_entropy: float = 0.0
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """The policy-gradient loss, with advantages normalised over the batch, and the value loss."""
-    centred = credit.advantage - masked_mean(credit.advantage, valid)
+    centred = credit.advantage - summed(masked_mean(credit.advantage, valid))
     # The floor keeps a batch without any reward from having its rounding noise blown up.
-    advantage = centred / jnp.maximum(jnp.sqrt(masked_mean(centred**2, valid)), 0.05)
+    advantage = centred / jnp.maximum(jnp.sqrt(summed(masked_mean(centred**2, valid))), 0.05)
     # The entropy's gradient, from samples: a sentence's has no closed form.
-    advantage += w_entropy * jax.lax.stop_gradient(masked_mean(log_prob, valid) - log_prob)
+    advantage += w_entropy * jax.lax.stop_gradient(summed(masked_mean(log_prob, valid)) - log_prob)
     return -masked_mean(advantage * log_prob, valid), 0.5 * masked_mean(credit.value_error**2, valid)

@@ -1,5 +1,6 @@
 """What a run learns from: demonstrations, rewordings of their sentences, and the tokenizer that spells both."""
 
+import itertools
 import json
 import random
 import zlib
@@ -22,7 +23,7 @@ from hrl_lang.envs.keygate.levels import CHAIN
 from hrl_lang.errors import InputError
 from hrl_lang.language import noise, phrasebook
 from hrl_lang.language.tokenizer import UNUSED, Tokenizer
-from hrl_lang.training import subgoals
+from hrl_lang.training import hosts, subgoals
 from hrl_lang.training.config import Config, impose
 from hrl_lang.training.presets import BASE
 
@@ -83,7 +84,7 @@ def prepare(
     count = config["low"]["rewordings"] if hierarchical and not frozen else 0
     rewordings = _reword(said, count, _OWN_SHARE if env is None else 1, seed)
 
-    if not (run / agents.TOKENIZER).exists():
+    def write_tokenizer() -> None:
         tokenizer = source.tokenizer if source else None
         if tokenizer is None or not frozen:
             # The Setter's tokens come first, since the decoder's softmax stops at the last of them.
@@ -92,21 +93,24 @@ def prepare(
             sample = [reworded for _, reworded in rewordings[:_TOKENIZER_SAMPLE]]
             tokenizer = Tokenizer.fit(sample, config["vocabulary"], tokenizer)
         files.write_bytes(run / agents.TOKENIZER, tokenizer.model)
+
+    hosts.write_once(run / agents.TOKENIZER, write_tokenizer)
     tokenizer = agents.read_tokenizer(run)
-    corpora = demos and batching.split(demos, tokenizer, agents.make_world(config), rewordings, rehearsal)
+    world, chain_share = agents.make_world(config), config["demos"]["chain_share"] * (CHAIN in agents.tasks_of(config))
+    corpora = demos and batching.split(demos, tokenizer, world, rewordings, rehearsal, chain_share)
     needed = 1 + max(UNUSED, int(corpora[0].sentences.max()) if corpora else 0)
     inherited = source.speech_vocabulary if source and fine_tunes else 0
     agent = Agent(config, tokenizer, {}, max(needed, inherited), env)
-    if config["redistribution"]["demos"] and not (run / subgoals.NAMES).exists():
-        subgoals.find(run, agent, demos, seed)
+    if config["redistribution"]["demos"]:
+        hosts.write_once(run / subgoals.NAMES, lambda: subgoals.find(run, agent, demos, seed))
     return agent, corpora or None
 
 
 def _play(config: Config, seed: int) -> Demonstrations:
     settings = config["demos"]
-    parts = list(scripted.collect(settings["episodes"], seed, settings["on_task_share"]))
+    parts = scripted.collect(settings["episodes"], seed, settings["on_task_share"])
     if CHAIN in agents.tasks_of(config) and settings["chains"]:
-        parts.append(scripted.solved_chains(settings["chains"], seed, config["env"]["stages"]))
+        parts = itertools.chain(parts, [scripted.solved_chains(settings["chains"], seed, config["env"]["stages"])])
     return Demonstrations.join(parts)
 
 

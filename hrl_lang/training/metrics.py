@@ -1,10 +1,12 @@
 """A run's metrics, as JSON lines and for TensorBoard."""
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 
-from tensorboardX import SummaryWriter
+from tensorboardX import event_file_writer, summary
+from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from hrl_lang import files
 
@@ -16,24 +18,35 @@ def read(run: Path) -> list[dict[str, Any]]:
     path = run / FILE
     with files.reading(path):
         lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        return [json.loads(line) for line in lines if line.strip()]
+        rows = [json.loads(line) for line in lines if line.strip()]
+        for row in rows:
+            numbers = [row["update"], row["env_steps"], *(value for name, value in row.items() if name != "stage")]
+            if not isinstance(row["stage"], str) or {*map(type, numbers)} - {int, float}:
+                raise ValueError("a row holds something other than numbers")
+        return rows
 
 
 class MetricsLog:
     """Appends one stage's rows. Rows past `resumed_at` are about to be computed again, so it drops them first."""
 
     def __init__(self, run: Path, stage: str, resumed_at: int) -> None:
-        self._stage, self._path = stage, run / FILE
+        self._stage, self._path, board = stage, run / FILE, run / "tensorboard" / stage
         kept = [row for row in read(run) if row["stage"] != stage or row["update"] <= resumed_at]
         files.write_bytes(self._path, "".join(json.dumps(row) + "\n" for row in kept).encode())
-        self._board = SummaryWriter(str(run / "tensorboard" / stage), purge_step=resumed_at + 1)
+        board.mkdir(parents=True, exist_ok=True)
+        # `SummaryWriter` would hang on a full disk, once the thread that writes for it has died.
+        self._board = event_file_writer.EventsWriter(str(board / "events"))
+        self._event(resumed_at + 1, session_log=SessionLog(status=SessionLog.START))
 
     def write(self, update: int, values: dict[str, float]) -> None:
         with self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"stage": self._stage, "update": update, **values}) + "\n")
         for name, value in values.items():
-            self._board.add_scalar(name, value, update)
+            self._event(update, summary=summary.scalar(name, value))
         self._board.flush()
 
     def close(self) -> None:
         self._board.close()
+
+    def _event(self, update: int, **content: Any) -> None:
+        self._board.write_event(Event(wall_time=time.time(), step=update, **content))

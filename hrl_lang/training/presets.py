@@ -42,8 +42,8 @@ BASE: dict[str, Any] = {
         "width": 96,
         "time_limit": 320,
     },
-    "demos": {"episodes": 65536, "on_task_share": 0.5, "chains": 10, "rehearsal": 0.0},
-    "redistribution": {"demos": 0, "agreement": 1.0, "in_order": True, "correction": False, "by_hand": False},
+    "demos": {"episodes": 65536, "on_task_share": 0.5, "chains": 10, "chain_share": 0.0, "rehearsal": 0.0},
+    "redistribution": {"demos": 0, "agreement": 0.8, "in_order": True, "correction": False, "by_hand": False},
     "vocabulary": 2048,
     "low": {
         **_CLONING,

@@ -4,8 +4,9 @@ Every part is written once, atomically, and skipped if it is there, so the same 
 """
 
 import contextlib
+import functools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import Environment, identity, importing
 from hrl_lang.errors import InputError
 from hrl_lang.training import config as configs
-from hrl_lang.training import evaluation, material, reuse, stage
+from hrl_lang.training import evaluation, hosts, material, reuse, stage
 from hrl_lang.training.evaluation import Evaluation
 
 EVALUATION, _LOCK = "evaluation.json", "run.lock"
@@ -65,55 +66,65 @@ def train(
     settings = {"seed": seed, "init": init, "demos": demos and material.describe(demos), "config": config}
     if world is not None:
         settings |= {"env": identity.name_of(world), "env_checksum": identity.checksum(world)}
-    _claim(run, preset, settings)
-    if (run / EVALUATION).exists():
-        progress.note(f"{run} is already finished.")
-        return agents.load(run, world)
 
-    with _alone_in(run):
-        progress.note(f"Training {preset!r} in {run} on {describe_device()}.")
+    with contextlib.ExitStack() as stack:
+        if hosts.on_leader(lambda: _claim(run, preset, settings, stack)):
+            progress.note(f"{run} is already finished.")
+            return agents.load(run, world)
+        progress.note(f"Training {preset!r} in {run} on {describe_devices()}.")
         agent, corpora = material.prepare(run, config, demos, source, world, seed, fine_tunes=bool(init))
         del demos
         for number, role in enumerate(ROLES[config["agent"]]):
-            if not agents.params_path(run, role).exists():
+            if not hosts.on_leader(agents.params_path(run, role).exists):
                 key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), number)
                 if source and config[role].get("source"):
                     params = source.params[role]
                 else:
                     initial = source.params[role] if source and init else None
                     params = stage.train(run, agent, role, corpora, key, seed, initial)
-                agents.write_params(run, role, params)
+                hosts.on_leader(functools.partial(agents.write_params, run, role, params))
             agent = agent.with_params(role, agents.read_params(run, role))
-
-        result = evaluation.with_progress(agent, config["evaluation"]["episodes"], seed)
-        files.write_bytes(
-            run / EVALUATION, (json.dumps(result.as_dict() | {"device": describe_device()}, indent=2) + "\n").encode()
-        )
+        hosts.on_leader(lambda: _evaluate(run, agent, seed))
     return agent
 
 
 def read_evaluation(run: Path) -> Evaluation:
     with files.reading(run / EVALUATION):
         stored = json.loads((run / EVALUATION).read_bytes())
-        return Evaluation(stored["episodes"], stored["seed"], stored["successes"], returns=stored.get("returns"))
+        result = Evaluation(stored["episodes"], stored["seed"], stored["successes"], returns=stored.get("returns"))
+        files.checked(result).table()  # Raises unless the counts make sense.
+        return result
 
 
-def describe_device() -> str:
-    device = jax.devices()[0]
-    return "the CPU" if device.platform == "cpu" else f"{device.platform.upper()} {device.id} ({device.device_kind})"
+def describe_devices() -> str:
+    device, count, processes = jax.devices()[0], jax.device_count(), jax.process_count()
+    kind = "CPU" if device.platform == "cpu" else f"{device.platform.upper()} ({device.device_kind})"
+    return f"the {kind}" if count == 1 else f"{count} x {kind}" + f" in {processes} processes" * (processes > 1)
 
 
-def _claim(run: Path, preset: str, settings: dict[str, Any]) -> None:
-    """Starts a run in an unused folder, or makes sure that the run in it is this one."""
+def _evaluate(run: Path, agent: Agent, seed: int) -> None:
+    result = evaluation.with_progress(agent, agent.config["evaluation"]["episodes"], seed).as_dict()
+    files.write_bytes(run / EVALUATION, (json.dumps(result | {"device": describe_devices()}, indent=2) + "\n").encode())
+
+
+def _claim(run: Path, preset: str, settings: dict[str, Any], stack: contextlib.ExitStack) -> bool:
+    """Starts a run in an unused folder, or makes sure that the run in it is this one. True if it is finished.
+
+    An unfinished one is locked until `stack` closes. The system frees the lock of a killed process.
+    """
     if not (run / agents.HEADER).exists():
-        files.check_unused(run, "run")
+        files.check_unused(run, "run", but=_LOCK)
         run.mkdir(parents=True, exist_ok=True)
+    if not (run / EVALUATION).exists():
+        try:
+            stack.enter_context(filelock.FileLock(run / _LOCK).acquire(blocking=False))
+        except filelock.Timeout:
+            raise InputError(f"Another process is training in {run}; wait for it, or choose another --out.") from None
+    if not (run / agents.HEADER).exists():
         agents.write_header(run, {"preset": preset, **settings})
-        return
-    header = agents.read_header(run)
     stored, wanted = (
         {name: record.get(field) for field, name in _IDENTITY.items()} | configs.flatten(record["config"])
-        for record in (header, settings)
+        for record in (agents.read_header(run), settings)
     )
     if changed := [key for key in wanted if stored.get(key) != wanted[key]]:
         key, more = changed[0], f", and {len(changed) - 1} more differ" * (len(changed) > 1)
@@ -121,14 +132,4 @@ def _claim(run: Path, preset: str, settings: dict[str, Any]) -> None:
             f"{run} holds a run with a different config ({key} is {stored.get(key)!r}, not {wanted[key]!r}{more}); "
             "repeat its settings to resume it, or choose another --out."
         )
-
-
-@contextlib.contextmanager
-def _alone_in(run: Path) -> Iterator[None]:
-    """The system frees the lock of a killed process."""
-    try:
-        lock = filelock.FileLock(run / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another process is training in {run}; wait for it, or choose another --out.") from None
-    with lock:
-        yield
+    return (run / EVALUATION).exists()

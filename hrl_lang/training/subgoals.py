@@ -4,7 +4,7 @@ import collections
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -54,7 +54,7 @@ class Plan:
 
     def paid_along(self, observations: PyTree) -> Float[np.ndarray, " steps"]:
         """What each step between an episode's observations earns for sub-goals."""
-        payer = self.paying(self.agent.world()).model
+        payer: Any = self.paying(self.agent.world()).model
         events = jax.vmap(self._event)(trees.index(observations, slice(-1)), trees.index(observations, slice(1, None)))
         return np.asarray(jax.lax.scan(payer.step, payer.init(), events)[1])
 
@@ -90,7 +90,7 @@ def read(run: Path, agent: Agent) -> Plan | None:
         return None
     header = files.read_header(run / NAMES, "sub-goal list", _VERSION, "restore it from a copy")
     with files.reading(run / NAMES):
-        return Plan(agent, align.load(run / MODEL), [Subgoal(**one) for one in header["subgoals"]])
+        return Plan(agent, align.load(run / MODEL), [files.checked(Subgoal(**one)) for one in header["subgoals"]])
 
 
 def _successes(demos: Demonstrations | None, agent: Agent, count: int, seed: int) -> Demonstrations:
@@ -114,7 +114,7 @@ def _summary(agent: Agent, observation: PyTree) -> Float[Array, " features"]:
 
 def _named(model: align.Model, agreement: float, timed: list[dict], episodes: Sequence[Episode]) -> list[Subgoal]:
     """A sub-goal's sentences are those that stood whenever its event happened."""
-    heard: dict[str, collections.Counter] = collections.defaultdict(collections.Counter)
+    heard: dict[object, collections.Counter] = collections.defaultdict(collections.Counter)
     for events, episode in zip(timed, episodes, strict=True):
         said = sorted((one for one in episode.utterances if one.role == "setter"), key=lambda one: one.step)
         for step, event in events.items():

@@ -41,7 +41,7 @@ def sources(tmp_path_factory):
 def clean(tmp_path):
     """Variables under which commands come from a new virtual environment. It is large, so it is removed after."""
     run(sys.executable, "-m", "venv", tmp_path / "venv", cwd=tmp_path)
-    yield {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
+    yield {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "XLA_FLAGS")} | {
         "PATH": f"{tmp_path / 'venv' / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "PIP_CONSTRAINT": f"{(ROOT / 'constraints.txt').as_uri()}",
         "PIP_NO_COMPILE": "0",  # pip reads this as its `compile` setting.

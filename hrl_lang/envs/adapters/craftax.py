@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from align.extras import needs_extra
 from hrl_lang.envs.adapters.foreign import strongly_typed
 from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome
-from hrl_lang.errors import InputError
 
 __all__ = ["make"]
 
@@ -75,9 +75,7 @@ class Craftax(Environment):
 
 
 def make() -> Craftax:
-    try:
+    with needs_extra("craftax"):
         from craftax.craftax_classic.envs.craftax_symbolic_env import CraftaxClassicSymbolicEnvNoAutoReset
-    except ImportError as error:
-        raise InputError('Craftax is not installed; run `pip install ".[craftax]"`.') from error
     game = CraftaxClassicSymbolicEnvNoAutoReset()
     return Craftax(game, game.default_params)

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, UInt8
 
+from align.dp.tuning import larger, smaller
 from hrl_lang.envs.keygate import geometry, layout
 from hrl_lang.envs.keygate.geometry import Vector, dot
 from hrl_lang.envs.keygate.scene import Scene
@@ -62,7 +63,7 @@ class Span(NamedTuple):
 
     def intersect(self, other: "Span") -> "Span":
         light = jnp.where(other.enter < self.enter, other.light, self.light)
-        return Span(jnp.minimum(self.enter, other.enter), jnp.maximum(self.leave, other.leave), light)
+        return Span(smaller(self.enter, other.enter), larger(self.leave, other.leave), light)
 
 
 def render(scene: Scene, height: int, width: int) -> UInt8[Array, "height width 3"]:
@@ -79,7 +80,7 @@ def render_top_down(scene: Scene, height: int, width: int) -> UInt8[Array, "heig
     x, y = layout.BACK_X + layout.LENGTH * (1 - left) / 2, layout.HALF_WIDTH * up
     # The rays lean a little, so that upright things show a side.
     lean, start_z = 0.18, layout.GATE_HEIGHT + 1.2
-    start_x = jnp.maximum(x - lean * (start_z - layout.UPPER_Z), layout.BACK_X + 1e-3)
+    start_x = larger(x - lean * (start_z - layout.UPPER_Z), layout.BACK_X + 1e-3)
     origin = (start_x, jnp.asarray(y), jnp.full(x.shape, start_z))
     hit = _cast(scene, origin, [jnp.full(x.shape, component) for component in (lean, 0.0, -1.0)])
 
@@ -115,10 +116,10 @@ def _cast(scene: Scene, origin: Vector, direction: Vector) -> Hit:
 def _room(scene: Scene, origin: Vector, direction: Vector) -> Hit:
     """The walls, the ceiling and both floors, with the sensors painted on the lower one."""
     to_x, to_y, to_z = (_slab(*axis, 1.0).leave for axis in zip(origin, direction, *layout.ROOM, strict=True))
-    to_wall = jnp.maximum(to_x, to_y)
+    to_wall = larger(to_x, to_y)
     platform = _box(origin, direction, layout.PLATFORM)
     on_platform = platform.struck & (platform.enter > to_wall)
-    nearness = jnp.where(on_platform, platform.enter, jnp.maximum(to_wall, to_z))
+    nearness = jnp.where(on_platform, platform.enter, larger(to_wall, to_z))
     depth = 1 / nearness
     x, y, z = (start + depth * step for start, step in zip(origin, direction, strict=True))
     on_wall, on_end_wall, downward = (to_wall > to_z) & ~on_platform, to_x > to_y, direction[2] < 0
@@ -135,7 +136,7 @@ def _room(scene: Scene, origin: Vector, direction: Vector) -> Hit:
         jnp.where(y > 0, left, right)
         for left, right in (*scene.sensor_position.T[:2], jnp.asarray(_PALETTE)[scene.sensor_colour])
     )
-    from_centre = jnp.maximum(jnp.abs(x - centre_x), jnp.abs(y - centre_y))
+    from_centre = larger(jnp.abs(x - centre_x), jnp.abs(y - centre_y))
     on_sensor = downward & ~on_wall & (from_centre < layout.SENSOR_HALF_SIZE)
     sensor_light = jnp.where(from_centre > layout.SENSOR_HALF_SIZE - 0.1, 0.95, 0.72)
     return Hit(nearness, jnp.where(on_sensor, sensor_colour, colour), jnp.where(on_sensor, sensor_light, light))
@@ -176,7 +177,7 @@ def _slab(start: Array, step: Array, low: float, high: float, light: float) -> S
     below, above = start < low, start > high
     to_low, to_high = geometry.reciprocal(low - start), geometry.reciprocal(high - start)
     enter = step * jnp.where(below, to_low, jnp.where(above, to_high, 0)) + jnp.where(below | above, 0, _INSIDE)
-    return Span(enter, jnp.maximum(step * jnp.where(below, 0, to_low), step * jnp.where(above, 0, to_high)), light)
+    return Span(enter, larger(step * jnp.where(below, 0, to_low), step * jnp.where(above, 0, to_high)), light)
 
 
 def _box(origin: Vector, direction: Vector, box: layout.Box) -> Span:
@@ -189,14 +190,14 @@ def _quadric(origin: Vector, direction: Vector, stretch: ArrayLike, radius: Arra
     flattened = (origin[0], origin[1], origin[2] * stretch)
     a = dot((direction[0], direction[1], direction[2] * stretch), direction)
     b, c = dot(flattened, direction), dot(flattened, origin) - jnp.square(radius)
-    root = jnp.sqrt(jnp.maximum(b * b - a * c, 0))
+    root = jnp.sqrt(larger(b * b - a * c, 0))
     inverse_c = geometry.reciprocal(c)
     enter, leave = jnp.where(c > 0, (root - b) * inverse_c, _INSIDE), (-root - b) * inverse_c
     return Span(enter, leave, 0.5 + root * (0.45 / radius))
 
 
 def _to_rgb(hit: Hit, height: int, width: int) -> UInt8[Array, "height width 3"]:
-    level = (jnp.minimum(hit.light, 1) * 256).astype(jnp.int32)
+    level = (smaller(hit.light, 1) * 256).astype(jnp.int32)
     # Red and blue are scaled by one multiplication, since a byte of headroom lies between them.
     lit = ((hit.colour & 0xFF00FF) * level >> 8) & 0xFF00FF | ((hit.colour & 0xFF00) * level >> 8) & 0xFF00
     packed = geometry.computed_once(lit).reshape(height, width, 1)

@@ -4,12 +4,13 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from hrl_lang.envs.keygate import layout
-from hrl_lang.envs.keygate.env import KeyGate, KeyGateState
+from hrl_lang.envs.keygate import layout, view
+from hrl_lang.envs.keygate.env import KeyGateState
+from hrl_lang.envs.keygate.scene import SENSORS
 from hrl_lang.envs.protocol import Outcome
 from hrl_lang.envs.wrappers import Wrapper
 
-_MILESTONES = 4
+_MILESTONES = 5
 
 
 class ShapedState(struct.PyTreeNode):
@@ -20,11 +21,9 @@ class ShapedState(struct.PyTreeNode):
 class HandShaped(Wrapper):
     """Pays 1 more over a successful episode, in equal parts and each part once.
 
-    A room's parts are for holding the right key, taking it down into the right bay, opening that gate, and leaving the
-    room or eating its apple.
+    A room's parts are for holding the right key, then seeing both sensors, taking it down into the right bay, opening
+    that gate, and leaving the room or eating its apple. A part that is skipped is paid with the next.
     """
-
-    env: KeyGate
 
     def start(self, key: PRNGKeyArray) -> ShapedState:
         return ShapedState(self.env.start(key), jnp.float32(0))
@@ -43,4 +42,5 @@ def _milestones(state: KeyGateState) -> Int[Array, ""]:
     opens = worth_opening & fits.any(axis=1)
     in_bay = (scene.position[2] < layout.UPPER_Z / 2) & (scene.position[1] * layout.SIDES > 0)
     opened = jnp.any(worth_opening & (scene.gate_opening > 0))
-    return jnp.where(opened, 3, opens.any().astype(jnp.int32) + jnp.any(opens & in_bay))
+    looks = view.view_of(scene).visible[SENSORS].all()
+    return jnp.select([opened, jnp.any(opens & in_bay), opens.any() & looks, opens.any()], [4, 3, 2, 1])

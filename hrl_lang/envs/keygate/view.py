@@ -9,12 +9,12 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from hrl_lang.envs.keygate import geometry, layout
-from hrl_lang.envs.keygate.scene import GATES, KEYS, KINDS, NONE, Kind, Scene, entities_of
+from hrl_lang.envs.keygate.scene import GATES, KEYS, KINDS, NONE, SENSORS, Kind, Scene, entities_of
 
 # A ball of this radius stands for each entity at the edge of the frame and behind keys.
 _RADII = np.array([layout.KEY_HALF_SIZE, 0.3, 0.8, layout.APPLE_RADIUS], np.float32)[KINDS]
 _ACTIVE = len(Kind) + len(layout.COLOURS) + len(layout.SHAPES)  # A column of `objects`.
-STATUS = ("holding", "upstairs", "open gate in view")
+STATUS = ("holding", "upstairs", "open gate in view", "both sensors in view")
 
 
 class View(struct.PyTreeNode):
@@ -86,7 +86,8 @@ def status(observation: dict[str, Array]) -> Float[Array, "3"]:
     _, _, z, _, _, _, holding, *_ = observation["pose"]
     # Half open comes a step after a key is let go at the earliest, so the two never merge into one event.
     gates = observation["objects"][GATES, _ACTIVE]
-    return jnp.stack([holding > 0, z > layout.UPPER_Z / 2, jnp.any(gates >= 0.5)]).astype(jnp.float32)
+    both_sensors = jnp.any(observation["objects"][SENSORS] != 0, axis=-1).all()
+    return jnp.stack([holding > 0, z > layout.UPPER_Z / 2, jnp.any(gates >= 0.5), both_sensors]).astype(jnp.float32)
 
 
 def _in_frame(scene: Scene, rays: geometry.Vector) -> Bool[Array, " entities"]:

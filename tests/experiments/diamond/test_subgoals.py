@@ -50,8 +50,7 @@ def demos(scene):
 
 
 def test_examples_teach_the_agent_in_charge_and_its_mirror_image(plan, demos):
-    cursor, batch = jax.jit(lambda made: made.read(np.array([12]), 12, False))(examples.make(demos, plan, 0))
-    assert cursor.tolist() == [24]
+    batch = examples.make(demos, plan, 0).read(np.array([1]), 1, 12)
     assert batch.observation.agent.ravel().tolist() == [0, 0, 1, 2, 0, 0] * 2
     assert batch.first.ravel().tolist() == [1, 0, 0, 0, 1, 0] * 2
     assert batch.action[batch.valid].ravel().tolist() == [1, 5, 11, 3, 2, 5, 11, 3]
@@ -59,6 +58,6 @@ def test_examples_teach_the_agent_in_charge_and_its_mirror_image(plan, demos):
 
 
 def test_smoothing_changes_only_moves(demos):
-    _, batch = jax.jit(lambda made: made.read(12 * np.arange(64), 3, False))(examples.make(demos, None, 1))
-    assert [set(row.ravel().tolist()) for row in batch.action] == [{1, 2, 3, 4}, {5}, {11}]
+    batch = examples.make(demos, None, 1).read(4 * np.arange(64), 1, 3)
+    assert [set(row.ravel().tolist()) for row in batch.action.swapaxes(0, 1)] == [{1, 2, 3, 4}, {5}, {11}]
     assert not batch.observation.agent.any()

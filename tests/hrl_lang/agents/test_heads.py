@@ -23,8 +23,9 @@ def with_sharp_weights(head, features):
         (IndependentHead((2, 3), jnp.float32), list(itertools.product(range(2), range(3)))),
         (AutoregressiveHead((2, 3), 8, jnp.float32, is_sentence=False), list(itertools.product(range(2), range(3)))),
         (AutoregressiveHead((3, 3), 8, jnp.float32, is_sentence=True), [(0, 0), *itertools.product((1, 2), range(3))]),
+        (IndependentHead((70,), jnp.float32), [(choice,) for choice in range(70)]),
     ],
-    ids=["independent", "motor", "sentence"],
+    ids=["independent", "motor", "sentence", "several blocks"],
 )
 def test_samples_follow_the_probabilities_and_those_sum_to_one(head, outcomes):
     features = jnp.full((20_000, 4), 0.3)

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import tracemalloc
 from pathlib import Path
 from unittest import mock
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from hrl_lang import InputError, envs, trees
-from hrl_lang.demos import batching, curation, store
+from hrl_lang.demos import batching, curation, spool, store
 from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
 from hrl_lang.envs.keygate import actions
@@ -109,18 +110,19 @@ def test_batches_hear_the_setter_at_the_next_turn_and_clone_the_action_that_was_
     assert len(corpus) == len(held_out) == 3
     assert not set(corpus.turns.frame.tolist()) & set(held_out.turns.frame.tolist())
 
-    cursor, batch = corpus.read(corpus.spread(1), 32, motor=True)
+    batch = trees.index(corpus.read(range(1), 1, 32, motor=True), 0)
     heard = [shipped.tokenizer.decode(tokens) for tokens in batch.sentence[:, 0]]
     assert heard[::2] == ["", "stop"] and heard[1].startswith("go left") and heard[3] == ""
     assert np.flatnonzero(batch.first).tolist() == [0, 24]
     assert np.flatnonzero(~batch.valid).tolist() == [19, 20, 21, 22, 23]
     start = int(corpus.turns.frame[0])
     np.testing.assert_array_equal(batch.action[:19, 0], typed.frames.meant_action[start : start + 19])
-    assert cursor.tolist() == [4]
+    halves = corpus.read(range(2), 1, 16, motor=True)
+    np.testing.assert_array_equal(np.concatenate(halves.action), batch.action)
 
-    _, turns = corpus.read(corpus.spread(1), 4, motor=False)
+    turns = trees.index(corpus.read(range(1), 1, 4, motor=False), 0)
     np.testing.assert_array_equal(turns.action, batch.sentence)
-    np.testing.assert_allclose(turns.observation["pose"], batch.observation["pose"][::8], atol=1e-6)
+    np.testing.assert_allclose(turns.observe()["pose"], batch.observe()["pose"][::8], atol=1e-6)
 
 
 def test_a_shard_whose_header_could_not_be_written_counts_once(demos, tmp_path, monkeypatch):
@@ -135,10 +137,19 @@ def test_a_shard_whose_header_could_not_be_written_counts_once(demos, tmp_path, 
 def test_a_small_corpus_gets_through_all_its_rewordings(demos, shipped):
     pairs = [("stop", f"{number}") for number in range(800)]
     corpus, _ = batching.split(curation.select(demos, [0, 1]), shipped.tokenizer, envs.make("KeyChoice"), pairs)
-
-    def read(cursor, _):
-        cursor, batch = corpus.read(cursor, 8, motor=True)
-        return cursor, batch.rewordings.reworded
-
-    heard = jax.jit(lambda: jax.lax.scan(read, corpus.spread(4), length=100)[1])()
+    heard = corpus.read(range(100), 4, 8, motor=True).rewordings.reworded
     assert len(np.unique(heard.reshape(800, -1), axis=0)) == 800
+
+
+def test_a_set_too_large_for_memory_streams_the_same_batches_from_disk(demos, shipped, tmp_path, monkeypatch):
+    store.save(tmp_path, (curation.select(demos, range(first, first + 30)) for first in range(0, 600, 30)), {})
+    size = sum(column.nbytes for column in demos.frames.columns().values())
+    monkeypatch.setattr(spool.psutil, "virtual_memory", lambda: mock.Mock(total=size / 2))
+    tracemalloc.start()
+    mapped = store.load(tmp_path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < size / 2 and isinstance(mapped.frames.position, np.memmap)
+
+    corpora = (batching.split(one, shipped.tokenizer, envs.make("KeyChoice"))[0] for one in (mapped, demos))
+    jax.tree.map(np.testing.assert_array_equal, *(corpus.read(range(5, 9), 16, 16, motor=True) for corpus in corpora))

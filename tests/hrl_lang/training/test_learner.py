@@ -42,18 +42,13 @@ class Probe(envs.Environment):
         return {"objects": jnp.zeros((1, 1)), "pose": pose}
 
 
-class Contrarian(struct.PyTreeNode):
+def contrary(updates, steps, slots):
     """Demonstrations of the one-step probe that always take action 0, which never pays."""
-
-    def spread(self, slots):
-        return jnp.zeros(slots, int)
-
-    def read(self, cursor, steps, motor):
-        shape = (steps, len(cursor))
-        cues = 1 + jnp.arange(steps * len(cursor)).reshape(shape) % 2
-        observation = jax.vmap(jax.vmap(Probe(1).observe))((jnp.zeros(shape, int), cues))
-        yes, silence = jnp.ones(shape, bool), jnp.zeros((steps // 8, len(cursor), 24), int)
-        return cursor, Batch(observation, yes, yes, jnp.zeros((*shape, 1), int), silence)
+    shape = (updates, steps, slots)
+    cues = 1 + jnp.arange(np.prod(shape)).reshape(shape) % 2
+    observation = jax.vmap(jax.vmap(jax.vmap(Probe(1).observe)))((jnp.zeros(shape, int), cues))
+    yes, silence = jnp.ones(shape, bool), jnp.zeros((updates, steps // 8, slots, 24), int)
+    return Batch(observation, yes, yes, jnp.zeros((*shape, 1), int), silence)
 
 
 def train(env, role="flat", w_bc=0.0, w_rl=1.0):
@@ -61,7 +56,8 @@ def train(env, role="flat", w_bc=0.0, w_rl=1.0):
     network = Network(role, ARCHITECTURE, vocabulary=3, actions=env.action_spec)
     recipe = Recipe(400, 8, 8, 1e-2, 0.0, w_bc, w_rl, w_value=1.0, envs=16, discount=0.5, trace_decay=0.9)
     learner = Learner(network, recipe)
-    state, _ = learner.train(learner.start(env, Contrarian(), KEY), env, Contrarian(), recipe.updates, with_rl=w_rl > 0)
+    batches = contrary(recipe.updates, recipe.unroll, recipe.batch) if w_bc else None
+    state, _ = learner.train(learner.start(env, KEY), env, batches, recipe.updates, with_rl=w_rl > 0)
 
     @jax.jit
     def test(params):

@@ -45,7 +45,7 @@ def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, demos, shipped, m
         shipped.tokenizer,
     ):
         state, metrics = learner.train(
-            learner.start(env, corpus, KEY), env, corpus, 40, with_rl=learner.recipe.w_rl > 0
+            learner.start(env, KEY), env, learner.read(corpus, range(40)), 40, with_rl=learner.recipe.w_rl > 0
         )
         assert all(np.isfinite(values).all() for values in metrics.values())
         assert metrics["cloning_loss"][-10:].mean() < 0.9 * metrics["cloning_loss"][:3].mean()
@@ -56,7 +56,8 @@ def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, demos, shipped, m
 def test_the_full_size_train_step_lowers_for_cuda_and_tpu_in_bfloat16(preset, demos, shipped, monkeypatch):
     monkeypatch.setattr(agents, "compute_dtype", lambda: jnp.bfloat16)
     for learner, env, corpus in learners(preset, {}, demos, shipped.tokenizer):
-        leaves, structure = jax.tree.flatten((jax.eval_shape(learner.start, env, corpus, KEY), env, corpus))
+        state = jax.eval_shape(learner.start, env, KEY)
+        leaves, structure = jax.tree.flatten((state, env, learner.read(corpus, range(2))))
 
         def step(*leaves, learner=learner, structure=structure):
             return jax.tree.leaves(learner.train(*structure.unflatten(leaves), 2, with_rl=learner.recipe.w_rl > 0))

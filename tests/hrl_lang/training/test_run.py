@@ -69,25 +69,13 @@ def test_a_second_process_is_kept_out_of_a_run(debug_run, tmp_path):
         run.train(folder, "debug")
 
 
-def test_a_damaged_checkpoint_is_named(debug_run, tmp_path):
-    folder = shutil.copytree(debug_run, tmp_path / "run")
-    for name in ("high.npz", "evaluation.json"):
-        (folder / name).unlink()
-    shutil.rmtree(folder / "checkpoints" / "high" / "4" / "default")
-    with pytest.raises(InputError, match="high/4 is damaged"):
-        run.train(folder, "debug")
-    shutil.rmtree(folder / "checkpoints" / "high" / "4")
-    run.train(folder, "debug")
-    assert run.read_evaluation(folder) == run.read_evaluation(debug_run)
-
-
 def test_the_low_level_stays_frozen_while_the_high_level_learns(debug_run, tmp_path):
     small = {key: value for key, value in presets.PRESETS["debug"].items() if not key.startswith(("low.", "flat."))}
     run.train(tmp_path, "quick", small | {"low.source": str(debug_run)}, seed=5)
     before, after = hrl_lang.load(debug_run), hrl_lang.load(tmp_path)
     jax.tree.map(np.testing.assert_array_equal, before.params["low"], after.params["low"])
     # What the optimizer saw: had the low level been among it, its sentence encoder would be here.
-    optimized = (tmp_path / "checkpoints" / "high" / "4" / "default" / "_METADATA").read_text()
+    optimized = (tmp_path / "checkpoints" / "high" / "4" / "_METADATA").read_text()
     assert "speech" in optimized and "listener" not in optimized
     assert after.tokenizer.model == before.tokenizer.model
     assert {row["stage"] for row in metrics.read(tmp_path)} == {"high"}

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 
 from hrl_lang.envs.adapters import craftax
-from hrl_lang.errors import InputError
 
 
 def test_a_missing_craftax_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "craftax.craftax_classic.envs.craftax_symbolic_env", None)
-    with pytest.raises(InputError, match=r'pip install "\.\[craftax\]"'):
+    with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[craftax\]"'):
         craftax.make()
 
 

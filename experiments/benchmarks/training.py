@@ -1,0 +1,70 @@
+"""The time and memory that training takes."""
+
+import dataclasses
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import jax
+
+import hrl_lang
+from experiments.benchmarks.timing import Results, race, seconds
+from hrl_lang import envs
+from hrl_lang.agents.agent import make_world
+from hrl_lang.demos import batching, scripted
+from hrl_lang.training import config, metrics, run, stage, subgoals
+
+_HRL_LANG = str(Path(sys.executable).with_name("hrl-lang"))
+
+
+def command(preset: str, settings: Mapping[str, object], tiny: bool) -> Results:
+    """`hrl-lang train` from start to end, with an empty compilation cache."""
+    flags = ["--preset=debug"] if tiny else [f"--preset={preset}", *(f"--config.{k}={v}" for k, v in settings.items())]
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "run")
+        variables = os.environ | ({} if tiny else {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache"})
+        line = [_HRL_LANG, "train", f"--out={out}", *flags]
+        yield "seconds", seconds(lambda: subprocess.run(line, env=variables, check=True, stdout=sys.stderr))
+        yield "peak_gb", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+        yield "last_updates_per_second", metrics.read(out)[-1]["updates_per_second"]
+        yield from run.read_evaluation(out).success.items()
+
+
+def answers(tiny: bool) -> Results:
+    """How soon the commands say something."""
+
+    def answer(*line: str) -> Callable[[], object]:
+        return lambda: subprocess.run(line, capture_output=True, check=False)
+
+    contenders = {
+        "help": answer(_HRL_LANG, "train", "--help"),
+        "mistake": answer(_HRL_LANG, "train", "--out=unused", "--config.high.updates=many"),
+        "align_help": answer(str(Path(_HRL_LANG).with_name("align-rudder")), "fit", "--help"),
+    }
+    yield from ((f"{name}_seconds", 1 / rate) for name, rate in race(contenders, tiny).items())
+
+
+def redistribution(tiny: bool) -> Results:
+    """The shipped high level's updates in KeyChain, with and without sub-goals from ten demonstrations."""
+    settings = {"env.tasks": envs.CHAIN, "redistribution.demos": 10}
+    agent = dataclasses.replace(hrl_lang.load(), config=config.build("cpu", settings))
+    demos, learner, world = scripted.solved_chains(10, 0, 3), stage.learner_for(agent, "high"), agent.world(envs.CHAIN)
+    batches = jax.device_put(
+        learner.read(batching.split(demos, agent.tokenizer, make_world(agent.config))[0], range(4))
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        subgoals.find(Path(folder), agent, demos, seed=0)
+        plan = subgoals.read(Path(folder), agent)
+    assert plan
+
+    def updates(env: envs.Environment) -> Callable[[], object]:
+        # Always from one state, since the sentences that a policy drifts to have a cost of their own.
+        state = learner.start(env, jax.random.key(0), agent.params["high"])
+        return lambda: jax.block_until_ready(learner.train(jax.tree.map(jax.numpy.copy, state), env, batches, 4, True))
+
+    rates = race({"late": updates(agent.around(world)), "moved": updates(agent.around(plan.paying(world)))}, tiny)
+    yield from ((f"{name}_updates_per_second", 4 * rate) for name, rate in rates.items())

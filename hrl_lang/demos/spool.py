@@ -1,0 +1,48 @@
+"""Joins arrays end to end, in memory while they fit and otherwise in temporary files that are mapped into it."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import numpy as np
+import psutil
+
+_MEMORY_SHARE = 0.25
+
+
+def concatenate(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    """Each part has the next rows of every column. Only one part at a time need fit in memory."""
+    room, parts = _MEMORY_SHARE * psutil.virtual_memory().total, iter(parts)
+    held: list[list[np.ndarray]] = []
+    for part in parts:
+        held.append([np.asarray(column) for column in part])
+        room -= sum(column.nbytes for column in part)
+        if room < 0:
+            return _mapped(held, parts)
+    # Column by column, so that the parts' memory is freed as the whole takes it up.
+    return [np.concatenate([part.pop(0) for part in held]) for _ in range(len(held[0]))]
+
+
+def _mapped(held: list[list[np.ndarray]], rest: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    empty, rows = [column[:0].copy() for column in held[0]], 0
+    with contextlib.ExitStack() as stack:
+        # They have no names, so that not even a killed process leaves them behind.
+        files = [stack.enter_context(tempfile.TemporaryFile()) for _ in empty]
+        while held:
+            rows += _append(files, held.pop(0))
+        rows += sum(_append(files, part) for part in rest)
+        return [
+            np.memmap(file, like.dtype, "r", shape=(rows, *like.shape[1:]))
+            for file, like in zip(files, empty, strict=True)
+        ]
+
+
+def _append(files: Sequence[IO[bytes]], part: Sequence[np.ndarray]) -> int:
+    try:
+        for file, column in zip(files, part, strict=True):
+            file.write(np.ascontiguousarray(column).data)
+            file.flush()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, f"TMPDIR ({tempfile.gettempdir()})") from error
+    return len(part[0])

@@ -1,0 +1,50 @@
+"""Several processes that run the same command on a shared folder. The first leads, and alone writes plain files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from hrl_lang.errors import InputError
+
+
+def join(coordinator: str | None, processes: int | None, process: int | None) -> None:
+    """Connects to the others. JAX reads what is None from Slurm, Open MPI, Kubernetes or a TPU's metadata."""
+    # That service would swallow SIGTERM.
+    jax.config.update("jax_enable_preemption_service", False)
+    try:
+        jax.distributed.initialize(coordinator, processes, process)
+    except (ValueError, RuntimeError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise InputError(f"The hosts could not meet ({cause}); set --coordinator, --processes and --process.") from None
+    largest(0)  # The first exchange has a short deadline, so have it while all are here.
+
+
+def leads() -> bool:
+    return jax.process_index() == 0
+
+
+def largest(*values: int) -> list[int]:
+    """Waits for every host, and gives the maximum of each value over them."""
+    if jax.process_count() == 1:
+        return list(values)
+    return np.max(multihost_utils.process_allgather(np.array(values, np.int32)), axis=0).tolist()
+
+
+def on_leader(work: Callable[[], object]) -> bool:
+    """Has the leader do `work` while the others wait. All learn whether its result was true, or fail with it."""
+    try:
+        result = leads() and bool(work())
+    except Exception:
+        largest(False, True)
+        raise
+    agreed, failed = largest(result, False)
+    if failed:
+        raise InputError("The first process has stopped the run; its log says why.")
+    return bool(agreed)
+
+
+def write_once(path: Path, write: Callable[[], object]) -> None:
+    on_leader(lambda: path.exists() or write())

@@ -1,0 +1,37 @@
+import os
+
+import pytest
+
+from hrl_lang import compilation
+
+
+@pytest.fixture
+def variables(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"XDG_CACHE_HOME": str(tmp_path)})
+    return os.environ
+
+
+def test_the_cache_is_private_and_forgets_old_entries(variables, tmp_path):
+    compilation.use_cache()
+    cache = tmp_path / "hrl-lang"
+    assert variables.pop("JAX_COMPILATION_CACHE_DIR") == str(cache) and cache.stat().st_mode & 0o777 == 0o700
+    for name in ("old-cache", "new-cache"):
+        (cache / name).touch()
+    os.utime(cache / "old-cache", (0, 0))
+    compilation.use_cache()
+    assert [path.name for path in cache.iterdir()] == ["new-cache"]
+
+
+def test_a_cache_that_others_can_write_to_is_not_used(variables, tmp_path):
+    (tmp_path / "hrl-lang").mkdir()
+    (tmp_path / "hrl-lang").chmod(0o777)
+    compilation.use_cache()
+    assert "JAX_COMPILATION_CACHE_DIR" not in variables
+
+
+def test_the_users_own_settings_win(variables):
+    variables |= {"JAX_COMPILATION_CACHE_DIR": "mine", "XLA_FLAGS": "--xla_backend_optimization_level=3"}
+    compilation.use_cache()
+    compilation.hurry()
+    assert variables["JAX_COMPILATION_CACHE_DIR"] == "mine"
+    assert [flag[-1] for flag in variables["XLA_FLAGS"].split() if "optimization_level" in flag] == ["3"]

@@ -1,0 +1,185 @@
+import errno
+import os
+import random
+import resource
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hrl_lang.cli.main import main
+from hrl_lang.training import metrics, run, stage
+from hrl_lang.training.checkpoints import Checkpoints
+from hrl_lang.training.monitor import Monitor
+
+
+def assert_same(folder, unbroken):
+    for name in ("low.npz", "high.npz"):
+        np.testing.assert_equal(dict(np.load(folder / name)), dict(np.load(unbroken / name)))
+    rows = [[row | {"updates_per_second": 0} for row in metrics.read(one)] for one in (folder, unbroken)]
+    assert rows[0] == rows[1]
+    assert run.read_evaluation(folder) == run.read_evaluation(unbroken)
+
+
+def saved(folder, role="high"):
+    return sorted(int(path.name) for path in (folder / "checkpoints" / role).glob("*") if path.name.isdecimal())
+
+
+def at_update(monkeypatch, wanted, act):
+    record = Monitor.record
+
+    def record_and_act(self, update, row, params):
+        if update == wanted and "policy_loss" in row:
+            act()
+        return record(self, update, row, params)
+
+    monkeypatch.setattr(Monitor, "record", record_and_act)
+
+
+@pytest.fixture
+def unfinished(unbroken, tmp_path):
+    """The high level has its checkpoints, at updates 100 and 200, but not its final weights."""
+    folder = shutil.copytree(unbroken, tmp_path / "run")
+    for name in ("high.npz", "evaluation.json"):
+        (folder / name).unlink()
+    return folder
+
+
+def test_ctrl_c_saves_first(corridor, unbroken, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        at_update(patch, 125, lambda: signal.raise_signal(signal.SIGINT))
+        assert main(corridor(tmp_path)) == 130
+    assert saved(tmp_path) == [100, 125]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert main(corridor(tmp_path)) == 0
+    assert_same(tmp_path, unbroken)
+
+
+def test_sigterm_saves_first_and_then_reaches_the_programs_own_handler(corridor, tmp_path, monkeypatch):
+    seen = []
+    previous = signal.signal(signal.SIGTERM, lambda *_: seen.append(saved(tmp_path)))
+    try:
+        at_update(monkeypatch, 25, lambda: signal.raise_signal(signal.SIGTERM))
+        assert main(corridor(tmp_path)) == 0
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert seen == [[25]]
+
+
+def test_a_second_ctrl_c_does_not_wait(corridor, tmp_path, monkeypatch):
+    at_update(monkeypatch, 125, lambda: [signal.raise_signal(signal.SIGINT) for _ in range(2)])
+    assert main(corridor(tmp_path)) == 130
+    assert saved(tmp_path) == [100]
+
+
+def test_a_long_stretch_between_curve_points_is_saved_too(corridor, tmp_path, monkeypatch):
+    monkeypatch.setattr(stage, "_MAX_SECONDS_UNSAVED", 0)
+    assert main(corridor(tmp_path)) == 0
+    assert saved(tmp_path) == [175, 200]
+
+
+def flip_bytes(checkpoint):
+    largest = max((path for path in checkpoint.rglob("d/*")), key=lambda path: path.stat().st_size)
+    content = bytearray(largest.read_bytes())
+    for place in range(100, len(content), 997):
+        content[place] ^= 1
+    largest.write_bytes(content)
+
+
+def truncate(checkpoint):
+    for path in checkpoint.rglob("d/*"):
+        os.truncate(path, path.stat().st_size // 2)
+
+
+def empty(checkpoint):
+    shutil.rmtree(checkpoint)
+    checkpoint.mkdir()
+
+
+def garble_metadata(checkpoint):
+    for path in checkpoint.rglob("*METADATA"):
+        path.write_text("{")
+
+
+@pytest.mark.parametrize("damage", [flip_bytes, truncate, empty, garble_metadata])
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(corridor, unbroken, unfinished, capsys, monkeypatch, damage):
+    damage(unfinished / "checkpoints" / "high" / "200")
+    at_update(monkeypatch, 100, lambda: pytest.fail("It went further back than it had to."))
+    assert main(corridor(unfinished)) == 0
+    assert "high/200 is damaged" in capsys.readouterr().err
+    assert len(list(unfinished.glob("checkpoints/damaged-*/200"))) == 1
+    assert_same(unfinished, unbroken)
+
+
+def test_a_full_disk_stops_with_one_line_and_keeps_the_checkpoints(corridor, unbroken, tmp_path, capsys, monkeypatch):
+    save, limits = Checkpoints.save, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def save_without_room(self, state):
+        if state.actors is not None and state.update == 200:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            save(self, state)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "save", save_without_room)
+        assert main(corridor(tmp_path)) == 1
+    error = capsys.readouterr().err
+    assert error.endswith(f"checkpoints/high: {os.strerror(errno.EFBIG)}; make room, and repeat the command.\n")
+    assert "Traceback" not in error
+    assert saved(tmp_path) == [100]
+    assert main(corridor(tmp_path)) == 0
+    assert_same(tmp_path, unbroken)
+
+
+def test_a_nan_loss_stops_before_it_is_saved(corridor, tmp_path, capsys, monkeypatch):
+    train = stage.Learner.train
+
+    def poisoned(self, state, env, batches, *arguments, **options):
+        if state.update == 175:
+            batches = batches.replace(
+                observation=batches.observation.replace(observation=np.full((25, 8, 4, 2), np.nan))
+            )
+        return train(self, state, env, batches, *arguments, **options)
+
+    monkeypatch.setattr(stage.Learner, "train", poisoned)
+    assert main(corridor(tmp_path)) == 2
+    assert "The loss became NaN by update 200" in capsys.readouterr().err
+    assert saved(tmp_path, "low") == [100] and not (tmp_path / "low.npz").exists()
+
+
+def test_a_run_of_format_1_still_opens_and_resumes(corridor, tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("sample_v1"), tmp_path / "run")
+    arguments = [*corridor(folder), "--config.redistribution.demos=2", "--config.redistribution.agreement=0.5"]
+    assert main(arguments) == 0
+    assert "go up" in (folder / "report.html").read_text()
+
+    before = metrics.read(folder)
+    for name in ("high.npz", "evaluation.json"):
+        (folder / name).unlink()
+    assert main(arguments) == 0
+    after = metrics.read(folder)
+    assert after[:12] == before[:12]  # Its checkpoint is from update 100.
+    assert after[12]["cloning_loss"] == pytest.approx(before[12]["cloning_loss"], rel=0.05)
+
+
+@pytest.mark.slow
+def test_kills_lose_nothing(corridor, unbroken, launch, tmp_path):
+    """Each lands within 0.1 s of the start of a save. `HRL_LANG_KILLS` sets how many there are."""
+    rng, kills, runs = random.Random(0), int(os.environ.get("HRL_LANG_KILLS", 3)), 0
+    while kills:
+        folder, runs = tmp_path / str(runs), runs + 1
+        while kills and not (folder / run.EVALUATION).exists():
+            stale, process = set(folder.glob("checkpoints/*/*tmp*")), launch(corridor(folder))
+            while process.poll() is None and not set(folder.glob("checkpoints/*/*tmp*")) - stale:
+                time.sleep(0.002)
+            time.sleep(rng.uniform(0, 0.1))
+            process.kill()
+            assert process.wait() in (0, -signal.SIGKILL), process.communicate()
+            kills -= process.returncode != 0
+        assert main(corridor(folder)) == 0
+        assert_same(folder, unbroken)
