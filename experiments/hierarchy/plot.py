@@ -15,13 +15,18 @@ from experiments.hierarchy import (
     summary,
 )
 from experiments.hierarchy.results import Results
+from hrl_lang import progress
+from hrl_lang.errors import InputError
 
 FIGURES = (figure_2, figure_3, figure_6, figure_7, key_chain, on_task_share, figure_5)
 
 
 def main(_: list[str]) -> None:
     for figure in FIGURES:
-        launch.redraw(figure.NAME, figure.draw)
+        try:
+            launch.redraw(figure.NAME, figure.draw)
+        except InputError as error:
+            progress.note(f"Skipped {figure.NAME}: {error}")
     study = launch.the_study()
     print("\n\n".join(summary.tables_of(Results(study.results, study.observation))))
 

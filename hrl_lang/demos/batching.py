@@ -7,7 +7,7 @@ A set stays on the host or on disk. Only the next few batches go to the devices,
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -30,8 +30,8 @@ _REWORDINGS_PER_TURN = 2
 class Rewordings(struct.PyTreeNode):
     """Pairs of sentences that mean the same."""
 
-    plain: Int[np.ndarray | Array, "*pairs longest"]
-    reworded: Int[np.ndarray | Array, "*pairs tokens"]
+    plain: Int[Array, "*pairs longest"]
+    reworded: Int[Array, "*pairs tokens"]
 
 
 class Rehearsal(NamedTuple):
@@ -94,11 +94,9 @@ class Corpus:
             at_once = _REWORDINGS_PER_TURN * slots
             pairs = (at_once * read_so_far + np.arange(at_once)) % len(self.rewordings.plain)
             rewordings = trees.index(self.rewordings, pairs)
-        first: Any = each_step.first & (offset == 0)
-        # Drawing needs no tasks, and a batch has no place for an array without its axes.
-        return Batch(
-            frames, first, offset < each_step.steps, action, sentence, rewordings, self.world.replace(tasks=None)
-        )
+        first, valid = each_step.first & (offset == 0), offset < each_step.steps
+        world = self.world.replace(tasks=None)  # Drawing needs none, and every array of a batch has its axes.
+        return Batch(frames, first, valid, action, sentence, rewordings, world)  # type: ignore[arg-type]
 
 
 def setter_sentences(demos: Demonstrations) -> list[str]:
@@ -167,7 +165,7 @@ def _encode(rewordings: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Rewo
     plain, reworded = (tokenizer.encode(sentences) for sentences in zip(*rewordings, strict=True))
     whole = reworded[:, -1] == END  # One that was cut may have lost its point.
     longest = 1 + np.sum(plain != END, axis=1).max()
-    return Rewordings(plain[whole, :longest], reworded[whole]) if whole.any() else None
+    return Rewordings(plain[whole, :longest], reworded[whole]) if whole.any() else None  # type: ignore[arg-type]
 
 
 def _turns(episode: Episode, start: int, numbers: dict[str, int]) -> list[tuple[int, int, bool, int]]:

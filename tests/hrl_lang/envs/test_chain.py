@@ -17,7 +17,7 @@ def at(state, position, **scene):
 
 
 def past_the_gate(state):
-    return at(state, [layout.GATE_X + 0.6, 2.0, 0.0], gate_opening=jnp.ones(2))
+    return at(state, [layout.GATE_X + 0.6, 2.8, 0.0], gate_opening=jnp.ones(2))
 
 
 @pytest.mark.parametrize("stages", [2, 4])
@@ -43,7 +43,7 @@ def test_a_gate_leads_to_the_next_room_and_restarts_the_clock_and_only_the_apple
         jax.tree.map(np.testing.assert_array_equal, state.scene, trees.index(state.rooms, stage))
 
     x, y, _ = layout.APPLES[int(state.scene.apple_present.argmax())]
-    _, outcome = advance(ENV, at(state, [x, y, 0.0], gate_opening=jnp.ones(2)))
+    _, outcome = advance(ENV, at(state, [x - 0.43, y, 0.0], gate_opening=jnp.ones(2)))
     assert outcome.terminated and outcome.reward == 1
     for _ in range(4):
         state, outcome = advance(ENV, state)

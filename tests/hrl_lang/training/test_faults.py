@@ -39,6 +39,14 @@ def at_update(monkeypatch, wanted, act):
     monkeypatch.setattr(Monitor, "record", record_and_act)
 
 
+@pytest.fixture(autouse=True)
+def hears_ctrl_c():
+    """A shell's background job starts out ignoring it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.fixture
 def unfinished(unbroken, tmp_path):
     """The high level has its checkpoints, at updates 100 and 200, but not its final weights."""
