@@ -43,7 +43,6 @@ COMPARED = {
 OTHER_DESIGNS = {
     **_design("profile", "redistributed, 10, by the profile", _TEN | {"redistribution.in_order": False}),
     **_design("corrected", "redistributed, 10, with the correction", _TEN | {"redistribution.correction": True}),
-    **_design("late_patient", "late, discount 0.99", {"high.discount": 0.99}),
     **_design("cloned_redistributed", "redistributed, 10, with repeated cloning", _TEN | _REPEATED),
     **_design("cloned_late", "late, with repeated cloning", _REPEATED),
 }

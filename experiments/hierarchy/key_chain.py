@@ -28,7 +28,7 @@ def draw(results: Results) -> Figure:
         for row in rows:
             curve = tables.read_rows(results.folder / chains.CURVES, arm=name, seed=row["seed"])
             steps, success = np.array([[point["steps"], point["success"]] for point in curve], float).T
-            curves.plot(steps / 1e6, success, color=_COLOURS[name], linewidth=1.2)
+            curves.plot(steps / 1e6, success, color=_COLOURS[name], linewidth=1.2, clip_on=False, zorder=3)
         _total(totals, place, rows, _COLOURS[name])
     curves.axhline(chains.GOAL, color="grey", linestyle=":")
     panels.tidy(curves, "A line for each seed", xlabel=panels.STEPS, ylabel="success", xlim=0, ylim=(0, 1))

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from experiments.launch import RESULTS
 from experiments.rooms import jobs, summary, tables, treasure
 from experiments.rooms.tables import Job, Result, Settings
 from hrl_lang.errors import InputError
@@ -116,5 +117,5 @@ def test_capped_trials_count_in_the_mean_and_tie_in_the_rank_test():
 
 
 def test_the_reported_seeds_were_not_tuned_on():
-    tuning = tables.read(launch.RESULTS / "rooms_tuning.csv", tables.TUNING_COLUMNS)
-    assert {job.seed for job in tuning}.isdisjoint(job.seed for job in tables.read(launch.RESULTS / "rooms.csv"))
+    tuning = tables.read(RESULTS / "rooms_tuning.csv", tables.TUNING_COLUMNS)
+    assert {job.seed for job in tuning}.isdisjoint(job.seed for job in tables.read(RESULTS / "rooms.csv"))

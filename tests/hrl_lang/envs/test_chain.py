@@ -50,15 +50,17 @@ def test_a_gate_leads_to_the_next_room_and_restarts_the_clock_and_only_the_apple
     assert outcome.truncated and not outcome.terminated
 
 
-def test_the_hand_shaped_reward_pays_for_the_right_gate_and_only_once():
+def test_the_hand_shaped_reward_pays_its_parts_in_order_and_once():
     env = HandShaped(ENV)
-    state = jax.jit(env.start)(KEYS[0])
-    scene = state.inner.scene
-    right = scene.sensor_colour == scene.key_colour[scene.key_present.argmax()]
-    state, opened = advance(env, state.replace(inner=at(state.inner, scene.position, gate_opening=1.0 * right)))
+    start = jax.jit(env.start)(KEYS[0])
+    opened = start.replace(inner=at(start.inner, start.inner.scene.position, gate_opening=jnp.ones(2)))
+    assert advance(env, opened)[1].reward == 0
+
+    state, first = advance(env, opened.replace(reached=jnp.int32(3)))
     state, again = advance(env, state)
-    _, left = advance(env, state.replace(inner=past_the_gate(state.inner)))
-    np.testing.assert_allclose([opened.reward, again.reward, left.reward], [4 / 15, 0, 1 / 15], atol=1e-6)
+    state, left = advance(env, state.replace(inner=past_the_gate(state.inner)))
+    np.testing.assert_allclose([first.reward, again.reward, left.reward], [1 / 15, 0, 1 / 15], atol=1e-6)
+    assert state.reached == 0
 
 
 def test_a_chain_has_two_to_four_stages_and_is_not_mixed_with_other_tasks():
