@@ -62,7 +62,7 @@ def payments(recording: Recording) -> bytes:
         step = next(steps) + 1
         style: dict[str, Any] = {"fontsize": 8, "ha": "right", "va": "center", "parse_math": False}
         axes.annotate(sentence or "", (step, total[step]), (-4, 0), textcoords="offset points", **style)
-    axes.set(xlabel="step", ylabel="reward so far", xlim=(-0.12 * len(total), 1.02 * len(total)))
+    axes.set(xlabel="step", ylabel="reward so far", xlim=(-0.2 * len(total), 1.02 * len(total)))
     axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick < len(total)])
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="upper left")
