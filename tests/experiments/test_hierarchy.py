@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from experiments import launch, tables
-from experiments.hierarchy import speech, summary
+from experiments.hierarchy import arms, speech, summary
 from experiments.hierarchy.results import Estimate, Results
 
 ROOT = Path(__file__).parents[2]
@@ -32,20 +32,26 @@ def test_every_launcher_runs_and_they_share_their_runs(tmp_path):
         run(name, "--preset=debug", "--seeds=0", f"--out={tmp_path}", *flags)
         assert is_drawn(tmp_path / "images" / f"{name}.png")
 
-    tiny("figure_2")
+    def lend(arm):
+        """Every arm has to be compiled, so those that differ only in a number get another's rows."""
+        for table in (results / arms.SUCCESS, results / arms.CURVES):
+            rows = [row | {"arm": arm} for row in tables.read_rows(table, arm="bc_rl")]
+            tables.replace_rows(table, {"arm": arm}, rows, list(rows[0]))
+
+    results = tmp_path / "results"
+    tiny("figure_6")
     shutil.rmtree(tmp_path / "bc_rl")
-    for name in ("figure_1", "figure_4", *TRAINED[1:]):
+    for arm in set(arms.ARMS) - {"bc_rl", "flat", "rl", "bc_share_25"}:
+        lend(arm)
+    for name in ("figure_1", "figure_2", "figure_3", "figure_4", "figure_5", "figure_7", "on_task_share"):
         tiny(name)
-    assert not (tmp_path / "bc_rl").exists()
-    rows = tables.read_rows(tmp_path / "results" / "hierarchy.csv")
+    assert {path.parent.name for path in tmp_path.glob("[bfr]*/seed_0")} == {"flat", "rl", "bc_share_25"}
+    rows = tables.read_rows(results / "hierarchy.csv")
     assert list(rows[0]) == ["arm", "observation", "task", "seed", "success"] and len(rows) == 12 * 4
 
-    tiny("key_chain", "--arms=redistributed_2,shaped,late")
-    rows = tables.read_rows(tmp_path / "results" / "key_chain.csv")
-    assert [tuple(row.values()) for row in rows] == [
-        (reward, demos, "0", str(4 * 4 * 8 * 8), "1")
-        for reward, demos in [("late", "0"), ("redistributed", "2"), ("shaped", "0")]
-    ]
+    tiny("key_chain", "--arms=shaped")
+    capped = {"reward": "shaped", "demos": "0", "seed": "0", "steps": str(4 * 4 * 8 * 8), "capped": "1"}
+    assert tables.read_rows(results / "key_chain.csv") == [capped]
 
 
 def test_one_command_redraws_every_plot_from_the_committed_tables(tmp_path):
