@@ -31,9 +31,9 @@ class MetricsLog:
 
     def __init__(self, run: Path, stage: str, resumed_at: int) -> None:
         self._stage, self._path, board = stage, run / FILE, run / "tensorboard" / stage
+        board.mkdir(parents=True, exist_ok=True)
         kept = [row for row in read(run) if row["stage"] != stage or row["update"] <= resumed_at]
         files.write_bytes(self._path, "".join(json.dumps(row) + "\n" for row in kept).encode())
-        board.mkdir(parents=True, exist_ok=True)
         # `SummaryWriter` would hang on a full disk, once the thread that writes for it has died.
         self._board = event_file_writer.EventsWriter(str(board / "events"))
         self._event(resumed_at + 1, session_log=SessionLog(status=SessionLog.START))
