@@ -21,8 +21,9 @@ def _success(results: Results, names: Sequence[str]) -> str:
     def row(name: str) -> list[str]:
         hard = results.success(name, HARD)
         mean, low, high = Estimate.of(hard)
+        interval = f" ({low:.2f} to {high:.2f})" * (len(hard) > 1)
         by_task = [f"{np.mean(results.success(name, tasks)):.2f}" for tasks in BY_TASK.values()]
-        return [f"`{name}`", str(len(hard)), *by_task, f"**{mean:.2f}** ({low:.2f} to {high:.2f})"]
+        return [f"`{name}`", str(len(hard)), *by_task, f"**{mean:.2f}**{interval}"]
 
     return _markdown(["Arm", "Seeds", *BY_TASK, "Hard tasks"], map(row, names))
 
