@@ -1,8 +1,11 @@
 """The error that a user can cure."""
 
 import difflib
+import errno
 import numbers
 from collections.abc import Collection
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(ValueError):

@@ -1,6 +1,5 @@
 """Parses the command line, and turns a user's mistake into one line on standard error."""
 
-import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ import align
 from hrl_lang import compilation
 from hrl_lang.cli import agents, people, recordings, talk
 from hrl_lang.cli.command import Command
-from hrl_lang.errors import InputError, check_choice
+from hrl_lang.errors import NO_ROOM, InputError, check_choice
 from hrl_lang.training import config as configs
 from hrl_lang.training import presets
 
@@ -30,8 +29,7 @@ def main(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        cure = "make room, and repeat the command" if full else "check the path and its permissions"
+        cure = "make room, and repeat the command" if error.errno in NO_ROOM else "check the path and its permissions"
         return _fail(f"{error.filename or 'A file'}: {error.strerror or error}; {cure}.", 1)
     except KeyboardInterrupt:
         return _fail("Interrupted. Repeating a `train` command resumes it.", 130)

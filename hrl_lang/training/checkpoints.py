@@ -1,6 +1,5 @@
 """Orbax checkpoints of a learner's whole state. Each host writes its own shards, and any devices can read them."""
 
-import errno
 import functools
 import logging
 import os
@@ -16,12 +15,12 @@ import orbax.checkpoint as ocp
 from jax.sharding import Mesh
 
 from hrl_lang import progress
+from hrl_lang.errors import NO_ROOM
 from hrl_lang.training import hosts, sharding
 from hrl_lang.training.learner import LearnerState
 
 _KEPT = 2
 _CHECKSUM = "checksum"  # Orbax notices a short file, but not a changed byte.
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Checkpoints:
@@ -39,7 +38,7 @@ class Checkpoints:
         try:
             self._checkpointer.save(path, args=ocp.args.StandardSave(arrays | {_CHECKSUM: self._checksum(arrays)}))
         except (ValueError, OSError) as error:  # TensorStore has the system's error only in its text.
-            if code := next((code for code in _NO_ROOM if os.strerror(code) in str(error)), None):
+            if code := next((code for code in NO_ROOM if os.strerror(code) in str(error)), None):
                 raise OSError(code, os.strerror(code), str(self._folder)) from error
             raise
         hosts.on_leader(self._prune)
