@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from hrl_lang import trees
 from hrl_lang.agents.agent import Agent
@@ -16,7 +16,8 @@ from hrl_lang.demos.store import Utterance
 from hrl_lang.envs.keygate import actions
 from hrl_lang.envs.keygate.env import KeyGate, KeyGateState
 from hrl_lang.envs.keygate.view import View, view_of
-from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome
+from hrl_lang.envs.protocol import Outcome
+from hrl_lang.envs.wrappers import Wrapper
 from hrl_lang.errors import InputError
 from hrl_lang.llm import description, replies
 from hrl_lang.llm.history import History, Speaker
@@ -60,25 +61,16 @@ class _Recorded(struct.PyTreeNode):
     frame: Frames  # The one before, with the action that led here.
 
 
-class _Recorder(Environment):
+class _Recorder(Wrapper):
     """Keeps each step's frame in the state, which is how the low level's actions get out of `Hierarchy.follow`."""
 
-    world: KeyGate
-
-    @property
-    def action_spec(self) -> ActionSpec:
-        return self.world.action_spec
-
     def start(self, key: PRNGKeyArray) -> _Recorded:
-        inner = self.world.start(key)
+        inner = self.env.start(key)
         return _Recorded(inner, _frame(inner))
 
     def advance(self, state: _Recorded, action: Int[Array, "10"]) -> tuple[_Recorded, Outcome]:
-        inner, outcome = self.world.advance(state.inner, action)
+        inner, outcome = self.env.advance(state.inner, action)
         return _Recorded(inner, _frame(state.inner, action, outcome.reward)), outcome
-
-    def observe(self, state: _Recorded) -> PyTree:
-        return self.world.observe(state.inner)
 
 
 def _frame(
