@@ -67,7 +67,7 @@ def analyze(
         gaps: What gaps cost when the demonstrations are aligned; nothing by default, except with "blosum62".
             Episodes are always scored with free gaps.
         strategies: How many groups to align apart; by default, as many as stand clearly apart.
-        refinements: Rounds of realignment; by default up to 3, fewer for very large inputs.
+        refinements: Rounds of realignment; by default up to 3, fewer once they gain little or for very large inputs.
         minority_share: The most that columns without a majority may be worth together, relative to those with one.
             0 pays for no detour; `math.inf` is the paper's unguarded profile.
         pay_equally_above: Pay only the sub-goals at this threshold, and each the same.

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from align.dp.path import Side, best_path
+from align.dp.path import Path, Side, best_path
 from align.guide import branches, guide_tree
 from align.progress import progress_bar
 from align.scoring import Gaps
@@ -17,6 +17,8 @@ GAP = -1
 DEFAULT_ROUNDS = 3
 CELLS_FOR_REFINEMENT = 4e9  # By default, no more rounds than fit in this: about half a minute of a CPU core.
 MAX_BRANCHES_REFINED = 32
+MAX_DENSE_ALPHABET = 64  # Up to here, building a sparse profile costs more than its zeros do.
+LEAST_GAIN = 0.005  # By default, a pass that adds less of the sum of pairs is not repeated.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,16 +35,17 @@ class Alignment:
     def of(cls, member: int, events: np.ndarray) -> "Alignment":
         return cls(np.array([member]), np.full(len(events), member), events, np.arange(len(events)), len(events))
 
-    def select(self, members: np.ndarray) -> "Alignment":
-        """These members alone, without the columns that they leave empty."""
+    def select(self, members: np.ndarray) -> tuple["Alignment", Bool[np.ndarray, " length"]]:
+        """These members alone, without the columns that they leave empty, and which columns they use."""
         kept = np.isin(self.owners, members, kind="table")
         columns = self.columns[kept]
         used = np.bincount(columns, minlength=self.length) > 0
-        return Alignment(members, self.owners[kept], self.events[kept], np.cumsum(used)[columns] - 1, int(used.sum()))
+        columns = np.cumsum(used)[columns] - 1
+        return Alignment(members, self.owners[kept], self.events[kept], columns, int(used.sum())), used
 
-    def counts(self, alphabet: int, weights: np.ndarray | None = None) -> sparse.csr_array:
-        """How often each event stands in each column, as [columns, alphabet]. `weights` are by sequence."""
-        values = np.ones(len(self.events)) if weights is None else weights[self.owners]
+    def counts(self, alphabet: int, shares: np.ndarray | None = None) -> sparse.csr_array:
+        """How often each event stands in each column, as [columns, alphabet]. `shares` weigh the entries."""
+        values = np.ones(len(self.events)) if shares is None else shares
         return sparse.csr_array((values, (self.columns, self.events)), shape=(self.length, alphabet))
 
     def row(self, member: int) -> Int[np.ndarray, " length"]:
@@ -60,10 +63,11 @@ class Aligner:
     gaps: Gaps
     weights: Float[np.ndarray, " sequences"]
 
-    def merge(self, a: Alignment, b: Alignment) -> Alignment:
+    def merge(self, a: Alignment, b: Alignment, near: Path | None = None) -> Alignment:
         """The best alignment that keeps the columns of both."""
-        a, b = sorted((a, b), key=lambda alignment: alignment.length)
-        path = best_path(self._side(a), self._side(b), self.matrix)
+        if a.length > b.length:
+            return self.merge(b, a, near and Path(near.has_b, near.has_a))
+        path = best_path(self._side(a), self._side(b), self.matrix, near)
         return Alignment(
             np.concatenate([a.members, b.members]),
             np.concatenate([a.owners, b.owners]),
@@ -74,14 +78,20 @@ class Aligner:
 
     def realign(self, alignment: Alignment, group: np.ndarray) -> Alignment:
         """Takes `group` out and merges it back, which with free gaps never lowers the sum of pairs."""
-        return self.merge(alignment.select(group), alignment.select(np.setdiff1d(alignment.members, group)))
+        (a, has_a), (b, has_b) = map(alignment.select, (group, np.setdiff1d(alignment.members, group)))
+        return self.merge(a, b, Path(has_a, has_b))
+
+    def sum_of_pairs(self, alignment: Alignment) -> float:
+        """The score of every two events that share a column."""
+        counts = alignment.counts(len(self.matrix))
+        return ((counts.T @ counts).multiply(self.matrix).sum() - self.matrix.diagonal()[alignment.events].sum()) / 2
 
     def _side(self, alignment: Alignment) -> Side:
         weights = self.weights / self.weights[alignment.members].sum()
-        frequencies = alignment.counts(len(self.matrix), weights).astype(np.float32)
+        shares = weights[alignment.owners]
+        frequencies = _profile(alignment, len(self.matrix), shares).astype(np.float32)
         if self.gaps.free:
             return Side(frequencies, np.zeros((3, alignment.length)), 0.0)
-        shares = weights[alignment.owners]
         occupancy = np.bincount(alignment.columns, shares, alignment.length)
         # A new gap is charged only to the sequences that do not have one there already.
         unbroken = _followed_at_once(alignment)
@@ -89,6 +99,13 @@ class Aligner:
         sites[-1:] = self.gaps.ends * occupancy[-1:]
         costs = np.stack([(self.gaps.open - self.gaps.extend) * occupancy, self.gaps.extend * occupancy, sites])
         return Side(frequencies, costs, self.gaps.ends * (occupancy[0] if alignment.length else 1))
+
+
+def _profile(alignment: Alignment, alphabet: int, shares: np.ndarray) -> np.ndarray | sparse.csr_array:
+    if alphabet > MAX_DENSE_ALPHABET:
+        return alignment.counts(alphabet, shares)
+    cells = alignment.columns * alphabet + alignment.events
+    return np.bincount(cells, shares, alignment.length * alphabet).reshape(-1, alphabet)
 
 
 def _followed_at_once(alignment: Alignment) -> Bool[np.ndarray, " entries"]:
@@ -118,14 +135,27 @@ def multiple_alignment(
     if len(sequences) < 3:
         return alignment
 
-    groups = leaves[len(sequences) : -1][::-1][:MAX_BRANCHES_REFINED] + leaves[: len(sequences)]
+    passes = [leaves[len(sequences) : -1][::-1][:MAX_BRANCHES_REFINED], leaves[: len(sequences)]]
+    return _refined(alignment, aligner, passes, rounds, progress)
+
+
+def _refined(
+    alignment: Alignment, aligner: Aligner, passes: list[list[np.ndarray]], rounds: int | None, progress: bool
+) -> Alignment:
+    """In a round, each pass realigns its groups in turn."""
+    # With gap costs, the sum of pairs is not what a merge raises.
+    stops_early = rounds is None and aligner.gaps.free
     if rounds is None:
-        cells = alignment.length * sum(alignment.select(group).length for group in groups)
+        cells = alignment.length * sum(alignment.select(group)[0].length for groups in passes for group in groups)
         rounds = min(DEFAULT_ROUNDS, int(CELLS_FOR_REFINEMENT / max(cells, 1)))
-    with progress_bar("Refining", rounds * len(groups), progress) as bar:
-        for group in groups * rounds:
-            alignment = aligner.realign(alignment, group)
-            bar.update()
+    with progress_bar("Refining", rounds * sum(map(len, passes)), progress) as bar:
+        for groups in passes * rounds:
+            before = aligner.sum_of_pairs(alignment)
+            for group in groups:
+                alignment = aligner.realign(alignment, group)
+                bar.update()
+            if stops_early and aligner.sum_of_pairs(alignment) - before <= LEAST_GAIN * abs(before):
+                groups.clear()
     return alignment
 
 

@@ -1,7 +1,7 @@
 """The best global alignment of two profiles.
 
 The table is filled in tiles of one shape, so one compilation serves every length. Only the tiles' edges are kept;
-the traceback fills again the few tiles that it crosses.
+the traceback fills again the few tiles that it crosses. To improve a known path, only the tiles near it are filled.
 """
 
 import functools
@@ -20,30 +20,30 @@ from align.dp.tuning import as_one_loop, bucket, pad_to
 
 ROWS, COLUMNS = 256, 512
 CACHED_TILES = 256
+REACH = 256  # How many columns to either side of a known path are sure to be searched.
 BYTES_PER_CELL = 8 * (1 / ROWS + 1 / COLUMNS)
 
 
 class Side(NamedTuple):
     """A profile as the aligner sees it."""
 
-    frequencies: sparse.csr_array  # [columns, alphabet]
+    frequencies: np.ndarray | sparse.csr_array  # [columns, alphabet]
     costs: Float[np.ndarray, "3 columns"]  # The fields of `GapCosts`.
     first_site: float  # `GapCosts.site` before the first column.
 
 
 class Path(NamedTuple):
-    """An alignment: its score and, for each of its columns, whether each side has a column there."""
+    """An alignment: for each of its columns, whether each side has a column there."""
 
-    score: float
     has_a: Bool[np.ndarray, " length"]
     has_b: Bool[np.ndarray, " length"]
 
 
-def best_path(a: Side, b: Side, matrix: Float[np.ndarray, "alphabet alphabet"]) -> Path:
+def best_path(a: Side, b: Side, matrix: Float[np.ndarray, "alphabet alphabet"], near: Path | None = None) -> Path:
     """Aligns `a` with `b`; a pair of columns scores `a.frequencies[i] @ matrix @ b.frequencies[j]`."""
-    table = _Table(a, b, matrix)
+    table = _Table(a, b, matrix, near)
     i, j = table.shape
-    score = table.fill()
+    table.fill()
     backwards, gap = [], np.int32(MATCH)
     while i and j:
         band, tile = (i - 1) // ROWS, (j - 1) // COLUMNS
@@ -53,44 +53,47 @@ def best_path(a: Side, b: Side, matrix: Float[np.ndarray, "alphabet alphabet"]) 
         backwards.append(steps[:count])
     steps = np.concatenate([*backwards, np.full(i, DOWN), np.full(j, ACROSS)])[::-1]
     table.clear()
-    return Path(score, steps != ACROSS, steps != DOWN)
+    return Path(steps != ACROSS, steps != DOWN)
 
 
 class _Table:
     """The score table, held as the edges between its tiles."""
 
-    def __init__(self, a: Side, b: Side, matrix: np.ndarray) -> None:
+    def __init__(self, a: Side, b: Side, matrix: np.ndarray, near: Path | None) -> None:
         self.a, self.b, self.matrix = a, b, matrix
         self.shape = a.costs.shape[1], b.costs.shape[1]
         self.bands, self.tiles = math.ceil(self.shape[0] / ROWS), math.ceil(self.shape[1] / COLUMNS)
         self.down, self.across = pad_to(a.costs, 3, self.bands * ROWS), pad_to(b.costs, 3, self.tiles * COLUMNS)
-        self.tops = np.empty((self.bands + 1, 2, self.tiles * COLUMNS), np.float32)
-        self.lefts = np.empty((self.tiles + 1, 2, self.bands * ROWS), np.float32)
+        self.searched = [range(self.tiles) if near is None else self._near(near, band) for band in range(self.bands)]
+        self.tops = np.full((self.bands + 1, 2, self.tiles * COLUMNS), IMPOSSIBLE, np.float32)
+        self.lefts = np.full((self.tiles + 1, 2, self.bands * ROWS), IMPOSSIBLE, np.float32)
         self.tops[0], self.lefts[0] = _border(self.across, a.first_site), _border(self.down, b.first_site)
         self.band = functools.lru_cache(1)(self._band)
         self.tile = functools.lru_cache(CACHED_TILES)(self._tile)
 
-    def fill(self) -> float:
-        """Fills in every edge and returns the best score."""
-        height, width = self.shape
-        for band, tile in np.ndindex(self.bands, self.tiles):
-            bottom, right, _ = self.tile(band, tile)
-            self.tops[band + 1, :, _span(tile, COLUMNS)], self.lefts[tile + 1, :, _span(band, ROWS)] = bottom, right
-        if width:
-            return float(self.tops[-1, 0, width - 1])
-        return float(self.lefts[0, 0, height - 1]) if height else 0.0
+    def fill(self) -> None:
+        for band, tiles in enumerate(self.searched):
+            for tile in tiles:
+                bottom, right, _ = self.tile(band, tile)
+                self.tops[band + 1, :, _span(tile, COLUMNS)], self.lefts[tile + 1, :, _span(band, ROWS)] = bottom, right
 
     def clear(self) -> None:
         """Frees the memory now: the caches refer back to the table, so it would wait for the garbage collector."""
         del self.band, self.tile
 
+    def _near(self, path: Path, band: int) -> range:
+        enters, leaves = np.searchsorted(np.cumsum(path.has_a), [band * ROWS, (band + 1) * ROWS + 1])
+        first, last = (np.count_nonzero(path.has_b[:step]) for step in (enters, leaves))
+        return range(max(first - REACH, 0) // COLUMNS, min((last + REACH) // COLUMNS + 1, self.tiles))
+
     def _band(self, band: int) -> tuple[np.ndarray, np.ndarray]:
         """Two factors of a band's scores, over just the events in it, so that a large alphabet costs little."""
-        rows = self.a.frequencies[_span(band, ROWS)]
-        present = np.unique(rows.indices)
+        rows, tiles = self.a.frequencies[_span(band, ROWS)], self.searched[band]
+        present = np.flatnonzero(rows.sum(axis=0))
+        own = rows[:, present] if isinstance(rows, np.ndarray) else rows[:, present].toarray()
         inner = bucket(len(present))
-        against_b = self.b.frequencies @ self.matrix[present].T
-        return pad_to(rows.toarray()[:, present], ROWS, inner), pad_to(against_b, self.tiles * COLUMNS, inner)
+        against_b = self.b.frequencies[tiles.start * COLUMNS : tiles.stop * COLUMNS] @ self.matrix[present].T
+        return pad_to(own, ROWS, inner), pad_to(against_b, len(tiles) * COLUMNS, inner)
 
     def _tile(self, band: int, tile: int) -> tuple[Array, Array, Array]:
         rows, columns = _span(band, ROWS), _span(tile, COLUMNS)
@@ -100,7 +103,7 @@ class _Table:
             corner = self.lefts[0, 0, rows.start - 1] if band else np.float32(0)
         frequencies, against_b = self.band(band)
         return _fill(
-            _column_scores(frequencies, against_b[columns]),
+            _column_scores(frequencies, against_b[_span(tile - self.searched[band].start, COLUMNS)]),
             min(ROWS, self.shape[0] - rows.start),
             corner,
             np.vstack([self.lefts[tile, :, rows], self.down[:, rows]]),

@@ -5,6 +5,7 @@ import pytest
 from Bio.Align import PairwiseAligner, substitution_matrices
 
 import align
+from align import msa
 from align.dp import path
 from align.dp.pairs import pair_scores
 from align.scoring import BLOSUM62_GAPS, blosum62
@@ -82,6 +83,36 @@ def test_refinement_raises_the_sum_of_pairs(noisy):
     matrix = align.Matrix(LETTERS, 2 * np.eye(20) - 1)
     scores = [sum_of_pairs(align.align_sequences(sequences, scoring=matrix, refinements=n), matrix) for n in (0, 1, 3)]
     assert scores[0] < scores[1] <= scores[2]
+
+
+@pytest.mark.parametrize("gaps", [align.Gaps(), BLOSUM62_GAPS], ids=str)
+def test_realigning_near_a_long_path_finds_what_a_whole_search_does(gaps, monkeypatch):
+    rng = np.random.default_rng(0)
+    head, tail = protein(rng, 700), protein(rng, 700)
+    texts = [head + tail, head + protein(rng, 1200) + tail, head[100:] + tail[:300] + protein(rng, 40) + tail[300:]]
+    fills, fill = [], path._fill
+    monkeypatch.setattr(path, "_fill", lambda *tile: fills.append(path.REACH) or fill(*tile))
+    near = align.align_sequences(texts, scoring="blosum62", gaps=gaps, refinements=1)
+    monkeypatch.setattr(path, "REACH", 10**6)
+    assert align.align_sequences(texts, scoring="blosum62", gaps=gaps, refinements=1) == near
+    assert fills.count(10**6) > 1.3 * (len(fills) - fills.count(10**6))
+
+
+def test_sparse_and_dense_profiles_align_alike(monkeypatch):
+    rng = np.random.default_rng(0)
+    texts = [protein(rng, 300), protein(rng, 600)]
+    dense = align.align_sequences(texts, scoring="blosum62")
+    monkeypatch.setattr(msa, "MAX_DENSE_ALPHABET", 0)
+    assert align.align_sequences(texts, scoring="blosum62") == dense
+
+
+def test_by_default_a_pass_that_gains_nothing_is_not_repeated(monkeypatch):
+    groups, realign = [], msa.Aligner.realign
+    monkeypatch.setattr(msa.Aligner, "realign", lambda *given: groups.append(given[-1]) or realign(*given))
+    align.align_sequences(["abc"] * 4)
+    once = len(groups)
+    align.align_sequences(["abc"] * 4, refinements=3)
+    assert (once, len(groups) - once) == (2 + 4, 3 * (2 + 4))
 
 
 def test_recovers_a_scripted_protein_family():
