@@ -144,16 +144,22 @@ def test_training_gets_new_levels_and_tells_truncation_from_termination(adapter,
 
 
 def test_ppo_learns_a_task_that_changes_with_every_level(adapter):
+    class OneGuess(Guess):
+        """With more, a policy that is sure and wrong stays in one level, and learning turns on rounding."""
+
+        def advance(self, state, action):
+            return state, super().advance(state, action)[1].replace(terminated=jnp.bool(True))
+
     had_it, success = hasattr(jax, "device_put_replicated"), []
     adapter.train_ppo(
-        adapter.to_brax(Guess()),
-        **{"num_timesteps": 30_000, "episode_length": 1_000, "num_envs": 8, "batch_size": 32, "num_minibatches": 2},
+        adapter.to_brax(OneGuess()),
+        **{"num_timesteps": 30_000, "episode_length": 2, "num_envs": 8, "batch_size": 32, "num_minibatches": 2},
         **{"unroll_length": 4, "learning_rate": 3e-3, "discounting": 0.0, "normalize_observations": True},
         num_evals=2,
         network_factory=small_networks,
-        progress_fn=lambda _, metrics: success.append(1 / metrics["eval/avg_episode_length"]),
+        progress_fn=lambda _, metrics: success.append(metrics["eval/episode_reward"]),
     )
-    assert success[0] < 0.45 and success[-1] > 0.6
+    assert success[0] < 0.5 and success[-1] > 0.75
     assert hasattr(jax, "device_put_replicated") == had_it
 
 
