@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from absl import app, flags
+from absl import app, flags, logging
 
 import align
 from hrl_lang.errors import InputError
@@ -27,6 +27,7 @@ def numbers(name: str, kind: Callable[[str], Number]) -> list[Number]:
 
 def run(main: Callable[[list[str]], None]) -> None:
     """`app.run`, with one line for a mistake."""
+    logging.set_verbosity(logging.WARNING)  # JAX and Orbax chatter at absl's default.
     try:
         app.run(main)
     except (InputError, align.InputError, OSError) as error:

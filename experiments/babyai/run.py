@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from absl import app, flags, logging
+from absl import flags, logging
 
 import hrl_lang
 from experiments.babyai import level
@@ -54,4 +54,4 @@ if __name__ == "__main__":
     flags.DEFINE_integer("cloning", 2000, "Updates that only clone.", lower_bound=2)
     flags.DEFINE_integer("reinforcing", 100, "Updates that add RL.", lower_bound=1)
     flags.DEFINE_integer("episodes", 500, "Unseen levels in the evaluation.", lower_bound=1)
-    app.run(main)
+    launch.run(main)

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import app, flags
+from absl import flags
 from sklearn.metrics import roc_auc_score
 
 import align
 from align.io.matrices import read_matrix
 from align.scoring import DEFAULT_SCHEME, SCHEMES
+from experiments import launch
 
 Rows = Sequence[Sequence[Hashable | None]]
 Results = Iterator[tuple[str, float]]
@@ -95,4 +96,4 @@ def main(_: list[str]) -> None:
 
 if __name__ == "__main__":
     flags.DEFINE_string("data", None, "The folder that holds planted/, proteins/ and cooking/.", required=True)
-    app.run(main)
+    launch.run(main)

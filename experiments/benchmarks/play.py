@@ -10,8 +10,10 @@ import shutil
 import subprocess
 import sys
 
-from absl import app, flags
+from absl import flags
 from playwright.sync_api import Browser, sync_playwright
+
+from experiments import launch
 
 _PAIRS = flags.DEFINE_list("pairs", ["1", "2", "4"], "The numbers of pairs that play at once.")
 _SECONDS = flags.DEFINE_float("seconds", 10.0, "How long each timing lasts.")
@@ -64,4 +66,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    app.run(main)
+    launch.run(main)

@@ -6,8 +6,9 @@ python -m experiments.bridges.brax_ppo [--task=KeyChoice] [--steps=N] [--seed=N]
 import functools
 from typing import Any
 
-from absl import app, flags
+from absl import flags
 
+from experiments import launch
 from experiments.tables import write_rows
 from hrl_lang import envs
 from hrl_lang.envs.keygate.env import TIME_LIMIT
@@ -61,4 +62,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    app.run(main)
+    launch.run(main)

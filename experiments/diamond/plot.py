@@ -7,9 +7,11 @@ import csv
 import sys
 from pathlib import Path
 
-from absl import app, flags
+from absl import flags
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+
+from experiments import launch
 
 _METHODS = {
     "align_rudder": ("Align-RUDDER", "#2f6fde", "o-"),
@@ -53,4 +55,4 @@ if __name__ == "__main__":
     flags.DEFINE_string("csv", None, "A diamond_subgoals.csv.", required=True)
     flags.DEFINE_string("out", None, "The picture to write.", required=True)
     flags.DEFINE_integer("seed", 0, "The run to draw.")
-    app.run(main)
+    launch.run(main)

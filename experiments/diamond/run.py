@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from absl import app, flags, logging
+from absl import flags, logging
 
 from experiments.diamond import cumsum, demos, evaluation, examples, film, network, subgoals, tables, training
 from experiments.diamond.subgoals import Guided
@@ -91,4 +91,4 @@ if __name__ == "__main__":
             flags.DEFINE_integer(setting.name, setting.default, setting.metadata["help"], lower_bound=1)
         else:
             flags.DEFINE_float(setting.name, getattr(Settings, setting.name), setting.metadata["help"], 0, 1)
-    app.run(main)
+    launch.run(main)

@@ -11,10 +11,11 @@ import os
 import statistics
 import tempfile
 
-from absl import app, flags
+from absl import flags
 
 import align.minari
 from align.gymnasium import RedistributeReward
+from experiments import launch
 from experiments.bridges.doorkey import demos, world
 from experiments.bridges.doorkey.learner import Result, Settings, learn
 from experiments.bridges.doorkey.tuning import tune
@@ -77,4 +78,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    app.run(main)
+    launch.run(main)
