@@ -27,7 +27,7 @@ def numbers(name: str, kind: Callable[[str], Number]) -> list[Number]:
 
 def run(main: Callable[[list[str]], None]) -> None:
     """`app.run`, with one line for a mistake."""
-    logging.set_verbosity(logging.WARNING)  # JAX and Orbax chatter at absl's default.
+    logging.set_verbosity(logging.WARNING)  # Orbax writes a page for every checkpoint.
     try:
         app.run(main)
     except (InputError, align.InputError, OSError) as error:

@@ -23,5 +23,5 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
 def check_count(what: str, value: object, least: int = 1) -> int:
     """`value` as an int, if it is a whole number of at least `least`."""
     if not isinstance(value, numbers.Real) or value % 1 or value < least:
-        raise InputError(f"The number of {what} must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
     return int(float(value))

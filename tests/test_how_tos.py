@@ -14,14 +14,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", ["api.md", "world.md", "your-environment.md"])
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, code_blocks, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
-    blocks = re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.M | re.S)
-    assert blocks
     namespace = {}
-    for language, name, body in blocks:
+    for language, name, body in code_blocks(page):
         if name:
             Path(name).write_text(body)
         elif language == "sh":

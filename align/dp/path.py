@@ -83,7 +83,7 @@ class _Table:
 
     def _near(self, path: Path, band: int) -> range:
         enters, leaves = np.searchsorted(np.cumsum(path.has_a), [band * ROWS, (band + 1) * ROWS + 1])
-        first, last = (np.count_nonzero(path.has_b[:step]) for step in (enters, leaves))
+        first, last = (int(path.has_b[:step].sum()) for step in (enters, leaves))
         return range(max(first - REACH, 0) // COLUMNS, min((last + REACH) // COLUMNS + 1, self.tiles))
 
     def _band(self, band: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from absl import flags, logging
+from absl import flags
 
 import hrl_lang
+from experiments import launch
 from experiments.babyai import level
 from hrl_lang.demos import store
 from hrl_lang.training import run
@@ -29,11 +30,10 @@ def settings(agent: str, cloning: int, reinforcing: int, episodes: int) -> dict[
 
 
 def main(_: list[str]) -> None:
-    logging.set_verbosity(logging.WARNING)  # Orbax writes a page for every checkpoint.
     options, env = flags.FLAGS, level.environment()
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["level", "agent", "seed", "demos", "episodes", "success", "mean_return"])
-    for seed in map(int, options.seeds):
+    for seed in launch.numbers("seeds", int):
         for agent in ("hierarchical", "flat"):
             folder = Path(options.out, f"{agent}-{seed}")
             if not (folder / "demos" / store.HEADER).exists():

@@ -4,13 +4,13 @@ python -m experiments.diamond.run --out=runs/diamond --seed=0
 """
 
 import dataclasses
-import sys
 from pathlib import Path
 
 import jax
 import numpy as np
-from absl import flags, logging
+from absl import flags
 
+from experiments import launch
 from experiments.diamond import cumsum, demos, evaluation, examples, film, network, subgoals, tables, training
 from experiments.diamond.subgoals import Guided
 from experiments.diamond.task import Diamond, make_worlds
@@ -74,13 +74,9 @@ def _claim(folder: Path, settings: Settings) -> None:
 
 def main(_: list[str]) -> None:
     given = flags.FLAGS
-    logging.set_verbosity(logging.WARNING)  # Orbax writes a page for every checkpoint.
     cumsum.install()
-    try:
-        settings = Settings(**{field.name: getattr(given, field.name) for field in dataclasses.fields(Settings)})
-        run(Path(given.out), given.seed, settings)
-    except InputError as error:
-        sys.exit(str(error))
+    settings = Settings(**{field.name: getattr(given, field.name) for field in dataclasses.fields(Settings)})
+    run(Path(given.out), given.seed, settings)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from experiments.hierarchy.results import BY_TASK, OVERALL, Results
 _RATIOS = {"rl": "RL alone", "bc_1_rl_1000": "1:1000", "bc_rl": "1:2", "bc_1000_rl_1": "1000:1", "bc": "BC alone"}
 _COLOURS = dict(zip(OVERALL, (panels.BLUE, panels.RED), strict=True))
 _COMMANDS_SHOWN = 12
-NAME, ARMS = "figure_2", ("flat", *_RATIOS)
+_ARMS = ("flat", *_RATIOS)
 
 
 def draw(results: Results) -> Figure:
@@ -50,9 +50,7 @@ def _commands(axes: Axes, results: Results) -> None:
     axes.legend(frameon=False)
 
 
-def main(_: list[str]) -> None:
-    launch.reproduce(NAME, ARMS, draw)
-
+PLOT = launch.Plot("figure_2", draw, _ARMS)
 
 if __name__ == "__main__":
-    launch.run(main)
+    launch.run(PLOT.main)

@@ -3,21 +3,10 @@
 python -m experiments.hierarchy.figure_7
 """
 
-from matplotlib.figure import Figure
+from experiments.hierarchy import launch
+from experiments.hierarchy.results import BY_TASK
 
-from experiments.hierarchy import launch, panels
-from experiments.hierarchy.results import BY_TASK, Results
-
-NAME, ARMS = "figure_7", ("bc", "bc_1000_rl_1", "bc_rl", "bc_1_rl_1000", "rl")
-
-
-def draw(results: Results) -> Figure:
-    return panels.learning_curves(results, ARMS, BY_TASK)
-
-
-def main(_: list[str]) -> None:
-    launch.reproduce(NAME, ARMS, draw)
-
+PLOT = launch.Plot.of_curves("figure_7", ("bc", "bc_1000_rl_1", "bc_rl", "bc_1_rl_1000", "rl"), BY_TASK)
 
 if __name__ == "__main__":
-    launch.run(main)
+    launch.run(PLOT.main)

@@ -15,7 +15,6 @@ from hrl_lang.errors import InputError, check_choice
 
 _ARMS = flags.DEFINE_list("arms", list(chains.COMPARED), f"Any of these, and {', '.join(chains.OTHER_DESIGNS)}.")
 _COLOURS = dict(zip(chains.COMPARED, (panels.BLUE, panels.SKY, panels.PINK, panels.GREEN, panels.ORANGE), strict=True))
-NAME = "key_chain"
 
 
 def draw(results: Results) -> Figure:
@@ -47,11 +46,14 @@ def _total(axes: Axes, place: int, rows: list[dict[str, str]], colour: str) -> N
         axes.plot(at, place + offset, ">" if int(row["capped"]) else ".", color="black", markersize=4)
 
 
+PLOT = launch.Plot("key_chain", draw)
+
+
 def main(_: list[str]) -> None:
     for name in _ARMS.value:
         check_choice("arm", name, chains.ARMS)
     chains.complete(launch.the_study(), _ARMS.value, launch.seeds())
-    launch.redraw(NAME, draw)
+    PLOT.redraw()
 
 
 if __name__ == "__main__":

@@ -1,14 +1,15 @@
 """The flags that every launcher here has, and the two steps that each takes: complete the tables, then draw."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from absl import flags
 from matplotlib.figure import Figure
 
 from align import plots
 from experiments import launch
-from experiments.hierarchy import arms, study
+from experiments.hierarchy import arms, panels, study
 from experiments.hierarchy.results import Results
 from hrl_lang import progress
 
@@ -29,14 +30,25 @@ def seeds() -> list[int]:
     return launch.numbers(_SEEDS.name, int)
 
 
-def reproduce(name: str, arm_names: Sequence[str], draw: Callable[[Results], Figure]) -> None:
-    arms.complete(the_study(), arm_names, seeds())
-    redraw(name, draw)
+class Plot(NamedTuple):
+    """A picture, and the arms on the four tasks that it needs."""
 
+    name: str
+    draw: Callable[[Results], Figure]
+    arm_names: Sequence[str] = ()
 
-def redraw(name: str, draw: Callable[[Results], Figure]) -> None:
-    chosen = the_study()
-    save(name + "_pixels" * (chosen.observation == "pixels"), draw(Results(chosen.results, chosen.observation)))
+    @classmethod
+    def of_curves(cls, name: str, arm_names: Sequence[str], groups: Mapping[str, Sequence[str]]) -> "Plot":
+        return cls(name, lambda results: panels.learning_curves(results, arm_names, groups), arm_names)
+
+    def main(self, _: list[str]) -> None:
+        arms.complete(the_study(), self.arm_names, seeds())
+        self.redraw()
+
+    def redraw(self) -> None:
+        chosen = the_study()
+        figure = self.draw(Results(chosen.results, chosen.observation))
+        save(self.name + "_pixels" * (chosen.observation == "pixels"), figure)
 
 
 def save(name: str, figure: Figure) -> None:

@@ -10,7 +10,7 @@ from experiments.hierarchy.results import OVERALL, Results
 
 _SUFFIXES = {"25%": "_share_25", "50%": "", "100%": "_share_100"}
 _LABELS = {"bc": "BC alone", "bc_rl": "BC+RL"}
-NAME, ARMS = "on_task_share", tuple(arm + suffix for suffix in _SUFFIXES.values() for arm in _LABELS)
+_ARMS = tuple(arm + suffix for suffix in _SUFFIXES.values() for arm in _LABELS)
 
 
 def draw(results: Results) -> Figure:
@@ -27,9 +27,7 @@ def draw(results: Results) -> Figure:
     return figure
 
 
-def main(_: list[str]) -> None:
-    launch.reproduce(NAME, ARMS, draw)
-
+PLOT = launch.Plot("on_task_share", draw, _ARMS)
 
 if __name__ == "__main__":
-    launch.run(main)
+    launch.run(PLOT.main)

@@ -24,9 +24,9 @@ FIGURES = (figure_2, figure_3, figure_6, figure_7, key_chain, on_task_share, fig
 def main(_: list[str]) -> None:
     for figure in FIGURES:
         try:
-            launch.redraw(figure.NAME, figure.draw)
+            figure.PLOT.redraw()
         except InputError as error:
-            progress.note(f"Skipped {figure.NAME}: {error}")
+            progress.note(f"Skipped {figure.PLOT.name}: {error}")
     study = launch.the_study()
     print("\n\n".join(summary.tables_of(Results(study.results, study.observation))))
 

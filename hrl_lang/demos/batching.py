@@ -133,7 +133,7 @@ def split(
     if too_long := tokenizer.count_too_long(list(numbers)):
         progress.note(f"Warning: {too_long} sentences are longer than {MAX_TOKENS} tokens; training uses their start.")
     steps = np.array([episode.steps for episode in demos.episodes])
-    starts = np.cumsum([0, *steps + 1]).tolist()
+    starts = demos.starts.tolist()
     sentences = tokenizer.encode(list(numbers))
 
     def corpus(chosen: np.ndarray, pairs: Rewordings | None) -> Corpus:

@@ -20,7 +20,7 @@ _SHARD_EPISODES = 4096
 
 def select(demos: Demonstrations, numbers: Sequence[int]) -> Demonstrations:
     """The episodes with these numbers, of which there must be at least one."""
-    starts = _starts(demos)
+    starts = demos.starts
     rows = np.concatenate([np.arange(starts[number], starts[number + 1]) for number in numbers])
     return Demonstrations([demos.episodes[number] for number in numbers], trees.index(demos.frames, rows))
 
@@ -74,7 +74,7 @@ def validate(folder: Path) -> tuple[list[Episode], list[str]]:
         except InputError as error:
             faults.append(str(error))
             continue
-        for episode, (start, end) in zip(shard.episodes, itertools.pairwise(_starts(shard)), strict=True):
+        for episode, (start, end) in zip(shard.episodes, itertools.pairwise(shard.starts), strict=True):
             frames = trees.index(shard.frames, slice(start, end))
             faults += [f"{path}, episode {len(episodes)}: {fault}." for fault in _faults(episode, frames)]
             episodes.append(episode)
@@ -98,7 +98,3 @@ def _faults(episode: Episode, frames: AnyFrames) -> Iterator[str]:
             yield "a person has no pseudonym"
         if not person.consent:
             yield f"no consent is on record for {person.name!r}"
-
-
-def _starts(demos: Demonstrations) -> np.ndarray:
-    return np.cumsum([0, *(episode.steps + 1 for episode in demos.episodes)])

@@ -43,11 +43,11 @@ class Demonstration:
 def save_demos(folder: str | os.PathLike[str], episodes: Iterable[Demonstration], *, played_by: str) -> None:
     """Writes a new demonstration set of your own environment. `played_by` is "scripted", "person" or "agent"."""
     check_choice("player", played_by, PLAYERS)
-    store.save(Path(folder).expanduser(), in_shards(episodes, Player(played_by)), {"players": played_by})
+    singles = (convert(episode, number, Player(played_by)) for number, episode in enumerate(episodes))
+    store.save(Path(folder).expanduser(), in_shards(singles), {"players": played_by})
 
 
-def in_shards(episodes: Iterable[Demonstration], player: Player) -> Iterator[Demonstrations]:
-    singles = (convert(episode, number, player) for number, episode in enumerate(episodes))
+def in_shards(singles: Iterator[Demonstrations]) -> Iterator[Demonstrations]:
     while shard := list(itertools.islice(singles, _SHARD_EPISODES)):
         yield Demonstrations.join(shard)
 
@@ -66,7 +66,7 @@ def check_fit(demos: Demonstrations, env: Environment | None) -> None:
     if stored != wanted:
         raise InputError(f"The demonstrations observe {stored} and the environment {wanted}; make them agree.")
     # The idle action of a final frame is never learned, and may lie anywhere.
-    taken = np.delete(frames.action, np.cumsum([episode.steps + 1 for episode in demos.episodes]) - 1, axis=0)
+    taken = np.delete(frames.action, demos.starts[1:] - 1, axis=0)
     if not _fits(taken, spec := env.action_spec):
         raise InputError(f"The demonstrations have actions that do not fit the environment's {spec}; make them agree.")
 

@@ -1,7 +1,6 @@
 """A set as tables. Each yields its header first."""
 
 import collections
-import itertools
 from collections.abc import Callable, Iterator
 
 from hrl_lang.demos import curation
@@ -12,8 +11,7 @@ Rows = Iterator[tuple[object, ...]]
 
 def _episodes(demos: Demonstrations) -> Rows:
     yield "episode", "task", "goal", "setter", "solver", "overruler", "steps", "seconds", "sentences", "success"
-    ends = itertools.accumulate(episode.steps + 1 for episode in demos.episodes)
-    for number, (episode, end) in enumerate(zip(demos.episodes, ends, strict=True)):
+    for number, (episode, end) in enumerate(zip(demos.episodes, demos.starts[1:], strict=True)):
         players = map(_label, (episode.setter, episode.solver, episode.overruler))
         sizes = episode.steps, f"{demos.frames.seconds[end - 1]:.1f}", len(episode.utterances)
         yield number, episode.task, episode.goal, *players, *sizes, "yes" if episode.success else "no"

@@ -34,7 +34,7 @@ with needs_extra("minari"):
     from hrl_lang.envs.adapters import spaces as adapted
 
 _SENTENCE, _EXACT = "sentence", "hrl_lang"
-_CHUNK, _SHARD_EPISODES = 64, 1024
+_CHUNK = 64
 
 
 def export(folder: Path, dataset_id: str, world: KeyGate) -> int:
@@ -46,12 +46,11 @@ def export(folder: Path, dataset_id: str, world: KeyGate) -> int:
     if get_dataset_path(dataset_id).exists():
         raise InputError(f"Minari already has {dataset_id}; choose another id, or `minari delete` it.")
     demos = store.load(folder)
-    starts = np.cumsum([0, *(episode.steps + 1 for episode in demos.episodes)])
     if not all(episode.steps for episode in demos.episodes):
         raise InputError(f"{folder} has an episode without a step, which Minari cannot hold.")
     buffers = (
         _buffer(episode, trees.index(demos.frames, slice(start, end)), world)
-        for episode, (start, end) in zip(demos.episodes, itertools.pairwise(starts), strict=True)
+        for episode, (start, end) in zip(demos.episodes, itertools.pairwise(demos.starts), strict=True)
     )
     first = next(buffers)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of an author and a link that we lack.
@@ -71,8 +70,7 @@ def import_(dataset: Source, folder: Path, played_by: str | None) -> None:
     singles = (
         _restore(stored, source, played_by, number) for number, (source, stored) in enumerate(stored_episodes(dataset))
     )
-    shards = iter(lambda: list(itertools.islice(singles, _SHARD_EPISODES)), [])
-    store.save(folder, map(Demonstrations.join, shards), {"minari": Path(str(dataset)).name})
+    store.save(folder, foreign.in_shards(singles), {"minari": Path(str(dataset)).name})
 
 
 def _buffer(episode: Episode, frames: AnyFrames, world: KeyGate) -> EpisodeBuffer:

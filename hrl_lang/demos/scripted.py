@@ -19,7 +19,7 @@ from hrl_lang.envs.keygate import actions, layout
 from hrl_lang.envs.keygate.env import KeyGate
 from hrl_lang.envs.keygate.levels import CHAIN, NAMES
 from hrl_lang.envs.keygate.scene import NONE
-from hrl_lang.errors import InputError
+from hrl_lang.errors import InputError, check_count
 from hrl_lang.language import grammar
 
 ON_TASK_SHARE = 0.5
@@ -51,8 +51,7 @@ def collect(
     env: KeyGate | None = None,
 ) -> Iterator[Demonstrations]:
     """Plays `episodes` levels, by default of all four tasks, in shards. The rest of `on_task_share` are errands."""
-    if episodes < 1:
-        raise InputError(f"The number of episodes must be at least 1, not {episodes}.")
+    episodes = check_count("episodes", episodes)
     if not 0 <= on_task_share <= 1:
         raise InputError(f"The on-task share must be from 0 to 1, not {on_task_share}.")
     seeds.check(seed)

@@ -12,6 +12,7 @@ from typing import Any
 import filelock
 import jax
 import numpy as np
+from jaxtyping import Int
 
 from hrl_lang import files
 from hrl_lang.demos import spool
@@ -75,6 +76,11 @@ class Demonstrations:
 
     episodes: Sequence[Episode]
     frames: AnyFrames
+
+    @property
+    def starts(self) -> Int[np.ndarray, " episodes+1"]:
+        """Each episode's first frame, and then the number of frames."""
+        return np.cumsum([0, *(episode.steps + 1 for episode in self.episodes)])
 
     @classmethod
     def join(cls, parts: Iterable["Demonstrations"]) -> "Demonstrations":

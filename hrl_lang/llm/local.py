@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from align.extras import needs_extra
-from hrl_lang.errors import InputError
+from hrl_lang.errors import InputError, check_count
 from hrl_lang.llm import replies
 from hrl_lang.llm.history import History
 
@@ -24,8 +24,7 @@ class HuggingFace:
     """
 
     def __init__(self, model: str | os.PathLike[str], *, device: str = "cpu", max_tokens: int = 24) -> None:
-        if max_tokens < 1:
-            raise InputError(f"max_tokens must be at least 1, not {max_tokens}.")
+        max_tokens = check_count("max_tokens", max_tokens)
         self._torch, transformers = _libraries()
         folder = Path(model).expanduser()
         # Recordings are shared, so they get a folder's name and not its path.

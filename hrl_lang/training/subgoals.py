@@ -71,7 +71,7 @@ def find(run: Path, agent: Agent, demos: Demonstrations | None, seed: int) -> No
     frames = chosen.frames
     seen = view.along(jax.vmap(Frames.scene)(frames)) if isinstance(frames, Frames) else frames.observation
     rows = np.asarray(jax.vmap(lambda observation: _summary(agent, observation))(seen))
-    tables = np.split(rows, np.cumsum([episode.steps + 1 for episode in chosen.episodes])[:-1])
+    tables = np.split(rows, chosen.starts[1:-1])
 
     clusters = align.events.cluster_deltas(tables, names=view.STATUS if agent.foreign is None else ())
     timed = [EventDefinition(clusters)(table) for table in tables]

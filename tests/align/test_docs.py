@@ -1,10 +1,7 @@
 import re
 import shlex
-from pathlib import Path
 
 import pytest
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def rounded(text):
@@ -12,11 +9,9 @@ def rounded(text):
 
 
 @pytest.mark.parametrize("page", ["align.md", "align-api.md"])
-def test_the_examples_run_and_print_what_the_page_shows(page, command, write):
-    blocks = re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", (DOCS / page).read_text(encoding="utf-8"), re.M | re.S)
-    assert blocks
+def test_the_examples_run_and_print_what_the_page_shows(page, code_blocks, command, write):
     namespace = {}
-    for language, name, body in blocks:
+    for language, name, body in code_blocks(page):
         if language == "csv":
             write(name, body)
         elif language == "console":

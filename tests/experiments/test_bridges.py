@@ -1,5 +1,4 @@
 import csv
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -23,12 +22,10 @@ def launch(module, folder, *flags):
 
 @pytest.mark.filterwarnings("ignore:.* is set to None", "ignore:.*is not provided")
 @pytest.mark.parametrize(("page", "libraries"), [("brax.md", ["brax", "gymnax"]), ("gymnasium.md", ["minari"])])
-def test_the_how_tos_run(page, libraries, tmp_path, monkeypatch):
+def test_the_how_tos_run(page, libraries, run_python_of, tmp_path, monkeypatch):
     needs(*libraries)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.M | re.S)
-    assert blocks
-    exec("\n".join(blocks), {})
+    run_python_of(page)
 
 
 def test_ppo_trains_at_a_tiny_size(tmp_path):

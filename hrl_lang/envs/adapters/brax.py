@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import numbers
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,7 +17,7 @@ from hrl_lang import envs, trees
 from hrl_lang.envs.adapters.foreign import as_observation, as_outcome, strongly_typed, within
 from hrl_lang.envs.protocol import BoxSpec, Environment, Outcome, Spec, State
 from hrl_lang.envs.wrappers import TimeLimit
-from hrl_lang.errors import InputError, check_choice
+from hrl_lang.errors import InputError, check_choice, check_count
 
 with contextlib.redirect_stdout(sys.stderr):  # Brax prints as it loads, and standard output is for results.
     import mujoco
@@ -66,7 +65,7 @@ def from_brax(env: str | brax_envs.Env, time_limit: int = 1000, **options: Any) 
         time_limit: The steps after which an episode is truncated.
         **options: For the constructor of a named environment, such as `backend="spring"`.
     """
-    _check_steps("time_limit", time_limit)
+    time_limit = check_count("time_limit", time_limit)
     if isinstance(env, str):
         check_choice("Brax environment", env, brax_envs._envs)
         with jax.numpy_rank_promotion("allow"):
@@ -82,7 +81,7 @@ def from_brax(env: str | brax_envs.Env, time_limit: int = 1000, **options: Any) 
         ):
             raise InputError(f"Take the {type(layer).__name__} off: use brax.envs.get_environment, not create.")
         layer = layer.env
-    return TimeLimit(FromBrax(env), int(time_limit))
+    return TimeLimit(FromBrax(env), time_limit)
 
 
 class ToBrax(brax_envs.Env):
@@ -176,8 +175,8 @@ def wrap_for_training(
         )
     if action_repeat != 1 or randomization_fn is not None:
         raise InputError("action_repeat and randomization_fn are for Brax's own physics; leave them out.")
-    _check_steps("episode_length", episode_length)
-    return brax_envs.training.VmapWrapper(_FreshLevels(TimeLimit(env.environment, int(episode_length))))
+    episode_length = check_count("episode_length", episode_length)
+    return brax_envs.training.VmapWrapper(_FreshLevels(TimeLimit(env.environment, episode_length)))
 
 
 def train_ppo(env: brax_envs.Env, **options: Any) -> tuple[Any, Any, dict[str, Any]]:
@@ -190,11 +189,6 @@ def train_ppo(env: brax_envs.Env, **options: Any) -> tuple[Any, Any, dict[str, A
 
 def _make(task: str, **options: Any) -> brax_envs.Env:
     return ToBrax(envs.make(task, **options))
-
-
-def _check_steps(what: str, steps: object) -> None:
-    if not isinstance(steps, numbers.Integral) or int(steps) < 1:
-        raise InputError(f"{what} must be a whole number of at least 1, not {steps!r}.")
 
 
 def _from_unit(spec: Spec, action: Float[Array, " action"]) -> Num[Array, " action"]:

@@ -15,7 +15,7 @@ from hrl_lang.envs.keygate import actions
 from hrl_lang.envs.keygate.env import KeyGate
 from hrl_lang.envs.protocol import BoxSpec, Environment, Spec, State, TimeStep
 from hrl_lang.envs.wrappers import AutoReset
-from hrl_lang.errors import InputError, check_choice
+from hrl_lang.errors import InputError, check_choice, check_count
 
 with needs_extra("gymnasium"):
     import gymnasium
@@ -67,8 +67,7 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv):
     """
 
     def __init__(self, env: Environment | str, num_envs: int, render_mode: str | None = None, **options: Any) -> None:
-        if not isinstance(num_envs, numbers.Integral) or num_envs < 1:
-            raise InputError(f"num_envs must be a whole number of at least 1, not {num_envs!r}.")
+        num_envs = check_count("num_envs", num_envs)
         single, metadata = _prepare(env, render_mode, options)
         self.metadata = metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs, self.render_mode = num_envs, render_mode

@@ -11,7 +11,7 @@ from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 from hrl_lang.envs.keygate import actions, camera, levels, physics, view
 from hrl_lang.envs.keygate.scene import Scene
 from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome
-from hrl_lang.errors import InputError, check_choice
+from hrl_lang.errors import InputError, check_choice, check_count
 
 OBSERVATIONS = ("pixels", "objects")
 TIME_LIMIT = 320
@@ -88,8 +88,6 @@ def make(
     for name in names:
         check_choice("task", name, levels.NAMES)
     check_choice("observation", observation, OBSERVATIONS)
-    for what, size in {"height": height, "width": width, "time_limit": time_limit}.items():
-        if size != int(size) or size < 1:
-            raise InputError(f"{what} must be a whole number of at least 1, not {size}.")
+    sizes = map(check_count, ("height", "width", "time_limit"), (height, width, time_limit))
     tasks = jnp.array([levels.TASKS.index(name) for name in names], jnp.int32)
-    return KeyGate(tasks, observation, int(height), int(width), int(time_limit))
+    return KeyGate(tasks, observation, *sizes)

@@ -14,7 +14,7 @@ from hrl_lang import files, trees
 from hrl_lang.envs.rooms import layout
 from hrl_lang.envs.rooms.env import ACTIONS, TIME_LIMIT, Rooms, check_chance
 from hrl_lang.envs.rooms.episodes import Steps, play
-from hrl_lang.errors import InputError
+from hrl_lang.errors import InputError, check_count
 
 _BATCH = 128
 _TRIES_PER_SUCCESS = 100
@@ -23,8 +23,7 @@ _TRIES_PER_SUCCESS = 100
 def demonstrate(env: Rooms, key: PRNGKeyArray, count: int, epsilon: float = 0.2) -> Steps:
     """The first `count` successes, [count, 200], of a script that takes a shortest path but for random actions."""
     check_chance("epsilon", epsilon)
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise InputError(f"count must be a whole number of at least 1, not {count!r}.")
+    count = check_count("count", count)
     policy, found = _shortest_paths(env), []
     for batch in range(1 + count * _TRIES_PER_SUCCESS // _BATCH):
         episodes = jax.device_get(_follow(env, policy, jax.random.fold_in(key, batch), epsilon))
