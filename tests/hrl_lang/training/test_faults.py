@@ -1,9 +1,11 @@
+import contextlib
 import errno
 import os
 import random
 import resource
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -175,19 +177,39 @@ def test_a_run_of_format_1_still_opens_and_resumes(corridor, tmp_path):
     assert after[12]["cloning_loss"] == pytest.approx(before[12]["cloning_loss"], rel=0.05)
 
 
+def at_any_moment(process, folder, rng, lifetime):
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(rng.uniform(0, lifetime))
+
+
+def in_a_save(process, folder, rng, lifetime):
+    stale = set(folder.glob("checkpoints/*/*tmp*"))
+    while process.poll() is None and not set(folder.glob("checkpoints/*/*tmp*")) - stale:
+        time.sleep(0.002)
+    time.sleep(rng.uniform(0, 0.1))
+
+
+@pytest.fixture
+def lifetime(corridor, unbroken, launch, tmp_path):
+    """The seconds that a whole run takes as a process."""
+    started = time.monotonic()
+    assert launch(corridor(tmp_path / "timed")).wait() == 0
+    return time.monotonic() - started
+
+
 @pytest.mark.slow
-def test_kills_lose_nothing(corridor, unbroken, launch, tmp_path):
-    """Each lands within 0.1 s of the start of a save. `HRL_LANG_KILLS` sets how many there are."""
-    rng, kills, runs = random.Random(0), int(os.environ.get("HRL_LANG_KILLS", 3)), 0
-    while kills:
+def test_kills_lose_nothing(corridor, unbroken, launch, lifetime, tmp_path):
+    """`HRL_LANG_KILLS` sets how many land at any moment. Some more land in a save."""
+    rng, count, runs = random.Random(0), int(os.environ.get("HRL_LANG_KILLS", 2)), 0
+    waits = [at_any_moment] * count + [in_a_save] * (1 + count // 4)
+    while waits:
         folder, runs = tmp_path / str(runs), runs + 1
-        while kills and not (folder / run.EVALUATION).exists():
-            stale, process = set(folder.glob("checkpoints/*/*tmp*")), launch(corridor(folder))
-            while process.poll() is None and not set(folder.glob("checkpoints/*/*tmp*")) - stale:
-                time.sleep(0.002)
-            time.sleep(rng.uniform(0, 0.1))
+        while waits and not (folder / run.EVALUATION).exists():
+            process = launch(corridor(folder))
+            waits[-1](process, folder, rng, lifetime)
             process.kill()
             assert process.wait() in (0, -signal.SIGKILL), process.communicate()
-            kills -= process.returncode != 0
+            if process.returncode:
+                waits.pop()
         assert main(corridor(folder)) == 0
         assert_same(folder, unbroken)
