@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 
 from experiments.benchmarks.timing import Results, race
 from hrl_lang import envs, progress
@@ -12,7 +13,7 @@ _STEPS_PER_CALL = 16
 
 
 def steps(tiny: bool) -> Results:
-    frames, objects = (2, 2) if tiny else (32, 1024) if jax.default_backend() == "cpu" else (4096, 262144)
+    frames, objects = (2, 2) if tiny else (32, 4096) if jax.default_backend() == "cpu" else (4096, 262144)
     worlds = {
         "objects": (envs.make(envs.TASKS, "objects"), objects),
         "64x64": (envs.make(envs.TASKS, "pixels", height=64, width=64), frames),
@@ -30,7 +31,7 @@ def _ours(world: envs.Environment, batch: int) -> tuple[Callable[[], None], floa
     """Random actions with auto-reset. Every observation is returned, so XLA cannot skip drawing any."""
     env = envs.AutoReset(world)
 
-    def roll_out(state: object, key: jax.Array) -> tuple:
+    def roll_out(state: object, key: jax.Array, _: object) -> tuple:
         key, actions_key = jax.random.split(key)
         actions = jax.vmap(jax.vmap(env.sample_action))(jax.random.split(actions_key, (_STEPS_PER_CALL, batch)))
         state, timesteps = jax.lax.scan(jax.vmap(env.step), state, actions)
@@ -39,11 +40,13 @@ def _ours(world: envs.Environment, batch: int) -> tuple[Callable[[], None], floa
     key = jax.random.key(0)
     state = jax.jit(jax.vmap(env.start))(jax.random.split(jax.random.key(1), batch))
     started = time.perf_counter()
-    compiled = jax.jit(roll_out).lower(state, key).compile()
+    # Each call writes over the last one's timesteps, or the system's paging would be timed too.
+    timesteps = jax.tree.map(jnp.zeros_like, jax.eval_shape(roll_out, state, key, None)[2])
+    compiled = jax.jit(roll_out, donate_argnums=2, keep_unused=True).lower(state, key, timesteps).compile()
 
     def call() -> None:
-        nonlocal state, key
-        state, key, _ = jax.block_until_ready(compiled(state, key))
+        nonlocal state, key, timesteps
+        state, key, timesteps = jax.block_until_ready(compiled(state, key, timesteps))
 
     return call, time.perf_counter() - started
 
