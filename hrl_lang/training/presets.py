@@ -86,9 +86,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "low.source": "shipped",
         "demos.episodes": 8192,
-        **_for("high flat", {"updates": 1250, "warm_up_share": 0.68}),
-        **_for("high flat", {"network.width": 128, "network.memory": 64, "network.text_width": 48}),
-        "evaluation.curve_points": 5,
+        **_for("high flat", {"updates": 1500, "warm_up_share": 0.65}),
     },
     "cpu": {},
     "finetune": {
