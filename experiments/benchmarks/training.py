@@ -1,8 +1,10 @@
 """The time and memory that training takes."""
 
 import dataclasses
+import itertools
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,8 +16,9 @@ import jax
 import hrl_lang
 from experiments.benchmarks.timing import Results, race, seconds
 from hrl_lang import envs
-from hrl_lang.agents.agent import make_world
+from hrl_lang.agents import agent as agents
 from hrl_lang.demos import batching, scripted
+from hrl_lang.reports import page
 from hrl_lang.training import config, metrics, run, stage, subgoals
 
 _HRL_LANG = str(Path(sys.executable).with_name("hrl-lang"))
@@ -30,8 +33,26 @@ def command(preset: str, settings: Mapping[str, object], tiny: bool) -> Results:
         line = [_HRL_LANG, "train", f"--out={out}", *flags]
         yield "seconds", seconds(lambda: subprocess.run(line, env=variables, check=True, stdout=sys.stderr))
         yield "peak_gb", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
-        yield "last_updates_per_second", metrics.read(out)[-1]["updates_per_second"]
+        yield from phases(out)
         yield from run.read_evaluation(out).success.items()
+
+
+def phases(out: Path) -> Results:
+    """Where an unbroken run's time went, from its metrics and from when its files were written."""
+    written = {path.name: path.stat().st_mtime for path in out.iterdir()}
+    trained = max(time for name, time in written.items() if name.endswith(".npz"))
+    yield "demonstrations_seconds", written[agents.TOKENIZER] - written[agents.HEADER]
+    rows, compiling, rest = metrics.read(out), 0.0, trained - written[agents.TOKENIZER]
+    for (role, with_rl), group in itertools.groupby(rows, lambda row: (row["stage"], "policy_loss" in row)):
+        per_call = next(row["update"] for row in rows if row["stage"] == role)
+        calls = [per_call / row["updates_per_second"] for row in group]
+        usual = statistics.median(calls[1:] or calls)  # The first also compiles.
+        yield f"{role}_{'rl' if with_rl else 'cloning'}_seconds", usual + sum(calls[1:])
+        compiling, rest = compiling + calls[0] - usual, rest - sum(calls)
+    yield "compiling_updates_seconds", compiling
+    yield "set_up_and_curves_seconds", rest
+    yield "evaluation_seconds", written[run.EVALUATION] - trained
+    yield "report_seconds", written[page.FILE] - written[run.EVALUATION]
 
 
 def answers(tiny: bool) -> Results:
@@ -54,7 +75,7 @@ def redistribution(tiny: bool) -> Results:
     agent = dataclasses.replace(hrl_lang.load(), config=config.build("cpu", settings))
     demos, learner, world = scripted.solved_chains(10, 0, 3), stage.learner_for(agent, "high"), agent.world(envs.CHAIN)
     batches = jax.device_put(
-        learner.read(batching.split(demos, agent.tokenizer, make_world(agent.config))[0], range(4))
+        learner.read(batching.split(demos, agent.tokenizer, agents.make_world(agent.config))[0], range(4))
     )
     with tempfile.TemporaryDirectory() as folder:
         subgoals.find(Path(folder), agent, demos, seed=0)
