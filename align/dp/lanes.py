@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int
 from align.dp.tuning import as_one_loop, larger
 
 LANES = 128
-STRIP_COLUMNS = 13
+STRIP_COLUMNS = 10  # AVX2 has 16 registers.
 
 Sweep = Callable[[Array, Array, Array], Array]
 """(a strip's scores [width, alphabet], events [T, lanes], the column to its left [T, lanes]) -> its last column."""
