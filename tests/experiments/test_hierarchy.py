@@ -56,8 +56,7 @@ def test_every_launcher_runs_and_they_share_their_runs(tmp_path):
 
 def test_one_command_redraws_every_plot_from_the_committed_tables(tmp_path):
     run("plot", f"--images={tmp_path}")
-    published = {f"{name}.png" for name in (*TRAINED, "key_chain") if (launch.IMAGES / f"{name}.png").exists()}
-    assert published and {path.name for path in tmp_path.iterdir() if is_drawn(path)} == published
+    assert {path.stem for path in tmp_path.iterdir() if is_drawn(path)} == {*TRAINED, "key_chain"}
 
 
 def test_the_page_shows_the_committed_tables():
