@@ -18,7 +18,7 @@ from experiments.hierarchy.results import Results
 from hrl_lang import progress
 from hrl_lang.errors import InputError
 
-FIGURES = (figure_2, figure_3, figure_6, figure_7, key_chain, on_task_share, figure_5)
+FIGURES = (figure_2, figure_3, figure_5, figure_6, figure_7, key_chain, on_task_share)
 
 
 def main(_: list[str]) -> None:

@@ -86,7 +86,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "low.source": "shipped",
         "demos.episodes": 8192,
-        **_for("high flat", {"updates": 1500, "warm_up_share": 0.65}),
+        **_for("high flat", {"updates": 1400, "warm_up_share": 0.7}),
+        **_for("evaluation", {"episodes": 256, "curve_points": 5}),
     },
     "cpu": {},
     "finetune": {

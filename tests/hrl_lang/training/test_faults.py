@@ -191,9 +191,10 @@ def in_a_save(process, folder, rng, lifetime):
 
 @pytest.fixture
 def lifetime(corridor, unbroken, launch, tmp_path):
-    """The seconds that a whole run takes as a process."""
-    started = time.monotonic()
-    assert launch(corridor(tmp_path / "timed")).wait() == 0
+    """The seconds that a whole run takes as a process. The first also compiles, and kills timed by it come too late."""
+    for name in ("cold", "warm"):
+        started = time.monotonic()
+        assert launch(corridor(tmp_path / name)).wait() == 0
     return time.monotonic() - started
 
 
