@@ -134,9 +134,9 @@ def replay(demos: Demonstrations, number: int) -> Recording:
     )
 
 
-def to_gif(recording: Recording) -> bytes:
-    """The first-person and top-down views side by side, in real time, above the current sentence."""
-    frames = [_draw(recording, step) for step in range(recording.steps + 1)]
+def to_gif(recording: Recording, speed: int = 1) -> bytes:
+    """The first-person and top-down views side by side, above the current sentence. A `speed` of 1 is real time."""
+    frames = [_draw(recording, step, speed) for step in (*range(0, recording.steps, speed), recording.steps)]
     # One palette for all frames keeps colours from flickering, and the file small.
     sample = np.concatenate([np.asarray(frame) for frame in (*frames[:: max(1, len(frames) // 12)], frames[-1])])
     palette = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
@@ -160,7 +160,7 @@ def _views(scene: Scene) -> tuple[jax.Array, jax.Array]:
     return camera.render(scene, _HEIGHT, _VIEW_WIDTH), camera.render_top_down(scene, _HEIGHT, _MAP_WIDTH)
 
 
-def _draw(recording: Recording, step: int) -> Image.Image:
+def _draw(recording: Recording, step: int, speed: int) -> Image.Image:
     frame = Image.new("RGB", (_WIDTH, _HEIGHT + _BAR), _BACKGROUND)
     for picture, left in zip(_views(recording.scenes[step]), (0, _VIEW_WIDTH + _GAP), strict=True):
         frame.paste(Image.fromarray(np.asarray(picture)), (left, 0))
@@ -169,7 +169,8 @@ def _draw(recording: Recording, step: int) -> Image.Image:
     caption = recording.silence if sentence is None else f"“{textwrap.shorten(sentence, 62, placeholder='…')}”"
     pen.text((_MARGIN, _HEIGHT + 7), caption, _TEXT, ImageFont.truetype(_FONT, 17))
     paid = f", {sum(recording.paid[:step]):.2f} paid for sub-goals" if recording.paid else ""
-    pen.text((_MARGIN, _HEIGHT + 33), recording.task + paid, _FAINT, small)
+    haste = f", {speed} times as fast" * (speed > 1)
+    pen.text((_MARGIN, _HEIGHT + 33), recording.task + haste + paid, _FAINT, small)
     ending = "" if step < recording.steps else ", apple eaten" if recording.success else f", {recording.failure}"
     pen.text((_WIDTH - _MARGIN, _HEIGHT + 33), f"step {step}{ending}", _FAINT, small, anchor="ra")
     return frame

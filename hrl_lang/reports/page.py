@@ -1,6 +1,7 @@
 """A finished run's report: one HTML file that needs nothing else."""
 
 import base64
+import math
 from pathlib import Path
 
 import jinja2
@@ -13,6 +14,7 @@ from hrl_lang.training import metrics, subgoals
 from hrl_lang.training.run import read_evaluation
 
 FILE = "report.html"
+_MAX_FRAMES = 400  # A longer episode is sped up, since drawing it could take longer than the training did.
 
 
 def write(run: Path, agent: agents.Agent) -> None:
@@ -35,9 +37,13 @@ def write(run: Path, agent: agents.Agent) -> None:
         curves=rows and {"success": curves.success_by_task(rows), "losses": curves.cloning_losses(rows)},
         transcript=episodes.transcribe(agent, result.seed) if speaks_elsewhere else [],
         subgoals=plan.subgoals if plan else [],
-        episodes=[(one, episodes.to_gif(one), one.paid and curves.payments(one)) for one in recordings],
+        episodes=[(one, _animation(one), one.paid and curves.payments(one)) for one in recordings],
     )
     files.write_bytes(run / FILE, page.encode())
+
+
+def _animation(recording: episodes.Recording) -> bytes:
+    return episodes.to_gif(recording, speed=math.ceil(recording.steps / _MAX_FRAMES))
 
 
 def _data_url(content: bytes, media_type: str) -> str:

@@ -1,6 +1,10 @@
+import base64
 import dataclasses
+import io
 import re
 import shutil
+
+from PIL import Image
 
 import hrl_lang
 from hrl_lang import envs
@@ -20,6 +24,15 @@ def test_the_report_needs_no_other_file(debug_run):
     html = (debug_run / page.FILE).read_text()
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', html))
     assert html.count("data:image/gif") == len(envs.TASKS) and html.count("data:image/svg") == 2
+
+
+def test_a_long_episode_is_sped_up(debug_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_MAX_FRAMES", 5)
+    run = shutil.copytree(debug_run, tmp_path / "run")
+    page.write(run, hrl_lang.load(run))
+    gifs = re.findall(r'image/gif;base64,([^"]*)', (run / page.FILE).read_text())
+    # Every fourth of the 16 steps, and the end.
+    assert [Image.open(io.BytesIO(base64.b64decode(gif))).n_frames for gif in gifs] == [5] * len(envs.TASKS)
 
 
 def test_text_in_the_report_stays_text(debug_run, tmp_path, monkeypatch):
