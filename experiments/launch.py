@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from absl import app, flags, logging
 
-import align
 from hrl_lang.errors import InputError
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -30,5 +29,5 @@ def run(main: Callable[[list[str]], None]) -> None:
     logging.set_verbosity(logging.WARNING)  # Orbax writes a page for every checkpoint.
     try:
         app.run(main)
-    except (InputError, align.InputError, OSError) as error:
+    except (InputError, OSError) as error:
         sys.exit(str(error))

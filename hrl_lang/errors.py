@@ -5,11 +5,9 @@ import errno
 import numbers
 from collections.abc import Collection
 
+from align.errors import InputError as InputError  # One class, so that one `except` serves both packages.
+
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-class InputError(ValueError):
-    """A mistake in what the caller supplied. The message is one line, with the cause and the cure."""
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

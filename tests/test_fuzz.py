@@ -85,7 +85,7 @@ def fuzz(path, use):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", align.InputWarning)
                 use()
-        except (hrl_lang.InputError, align.InputError):
+        except hrl_lang.InputError:
             refused += 1
         except Exception as error:
             error.add_note(f"Seed {seed} made {path}.")

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from absl import flags
 
-import align
 from hrl_lang import compilation
 from hrl_lang.cli import agents, people, recordings, talk
 from hrl_lang.cli.command import Command
@@ -23,7 +22,7 @@ def main(arguments: Sequence[str]) -> int:
     """Runs a command, and gives its exit status."""
     try:
         _dispatch(list(arguments))
-    except (InputError, align.InputError) as error:
+    except InputError as error:
         return _fail(str(error), 2)
     except BrokenPipeError:  # As in `hrl-lang demos list DIR | head`. Nothing may be left to flush at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

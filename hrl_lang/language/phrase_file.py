@@ -6,7 +6,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-import align
 from align.io.text import decode, unguard_cell
 from hrl_lang import progress
 from hrl_lang.errors import InputError, check_choice
@@ -24,7 +23,7 @@ def read(path: Path, labels: Collection[str]) -> list[Phrase]:
     """The `label` and `text` columns. Others are ignored, and a file with just those two needs no header."""
     try:
         lines = decode(path.read_bytes(), path).split("\n")
-    except align.InputError as error:
+    except InputError as error:
         raise InputError(f"{error}.".replace("CSV, JSONL or FASTA", "TSV")) from None
     rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip(f"{_DELIMITERS} ")]
     delimiter, header, skipped = _find_header([line for _, line in rows], path, labels)

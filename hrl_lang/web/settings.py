@@ -4,6 +4,7 @@ import dataclasses
 import unicodedata
 from pathlib import Path
 
+from align.io.text import decode
 from hrl_lang.errors import InputError
 
 MAX_NAME = 32
@@ -27,17 +28,13 @@ class Settings:
 
 
 def read_text(path: Path) -> str:
-    # Here, since `align` loads JAX, and the command line's help needs this module's defaults.
-    import align.errors
-    import align.io.text
-
     with path.open("rb") as file:
         content = file.read(_MAX_FILE_BYTES + 1)
     if len(content) > _MAX_FILE_BYTES or content.startswith((b"%PDF", b"PK\x03\x04", b"{\\rtf", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is not plain text of at most {_MAX_FILE_BYTES // 1000} kB; save it as a .txt file.")
     try:
-        text = align.io.text.decode(content, path)
-    except align.errors.InputError as error:
+        text = decode(content, path)
+    except InputError as error:
         raise InputError(f"{path} is not plain text; save it as a .txt file in UTF-8.") from error
     if not text.strip():
         raise InputError(f"{path} is empty; write the text into it, or drop the flag.")
