@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from absl import flags
@@ -37,7 +38,15 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     compilation.use_cache()
+    _ignore_abandoned_transfers()
     sys.exit(main(sys.argv[1:]))
+
+
+def _ignore_abandoned_transfers() -> None:
+    """When one array of a checkpoint fails, Orbax leaves the others to finish on a closed loop, and each complains."""
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: None if str(lost.exc_value) == "Event loop is closed" else report(lost)
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
 
 
 def _fail(message: str, status: int) -> int:

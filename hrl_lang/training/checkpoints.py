@@ -30,15 +30,16 @@ class Checkpoints:
         self._folder, self._mesh = folder.resolve(), mesh  # Orbax takes only absolute paths.
         # Orbax's manager will not open a folder that has a damaged checkpoint in it.
         self._checkpointer = ocp.Checkpointer(ocp.StandardCheckpointHandler())
-        logging.getLogger("asyncio").addFilter(_is_news)
+        for name in ("absl", "asyncio"):
+            logging.getLogger(name).addFilter(_is_news)
 
     def save(self, state: LearnerState) -> None:
         """The oldest checkpoint goes only once the new one is whole."""
         path, arrays = self._folder / str(int(state.update)), _arrays(state)
         try:
             self._checkpointer.save(path, args=ocp.args.StandardSave(arrays | {_CHECKSUM: self._checksum(arrays)}))
-        except (ValueError, OSError) as error:  # TensorStore has the system's error only in its text.
-            if code := next((code for code in NO_ROOM if os.strerror(code) in str(error)), None):
+        except (ValueError, OSError) as error:
+            if code := _no_room(error):
                 raise OSError(code, os.strerror(code), str(self._folder)) from error
             raise
         hosts.on_leader(self._prune)
@@ -82,9 +83,14 @@ class Checkpoints:
         progress.note(f"Warning: the checkpoint {damaged} is damaged, and is now {aside}. Going on from before it.")
 
 
+def _no_room(error: BaseException | None) -> int | None:
+    """The number of the error, if the disk is full. TensorStore gives it only as text."""
+    return next((code for code in NO_ROOM if os.strerror(code) in str(error)), None)
+
+
 def _is_news(record: logging.LogRecord) -> bool:
-    """When a save fails, Orbax logs a traceback for every array beside the error that it raises."""
-    return "async_serialize_from_host" not in record.getMessage()
+    """On a full disk, Orbax logs a traceback for every array beside the error that it raises."""
+    return not (record.exc_info and _no_room(record.exc_info[1]))
 
 
 def _arrays(state: LearnerState) -> dict[str, jax.Array]:

@@ -2,10 +2,10 @@ import contextlib
 import errno
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -14,7 +14,6 @@ import pytest
 
 from hrl_lang.cli.main import main
 from hrl_lang.training import metrics, run, stage
-from hrl_lang.training.checkpoints import Checkpoints
 from hrl_lang.training.monitor import Monitor
 
 
@@ -124,23 +123,30 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(corridor, unbroken, u
     assert_same(unfinished, unbroken)
 
 
-def test_a_full_disk_stops_with_one_line_and_keeps_the_checkpoints(corridor, unbroken, tmp_path, capsys, monkeypatch):
-    save, limits = Checkpoints.save, resource.getrlimit(resource.RLIMIT_FSIZE)
+FILL_THE_DISK = """
+import resource
+from hrl_lang.cli.main import run
+from hrl_lang.training.checkpoints import Checkpoints
 
-    def save_without_room(self, state):
-        if state.actors is not None and state.update == 200:
-            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-        try:
-            save(self, state)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+save = Checkpoints.save
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoints, "save", save_without_room)
-        assert main(corridor(tmp_path)) == 1
-    error = capsys.readouterr().err
-    assert error.endswith(f"checkpoints/high: {os.strerror(errno.EFBIG)}; make room, and repeat the command.\n")
-    assert "Traceback" not in error
+def save_without_room(self, state):
+    if state.actors is not None and state.update == 200:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+    save(self, state)
+
+Checkpoints.save = save_without_room
+run()
+"""
+
+
+def test_a_full_disk_stops_with_one_line_and_keeps_the_checkpoints(corridor, unbroken, tmp_path):
+    # A process of its own, since pytest would keep Orbax's logs and stray exceptions from standard error.
+    command = [sys.executable, "-c", FILL_THE_DISK, *corridor(tmp_path)]
+    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert done.stderr.endswith(f"checkpoints/high: {os.strerror(errno.EFBIG)}; make room, and repeat the command.\n")
+    assert "Traceback" not in done.stderr
     assert saved(tmp_path) == [100]
     assert main(corridor(tmp_path)) == 0
     assert_same(tmp_path, unbroken)
