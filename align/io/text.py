@@ -23,7 +23,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[., '\u2019\u00a0\u202f])\d{3}((?P=group)\d{3})*([.,]\d+)?")
 
 
-def decode(data: bytes, source: object) -> str:
+def decode(data: bytes, source: object, save_as: str = "CSV, JSONL or FASTA") -> str:
     """Decodes UTF-8, UTF-16 or UTF-32, and failing those Windows-1252. Lines end in a line feed."""
     encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8")
     even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
@@ -38,7 +38,7 @@ def decode(data: bytes, source: object) -> str:
             raise InputError(f"{source}, line {line}: not valid {encoding} text; save the file as UTF-8") from None
         warn(f"{source}, line {line}: not UTF-8, so read as Windows-1252; save it as UTF-8 if names look wrong")
     if "\0" in text:
-        raise InputError(f"{source} is not a text file; save it as CSV, JSONL or FASTA")
+        raise InputError(f"{source} is not a text file; save it as {save_as}")
     # Joined files carry a byte-order mark at each seam, and old DOS tools end with Ctrl-Z.
     return re.sub(r"\r\r?\n|\r", "\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff").removesuffix("\x1a")
 

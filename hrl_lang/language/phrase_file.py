@@ -22,9 +22,9 @@ class Phrase(NamedTuple):
 def read(path: Path, labels: Collection[str]) -> list[Phrase]:
     """The `label` and `text` columns. Others are ignored, and a file with just those two needs no header."""
     try:
-        lines = decode(path.read_bytes(), path).split("\n")
+        lines = decode(path.read_bytes(), path, save_as="TSV").split("\n")
     except InputError as error:
-        raise InputError(f"{error}.".replace("CSV, JSONL or FASTA", "TSV")) from None
+        raise InputError(f"{error}.") from None
     rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip(f"{_DELIMITERS} ")]
     delimiter, header, skipped = _find_header([line for _, line in rows], path, labels)
     if skipped > 1:

@@ -48,7 +48,7 @@ def test_a_stray_quote_swallows_no_rows(tmp_path):
         (CLEAN + "drop", "line 4: the text is empty"),
         (CLEAN + "drop\tdrop\tit", "line 4: there are more cells"),
         (CLEAN + "pick_up\tgrab it", "line 4: a pick_up phrase must say which key"),
-        (b"PK\3\4" + b"zip" * 50 + b"\0", "not a text file"),
+        (b"PK\3\4" + b"zip" * 50 + b"\0", r"not a text file; save it as TSV\.$"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(tmp_path, content, message):
