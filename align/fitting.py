@@ -16,8 +16,11 @@ from align.events.plain import as_episodes
 from align.limits import check_memory
 from align.model import Model
 from align.msa import GAP, Alignment
+from align.plumbing.checks import check_number
 from align.redistribution import as_returns
 from align.scoring import DEFAULT_SCHEME, Gaps, Matrix, Prior
+
+MINORITY_SHARE = 0.25
 
 Episodes = Iterable[Iterable[Hashable]]
 
@@ -52,7 +55,7 @@ def analyze(
     gaps: Gaps | None = None,
     strategies: int | None = None,
     refinements: int | None = None,
-    minority_share: float = 0.25,
+    minority_share: float | None = None,
     pay_equally_above: float | None = None,
     progress: bool = True,
 ) -> Analysis:
@@ -69,15 +72,16 @@ def analyze(
         strategies: How many groups to align apart; by default, as many as stand clearly apart.
         refinements: Rounds of realignment; by default up to 3, fewer once they gain little or for very large inputs.
         minority_share: The most that columns without a majority may be worth together, relative to those with one.
-            0 pays for no detour; `math.inf` is the paper's unguarded profile.
+            0.25 by default; 0 pays for no detour; `math.inf` is the paper's unguarded profile.
         pay_equally_above: Pay only the sub-goals at this threshold, and each the same.
         progress: Show bars on standard error for steps that take a while.
     """
     episodes = as_episodes(demos)
     mean_return = 1.0 if returns is None else float(as_returns(returns, len(episodes)).mean())
     profile.check_threshold(pay_equally_above or 0)
-    if not minority_share >= 0:
-        raise InputError(f"minority_share is {minority_share}; use 0 or more")
+    if pay_equally_above is not None and minority_share is not None:
+        raise InputError("minority_share does nothing with pay_equally_above, which pays no detour; give one of them")
+    minority_share = check_number("minority_share", MINORITY_SHARE if minority_share is None else minority_share, 0)
     corpus = Corpus.of(episodes, scoring, prior, gaps, progress)
     tree = guide.guide_tree(corpus.scores)
     groups = guide.find_strategies(tree, corpus.scores, strategies)

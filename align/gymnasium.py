@@ -9,9 +9,9 @@ import numpy as np
 
 from align.errors import InputError, shown
 from align.events import DeltaEvents, EventDefinition, FeatureEvents
-from align.extras import needs_extra
 from align.io.observations import CURE, EventFunction, as_row, column_names, is_discrete
 from align.model import Model
+from align.plumbing.extras import needs_extra
 
 with needs_extra("gymnasium"):
     import gymnasium

@@ -5,9 +5,10 @@ from typing import Any
 
 from align import fitting
 from align.events import EventDefinition, cluster_deltas
-from align.io.minari import Source, read
+from align.io.minari import read
 from align.io.observations import EventFunction
 from align.model import Model
+from align.plumbing.minari import Source
 
 __all__ = ["fit", "read"]
 

@@ -14,6 +14,8 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from align.dp.prefix import prefix_scores, ragged_prefix_scores
 from align.dp.rows import event_scores, extend
 from align.events import EventDefinition
+from align.io import stored
+from align.plumbing.checks import check_path
 from align.profile import Strategy
 from align.redistribution import Redistribution
 
@@ -67,9 +69,8 @@ class Model(Redistribution):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as versioned JSON, atomically."""
-        from align.io.stored import save  # It imports this module.
-
-        save(self, path)
+        fields = stored.Fields(self.pssms, self.scale, self.alphabet, self.strategies, self.definition)
+        stored.write(fields, check_path("path", path))
 
     @property
     def _reward_per_score(self) -> float:
@@ -78,6 +79,11 @@ class Model(Redistribution):
     def _prefix_scores(self, episodes: Sequence[Int[np.ndarray, " _T"]]) -> list[Float[np.ndarray, " T+1"]]:
         by_strategy = [ragged_prefix_scores(pssm, episodes) for pssm in np.asarray(self.pssms)]
         return [np.append(0.0, np.max(scores, axis=0)) for scores in zip(*by_strategy, strict=True)]
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Reads a model that `Model.save` or `align-rudder fit` wrote, in this release or any before it."""
+    return Model(*stored.read(check_path("path", path)))
 
 
 @jax.jit

@@ -18,8 +18,8 @@ from scipy.cluster import hierarchy
 from align.errors import warn
 from align.events.plain import text_of
 from align.fitting import Analysis
-from align.io.text import replacing
 from align.msa import GAP
+from align.plumbing.atomic import atomic_write
 from align.profile import best_supported, columns_above, frequencies
 
 __all__ = ["alignment", "guide_tree", "profile", "rewards", "save", "save_all", "scoring_matrix"]
@@ -149,8 +149,8 @@ def rewards(events: Sequence[Hashable], paid: Sequence[float] | np.ndarray, titl
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Writes a figure atomically, with one warning, not one a letter, where the font lacks some."""
-    with replacing(path) as scratch, warnings.catch_warnings(record=True, action="always") as caught:
-        figure.savefig(scratch, dpi=110)
+    with atomic_write(path) as file, warnings.catch_warnings(record=True, action="always") as caught:
+        figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=110)
     no_glyph = "its font lacks some letters; set font.family in matplotlibrc"
     for message in {no_glyph if "Glyph" in str(one.message) else str(one.message) for one in caught}:
         warn(f"{path}: {message}")

@@ -29,7 +29,11 @@ class Strategy:
 
     def subgoals(self, threshold: float = 0.8) -> list[Hashable]:
         """The events, in order, that at least a share `threshold` of the members agree on."""
-        return [self.consensus[column] for column in columns_above(self.support, threshold)]
+        return [self.consensus[column] for column in self.columns(threshold)]
+
+    def columns(self, threshold: float = 0.8) -> list[int]:
+        """The places of those events in `consensus` and `support`."""
+        return columns_above(self.support, threshold).tolist()
 
 
 def columns_above(support: Sequence[float] | np.ndarray, threshold: float) -> np.ndarray:

@@ -23,14 +23,15 @@ from align.dp.prefix import lanes_for
 from align.dp.tuning import bucket, pad_episodes
 from align.errors import InputError, shown
 from align.events.plain import as_episodes, in_order
-from align.io.documents import Format, event_to_json, finite, require
-from align.io.jsonl import event_from_json
+from align.io.values import event_from_json, event_to_json, finite, require
+from align.plumbing.checks import check_path
+from align.plumbing.documents import Format, reading
 from align.progress import progress_bar
 from align.redistribution import Redistribution, as_returns
 
 __all__ = ["Model", "fit", "load"]
 
-FORMAT = Format("rudder-model", 1, "a RUDDER model", "`align.rudder.fit` and `save`")
+FORMAT = Format("rudder-model", 1, "a RUDDER model", "write one with `align.rudder.fit` and `save`")
 EVERY_STEP_WEIGHT = 0.5  # Of the error at all steps, beside that at the last. It makes predictions come early.
 GATE_BIAS = -2.0  # Nothing is ever forgotten, so gates start nearly shut, or a long episode would saturate the cells.
 WEIGHT_DECAY = 0.1
@@ -92,7 +93,7 @@ class Model(Redistribution):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as versioned JSON, atomically."""
         weights = {name: np.asarray(values).tolist() for name, values in self.weights._asdict().items()}
-        FORMAT.write(path, {"alphabet": event_to_json(self.alphabet), "weights": weights})
+        FORMAT.write(check_path("path", path), {"alphabet": event_to_json(self.alphabet), "weights": weights})
 
     def _prefix_scores(self, episodes: Sequence[Int[np.ndarray, " _T"]]) -> list[Float[np.ndarray, " T+1"]]:
         lanes, scores = lanes_for(len(episodes)), []
@@ -165,7 +166,9 @@ def fit(
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Reads a model that `Model.save` wrote, in this release or any before it."""
-    return FORMAT.read(path, _stored_model)
+    document = FORMAT.read(check_path("path", path))
+    with reading(path):
+        return _stored_model(document)
 
 
 def _stored_model(document: dict[str, Any]) -> Model:

@@ -1,19 +1,17 @@
 """The commands' flags and help."""
 
 import functools
-import textwrap
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import types
+from collections.abc import Callable
+from typing import Any
 
 from absl import flags
 
-from align.errors import InputError, shown
+from align.plumbing.commands import Command, UsageError
 
 Define = Callable[..., Any]
 
-
-class HelpRequestedError(Exception):
-    """Carries the help text."""
+ABOUT = "Input is JSONL, CSV, TSV, FASTA, .npz or a Minari set: one or several, a folder, or - for standard input."
 
 
 def _input_flags(define: Define) -> None:
@@ -25,7 +23,7 @@ def _input_flags(define: Define) -> None:
 
 def _alignment_flags(define: Define) -> None:
     schemes = ["karlin_altschul", "inverse_frequency", "released"]
-    define(flags.DEFINE_enum, "scoring", schemes[0], schemes, "How events are scored, without --matrix.")
+    define(flags.DEFINE_enum, "scoring", None, schemes, "How events are scored; the first by default.")
     define(flags.DEFINE_string, "matrix", None, "Your own scores, as a CSV file, or blosum62.")
     define(flags.DEFINE_multi_string, "interchangeable", [], "Events that stand for each other: a,b. May be repeated.")
     define(flags.DEFINE_float, "gap_open", None, "The cost of a gap's first position: 0, or 11 with blosum62.")
@@ -40,7 +38,7 @@ def _fit_flags(define: Define) -> None:
     define(flags.DEFINE_float, "threshold", 0.8, "The share of demonstrations that makes a sub-goal.", 0, 1)
     define(flags.DEFINE_float, "min_return", None, "Learn only from episodes with at least this return.")
     define(flags.DEFINE_integer, "strategies", None, "How many to align apart; found by default.", lower_bound=1)
-    define(flags.DEFINE_float, "minority_share", 0.25, "The most that detours may pay, relative to the rest.", 0)
+    define(flags.DEFINE_float, "minority_share", None, "The most that detours pay, relative to the rest: 0.25.", 0)
     define(flags.DEFINE_bool, "pay_equally", False, "Pay the sub-goals alone, and each the same.")
     define(flags.DEFINE_bool, "collapse_repeats", False, "Count a run of one event once.")
     kinds, methods = ["given", "deltas", "successor"], ["affinity", "hierarchical"]
@@ -53,7 +51,7 @@ def _fit_flags(define: Define) -> None:
 
 
 def _redistribute_flags(define: Define) -> None:
-    define(flags.DEFINE_string, "model", None, "The file that `fit` wrote. Required.")
+    define(flags.DEFINE_string, "model", None, "The file that `fit` wrote.")
     define(flags.DEFINE_enum, "format", "csv", ["csv", "jsonl"], "CSV guards formula-like cells; JSONL is exact.")
     define(flags.DEFINE_string, "out", None, "A file to write in place of standard output.")
     define(flags.DEFINE_string, "plots", None, "A folder for pictures of the reward along the first 20 episodes.")
@@ -65,63 +63,41 @@ def _msa_flags(define: Define) -> None:
     _alignment_flags(define)
 
 
-class _Command(NamedTuple):
-    usage: str
-    summary: str
-    define_flags: Callable[[Define], None]
+def _command(
+    name: str, summary: str, argument: str, own_flags: Callable[[Define], None], required: tuple[str, ...] = ()
+) -> Command:
+    """The command that runs the function `name` of `align.cli.commands`."""
+
+    def define(values: flags.FlagValues) -> None:
+        for some_flags in own_flags, _input_flags:
+            some_flags(functools.partial(_define, values))
+
+    def run(*paths: str, **options: Any) -> None:
+        _check_together(options)
+        from align.cli import commands
+
+        getattr(commands, name)(paths, types.SimpleNamespace(**options))
+
+    run.__doc__ = summary
+    return Command(define, run, required, (f"{argument}...",))
+
+
+def _define(values: flags.FlagValues, definer: Define, *args: Any, **kwargs: Any) -> None:
+    definer(*args, flag_values=values, **kwargs)
+
+
+def _check_together(options: dict[str, Any]) -> None:
+    """Refuses a flag that another would leave without effect."""
+    if options.get("matrix") and options["scoring"]:
+        raise UsageError("--matrix and --scoring both set the scores; give one of them")
+    if options.get("pay_equally") and options["minority_share"] is not None:
+        raise UsageError("--minority_share does nothing with --pay_equally, which pays no detour; give one of them")
 
 
 COMMANDS = {
-    "fit": _Command("DEMOS --out=MODEL.json", "Find the sub-goals in successful episodes.", _fit_flags),
-    "redistribute": _Command("EPISODES --model=MODEL.json", "Spread returns over events.", _redistribute_flags),
-    "msa": _Command("FILE.fa", "Write one multiple alignment of all the sequences.", _msa_flags),
+    "fit": _command("fit", "Finds the sub-goals in successful episodes.", "DEMOS", _fit_flags),
+    "redistribute": _command(
+        "redistribute", "Spreads returns over events.", "EPISODES", _redistribute_flags, ("model",)
+    ),
+    "msa": _command("msa", "Writes one multiple alignment of all the sequences.", "FILE.fa", _msa_flags),
 }
-INPUTS = "Input is JSONL, CSV, TSV, FASTA, .npz or a Minari set: one or several, a folder, or - for standard input."
-
-
-def parse(arguments: Sequence[str]) -> tuple[str, list[str], flags.FlagValues]:
-    """The command's name, its input paths and its flags."""
-    name, *rest = arguments or [""]
-    wants_help = name == "help" or {"-h", "-help", "--help"} & set(arguments)
-    if name not in COMMANDS:
-        if wants_help:
-            raise HelpRequestedError(_overview())
-        problem = f"unknown command {shown(name)}" if name else "no command"
-        raise InputError(f"{problem}; use one of {', '.join(COMMANDS)}, or --help")
-
-    options = flags.FlagValues()
-    defined: list[str] = []
-    for define_flags in COMMANDS[name].define_flags, _input_flags:
-        define_flags(functools.partial(_define, options, defined))
-    if wants_help:
-        raise HelpRequestedError(_help(name, [options[flag] for flag in defined]))
-    try:
-        _, *paths = options([name, *rest])
-    except flags.Error as error:
-        raise InputError(f"{str(error).rstrip('.')}; see align-rudder {name} --help") from None
-    if not paths or (name == "redistribute" and not options.model):
-        raise InputError(f"no {'--model' if paths else 'input'}; run align-rudder {name} {COMMANDS[name].usage}")
-    if "matrix" in options and options.matrix and options["scoring"].present:
-        raise InputError("--matrix and --scoring both set the scores; give one of them")
-    return name, paths, options
-
-
-def _define(
-    options: flags.FlagValues, defined: list[str], definer: Define, name: str, *args: Any, **kwargs: Any
-) -> None:
-    definer(name, *args, flag_values=options, **kwargs)
-    defined.append(name)
-
-
-def _overview() -> str:
-    rows = [f"  align-rudder {f'{name} {command.usage}':42}{command.summary}" for name, command in COMMANDS.items()]
-    title = "Align-RUDDER: sub-goals and per-step rewards from a few successful episodes."
-    return "\n".join([title, "", *rows, "", INPUTS, "Each command has its own --help."])
-
-
-def _help(name: str, defined: Sequence[flags.Flag]) -> str:
-    lines = [f"align-rudder {name} {COMMANDS[name].usage} [flags]", "", COMMANDS[name].summary, INPUTS, ""]
-    for flag in defined:
-        text = flag.help.split(";\n")[0] + (f" Default: {flag.default}." if flag.default else "")
-        lines.append(textwrap.fill(text, 100, initial_indent=f"  --{flag.name:18}", subsequent_indent=" " * 22))
-    return "\n".join(lines)

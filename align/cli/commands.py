@@ -1,5 +1,6 @@
 """What each command does."""
 
+import codecs
 import collections
 import contextlib
 import dataclasses
@@ -8,10 +9,10 @@ import json
 import sys
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TextIO
+from types import SimpleNamespace
+from typing import TextIO, cast
 
 import numpy as np
-from absl.flags import FlagValues
 
 import align
 from align.cli.inputs import alignment_options, define_events, read_all, spelled_as, steps_of
@@ -20,14 +21,14 @@ from align.errors import InputError, shown, warn
 from align.events import EventDefinition, StateEvents
 from align.events.plain import text_of
 from align.io.episode import Episode
-from align.io.text import replacing
 from align.io.writing import Payment, write_alignment, write_rewards
 from align.model import Model
+from align.plumbing.atomic import atomic_write
 
 MAX_EPISODES_PLOTTED = 20
 
 
-def fit(paths: Sequence[str], options: FlagValues) -> None:
+def fit(paths: Sequence[str], options: SimpleNamespace) -> None:
     check_outputs(paths, options, writes_model=True)
     demos = _successes(read_all(paths, options), options.min_return)
     definition = define_events(demos, options)
@@ -50,7 +51,7 @@ def fit(paths: Sequence[str], options: FlagValues) -> None:
         align.plots.save_all(analysis, options.plots, names, options.threshold)
 
 
-def redistribute(paths: Sequence[str], options: FlagValues) -> None:
+def redistribute(paths: Sequence[str], options: SimpleNamespace) -> None:
     check_outputs(paths, options)
     model, episodes = align.load(options.model), read_all(paths, options)
     timed = [_events_of(episode, model.definition) for episode in episodes]
@@ -70,7 +71,7 @@ def redistribute(paths: Sequence[str], options: FlagValues) -> None:
             align.plots.save(figure, Path(options.plots, f"reward_{index + 1:02}.png"))
 
 
-def msa(paths: Sequence[str], options: FlagValues) -> None:
+def msa(paths: Sequence[str], options: SimpleNamespace) -> None:
     check_outputs(paths, options)
     episodes = read_all(paths, options)
     if any(episode.states is not None for episode in episodes):
@@ -116,8 +117,8 @@ def _output(path: str | None) -> Iterator[TextIO]:
     if not path:
         yield sys.stdout
         return
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
-        yield out
+    with atomic_write(path) as file:
+        yield cast(TextIO, codecs.getwriter("utf-8")(file, "backslashreplace"))
 
 
 def _json_summary(model: Model, names: Sequence[str | int], threshold: float) -> str:

@@ -3,10 +3,10 @@
 import csv
 import itertools
 from collections.abc import Hashable, Iterable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from absl.flags import FlagValues
 
 from align import events
 from align.errors import InputError, shown
@@ -14,10 +14,10 @@ from align.events.plain import text_of
 from align.io.episode import Episode
 from align.io.matrices import read_matrix
 from align.io.reading import read, warn_of_shared_names
-from align.scoring import Gaps, Matrix, Prior, default_gaps
+from align.scoring import DEFAULT_SCHEME, Gaps, Matrix, Prior, default_gaps
 
 
-def read_all(paths: Sequence[str], options: FlagValues) -> list[Episode]:
+def read_all(paths: Sequence[str], options: SimpleNamespace) -> list[Episode]:
     columns = {f"{name}_column": getattr(options, f"{name}_column") for name in ("episode", "event", "step", "reward")}
     parts = [(path, read(path, **columns)) for path in paths]
     warn_of_shared_names(parts)
@@ -31,9 +31,9 @@ def spelled_as(names: Iterable[Hashable], alphabet: Iterable[Hashable]) -> dict[
     return {name: name if name in exact else by_text.get(text_of(name), name) for name in names}
 
 
-def alignment_options(options: FlagValues, alphabet: set[Hashable]) -> dict[str, Any]:
+def alignment_options(options: SimpleNamespace, alphabet: set[Hashable]) -> dict[str, Any]:
     """The options that `fit` and `msa` share."""
-    scoring = _matrix(options.matrix, alphabet) if options.matrix else options.scoring
+    scoring = _matrix(options.matrix, alphabet) if options.matrix else options.scoring or DEFAULT_SCHEME
     return {
         "scoring": scoring,
         "prior": _prior(options.interchangeable, alphabet),
@@ -72,7 +72,7 @@ def _gaps(opening: float | None, extend: float | None, default: Gaps) -> Gaps:
     return Gaps(abs(opening), min(default.extend, abs(opening)) if extend is None else abs(extend))
 
 
-def define_events(demos: Sequence[Episode], options: FlagValues) -> events.EventDefinition:
+def define_events(demos: Sequence[Episode], options: SimpleNamespace) -> events.EventDefinition:
     """Step 1, as the flags ask."""
     vectors = demos[0].states is not None
     kind = options.events or ("deltas" if vectors else "given")
@@ -81,7 +81,7 @@ def define_events(demos: Sequence[Episode], options: FlagValues) -> events.Event
     suited = {"given": [], "deltas": ["max_share"], "successor": ["rollouts"]}[kind]
     suited += [] if kind == "given" else ["clustering", "max_events"]
     for flag in "clustering", "max_events", "max_share", "rollouts":
-        if options[flag].present and flag not in suited:
+        if getattr(options, flag) is not None and flag not in suited:
             raise InputError(f"--{flag} does nothing with --events={kind}; leave it out or change --events")
 
     chosen = {"method": options.clustering, "max_events": options.max_events, "max_share": options.max_share}

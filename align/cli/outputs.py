@@ -6,20 +6,19 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-from absl.flags import FlagValues
+from types import SimpleNamespace
 
 from align.errors import InputError
 from align.io.reading import files_in
 from align.io.stored import FORMAT
 
 
-def check_outputs(paths: Sequence[str], options: FlagValues, writes_model: bool = False) -> None:
+def check_outputs(paths: Sequence[str], options: SimpleNamespace, writes_model: bool = False) -> None:
     """Refuses an output that cannot be written, or that would destroy an input or a file of another kind."""
     if options.out:
-        inputs = [*paths, *(options[name].value for name in ("model", "matrix", "rollouts") if name in options)]
+        inputs = [*paths, *(getattr(options, name, "") for name in ("model", "matrix", "rollouts"))]
         _check_out(options.out, [path for path in inputs if path], writes_model)
-    if "plots" in options and options.plots:
+    if getattr(options, "plots", None):
         Path(options.plots).mkdir(parents=True, exist_ok=True)
 
 

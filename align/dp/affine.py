@@ -5,7 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt8
 
-from align.dp.tuning import larger, running_max, shift
+from align.dp.tuning import running_max, shift
+from align.plumbing.minmax import larger
 
 IMPOSSIBLE = -1e30
 

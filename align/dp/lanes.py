@@ -12,7 +12,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from align.dp.tuning import as_one_loop, larger
+from align.dp.tuning import as_one_loop
+from align.plumbing.minmax import larger
 
 LANES = 128
 STRIP_COLUMNS = 10  # AVX2 has 16 registers.

@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from align.dp.tuning import larger, running_max
+from align.dp.tuning import running_max
+from align.plumbing.minmax import larger
 
 
 def event_scores(pssm: Float[Array, "alphabet columns"], event: Int[Array, ""]) -> Float[Array, " columns"]:

@@ -1,4 +1,4 @@
-"""Small stand-ins that make the dynamic programmes fast under XLA. None of them changes a result."""
+"""Replacements for JAX's own operations, and padding, that make the dynamic programmes fast under XLA."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -11,14 +11,7 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array, Float, Int
 
-
-def larger(a: Array, b: Array | float) -> Array:
-    """`jnp.maximum` without its care for NaN, which costs extra instructions on CPU."""
-    return jnp.where(a > b, a, b)
-
-
-def smaller(a: Array, b: Array | float) -> Array:
-    return jnp.where(a < b, a, b)
+from align.plumbing.minmax import larger
 
 
 def running_max(values: Float[Array, " columns"]) -> Float[Array, " columns"]:

@@ -7,22 +7,12 @@ from typing import Any
 
 from align.errors import InputError, shown, warn
 from align.io.episode import Episode
+from align.io.numbers import numbers
 from align.io.rows import Columns, Row, column_key, group_rows, total
-from align.io.text import numbers
+from align.io.values import event_from_json
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _ABSENT = object()
-
-
-def event_from_json(value: Any) -> Hashable:
-    """Strings and integers are themselves, and lists are tuples."""
-    if isinstance(value, list):
-        return tuple(map(event_from_json, value))
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if not isinstance(value, str | int):
-        raise InputError(f"the event {shown(value)} is not a string, an integer or a list of them; give it a name")
-    return value
 
 
 def read_jsonl(text: str, source: object, columns: Columns) -> list[Episode]:
@@ -52,8 +42,8 @@ def _name(value: Any) -> str | int:
 def _events(values: list[Any], where: str) -> list[Hashable]:
     try:
         return list(map(event_from_json, values))
-    except (InputError, RecursionError) as error:
-        raise InputError(f"{where}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where}: {error}; give it a name") from None
 
 
 def _episodes(records: list[tuple[int, Any]], source: object, columns: Columns) -> list[Episode]:

@@ -1,5 +1,6 @@
 """Scoring matrices as CSV: the events along the top and down the side."""
 
+import functools
 import os
 from collections import Counter
 from pathlib import Path
@@ -7,9 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from align.errors import InputError, shown, warn
-from align.io.tables import DELIMITERS, split_rows
-from align.io.text import decode, numbers, unguard_cell
+from align.io.numbers import numbers
+from align.plumbing.cells import DELIMITERS, find_header, split_line, unguard_cell
+from align.plumbing.text import decode
 from align.scoring import Matrix
+
+MAX_TITLE_ROWS = 50
 
 
 def read_matrix(path: str | os.PathLike[str]) -> Matrix:
@@ -39,26 +43,25 @@ def read_matrix(path: str | os.PathLike[str]) -> Matrix:
 
 def _table(text: str, path: object) -> tuple[str, list[tuple[int, list[str]]]]:
     """The delimiter under which a row names the most of the rows below it, and the rows from that one on."""
-    best: tuple[int, str, list, int] = (0, "", [], 0)
-    for delimiter in f"{DELIMITERS} ":
-        try:
-            rows = [(line, _trimmed(cells)) for line, cells in split_rows(text, delimiter, path)]
-        except InputError:
-            continue
-        if not any(cells[0] for _, cells in rows):
-            rows = [(line, cells[1:]) for line, cells in rows]
-        for start, (_, header) in enumerate(rows[:50]):
-            labels = {cells[0].casefold() for _, cells in rows[start + 1 :] if len(cells) > 1 and cells[0]}
-            named = len(labels.intersection(map(str.casefold, header)))
-            if named > best[0]:
-                best = named, delimiter, rows[start:], start
-    named, delimiter, rows, skipped = best
-    if not named:
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(f"{DELIMITERS} ")]
+
+    @functools.cache
+    def rows(delimiter: str) -> list[list[str]]:
+        table = [_trimmed(split_line(line, delimiter)) for _, line in lines]
+        return table if any(cells[0] for cells in table) else [cells[1:] or [""] for cells in table]
+
+    def rows_named(index: int, delimiter: str) -> int:
+        labels = {cells[0].casefold() for cells in rows(delimiter)[index + 1 :] if len(cells) > 1 and cells[0]}
+        return len(labels.intersection(map(str.casefold, rows(delimiter)[index])) - {"#"})
+
+    if not (found := find_header([line for _, line in lines[:MAX_TITLE_ROWS]], rows_named, f"{DELIMITERS} ")):
         raise InputError(f"{path} is not a scoring matrix; name the events in the first row and in the first column")
-    if skipped:
-        warn(f"{path}: skipped {skipped} line(s) above the header on line {rows[0][0]}")
-    return delimiter, rows
+    start, delimiter = found
+    if titles := [line for _, line in lines[:start] if not line.startswith("#")]:
+        warn(f"{path}: skipped {len(titles)} line(s) above the header on line {lines[start][0]}")
+    header, *body = [(number, cells) for (number, _), cells in zip(lines, rows(delimiter), strict=True)][start:]
+    return delimiter, [header, *(row for row in body if not row[1][0].startswith("#") or row[1][0] in header[1])]
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    return cells[: max(place for place, cell in enumerate(cells) if cell) + 1]
+    return cells[: max((place for place, cell in enumerate(cells) if cell), default=0) + 1] or [""]

@@ -16,7 +16,7 @@ from align.io.jsonl import read_jsonl
 from align.io.rows import Columns
 from align.io.states import read_states
 from align.io.tables import read_table
-from align.io.text import decode
+from align.plumbing.text import decode
 
 FASTA_SUFFIXES = {".fa", ".fasta", ".faa", ".fna", ".fas", ".afa"}
 JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from align.errors import InputError, shown, warn
 from align.io.episode import Episode
-from align.io.text import numbers
+from align.io.numbers import numbers
 
 
 class Row(NamedTuple):

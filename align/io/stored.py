@@ -2,24 +2,35 @@
 
 import dataclasses
 import os
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
 from align.events import DeltaEvents, EventDefinition, FeatureEvents, StateEvents
-from align.io.documents import Format, event_to_json, finite, require
-from align.io.jsonl import event_from_json
+from align.io.values import event_from_json, event_to_json, finite, require
 from align.limits import check_memory
-from align.model import Model
+from align.plumbing.documents import Format, reading
 from align.profile import Strategy
 
-FORMAT = Format("align-rudder-model", 1, "an alignment model", "`align-rudder fit`")
+FORMAT = Format("align-rudder-model", 1, "an alignment model", "write one with `align-rudder fit`")
 CLUSTER_KINDS: dict[str, Any] = {"states": StateEvents, "features": FeatureEvents, "deltas": DeltaEvents}
 ARRAY_TYPES = {"labels": np.int32, "counted": bool}
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+class Fields(NamedTuple):
+    """Those of `align.Model`, in its order."""
+
+    pssms: Float[Array, "strategies alphabet columns"]
+    scale: float
+    alphabet: tuple[Hashable, ...]
+    strategies: tuple[Strategy, ...]
+    definition: EventDefinition
+
+
+def write(model: Fields, path: str | os.PathLike[str]) -> None:
     """Writes the model; an existing file is replaced only once the new one is whole."""
     ids = {event: number for number, event in enumerate(model.alphabet)}
     document = {
@@ -41,12 +52,13 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     FORMAT.write(path, document)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Reads a model that `Model.save` or `align-rudder fit` wrote, in this release or any before it."""
-    return FORMAT.read(path, _model)
+def read(path: str | os.PathLike[str]) -> Fields:
+    document = FORMAT.read(path)
+    with reading(path):
+        return _fields(document)
 
 
-def _model(document: dict[str, Any]) -> Model:
+def _fields(document: dict[str, Any]) -> Fields:
     alphabet, stored = tuple(map(event_from_json, document["alphabet"])), document["strategies"]
     check_memory(8 * len(stored) * len(alphabet) * document["columns"], "the model")
     pssms = np.zeros((len(stored), len(alphabet), document["columns"]), np.float32)
@@ -62,7 +74,7 @@ def _model(document: dict[str, Any]) -> Model:
     require(pssms.size > 0 and len(set(alphabet)) == len(alphabet), "no profile, or a repeated event")
     definition = EventDefinition(_clusters(document["clusters"]), bool(document["collapse_repeats"]))
     scale = float(finite(document["scale"], np.float64))
-    return Model(jnp.asarray(pssms), scale, alphabet, tuple(strategies), definition)
+    return Fields(jnp.asarray(pssms), scale, alphabet, tuple(strategies), definition)
 
 
 def _sparse(pssm: np.ndarray) -> dict[str, list]:

@@ -3,22 +3,19 @@
 import csv
 import io
 import itertools
-import re
 from collections.abc import Iterator
 
 from align.errors import InputError, shown, warn
 from align.io.episode import Episode
 from align.io.rows import Columns, Row, column_key, group_rows
-from align.io.text import unguard_cell
+from align.plumbing.cells import DELIMITERS, find_header, split_line, trim_after_quotes, unguard_cell
 
-DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 50
 
 
 def split_rows(text: str, delimiter: str, source: object) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank: the line on which it starts, and its stripped cells."""
-    # Strict parsing catches a quote that is never closed, but would also refuse harmless spaces after a closed one.
-    tidy = re.sub(rf'(?<=[^"\s{re.escape(delimiter)}]") +(?=[{re.escape(delimiter)}\n]|$)', "", text)
+    tidy = trim_after_quotes(text, delimiter)
     reader = csv.reader(io.StringIO(tidy), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
@@ -64,10 +61,10 @@ def read_table(text: str, source: object, columns: Columns) -> list[Episode]:
 def _find_header(text: str, source: object, columns: Columns) -> tuple[str, int]:
     """The delimiter and the line of the first row that names the episode and event columns."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()][:MAX_TITLE_ROWS]
-    for (number, line), delimiter in itertools.product(lines, DELIMITERS):
-        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
-        if {column_key(columns.episode), column_key(columns.event)} <= set(map(column_key, cells)):
-            return delimiter, number
+    wanted = {column_key(columns.episode), column_key(columns.event)}
+    texts = [line for _, line in lines]
+    if found := find_header(texts, lambda at, mark: wanted <= set(map(column_key, split_line(texts[at], mark)))):
+        return found[1], lines[found[0]][0]
     raise InputError(
         f"{source}: no header with the columns {columns.episode!r} and {columns.event!r} (line {lines[0][0]} is "
         f"{shown(lines[0][1])}); add one, or name yours with --episode_column and --event_column"

@@ -8,7 +8,7 @@ from typing import NamedTuple, TextIO
 
 from align.errors import InputError, warn
 from align.events.plain import in_order, text_of
-from align.io.text import guard_cell
+from align.plumbing.cells import guard_cell
 
 CODES = string.ascii_uppercase + string.digits
 LINE_WIDTH = 60

@@ -4,6 +4,7 @@ python -m experiments.rooms.treasure
 """
 
 import csv
+import io
 
 import numpy as np
 from absl import flags
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import align
-from align.io.text import replacing
+from align.plumbing.atomic import write_bytes
 from experiments import launch
 
 STAGES = ("key", "door", "treasure")
@@ -79,8 +80,10 @@ def main(_: list[str]) -> None:
             rows += [[method, count, seed, f"{agreement(model, held_out):.4f}"] for method, model in models.items()]
         if seed == 0:
             align.plots.save(draw(models["rudder"], held_out, counts[-1]), options.picture)
-    with replacing(options.out) as scratch, scratch.open("w", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([["method", "episodes", "seed", "correlation"], *sorted(rows)])
+    csv.writer(table := io.StringIO(), lineterminator="\n").writerows(
+        [["method", "episodes", "seed", "correlation"], *sorted(rows)]
+    )
+    write_bytes(options.out, table.getvalue().encode())
 
 
 if __name__ == "__main__":

@@ -1,27 +1,14 @@
-"""What a command is, and the flags that several have.
+"""The flags that several commands have.
 
 The modules that define commands import locally, so that help and argument errors do not wait for JAX.
 """
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from absl import flags
 
+from align.plumbing.commands import Command as Command
 from hrl_lang.errors import InputError
-
-
-class Command(NamedTuple):
-    """`run` gets the flags that `define` declares as keyword arguments, and its docstring is the help.
-
-    Before them it gets the `arguments`, of which the last may be repeated if its name ends in "...".
-    """
-
-    define: Callable[[flags.FlagValues], None]
-    run: Callable[..., None]
-    required: tuple[str, ...] = ()
-    arguments: tuple[str, ...] = ()
 
 
 def define_seed(values: flags.FlagValues) -> None:

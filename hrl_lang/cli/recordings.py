@@ -21,7 +21,7 @@ def _define_list(values: flags.FlagValues) -> None:
 
 def list_set(folder: str, by: str, format: str) -> None:
     """Lists a set's episodes, people, sentences or consents."""
-    from align.io.text import guard_cell
+    from align.plumbing.cells import guard_cell
     from hrl_lang.demos import listing, store
 
     rows = [[str(cell) for cell in row] for row in listing.TABLES[by](store.load(path_of(folder)))]

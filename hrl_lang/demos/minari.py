@@ -14,8 +14,8 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
-from align.extras import needs_extra
-from align.io.minari import Source, observation_at, stored_episodes
+from align.plumbing.extras import needs_extra
+from align.plumbing.minari import Source, observation_at, stored_episodes
 from hrl_lang import trees
 from hrl_lang.demos import foreign, store
 from hrl_lang.demos.frames import AnyFrames, ForeignFrames, from_columns

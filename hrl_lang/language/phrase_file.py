@@ -1,17 +1,18 @@
 """Reads a table of labelled commands, however a person or a spreadsheet saved it."""
 
-import csv
 import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from align.io.text import decode, unguard_cell
+from align.plumbing.cells import find_header, split_line, unguard_cell
+from align.plumbing.text import decode
 from hrl_lang import progress
 from hrl_lang.errors import InputError, check_choice
 
 OBJECT = re.compile(r"\{\s*object\s*\}", re.IGNORECASE)
 _DELIMITERS = "\t,;"
+_MAX_TITLE_ROWS = 200
 
 
 class Phrase(NamedTuple):
@@ -45,23 +46,21 @@ def read(path: Path, labels: Collection[str]) -> list[Phrase]:
 
 def _find_header(lines: list[str], path: Path, labels: Collection[str]) -> tuple[str, list[str], int]:
     """The delimiter, the columns' names, and how many lines come before the phrases."""
-    for count, line in enumerate(lines, 1):
-        for delimiter in _DELIMITERS:
-            cells = [_key(cell) for cell in _cells(line, delimiter)]
-            if cells.count("label") == cells.count("text") == 1:
-                return delimiter, cells, count
-            if count == 1 and len(cells) == 2 and cells[0] in labels:
-                return delimiter, ["label", "text"], 0
-    raise InputError(f"{path} has no header with one `label` and one `text` column; add one, with a tab between.")
+
+    def is_first_row(index: int, delimiter: str) -> bool:
+        keys = list(map(_key, _cells(lines[index], delimiter)))
+        return keys.count("label") == keys.count("text") == 1 or (index == 0 and len(keys) == 2 and keys[0] in labels)
+
+    if not (found := find_header(lines[:_MAX_TITLE_ROWS], is_first_row, _DELIMITERS)):
+        raise InputError(f"{path} has no header with one `label` and one `text` column; add one, with a tab between.")
+    index, delimiter = found
+    keys = list(map(_key, _cells(lines[index], delimiter)))
+    return (delimiter, keys, index + 1) if {"label", "text"} <= set(keys) else (delimiter, ["label", "text"], 0)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     """Line by line, so that a stray quote in someone's words is only a quote."""
-    try:
-        cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error:
-        cells = line.split(delimiter)
-    return [unguard_cell(cell.strip()) for cell in cells]
+    return list(map(unguard_cell, split_line(line, delimiter)))
 
 
 def _key(cell: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from align.extras import needs_extra
+from align.plumbing.extras import needs_extra
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.llm import replies
 from hrl_lang.llm.history import History

@@ -14,7 +14,6 @@ from jaxtyping import Array, Float, Int, PyTree
 
 import align
 from align.events import DeltaEvents, EventDefinition
-from align.profile import columns_above
 from hrl_lang import files, trees
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import curation
@@ -122,6 +121,6 @@ def _named(model: align.Model, agreement: float, timed: list[dict], episodes: Se
     strategy = model.strategies[0]
     return [
         Subgoal(str(event), support, max(heard[event], key=heard[event].__getitem__, default=""))
-        for column in columns_above(strategy.support, agreement)
+        for column in strategy.columns(agreement)
         for event, support in [(strategy.consensus[column], strategy.support[column])]
     ]

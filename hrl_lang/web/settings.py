@@ -4,7 +4,7 @@ import dataclasses
 import unicodedata
 from pathlib import Path
 
-from align.io.text import decode
+from align.plumbing.text import decode
 from hrl_lang.errors import InputError
 
 MAX_NAME = 32

@@ -116,12 +116,13 @@ def test_pictures_and_progress(command, log, tmp_path, monkeypatch):
     ("line", "status", "message"),
     [
         ("", 2, "no command"),
-        ("train", 2, "unknown command"),
-        ("fit", 2, "no input"),
+        ("train", 2, "Unknown command"),
+        ("fit", 2, "DEMOS is missing"),
         ("fit log.jsonl --treshold=1", 2, "threshold"),
         ("fit log.jsonl --threshold=80", 2, "[0, 1]"),
         ("msa log.jsonl --matrix=m.csv --scoring=released", 2, "give one"),
-        ("redistribute log.jsonl", 2, "no --model"),
+        ("fit log.jsonl --pay_equally --minority_share=0.25", 2, "--minority_share does nothing"),
+        ("redistribute log.jsonl", 2, "--model is required"),
         ("fit missing.csv", 1, "missing.csv: No such file"),
         ("fit log.jsonl --out=log.jsonl", 1, "also an input"),
         ("fit log.jsonl --out=.", 1, "is a folder"),
@@ -133,7 +134,7 @@ def test_pictures_and_progress(command, log, tmp_path, monkeypatch):
         ("fit log.jsonl --interchangeable=a,b", 1, "events that occur"),
         ("msa log.jsonl --gap_open=1 --gap_extend=2", 1, "extend <= open"),
         ("msa log.jsonl --matrix=blosum62", 1, "lacks"),
-        ("redistribute log.jsonl --model=log.jsonl", 1, "not a model"),
+        ("redistribute log.jsonl --model=log.jsonl", 1, "not an alignment model"),
     ],
 )
 def test_a_mistake_gives_one_line(command, log, line, status, message):

@@ -168,6 +168,7 @@ def test_events_may_be_any_hashable_and_come_in_arrays():
         (lambda: align.fit(["a"], gaps=(1, 1)), r"use align\.Gaps"),
         (lambda: align.fit(["a"], strategies=2), "cannot find 2"),
         (lambda: align.fit(["a"], minority_share=math.nan), "0 or more"),
+        (lambda: align.fit(["a"], minority_share=0.25, pay_equally_above=0.8), "minority_share does nothing"),
         (lambda: align.fit(["a"]).redistribute("a", math.inf), "is inf"),
         (lambda: align.fit(["a"]).subgoals(80), "from 0 to 1"),
         (lambda: align.fit(["a"] * 5_001), "5,001 demonstrations"),

@@ -7,7 +7,8 @@ import pytest
 import align
 from align import Episode
 from align.io.matrices import read_matrix
-from align.io.text import guard_cell, numbers, unguard_cell
+from align.io.numbers import numbers
+from align.plumbing.cells import guard_cell, unguard_cell
 
 LOG = "episode,step,event,reward\na,1,open,0\na,2,café,0.25\na,10,close,1.5\nb,1,open,0\nb,2,close,-2\n"
 HEADER, *ROWS = LOG.splitlines()

@@ -69,7 +69,7 @@ def test_version_1_still_opens_and_matches_a_step_worked_out_by_hand():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer format 2"),
+        ({"version": 2}, "version 2, newer"),
         ({"format": "align-rudder-model"}, "not a RUDDER model"),
         ({"alphabet": ["key"]}, "damaged"),
         ({"weights": {}}, "damaged"),

@@ -46,7 +46,7 @@ def test_version_1_still_opens(name, steps, events, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer format 2"),
+        ({"version": 2}, "version 2, newer"),
         ({"format": "other"}, "not an alignment model"),
         ({"scale": float("nan")}, "damaged"),
         ({"scale": None}, "damaged"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from align.extras import needs_extra
+from align.plumbing.extras import needs_extra
 
 with needs_extra("minigrid"):
     import gymnasium

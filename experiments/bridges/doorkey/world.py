@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from align.extras import needs_extra
+from align.plumbing.extras import needs_extra
 
 with needs_extra("minigrid"):
     from minigrid.core.constants import IDX_TO_OBJECT, STATE_TO_IDX

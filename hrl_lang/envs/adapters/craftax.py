@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from align.extras import needs_extra
+from align.plumbing.extras import needs_extra
 from hrl_lang.envs.adapters.foreign import strongly_typed
 from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome
 

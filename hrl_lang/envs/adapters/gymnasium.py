@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Num, PRNGKeyArray, UInt8
 
-from align.extras import needs_extra
+from align.plumbing.extras import needs_extra
 from hrl_lang import envs
 from hrl_lang.envs.adapters.foreign import as_observation
 from hrl_lang.envs.keygate import actions

@@ -8,7 +8,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Num, PRNGKeyArray, PyTree
 
-from align.extras import needs_extra
+from align.plumbing.extras import needs_extra
 from hrl_lang.envs.adapters.foreign import as_observation, as_outcome, strongly_typed, within
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Environment, Outcome, Spec
 from hrl_lang.errors import InputError, check_choice

@@ -15,7 +15,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 
-from align.extras import needs_extra
+from align.plumbing.extras import needs_extra
 from hrl_lang import trees
 from hrl_lang.envs.adapters import spaces
 from hrl_lang.envs.adapters.foreign import within

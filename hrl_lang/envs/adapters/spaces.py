@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from align.extras import needs_extra
+from align.plumbing.extras import needs_extra
 from hrl_lang.envs.mission import MISSION, encode_mission
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Spec
 from hrl_lang.errors import InputError

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, UInt8
 
-from align.dp.tuning import larger, smaller
+from align.plumbing.minmax import larger, smaller
 from hrl_lang.envs.keygate import geometry, layout
 from hrl_lang.envs.keygate.geometry import Vector, dot
 from hrl_lang.envs.keygate.scene import Scene

@@ -1,0 +1,16 @@
+from . import events as events
+from . import plots as plots
+from . import rudder as rudder
+from .dp.prefix import prefix_scores as prefix_scores
+from .errors import InputError as InputError
+from .errors import InputWarning as InputWarning
+from .fitting import align_sequences as align_sequences
+from .fitting import analyze as analyze
+from .fitting import fit as fit
+from .io.episode import Episode as Episode
+from .io.reading import read as read
+from .model import Model as Model
+from .model import load as load
+from .profile import Strategy as Strategy
+from .scoring import Gaps as Gaps
+from .scoring import Matrix as Matrix

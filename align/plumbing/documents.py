@@ -1,0 +1,60 @@
+"""JSON files that name their format and its version."""
+
+import contextlib
+import dataclasses
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from align.errors import InputError
+from align.plumbing.atomic import write_bytes
+
+
+@dataclasses.dataclass(frozen=True)
+class Format:
+    """A kind of file. `what` it holds, as in "a run", and the `cure` that gets the user one are for messages."""
+
+    name: str
+    version: int
+    what: str
+    cure: str = "restore it from a copy"
+
+    def write(self, path: str | os.PathLike[str], fields: Mapping[str, Any], indent: int | None = None) -> None:
+        """An existing file is replaced only once the new one is whole."""
+        document = {"format": self.name, "version": self.version, **fields}
+        text = json.dumps(document, indent=indent, ensure_ascii=False, allow_nan=False)
+        write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
+
+    def read(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """The fields of a file of this version or an older one. Make sense of them within `reading`."""
+        content = Path(path).read_bytes()
+        try:
+            document = json.loads(content)  # From bytes, it detects the encodings and marks that editors save.
+        except (ValueError, RecursionError):
+            raise InputError(f"{path} is damaged or is not {self.what} (not JSON); {self.cure}.") from None
+        if not isinstance(document, dict) or document.get("format") != self.name:
+            raise InputError(f"{path} is not {self.what}; {self.cure}.")
+        with reading(path):
+            if (version := document["version"]) > self.version:
+                newer = f"has format version {version}, newer than this release's {self.version}"
+                raise InputError(f"{path} {newer}; upgrade hrl-lang.")
+            if version not in range(1, self.version + 1):
+                raise ValueError("unknown version")
+        return document
+
+
+@contextlib.contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Reports a failure to make sense of `path` as damage to it."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{path} is missing; restore it from a copy.") from error
+    except Exception as error:  # Decoders raise all sorts on bad bytes.
+        lines = str(error).strip().splitlines() or [type(error).__name__]
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else lines[0][:160].rstrip(".")
+        raise InputError(f"{path} is damaged ({cause}); restore it from a copy.") from error
