@@ -1,8 +1,8 @@
-"""Sequences of anyone's events, checked, numbered and compared: the common start of `fit` and `align_sequences`."""
+"""Event sequences as ids, with their pairwise scores: the common start of `fit` and `align_sequences`."""
 
 import collections
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -14,6 +14,7 @@ from align.dp.tuning import on_host
 from align.errors import InputError, shown
 from align.events.plain import in_order
 from align.msa import Alignment, multiple_alignment
+from align.plumbing.checks import check_count, check_type
 from align.progress import progress_bar
 from align.scoring import Gaps, Matrix, Prior, default_gaps, scoring_matrix
 
@@ -40,6 +41,8 @@ class Corpus:
     ) -> "Corpus":
         if not isinstance(gaps, Gaps | None):
             raise InputError(f"gaps is {shown(gaps)}; use align.Gaps(open, extend)")
+        check_type("scoring", scoring, str | Matrix, "the name of a scheme or an align.Matrix")
+        check_type("prior", prior, Mapping | None, "a mapping from pairs of events to weights")
         counts = collections.Counter(event for episode in episodes for event in episode)
         if not counts:
             raise InputError("there are no events to align; give at least one sequence that has some")
@@ -61,8 +64,7 @@ class Corpus:
 
     def align(self, group: np.ndarray, refinements: int | None, progress: bool) -> Alignment:
         """Aligns a group of the sequences. The members of the result are places in the input."""
-        if refinements is not None and refinements < 0:
-            raise InputError(f"refinements is {refinements}; use 0 or more rounds")
+        refinements = None if refinements is None else check_count("refinements", refinements, 0)
         sequences, scores = [self.sequences[index] for index in group], self.scores[np.ix_(group, group)]
         with on_host():
             alignment = multiple_alignment(sequences, scores, self.matrix, self.gaps, refinements, progress)

@@ -1,6 +1,7 @@
 """From demonstrations to a model: steps 2 to 5 in order."""
 
 import dataclasses
+import inspect
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -11,13 +12,15 @@ from jaxtyping import Float
 from align import guide, profile
 from align.corpus import Corpus
 from align.dp.tuning import pad_to
-from align.errors import InputError, warn
+from align.errors import InputError
 from align.events.plain import as_episodes
+from align.io.frames import is_frame
+from align.io.reading import read
 from align.limits import check_memory
 from align.model import Model
 from align.msa import GAP, Alignment
-from align.plumbing.checks import check_number
-from align.redistribution import as_returns
+from align.plumbing.checks import check_choice, check_number
+from align.returns import as_returns, successes
 from align.scoring import DEFAULT_SCHEME, Gaps, Matrix, Prior
 
 MINORITY_SHARE = 0.25
@@ -39,10 +42,12 @@ def fit(demos: Episodes, returns: Iterable[float] | None = None, **options: Any)
     """Learns sub-goals and a reward redistribution from successful episodes.
 
     Args:
-        demos: Sequences of hashable events, taken as given.
+        demos: Sequences of hashable events, taken as given; or a pandas table with one event a row.
         returns: One per demonstration; 1 by default.
         **options: As for `analyze`.
     """
+    for name in options:
+        check_choice("option", name, list(inspect.signature(analyze).parameters))
     return analyze(demos, returns, **options).model
 
 
@@ -50,6 +55,7 @@ def analyze(
     demos: Episodes,
     returns: Iterable[float] | None = None,
     *,
+    min_return: float | None = None,
     scoring: str | Matrix = DEFAULT_SCHEME,
     prior: Prior | None = None,
     gaps: Gaps | None = None,
@@ -62,8 +68,9 @@ def analyze(
     """`fit`, keeping what `align.plots` draws.
 
     Args:
-        demos: Sequences of hashable events, taken as given.
+        demos: Sequences of hashable events, taken as given; or a pandas table with one event a row.
         returns: One per demonstration; 1 by default.
+        min_return: The least return of a success. By default, failures are told from the returns and left out.
         scoring: "karlin_altschul", "inverse_frequency", "released", "blosum62" or a `Matrix`.
         prior: Weights for pairs of events, relative to a match: `{(a, b): 1}` makes two events interchangeable and
             `{(a, a): 0}` makes one irrelevant.
@@ -76,15 +83,27 @@ def analyze(
         pay_equally_above: Pay only the sub-goals at this threshold, and each the same.
         progress: Show bars on standard error for steps that take a while.
     """
-    episodes = as_episodes(demos)
-    mean_return = 1.0 if returns is None else float(as_returns(returns, len(episodes)).mean())
-    profile.check_threshold(pay_equally_above or 0)
+    if is_frame(demos):
+        table = read(demos)
+        demos, returns = (
+            [one.events for one in table],
+            [one.episode_return for one in table] if returns is None else returns,
+        )
+    given = as_episodes(demos, letters=_scores_letters(scoring))
+    if returns is None and min_return is not None:
+        raise InputError("min_return does nothing without returns; give them, or leave it out")
+    totals = np.ones(len(given)) if returns is None else as_returns(returns, len(given))
+    kept = successes(given, totals, min_return)
+    episodes = [given[index] for index in kept]
+    if pay_equally_above is not None:
+        check_number("pay_equally_above", pay_equally_above, 0, 1)
     if pay_equally_above is not None and minority_share is not None:
         raise InputError("minority_share does nothing with pay_equally_above, which pays no detour; give one of them")
     minority_share = check_number("minority_share", MINORITY_SHARE if minority_share is None else minority_share, 0)
     corpus = Corpus.of(episodes, scoring, prior, gaps, progress)
+    corpus = dataclasses.replace(corpus, given_at=kept[corpus.given_at])
     tree = guide.guide_tree(corpus.scores)
-    groups = guide.find_strategies(tree, corpus.scores, strategies)
+    groups = guide.find_strategies(tree, corpus.scores, corpus.sequences, strategies)
     alignments = [corpus.align(group, refinements, progress) for group in groups]
     found = tuple(profile.describe(alignment, corpus.alphabet, corpus.matrix) for alignment in alignments)
     pssms = [
@@ -94,7 +113,7 @@ def analyze(
         for alignment, strategy in zip(alignments, found, strict=True)
     ]
     model = Model(_stack(pssms), 1.0, corpus.alphabet, found)
-    model = dataclasses.replace(model, scale=_scale(model, episodes, mean_return))
+    model = dataclasses.replace(model, scale=_scale(model, episodes, totals[kept].mean()))
     return Analysis(model, corpus, tree, alignments)
 
 
@@ -108,7 +127,7 @@ def align_sequences(
     progress: bool = True,
 ) -> list[list[Hashable | None]]:
     """One multiple alignment of all the sequences: a row for each, with `None` in its gaps. Options as for `fit`."""
-    corpus = Corpus.of(as_episodes(sequences), scoring, prior, gaps, progress)
+    corpus = Corpus.of(as_episodes(sequences, letters=True), scoring, prior, gaps, progress)
     if None in corpus.alphabet:
         raise InputError("None marks a gap in the result, so it cannot be an event; give that event a name")
     everyone = np.arange(len(corpus.sequences))
@@ -118,6 +137,13 @@ def align_sequences(
     return [[None if event == GAP else corpus.alphabet[event] for event in row] for row in rows]
 
 
+def _scores_letters(scoring: str | Matrix) -> bool:
+    """Whether the scores are for letters, so that a string can only be a sequence of them."""
+    if isinstance(scoring, Matrix):
+        return all(isinstance(event, str) and len(event) == 1 for event in scoring.events)
+    return isinstance(scoring, str) and scoring == "blosum62"
+
+
 def _stack(pssms: list[np.ndarray]) -> Float[jnp.ndarray, "strategies alphabet columns"]:
     alphabet, columns = len(pssms[0]), max(1, *(pssm.shape[1] for pssm in pssms))
     check_memory(12 * len(pssms) * alphabet * columns, "the model")
@@ -125,13 +151,13 @@ def _stack(pssms: list[np.ndarray]) -> Float[jnp.ndarray, "strategies alphabet c
 
 
 def _scale(unscaled: Model, episodes: list[list[Hashable]], mean_return: float) -> float:
-    """The `C` under which the correction averages zero over the demonstrations."""
+    """The `C` under which the demonstrations are paid the size of their mean return, or 1 if that is zero.
+
+    For a positive mean that is the paper's `C`. A negative one, as step costs give, would penalise progress.
+    """
     mean_score = np.mean([rewards[:-1].sum() for rewards in unscaled.redistribute_all(episodes, [0] * len(episodes))])
     if mean_score <= 0:
         raise InputError(
             "no column of the profile scores, so nothing can be paid; check the matrix, prior or threshold"
         )
-    if mean_return <= 0:
-        effect = "earns nothing" if mean_return == 0 else "is penalised"
-        warn(f"the mean return is {mean_return:g}, so progress {effect}; shift the returns to make success positive")
-    return float(mean_return / mean_score)
+    return float((abs(mean_return) or 1) / mean_score)

@@ -1,7 +1,8 @@
 """Step 3, first half: the guide tree, and the strategies that it holds."""
 
+import collections
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -9,6 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from align.errors import InputError
+from align.plumbing.checks import check_count
 
 # Two branches are different strategies when the similarity between them is at most `MAX_CROSS_SIMILARITY` of that
 # within each, and the difference is at least `MIN_SEPARATION` standard deviations of the pairs' similarities.
@@ -44,11 +46,13 @@ def branches(tree: Tree) -> list[np.ndarray]:
     return leaves
 
 
-def find_strategies(tree: Tree, scores: Float[np.ndarray, "n n"], count: int | None) -> list[np.ndarray]:
+def find_strategies(
+    tree: Tree, scores: Float[np.ndarray, "n n"], sequences: Sequence[np.ndarray], count: int | None
+) -> list[np.ndarray]:
     """Splits the sequences into `count` groups, or into as many as stand clearly apart. Largest first."""
     if count is None:
-        groups = _distinct_groups(tree, scores)
-    elif isinstance(count, int | np.integer) and 1 <= count <= len(scores):
+        groups = _distinct_groups(tree, scores, sequences)
+    elif (count := check_count("strategies", count)) <= len(scores):
         groups = _cut(tree, branches(tree), count)
     else:
         raise InputError(f"cannot find {count} strategies in {len(scores)} demonstrations; ask for 1 to that many")
@@ -61,7 +65,7 @@ def _cut(tree: Tree, leaves: list[np.ndarray], count: int) -> list[np.ndarray]:
     return [leaves[node] for node in undone if node <= len(leaves) - count] or [leaves[-1]]
 
 
-def _distinct_groups(tree: Tree, scores: np.ndarray) -> list[np.ndarray]:
+def _distinct_groups(tree: Tree, scores: np.ndarray, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The finest cut whose groups all stand apart. A lone sequence is no strategy, and joins the nearest."""
     leaves = branches(tree)
     # Measured against the shorter of a pair, so that an optional step does not make a strategy.
@@ -73,7 +77,9 @@ def _distinct_groups(tree: Tree, scores: np.ndarray) -> list[np.ndarray]:
             and sum(map(len, groups)) >= MIN_GROUPED * len(scores)
             and all(_stand_apart(a, b, overlap) for a, b in itertools.combinations(groups, 2))
         ):
-            return _adopt_strays(groups, similarities(scores))
+            steps = [_usual_events([sequences[member] for member in group]) for group in groups]
+            if not any(itertools.starmap(_differ_in_one_step, itertools.combinations(steps, 2))):
+                return _adopt_strays(groups, similarities(scores))
     return [leaves[-1]]
 
 
@@ -83,6 +89,23 @@ def _stand_apart(a: np.ndarray, b: np.ndarray, similarity: np.ndarray) -> bool:
     spread = np.sqrt(np.mean(np.concatenate([pairs - pairs.mean() for pairs in (*within, between)]) ** 2))
     looser = min(pairs.mean() for pairs in within)
     return between.mean() < min(MAX_CROSS_SIMILARITY * looser, looser - MIN_SEPARATION * spread)
+
+
+def _usual_events(sequences: Sequence[np.ndarray]) -> list[int]:
+    """The events that most of the sequences have, by the mean place of their first occurrence."""
+    places = collections.defaultdict(list)
+    for sequence in sequences:
+        for event, first in zip(*np.unique(sequence, return_index=True), strict=True):
+            places[int(event)].append(first / len(sequence))
+    usual = {event: np.mean(own) for event, own in places.items() if len(own) > len(sequences) / 2}
+    return sorted(usual, key=usual.__getitem__)
+
+
+def _differ_in_one_step(a: list[int], b: list[int]) -> bool:
+    """A step that varies among shared ones is noise, although its rare events score the most."""
+    shared = set(a) & set(b)
+    same_order = [event for event in a if event in shared] == [event for event in b if event in shared]
+    return bool(shared) and same_order and max(len(a), len(b)) == len(shared) + 1
 
 
 def _adopt_strays(groups: list[np.ndarray], similarity: np.ndarray) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ from align.errors import InputError, shown
 from align.events import DeltaEvents, EventDefinition, FeatureEvents
 from align.io.observations import CURE, EventFunction, as_row, column_names, is_discrete
 from align.model import Model
+from align.plumbing.checks import check_type
 from align.plumbing.extras import needs_extra
 
 with needs_extra("gymnasium"):
@@ -54,6 +55,8 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             raise InputError(f"model is {shown(model)}; give what align.fit or align.load returns")
         if not (events is None or callable(events)):
             raise InputError(f"events is {shown(events)}; {CURE}")
+        for name, switch in ("correction", correction), ("observe_progress", observe_progress):
+            check_type(name, switch, bool | np.bool_, "True or False")
         gymnasium.utils.RecordConstructorArgs.__init__(
             self, model=model, events=events, correction=correction, observe_progress=observe_progress
         )
@@ -77,7 +80,8 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             _check_suits(self._definition, observation)
             # A first state can be an event, and a reset has no reward, so the first step pays for it.
             self._owed = self._reward_for(None, observation)
-        return self._observe(observation), info
+        # Recorders want the same keys at a reset as at a step.
+        return self._observe(observation), {**info, "original_reward": 0.0}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if not self._under_way:

@@ -14,7 +14,7 @@ __all__ = ["fit", "read"]
 
 
 def fit(dataset: Source, events: EventFunction | None = None, **options: Any) -> Model:
-    """`align.fit` on every episode of a data set; its `filter_episodes` leaves failures out.
+    """`align.fit` on the episodes of a data set, with their returns.
 
     Args:
         dataset: A loaded data set, its folder, or its id.

@@ -5,14 +5,14 @@ import functools
 import os
 from collections.abc import Hashable, Sequence
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from align.dp.prefix import prefix_scores, ragged_prefix_scores
+from align.dp.prefix import as_ids, prefix_scores, ragged_prefix_scores
 from align.dp.rows import event_scores, extend
+from align.errors import InputError, shown
 from align.events import EventDefinition
 from align.io import stored
 from align.plumbing.checks import check_path
@@ -32,7 +32,7 @@ class Model(Redistribution):
     pssms: Float[Array, "strategies alphabet columns"]
     """One PSSM per strategy, padded with columns of zeros to the longest."""
     scale: float
-    """The paper's `C`: the demonstrations' mean return over their mean score."""
+    """The paper's `C`: the size of the demonstrations' mean return over their mean score."""
     alphabet: tuple[Hashable, ...] = dataclasses.field(metadata={"static": True})
     """The events of the demonstrations; an event's id is its place here."""
     strategies: tuple[Strategy, ...] = dataclasses.field(metadata={"static": True})
@@ -60,10 +60,9 @@ class Model(Redistribution):
         self, carry: Float[Array, "strategies columns"], event_id: Int[ArrayLike, ""]
     ) -> tuple[Float[Array, "strategies columns"], Float[Array, ""]]:
         """The next carry and this event's reward. A negative id is no event: same carry, no reward."""
-        event_id = jnp.asarray(event_id)
-        chex.assert_rank(event_id, 0)
-        chex.assert_type(event_id, int)
-        chex.assert_shape(carry, (self.pssms.shape[0], self.pssms.shape[2]))
+        event_id = as_ids(event_id, single=True)
+        if getattr(carry, "shape", None) != self.pssms.shape[::2]:
+            raise InputError(f"the carry is {shown(carry)}; give what this model's init or step returned")
         rows, gain = _step(self.pssms, carry, event_id)
         return rows, self.scale * gain
 

@@ -1,5 +1,6 @@
 """Pictures of a fit and of a redistribution. Each function returns a Matplotlib figure, and needs no display."""
 
+import functools
 import os
 import warnings
 from collections.abc import Hashable, Sequence
@@ -7,19 +8,22 @@ from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.markers import CARETDOWN
 from matplotlib.patches import Patch
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster import hierarchy
 
-from align.errors import warn
-from align.events.plain import text_of
+from align.errors import InputError, warn
+from align.events.plain import as_events, check_array, text_of
 from align.fitting import Analysis
 from align.msa import GAP
 from align.plumbing.atomic import atomic_write
+from align.plumbing.checks import check_choice, check_path, check_type
 from align.profile import best_supported, columns_above, frequencies
 
 __all__ = ["alignment", "guide_tree", "profile", "rewards", "save", "save_all", "scoring_matrix"]
@@ -27,6 +31,7 @@ __all__ = ["alignment", "guide_tree", "profile", "rewards", "save", "save_all", 
 # Beyond these, a picture shows the most telling part and says so in its title.
 MAX_LABELS, MAX_COLUMNS, MAX_STRATEGIES = 60, 400, 6
 MAX_LABEL_LENGTH = 40
+MAX_SLANTED = 20  # More labels than this stand upright, on a wider figure.
 # Strong colours first, without the palette's greys, which stand for all other events.
 COLOURS = np.delete(mpl.colormaps["tab20"](range(20)), [14, 15], axis=0)[[*range(0, 18, 2), *range(1, 18, 2)], :3]
 OTHER, BLANK = (0.75, 0.75, 0.75), (1.0, 1.0, 1.0)
@@ -36,6 +41,7 @@ Names = Sequence[Hashable] | None
 
 def alignment(analysis: Analysis, names: Names = None, threshold: float = 0.8) -> Figure:
     """Each strategy's demonstrations, a row each, with its sub-goals marked above."""
+    _check(analysis, names)
     alphabet, panels = analysis.model.alphabet, analysis.alignments[:MAX_STRATEGIES]
     coloured = _most_telling(analysis, len(COLOURS))
     palette = np.array([*[OTHER] * len(alphabet), BLANK])
@@ -70,6 +76,7 @@ def _add_key(figure: Figure, events: Sequence[Hashable], with_other: bool) -> No
 
 def scoring_matrix(analysis: Analysis) -> Figure:
     """The score for aligning each event with each other."""
+    _check(analysis)
     events = _most_telling(analysis, MAX_LABELS)
     scores = analysis.corpus.matrix[np.ix_(events, events)]
     labels = [analysis.model.alphabet[event] for event in events]
@@ -85,6 +92,7 @@ def scoring_matrix(analysis: Analysis) -> Figure:
 
 def guide_tree(analysis: Analysis, names: Names = None) -> Figure:
     """The demonstrations by similarity, coloured by strategy."""
+    _check(analysis, names)
     given_at = analysis.corpus.given_at
     figure, axes = _figure(8, 1.6 + 0.22 * min(len(given_at), MAX_LABELS))
     strategy = {member: index for index, one in enumerate(analysis.model.strategies) for member in one.members}
@@ -106,6 +114,7 @@ def guide_tree(analysis: Analysis, names: Names = None) -> Figure:
 
 def profile(analysis: Analysis) -> Figure:
     """Each event's share of each column of each strategy's alignment."""
+    _check(analysis)
     alphabet, panels = analysis.model.alphabet, analysis.alignments[:MAX_STRATEGIES]
     events = _most_telling(analysis, MAX_LABELS // 2)
     figure = Figure(figsize=(12, len(panels) * (1.2 + 0.2 * len(events))), layout="constrained")
@@ -127,9 +136,12 @@ def profile(analysis: Analysis) -> Figure:
 
 def rewards(events: Sequence[Hashable], paid: Sequence[float] | np.ndarray, title: str = "Episode") -> Figure:
     """The rewards that `model.redistribute` gave for `events`, and their running sum."""
+    events, paid = as_events(events), check_array("paid", paid)
+    if paid.shape != (len(events) + 1,):
+        raise InputError(f"paid has shape {paid.shape} for {len(events)} events; give what model.redistribute returns")
     steps, labels = np.arange(len(paid)), [*events, "(correction)"]
     named = len(paid) <= MAX_LABELS
-    figure = Figure(figsize=(10, 4.5 + named * _margin(labels)), layout="constrained")
+    figure = Figure(figsize=(max(10, named * 0.22 * len(paid)), 4.5 + named * _margin(labels)), layout="constrained")
     total, each = figure.subplots(2, sharex=True)
     total.step([-1, *steps[:-1], len(events) - 0.5], np.cumsum([0, *paid[:-1], 0]), where="post", color=COLOURS[0])
     total.axhline(np.sum(paid), color="grey", linestyle="--", label="return")
@@ -141,27 +153,49 @@ def rewards(events: Sequence[Hashable], paid: Sequence[float] | np.ndarray, titl
     each.axhline(0, color="black", linewidth=0.5)
     each.set(ylabel="reward", xlim=(-1 - len(paid) / 100, 1.01 * len(paid)))
     if named:
-        _name_ticks(each.xaxis, labels, rotation=60, ha="right", rotation_mode="anchor")
+        slanted = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
+        _name_ticks(each.xaxis, labels, **(slanted if len(paid) <= MAX_SLANTED else {"rotation": 90}))
     else:
         each.set_xlabel("event (the last bar is the correction)")
     return figure
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
-    """Writes a figure atomically, with one warning, not one a letter, where the font lacks some."""
+    """Writes a figure atomically. Letters that its font lacks are taken from any installed font that has them."""
+    check_type("figure", figure, Figure, "a Matplotlib figure")
+    path = check_path("path", path)
+    check_choice("picture format", kind := path.suffix[1:].lower() or "png", figure.canvas.get_supported_filetypes())
+    for text in figure.findobj(Text):
+        if families := sorted(set(filter(None, map(_family_with, text.get_text())))):
+            text.set_fontfamily([*text.get_fontfamily(), *families])
     with atomic_write(path) as file, warnings.catch_warnings(record=True, action="always") as caught:
-        figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=110)
-    no_glyph = "its font lacks some letters; set font.family in matplotlibrc"
+        figure.savefig(file, format=kind, dpi=110)
+    no_glyph = "no installed font has some of its letters; install one, such as Noto"
     for message in {no_glyph if "Glyph" in str(one.message) else str(one.message) for one in caught}:
         warn(f"{path}: {message}")
 
 
 def save_all(analysis: Analysis, folder: str | os.PathLike[str], names: Names = None, threshold: float = 0.8) -> None:
     """Writes `alignment.png`, `scoring_matrix.png`, `guide_tree.png` and `profile.png`."""
+    folder = check_path("folder", folder)
     save(alignment(analysis, names, threshold), Path(folder, "alignment.png"))
     save(scoring_matrix(analysis), Path(folder, "scoring_matrix.png"))
     save(guide_tree(analysis, names), Path(folder, "guide_tree.png"))
     save(profile(analysis), Path(folder, "profile.png"))
+
+
+@functools.cache
+def _family_with(letter: str) -> str | None:
+    """An installed family of fonts that has a letter outside ASCII."""
+    fonts = (font for font in font_manager.fontManager.ttflist if font.style == "normal" and "Resort" not in font.name)
+    having = (font.name for font in fonts if font_manager.get_font(font.fname).get_char_index(ord(letter)))
+    return None if letter.isascii() else next(having, None)
+
+
+def _check(analysis: Analysis, names: Names = None) -> None:
+    check_type("analysis", analysis, Analysis, "what align.analyze returns")
+    if names is not None and (isinstance(names, str) or len(as_events(names)) <= analysis.corpus.given_at.max()):
+        raise InputError("names must be a list with a name for each demonstration")
 
 
 def _figure(width: float, height: float) -> tuple[Figure, Axes]:

@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
-from align.errors import InputError
 from align.limits import check_memory
 from align.msa import Alignment
+from align.plumbing.checks import check_number
 
 TOLERANCE = 1e-9  # So that 4 of 5 reaches 0.8.
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
@@ -37,7 +37,7 @@ class Strategy:
 
 
 def columns_above(support: Sequence[float] | np.ndarray, threshold: float) -> np.ndarray:
-    check_threshold(threshold)
+    threshold = check_number("threshold", threshold, 0, 1)
     return np.flatnonzero(np.asarray(support) >= threshold - TOLERANCE)
 
 
@@ -45,11 +45,6 @@ def best_supported(support: Sequence[float], count: int) -> np.ndarray:
     """The `count` columns with the most support, in order. Ties are spread along the alignment."""
     scattered = np.arange(len(support)) * GOLDEN_RATIO % 1
     return np.sort(np.lexsort([scattered, np.negative(support)])[:count])
-
-
-def check_threshold(threshold: float) -> None:
-    if not 0 <= threshold <= 1:
-        raise InputError(f"the threshold {threshold} is not a share of the demonstrations; use a number from 0 to 1")
 
 
 def frequencies(alignment: Alignment, alphabet: int) -> sparse.csr_array:
@@ -71,7 +66,7 @@ def describe(alignment: Alignment, alphabet: Sequence[Hashable], matrix: np.ndar
 def position_scores(
     alignment: Alignment, support: Sequence[float], matrix: np.ndarray, minority_share: float
 ) -> Float[np.ndarray, "alphabet columns"]:
-    """The PSSM, with a guard against wandering.
+    """The PSSM, with a cap on what the columns of a minority pay.
 
     Gaps are free, so a long episode can collect every column, each demonstration's detours included. The columns
     that no majority agrees on are therefore scaled to be worth at most `minority_share` of the others together.

@@ -1,16 +1,15 @@
-"""RUDDER: an LSTM predicts the return from each prefix, and an event is paid the change that it makes.
+"""RUDDER (Arjona-Medina et al., 2019): an LSTM predicts the return from each prefix; an event is paid the change.
 
 It learns from the contrast between good and bad episodes, and needs many. With a few successes, use `align.fit`.
 """
 
 import dataclasses
+import functools
 import math
-import numbers
 import os
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,15 +18,16 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from align import limits
-from align.dp.prefix import lanes_for
+from align.dp.prefix import as_ids, in_batches
 from align.dp.tuning import bucket, pad_episodes
 from align.errors import InputError, shown
 from align.events.plain import as_episodes, in_order
 from align.io.values import event_from_json, event_to_json, finite, require
-from align.plumbing.checks import check_path
+from align.plumbing.checks import check_count, check_number, check_path
 from align.plumbing.documents import Format, reading
 from align.progress import progress_bar
-from align.redistribution import Redistribution, as_returns
+from align.redistribution import Redistribution
+from align.returns import as_returns
 
 __all__ = ["Model", "fit", "load"]
 
@@ -35,6 +35,7 @@ FORMAT = Format("rudder-model", 1, "a RUDDER model", "write one with `align.rudd
 EVERY_STEP_WEIGHT = 0.5  # Of the error at all steps, beside that at the last. It makes predictions come early.
 GATE_BIAS = -2.0  # Nothing is ever forgotten, so gates start nearly shut, or a long episode would saturate the cells.
 WEIGHT_DECAY = 0.1
+MAX_BATCH_CELLS = 2**19  # Of episodes times steps, when predicting.
 
 
 class Weights(NamedTuple):
@@ -69,11 +70,9 @@ class Model(Redistribution):
 
     def rewards(self, event_ids: Int[ArrayLike, "*batch T"]) -> Float[Array, "*batch T"]:
         """The rewards of a padded batch of episodes, without the correction."""
-        event_ids = jnp.asarray(event_ids)
-        chex.assert_shape(event_ids, (..., None))
+        event_ids = as_ids(event_ids)
         if event_ids.size == 0:
             return jnp.zeros(event_ids.shape, jnp.float32)
-        chex.assert_type(event_ids, int)
         predictions = _predict(self.weights, event_ids.reshape(-1, event_ids.shape[-1]))
         return jnp.diff(predictions, prepend=0.0).reshape(event_ids.shape)
 
@@ -83,10 +82,9 @@ class Model(Redistribution):
 
     def step(self, carry: Carry, event_id: Int[ArrayLike, ""]) -> tuple[Carry, Float[Array, ""]]:
         """The next carry and this event's reward. A negative id is no event: same carry, no reward."""
-        event_id = jnp.asarray(event_id)
-        chex.assert_rank(event_id, 0)
-        chex.assert_type(event_id, int)
-        chex.assert_equal_shape([carry.memory, self.weights.readout])
+        event_id = as_ids(event_id, single=True)
+        if not isinstance(carry, Carry) or carry.memory.shape != self.weights.readout.shape:
+            raise InputError(f"the carry is {shown(carry)}; give what this model's init or step returned")
         advanced = _advance(self.weights, carry, _look_up(self.weights, event_id))
         return advanced, advanced.prediction - carry.prediction
 
@@ -96,12 +94,8 @@ class Model(Redistribution):
         FORMAT.write(check_path("path", path), {"alphabet": event_to_json(self.alphabet), "weights": weights})
 
     def _prefix_scores(self, episodes: Sequence[Int[np.ndarray, " _T"]]) -> list[Float[np.ndarray, " T+1"]]:
-        lanes, scores = lanes_for(len(episodes)), []
-        for start in range(0, len(episodes), lanes):
-            group = episodes[start : start + lanes]
-            rows = np.asarray(_predict(self.weights, pad_episodes(group, lanes)))
-            scores += [np.append(0.0, row[: len(episode)]) for row, episode in zip(rows, group, strict=False)]
-        return scores
+        rows = in_batches(functools.partial(_predict, self.weights), episodes, max_cells=MAX_BATCH_CELLS)
+        return [np.append(0.0, row) for row in rows]
 
 
 def fit(
@@ -127,7 +121,10 @@ def fit(
         seed: Of the first weights and the batches.
         progress: Show a bar on standard error if it takes a while.
     """
-    _check_options(learning_rate, seed, cells=cells, updates=updates, batch_size=batch_size)
+    cells, updates = check_count("cells", cells), check_count("updates", updates)
+    batch_size, seed = check_count("batch_size", batch_size), check_count("seed", seed, 0)
+    if not 0 < check_number("learning_rate", learning_rate) < math.inf:
+        raise InputError(f"learning_rate is {shown(learning_rate)}; use a positive number, such as 0.02")
     given = as_episodes(episodes, "episodes")
     totals = as_returns(returns, len(given))
     alphabet = in_order(event for episode in given for event in episode)
@@ -178,14 +175,6 @@ def _stored_model(document: dict[str, Any]) -> Model:
     shapes = [(events, cells), (events, cells), (cells, cells), (cells,), (cells,), ()]
     require(len(alphabet) == events and [values.shape for values in weights] == shapes, "the weights do not fit")
     return Model(weights, alphabet)
-
-
-def _check_options(learning_rate: float, seed: int, **sizes: int) -> None:
-    for name, value, least in [("seed", seed, 0), *((name, size, 1) for name, size in sizes.items())]:
-        if not isinstance(value, numbers.Integral) or value < least:
-            raise InputError(f"{name} is {shown(value)}; use a whole number from {least}")
-    if not isinstance(learning_rate, numbers.Real) or not 0 < learning_rate < math.inf:
-        raise InputError(f"learning_rate is {shown(learning_rate)}; use a positive number, such as 0.02")
 
 
 def _initial(rng: np.random.Generator, events: int, cells: int) -> Weights:

@@ -9,6 +9,8 @@ from jaxtyping import Float
 
 from align.blosum import BLOSUM62
 from align.errors import InputError, shown
+from align.events.plain import as_events, check_array
+from align.plumbing.checks import check_number
 
 MAX_SCORE = 1e9  # Sums of scores must stay far inside float32.
 
@@ -27,6 +29,10 @@ class Gaps:
     ends: float = 1.0
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            check_number(name, value)
+        if self.ends != 1 and self.open == self.extend:
+            raise InputError("ends does nothing unless open exceeds extend; leave it out")
         if not (0 <= self.extend <= self.open <= MAX_SCORE and 0 <= self.ends <= 1):
             raise InputError(f"gap costs need 0 <= extend <= open <= {MAX_SCORE:g} and 0 <= ends <= 1, but got {self}")
 
@@ -43,7 +49,8 @@ class Matrix:
     scores: Float[np.ndarray, "events events"]
 
     def __post_init__(self) -> None:
-        scores, size = np.asarray(self.scores, np.float64), len(self.events)
+        object.__setattr__(self, "events", as_events(self.events))
+        scores, size = check_array("scores", self.scores), len(self.events)
         object.__setattr__(self, "scores", scores)
         if scores.shape != (size, size) or len(set(self.events)) != size:
             raise InputError(f"a matrix needs one row and column per distinct event: {size} events, {scores.shape}")
@@ -130,8 +137,7 @@ def _with_prior(scores: np.ndarray, alphabet: Sequence[Hashable], prior: Prior) 
     for pair, weight in prior.items():
         if not (isinstance(pair, tuple) and len(pair) == 2 and all(event in index for event in pair)):
             raise InputError(f"the prior names {shown(pair)}; name pairs of events that occur in the demonstrations")
-        if not abs(weight) <= 1000:
-            raise InputError(f"the prior gives {shown(pair)} a weight of {weight}; use a number within +-1000")
+        check_number(f"the prior's weight for {shown(pair)}", weight, -1000, 1000)
         i, j = index[pair[0]], index[pair[1]]
         scores[i, j] = scores[j, i] = weight * min(matches[i], matches[j])
     return scores

@@ -98,9 +98,19 @@ FILES = {
     "log.csv": (TABLE, align.read),
     "log.csv.gz": (gzip.compress(TABLE), align.read),
     "log.tsv": (TABLE.replace(b",", b"\t").decode().encode("utf-16"), align.read),
-    "episodes.jsonl": (b'{"events": ["key", ["door", 1], 7], "return": 1}\n{"events": ["key"]}\n', align.read),
+    "episodes.jsonl": (
+        b'{"events": ["key", ["door", 1], 7], "return": 1}\n{"events": [], "return": 0}\n',
+        align.read,
+    ),
     "rows.jsonl": (
         b'{"episode": 1, "step": 0, "event": "key", "reward": 1}\n{"episode": 1, "step": 1, "event": 2}\n',
+        align.read,
+    ),
+    "dated.csv": (b"Case ID;Activity;Timestamp\n1;key;13.01.2024 09:00\n1;door;14.01.2024 10:00\n", align.read),
+    "log.zip": (zipped({"log.csv": TABLE}), align.read),
+    "log.xes": (b'<log><trace><event><string key="concept:name" value="key"/></event></trace></log>', align.read),
+    "buffer.npz": (
+        zipped({f"{key}.npy": npy(np.arange(3) % 2) for key in ("obs", "done", "return", "reward")}),
         align.read,
     ),
     "family.fa": (b">one\nMKV-LA\nGG\n>two\nmkla*\n", align.read),

@@ -11,14 +11,14 @@ from align.plumbing.commands import Command, UsageError
 
 Define = Callable[..., Any]
 
-ABOUT = "Input is JSONL, CSV, TSV, FASTA, .npz or a Minari set: one or several, a folder, or - for standard input."
+ABOUT = "Input is CSV, TSV, JSON, XES, FASTA, .npz or a Minari set: one or several, a folder, a zip, or - for stdin."
 
 
 def _input_flags(define: Define) -> None:
-    define(flags.DEFINE_string, "episode_column", "episode", "The column that says which episode a row belongs to.")
-    define(flags.DEFINE_string, "event_column", "event", "The column that holds the events.")
-    define(flags.DEFINE_string, "step_column", None, "The numbers or ISO times to sort by; `step` if there is one.")
-    define(flags.DEFINE_string, "reward_column", None, "The column that sums to the return; `reward` if there is one.")
+    define(flags.DEFINE_string, "episode_column", None, "The column of the episodes, if its name is unusual.")
+    define(flags.DEFINE_string, "event_column", None, "The column that holds the events, likewise.")
+    define(flags.DEFINE_string, "step_column", None, "The numbers or times to sort by, likewise; empty for file order.")
+    define(flags.DEFINE_string, "reward_column", None, "The column that sums to the return, likewise.")
 
 
 def _alignment_flags(define: Define) -> None:
@@ -36,7 +36,7 @@ def _fit_flags(define: Define) -> None:
     define(flags.DEFINE_bool, "json", False, "Print the summary as JSON.")
     define(flags.DEFINE_string, "plots", None, "A folder for pictures of the alignment, matrix, tree and profile.")
     define(flags.DEFINE_float, "threshold", 0.8, "The share of demonstrations that makes a sub-goal.", 0, 1)
-    define(flags.DEFINE_float, "min_return", None, "Learn only from episodes with at least this return.")
+    define(flags.DEFINE_float, "min_return", None, "The least return of a success; found by default.")
     define(flags.DEFINE_integer, "strategies", None, "How many to align apart; found by default.", lower_bound=1)
     define(flags.DEFINE_float, "minority_share", None, "The most that detours pay, relative to the rest: 0.25.", 0)
     define(flags.DEFINE_bool, "pay_equally", False, "Pay the sub-goals alone, and each the same.")
@@ -45,7 +45,7 @@ def _fit_flags(define: Define) -> None:
     define(flags.DEFINE_enum, "events", None, kinds, "Where events come from: deltas for .npz files, else given.")
     define(flags.DEFINE_enum, "clustering", None, methods, "How states or their deltas are grouped.")
     define(flags.DEFINE_integer, "max_events", None, "The most clusters: 15 regions or 64 deltas.", lower_bound=1)
-    define(flags.DEFINE_float, "max_share", None, "Deltas above this share of steps are routine; 0.5 by default.", 0, 1)
+    define(flags.DEFINE_float, "max_share", None, "Drop deltas that make up over this share of all steps.", 0, 1)
     define(flags.DEFINE_string, "rollouts", None, "Random episodes that help --events=successor cover the states.")
     _alignment_flags(define)
 
@@ -92,6 +92,8 @@ def _check_together(options: dict[str, Any]) -> None:
         raise UsageError("--matrix and --scoring both set the scores; give one of them")
     if options.get("pay_equally") and options["minority_share"] is not None:
         raise UsageError("--minority_share does nothing with --pay_equally, which pays no detour; give one of them")
+    if "min_return" not in options and "model" not in options and options["reward_column"]:
+        raise UsageError("--reward_column does nothing for msa, which ignores returns; leave it out")
 
 
 COMMANDS = {

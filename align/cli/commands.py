@@ -15,27 +15,33 @@ from typing import TextIO, cast
 import numpy as np
 
 import align
-from align.cli.inputs import alignment_options, define_events, read_all, spelled_as, steps_of
+from align.cli.inputs import alignment_options, define_events, read_all, steps_of
 from align.cli.outputs import check_outputs
 from align.errors import InputError, shown, warn
-from align.events import EventDefinition, StateEvents
+from align.events import DeltaEvents, EventDefinition, FeatureEvents
 from align.events.plain import text_of
 from align.io.episode import Episode
 from align.io.writing import Payment, write_alignment, write_rewards
 from align.model import Model
 from align.plumbing.atomic import atomic_write
+from align.returns import at_least
 
 MAX_EPISODES_PLOTTED = 20
 
 
 def fit(paths: Sequence[str], options: SimpleNamespace) -> None:
     check_outputs(paths, options, writes_model=True)
-    demos = _successes(read_all(paths, options), options.min_return)
+    demos = read_all(paths, options)
+    if options.min_return is not None:  # Before clustering, so that failures make no events.
+        demos = [
+            demos[index] for index in at_least(np.array([one.episode_return for one in demos]), options.min_return)
+        ]
     definition = define_events(demos, options)
     sequences = [list(_events_of(demo, definition).values()) for demo in demos]
     analysis = align.analyze(
         sequences,
         [demo.episode_return for demo in demos],
+        min_return=options.min_return,
         strategies=options.strategies,
         minority_share=options.minority_share,
         pay_equally_above=options.threshold if options.pay_equally else None,
@@ -56,10 +62,9 @@ def redistribute(paths: Sequence[str], options: SimpleNamespace) -> None:
     model, episodes = align.load(options.model), read_all(paths, options)
     timed = [_events_of(episode, model.definition) for episode in episodes]
     counts = collections.Counter(event for events in timed for event in events.values())
-    spelling = spelled_as(counts, model.alphabet)
-    if unseen := [event for event, id_ in zip(counts, model.encode(spelling.values()), strict=True) if id_ < 0]:
+    if unseen := [event for event, id_ in zip(counts, model.encode(list(counts)), strict=True) if id_ < 0]:
         warn(f"{sum(map(counts.__getitem__, unseen))} event(s) are in no demonstration and score 0: {shown(unseen)}")
-    sequences = [[spelling[event] for event in events.values()] for events in timed]
+    sequences = [list(events.values()) for events in timed]
     rewards = model.redistribute_all(sequences, [episode.episode_return for episode in episodes])
     with _output(options.out) as out:
         write_rewards(itertools.chain.from_iterable(map(_payments, episodes, timed, rewards)), options.format, out)
@@ -82,25 +87,10 @@ def msa(paths: Sequence[str], options: SimpleNamespace) -> None:
         write_alignment([episode.name for episode in episodes], rows, options.format, out)
 
 
-def _successes(episodes: list[Episode], min_return: float | None) -> list[Episode]:
-    returns = [episode.episode_return for episode in episodes]
-    if min_return is None:
-        if min(returns) <= 0 < max(returns):
-            warn("some returns are not positive, yet all episodes count as successes; --min_return leaves failures out")
-        return episodes
-    if not (kept := [episode for episode in episodes if episode.episode_return >= min_return]):
-        raise InputError(f"no episode reaches --min_return={min_return:g}; the highest return is {max(returns):g}")
-    return kept
-
-
 def _events_of(episode: Episode, definition: EventDefinition) -> dict[int, Hashable]:
     clusters = definition.clusters
-    if clusters is None:
-        return definition(steps_of(episode, ()))
-    if isinstance(clusters, StateEvents):
-        spelling = spelled_as(steps_of(episode, ()), clusters.states)
-        return definition([spelling[state] for state in episode.events])
-    return definition(steps_of(episode, clusters.features or episode.features))
+    has_columns = isinstance(clusters, DeltaEvents | FeatureEvents)
+    return definition(steps_of(episode, (getattr(clusters, "features", ()) or episode.features) if has_columns else ()))
 
 
 def _payments(episode: Episode, events: Mapping[int, Hashable], rewards: np.ndarray) -> Iterator[Payment]:
@@ -126,12 +116,12 @@ def _json_summary(model: Model, names: Sequence[str | int], threshold: float) ->
         {"episodes": [names[member] for member in strategy.members], "subgoals": strategy.subgoals(threshold)}
         for strategy in model.strategies
     ]
-    summary = {"subgoals": model.subgoals(threshold), "strategies": strategies, "demonstrations": len(names)}
+    summary = {"subgoals": model.subgoals(threshold), "strategies": strategies, "demonstrations": _fitted(model)}
     return json.dumps(summary | {"events": model.alphabet, "scale": model.scale}, ensure_ascii=False)
 
 
 def _plain_summary(model: Model, names: Sequence[str | int], threshold: float) -> str:
-    lines = [f"Read {_count(len(names), 'demonstration')} with {_count(len(model.alphabet), 'distinct event')}."]
+    lines = [f"Read {_count(_fitted(model), 'demonstration')} with {_count(len(model.alphabet), 'distinct event')}."]
     for number, strategy in enumerate(model.strategies, 1):
         subgoals = strategy.subgoals(threshold)
         lines.append("")
@@ -150,6 +140,10 @@ def _plain_summary(model: Model, names: Sequence[str | int], threshold: float) -
             lines.append(f"{places:>7}. {_printable(event)}{repeats}")
             place += times
     return "\n".join(lines)
+
+
+def _fitted(model: Model) -> int:
+    return sum(len(strategy.members) for strategy in model.strategies)
 
 
 def _count(number: int, noun: str) -> str:

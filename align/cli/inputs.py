@@ -10,25 +10,24 @@ import numpy as np
 
 from align import events
 from align.errors import InputError, shown
-from align.events.plain import text_of
+from align.events.plain import spelling
+from align.io.columns import Columns
 from align.io.episode import Episode
 from align.io.matrices import read_matrix
-from align.io.reading import read, warn_of_shared_names
+from align.io.reading import read_together
 from align.scoring import DEFAULT_SCHEME, Gaps, Matrix, Prior, default_gaps
 
 
 def read_all(paths: Sequence[str], options: SimpleNamespace) -> list[Episode]:
-    columns = {f"{name}_column": getattr(options, f"{name}_column") for name in ("episode", "event", "step", "reward")}
-    parts = [(path, read(path, **columns)) for path in paths]
-    warn_of_shared_names(parts)
-    return [episode for _, episodes in parts for episode in episodes]
+    names = (getattr(options, f"{field}_column", None) for field in ("episode", "event", "step", "reward"))
+    return read_together(paths, Columns(*names))
 
 
 def spelled_as(names: Iterable[Hashable], alphabet: Iterable[Hashable]) -> dict[Hashable, Hashable]:
     """Finds each name in the alphabet, as itself or by its text: 7 in JSON and "7" in CSV are one event."""
     known = list(alphabet)
-    exact, by_text = set(known), {text_of(event): event for event in known}
-    return {name: name if name in exact else by_text.get(text_of(name), name) for name in names}
+    exact, by_text = set(known), {spelling(event): event for event in known}
+    return {name: name if name in exact else by_text.get(spelling(name), name) for name in names}
 
 
 def alignment_options(options: SimpleNamespace, alphabet: set[Hashable]) -> dict[str, Any]:

@@ -3,14 +3,18 @@
 import contextlib
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
 from align.errors import InputError
-from align.io.reading import files_in
+from align.io.folders import SUFFIXES, files_in, suffix_of
 from align.io.stored import FORMAT
+from align.plumbing.atomic import check_writable
+
+MAX_BYTES_READ = 2**26
 
 
 def check_outputs(paths: Sequence[str], options: SimpleNamespace, writes_model: bool = False) -> None:
@@ -30,14 +34,16 @@ def _check_out(name: str, inputs: Sequence[str], writes_model: bool) -> None:
         raise InputError(f"--out={name} lies under {blocker}, which is a file; name another folder")
     if not out.is_file() or not out.stat().st_size:
         return
+    check_writable(out)
+    stored = _format_of(out)
+    if writes_model and stored == FORMAT.name:
+        return
     if any(os.path.samestat(out.stat(), status) for status in _statuses(inputs)):
         raise InputError(f"--out={name} is also an input; name another file")
-    with out.open("rb") as file:
-        is_model = f'"{FORMAT.name}"'.encode() in file.read(4096)
-    if is_model and not writes_model:
-        raise InputError(f"--out={name} holds a model; name another file, or delete it first")
-    if writes_model and not is_model and not _may_be_a_damaged_model(out):
-        raise InputError(f"--out={name} exists and is not a model; name another file, or delete it first")
+    if writes_model:
+        raise InputError(f"--out={name} exists and is not a model of fit's; name another file, or delete it first")
+    if stored:
+        raise InputError(f"--out={name} holds a model or another stored thing; name another file, or delete it first")
 
 
 def _statuses(inputs: Sequence[str]) -> Iterator[os.stat_result]:
@@ -46,16 +52,19 @@ def _statuses(inputs: Sequence[str]) -> Iterator[os.stat_result]:
             if str(path) == "-":
                 yield os.fstat(sys.stdin.fileno())
             else:
-                yield from (file.stat() for file in (files_in(path)[0] if path.is_dir() else [path]))
+                files = [one for one in files_in(path) if suffix_of(one) in SUFFIXES] if path.is_dir() else [path]
+                yield from (file.stat() for file in files)
 
 
-def _may_be_a_damaged_model(path: Path) -> bool:
-    """A `.json` file without one whole value. `load` advises fitting again, so that must work."""
-    if path.suffix != ".json":
-        return False
-    data = path.read_bytes()
-    try:
-        json.JSONDecoder().raw_decode(data.decode(json.detect_encoding(data), "replace").lstrip())
-    except (ValueError, RecursionError):
-        return True
-    return False
+def _format_of(path: Path) -> str | None:
+    """Which of our formats a file has. A model that was cut short counts, since `load` advises fitting again."""
+    with path.open("rb") as file:
+        start = file.read(MAX_BYTES_READ)
+    opening = json.dumps({"format": FORMAT.name}).encode()[:-1]
+    if start.startswith(opening) or opening.startswith(start):
+        return FORMAT.name
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+        if re.fullmatch(r"(align-)?rudder-model|hrl-lang .*", name := json.loads(start)["format"]):
+            return name
+    cut_short = re.match(rb'\s*\{\s*"format": "(rudder-model|hrl-lang [^"]*)"', start)
+    return cut_short[1].decode(errors="replace") if cut_short else None

@@ -1,10 +1,10 @@
 """Scores of every prefix of an episode against a profile, by the layout that suits the platform."""
 
 import functools
+import math
 import warnings
 from collections.abc import Callable, Sequence
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +14,10 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from align.dp.lanes import LANES, score_by_lanes
 from align.dp.rows import score_by_rows
 from align.dp.tuning import bucket, pad_episodes, pad_to
+from align.errors import InputError, shown
+
+WIDTHS = (1, 4, 32, LANES)
+SMALL_BATCH_CELLS = 2**18  # Up to here, padding costs less than compiling another shape.
 
 
 def prefix_scores(
@@ -24,14 +28,28 @@ def prefix_scores(
     Negative ids are padding. They, and ids beyond the alphabet, leave the score as it was. A NaN in the profile
     scores nothing.
     """
-    pssm, events = jnp.asarray(pssm, jnp.float32), jnp.asarray(events)
-    chex.assert_rank(pssm, 2)
-    chex.assert_shape(events, (..., None))
+    pssm, events = _as_array("pssm", pssm).astype(jnp.float32), as_ids(events)
+    if pssm.ndim != 2:
+        raise InputError(f"pssm has shape {pssm.shape}; give [alphabet, columns]")
     if events.size == 0 or pssm.size == 0:
         return jnp.zeros(events.shape, jnp.float32)
-    if not jnp.issubdtype(events.dtype, jnp.integer):
-        raise TypeError(f"events must be integer ids, not {events.dtype}; model.encode(events) gives them")
     return _score(pssm, events)
+
+
+def as_ids(events: Int[ArrayLike, "..."], single: bool = False) -> Int[Array, "..."]:
+    """Checks that these are event ids: one if `single`, and otherwise [..., T]."""
+    ids = _as_array("event ids", events)
+    if (ids.size and not jnp.issubdtype(ids.dtype, jnp.integer)) or (ids.ndim == 0) != single:
+        wanted = "one integer id" if single else "integer ids as [..., T]"
+        raise InputError(f"expected {wanted}, not {ids.dtype}{list(ids.shape)}; model.encode(events) gives ids")
+    return ids
+
+
+def _as_array(what: str, values: ArrayLike) -> Array:
+    try:
+        return jnp.asarray(values)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be an array of numbers, not {shown(values)}") from None
 
 
 @jax.jit
@@ -62,17 +80,34 @@ def ragged_prefix_scores(
     pssm: Float[np.ndarray, "alphabet columns"], episodes: Sequence[Int[np.ndarray, " _T"]], lanes: int | None = None
 ) -> list[Float[np.ndarray, " _T"]]:
     """`prefix_scores` for episodes of any lengths, in groups of like length and a few padded shapes."""
-    lanes = lanes or lanes_for(len(episodes))
     padded = jnp.asarray(pad_to(pssm, *map(bucket, pssm.shape)))
-    order = sorted(range(len(episodes)), key=lambda index: len(episodes[index]))
-    scores = {}
-    for start in range(0, len(order), lanes):
-        group = order[start : start + lanes]
-        rows = np.asarray(_score(padded, pad_episodes([episodes[index] for index in group], lanes)))
-        scores.update({index: row[: len(episodes[index])] for index, row in zip(group, rows, strict=False)})
+    return in_batches(functools.partial(_score, padded), episodes, lanes)
+
+
+def in_batches(
+    score: Callable[[np.ndarray], ArrayLike],
+    episodes: Sequence[Int[np.ndarray, " _T"]],
+    lanes: int | None = None,
+    max_cells: float = math.inf,
+) -> list[Float[np.ndarray, " _T"]]:
+    """Applies `score`, from [batch, T] to [batch, T], to padded batches of episodes of like length.
+
+    A batch is narrowed where it would be large and mostly padding, or would have over `max_cells` entries.
+    """
+    widths = [width for width in WIDTHS if width <= (lanes or lanes_for(len(episodes)))]
+    order = sorted(range(len(episodes)), key=lambda index: -len(episodes[index]))
+    scores: dict[int, np.ndarray] = {}
+    while (start := len(scores)) < len(order):
+        for width in reversed(widths):
+            group = order[start : start + width]
+            lengths = [len(episodes[index]) for index in group]
+            if width * lengths[0] <= min(max_cells, max(SMALL_BATCH_CELLS, 4 * sum(lengths))):
+                break
+        rows = np.asarray(score(pad_episodes([episodes[index] for index in group], width)))
+        scores.update({index: row[:length] for index, row, length in zip(group, rows, lengths, strict=False)})
     return [scores[index] for index in range(len(episodes))]
 
 
 def lanes_for(episodes: int) -> int:
     """The width of a group, from a short list, because each width is compiled apart."""
-    return next((lanes for lanes in (1, 4, 32) if episodes <= lanes), LANES)
+    return next((lanes for lanes in WIDTHS if episodes <= lanes), LANES)

@@ -1,23 +1,6 @@
 """Step 1: events from states, for episodes that do not come with their own."""
 
-from align.events.definition import EventDefinition, collapse_repeats
-from align.events.deltas import DeltaEvents, cluster_deltas
-from align.events.successor import (
-    FeatureEvents,
-    StateEvents,
-    cluster_features,
-    cluster_states,
-    successor_representation,
-)
+import lazy_loader
 
-__all__ = [
-    "DeltaEvents",
-    "EventDefinition",
-    "FeatureEvents",
-    "StateEvents",
-    "cluster_deltas",
-    "cluster_features",
-    "cluster_states",
-    "collapse_repeats",
-    "successor_representation",
-]
+# The names in `__init__.pyi` are imported on first use, so that reading a log does not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

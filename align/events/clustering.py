@@ -11,6 +11,8 @@ from jaxtyping import Array, Float, Int
 from scipy.cluster import hierarchy
 
 from align.errors import InputError, shown
+from align.events.plain import as_events, as_list, check_array
+from align.plumbing.checks import check_count
 
 METHODS = ("affinity", "hierarchical")
 MAX_PROTOTYPES = 1024
@@ -35,14 +37,14 @@ class Clusters:
 
     def numbered_as(self, alphabet: Sequence[Hashable]) -> Self:
         """The same clusters, giving the ids of a model with this alphabet, ready for `model.step`."""
-        ids = {event: number for number, event in enumerate(alphabet)}
+        ids = {event: number for number, event in enumerate(as_events(alphabet))}
         renumbered = np.array([*(ids.get(name, -1) for name in self.names), -1], np.int32)
         return dataclasses.replace(self, names=tuple(alphabet), labels=renumbered[np.asarray(self.labels)])
 
 
 def as_tables(trajectories: Iterable[Any], width: int | None = None) -> list[Float[np.ndarray, "_T features"]]:
     """Checks that the trajectories are finite tables of one width."""
-    tables = [np.asarray(trajectory, np.float64) for trajectory in trajectories]
+    tables = [check_array("a trajectory", trajectory) for trajectory in as_list(trajectories, "the trajectories")]
     for index, table in enumerate(tables):
         width = width or (table.shape[1] if table.ndim == 2 else None)
         if table.shape[1:] != (width,):
@@ -50,6 +52,13 @@ def as_tables(trajectories: Iterable[Any], width: int | None = None) -> list[Flo
         if not np.isfinite(table).all():
             raise InputError(f"trajectory {index} has NaN or infinity; fill it in or remove that step")
     return tables
+
+
+def as_names(names: Iterable[str], columns: int) -> tuple[str, ...]:
+    """A name for each column, or none."""
+    if isinstance(names, str) or not isinstance(names, Iterable) or len(names := tuple(names)) not in (0, columns):
+        raise InputError(f"got the names {shown(names)} for {columns} columns; give a list with one for each")
+    return tuple(map(str, names))
 
 
 def cover(points: Float[np.ndarray, "n d"], radius: float) -> Float[np.ndarray, "prototypes d"]:
@@ -73,10 +82,9 @@ def group(
     min_distance: float = 0.0,
 ) -> Int[np.ndarray, " n"]:
     """Labels from 0, at most `max_events` of them. Groups that affinity propagation leaves too many of are joined."""
-    if method not in METHODS:
+    if not isinstance(method, str) or method not in METHODS:
         raise InputError(f"unknown clustering {shown(method)}; use {' or '.join(METHODS)}")
-    if max_events < 1:
-        raise InputError(f"max_events is {max_events}; use 1 or more")
+    max_events = check_count("max_events", max_events)
     labels = _affinity_labels(points, preference) if method == "affinity" else np.arange(len(points))
     if not labels.any():
         return labels.astype(np.int32)

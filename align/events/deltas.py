@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from align.errors import InputError, shown, warn
-from align.events.clustering import Clusters, as_tables, cover, group, in_chunks, squared_distances
+from align.events.clustering import Clusters, as_names, as_tables, cover, group, in_chunks, squared_distances
+from align.plumbing.checks import check_count, check_number
 
 UNSEEN = "unseen change"
 # Distances are in units of one counted item appearing or vanishing.
@@ -53,7 +54,7 @@ def cluster_deltas(
     names: Sequence[str] = (),
     max_events: int = 64,
     method: str = "hierarchical",
-    max_share: float = 0.5,
+    max_share: float | None = None,
     min_count: int | None = None,
 ) -> DeltaEvents:
     """Groups the changes in states such as inventories, image features, or both side by side.
@@ -63,16 +64,17 @@ def cluster_deltas(
         names: Those of the columns; events are named after them, like "+planks -log".
         max_events: The most clusters.
         method: "hierarchical" or "affinity".
-        max_share: A cluster with more than this share of all steps is routine, and is no event.
+        max_share: A cluster with more than this share of all steps is no event. By default only a clock's tick is
+            none: a change that is part of every step.
         min_count: A smaller cluster joins a larger one that points the same way; by default, half the demonstrations.
     """
-    tables = as_tables(demos)
+    tables, max_events = as_tables(demos), check_count("max_events", max_events)
+    max_share = None if max_share is None else check_number("max_share", max_share, 0, 1)
+    min_count = None if min_count is None else check_count("min_count", min_count, 0)
     if not any(np.diff(table, axis=0).any() for table in tables):
         raise InputError("the states never change, so there are no events; give trajectories in which they do")
     deltas = np.concatenate([np.diff(table, axis=0) for table in tables])
-    features = tuple(names) or tuple(f"x{column}" for column in range(deltas.shape[1]))
-    if len(features) != deltas.shape[1]:
-        raise InputError(f"got {len(features)} names for {deltas.shape[1]} columns; give one for each")
+    features = as_names(names, deltas.shape[1]) or tuple(f"x{column}" for column in range(deltas.shape[1]))
 
     counted = np.all(deltas == np.round(deltas), axis=0)
     unit = _unit(deltas, counted)
@@ -88,7 +90,11 @@ def cluster_deltas(
     for label in np.unique(labels[labels >= 0]):
         own = labels == label
         events[label] = _name(prototypes[own][sizes[own].argmax()], features, list(events.values()))
-        if sizes[own].sum() > max_share * len(deltas):
+        if max_share is None:
+            is_routine = _is_tick(prototypes[own][sizes[own].argmax()], changes)
+        else:
+            is_routine = sizes[own].sum() > max_share * len(deltas)
+        if is_routine:
             warn(f"dropped {shown(events[label])} as routine, at {sizes[own].sum() / len(deltas):.0%} of all steps")
             labels[own] = -1
     labels = _merge_small(labels, prototypes, sizes, len(tables) / 2 if min_count is None else min_count)
@@ -96,6 +102,12 @@ def cluster_deltas(
     by_label = (*(events.get(label) for label in range(labels[-1])), UNSEEN)
     kept = [by_label[label] for label in np.unique(labels[labels >= 0])]
     return dataclasses.replace(unnamed, names=by_label, labels=labels).numbered_as(kept)
+
+
+def _is_tick(change: np.ndarray, changes: np.ndarray) -> bool:
+    """Whether every step has this change, and some step has more. It then tells nothing of progress."""
+    moved = change != 0
+    return bool((np.sign(changes[:, moved]) == np.sign(change[moved])).all() and changes[:, ~moved].any())
 
 
 def _unit(deltas: np.ndarray, counted: np.ndarray) -> np.ndarray:

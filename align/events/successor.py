@@ -14,10 +14,12 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from align.dp.tuning import bucket
 from align.errors import InputError
-from align.events.clustering import Clusters, as_tables, cover, group, in_chunks, squared_distances
-from align.events.plain import as_events, in_order
+from align.events.clustering import Clusters, as_names, as_tables, cover, group, in_chunks, squared_distances
+from align.events.plain import as_episodes, as_events, as_list, in_order, spelling
+from align.plumbing.checks import check_choice, check_count, check_number
 
 MAX_STATES = 5_000
+PREFERENCE = -0.5
 
 Trajectories = Iterable[Iterable[Hashable]]
 
@@ -31,7 +33,15 @@ class StateEvents(Clusters):
 
     def label(self, trajectory: Iterable[Hashable]) -> Int[np.ndarray, " T"]:
         """Each state's place in `names`. For integer states, `label(range(n))` is a table to index under `jit`."""
-        return np.asarray(self.labels)[[self._places.get(state, -1) for state in as_events(trajectory)]]
+        return np.asarray(self.labels)[[self._place(state) for state in as_events(trajectory)]]
+
+    def _place(self, state: Hashable) -> int:
+        """By its text if need be, so that 7 finds the "7" of a CSV file."""
+        return self._places[state] if state in self._places else self._places_by_spelling.get(spelling(state), -1)
+
+    @functools.cached_property
+    def _places_by_spelling(self) -> dict[str, int]:
+        return {spelling(state): place for place, state in enumerate(self.states)}
 
     @functools.cached_property
     def _places(self) -> dict[Hashable, int]:
@@ -64,7 +74,9 @@ def successor_representation(
     trajectories: Trajectories, discount: float = 0.99, rate: float = 0.1, passes: int = 10
 ) -> tuple[tuple[Hashable, ...], Float[np.ndarray, "states states"]]:
     """The visited states, and the discounted visits to each that follow each, learned by temporal differences."""
-    episodes = [episode for episode in map(as_events, trajectories) if episode]
+    discount, rate = check_number("discount", discount, 0, 1), check_number("rate", rate, 0, 1)
+    passes = check_count("passes", passes)
+    episodes = [episode for episode in as_episodes(trajectories, "trajectories") if episode]
     states = in_order(state for episode in episodes for state in episode)
     if not 0 < len(states) <= MAX_STATES:
         raise InputError(f"{len(states):,} distinct states; give 1 to {MAX_STATES:,}, or vectors for cluster_features")
@@ -95,7 +107,7 @@ def cluster_states(
     *,
     max_events: int = 15,
     method: str = "affinity",
-    preference: float | None = -0.5,
+    preference: float | None = PREFERENCE,
     goals: Iterable[Hashable] = (),
     **learning: Any,
 ) -> StateEvents:
@@ -110,7 +122,16 @@ def cluster_states(
         goals: States that form the event "goal".
         **learning: `discount`, `rate` and `passes` of `successor_representation`.
     """
-    states, visits = successor_representation([*rollouts, *demos], **learning)
+    for name in learning:
+        check_choice("option", name, ["discount", "rate", "passes"])
+    if preference is not None:
+        check_number("preference", preference)
+    if method == "hierarchical" and preference != PREFERENCE:
+        raise InputError('preference does nothing with method="hierarchical"; leave it out')
+    if isinstance(goals, str):
+        raise InputError(f"goals would be read letter by letter; give a list, such as [{goals!r}]")
+    trajectories = as_list(rollouts, "rollouts") + as_list(demos, "demos")
+    states, visits = successor_representation(trajectories, **learning)
     regions = group(visits, max_events, method, preference)
     names = (*_region_names(regions), "goal", "unvisited")
     ends = as_events(in_order(goals) if isinstance(goals, set | frozenset) else goals)
@@ -131,7 +152,8 @@ def cluster_features(
 
     Arguments as for `cluster_states`; `names` are those of the columns.
     """
-    tables = [table for table in as_tables([*demos, *rollouts]) if len(table)]
+    tables = [table for table in as_tables(as_list(demos, "demos") + as_list(rollouts, "rollouts")) if len(table)]
+    discount = check_number("discount", discount, 0, 1)
     if not tables:
         raise InputError("there are no states to cluster; give at least one trajectory that has some")
     states = np.concatenate(tables)
@@ -145,7 +167,9 @@ def cluster_features(
     prototypes = cover(futures, radius=np.linalg.norm(futures.std(axis=0)) / 10)
     regions = group(prototypes, max_events, method)
     projection = (weights / spread[:, None]).astype(np.float32)
-    return FeatureEvents(_region_names(regions), regions, mean.astype(np.float32), projection, prototypes, tuple(names))
+    return FeatureEvents(
+        _region_names(regions), regions, mean.astype(np.float32), projection, prototypes, as_names(names, len(mean))
+    )
 
 
 def _region_names(regions: np.ndarray) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """FASTA: a letter per event."""
 
 import re
+import unicodedata
 
 from align.errors import InputError, shown
 from align.io.episode import Episode
@@ -11,7 +12,7 @@ _LAYOUT = re.compile(r"[\s.\-~]")
 def read_fasta(text: str, source: object) -> list[Episode]:
     """Reads the records in order, in upper case and without gaps. Records that share a name are all kept."""
     episodes: list[Episode] = []
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, unicodedata.normalize("NFC", text).split("\n")), 1):
         if line.startswith(">"):
             episodes.append(Episode(line[1:].strip(), []))
         elif line and not line.startswith((";", "#")):

@@ -1,82 +1,103 @@
-"""Event logs as JSON lines, one episode or one event a line."""
+"""Event logs as JSON, with one episode or one event an object."""
 
 import json
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from align.errors import InputError, shown, warn
+from align.events.plain import spelling
+from align.io.columns import Columns, NoLogError, column_key
 from align.io.episode import Episode
+from align.io.grouping import total
 from align.io.numbers import numbers
-from align.io.rows import Columns, Row, column_key, group_rows, total
-from align.io.values import event_from_json
+from align.io.rows import Log, events_of, from_records, name_of
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
-_ABSENT = object()
+_EXAMPLE = 'an object like {"episode": 1, "events": ["a", "b"], "return": 1}'
+
+Record = Mapping[str, Any]
 
 
-def read_jsonl(text: str, source: object, columns: Columns) -> list[Episode]:
-    """Reads objects that stand one a line, indented, or in one array."""
-    records = list(_records(text, source))
-    keys = set(map(column_key, records[0][1])) if records and isinstance(records[0][1], dict) else set()
-    if "events" in keys or column_key(columns.event) not in keys:
-        return _episodes(records, source, columns)
-    if len(dict(records)) < len(records):
-        raise InputError(f"{source}: several events stand on one line; write one JSON object a line")
-    return group_rows([_row(line, record, source, columns) for line, record in records], source, ",")
+def read_jsonl(text: str, source: object, columns: Columns) -> Log | list[Episode]:
+    """Reads objects that stand one a line, indented, or in one array; or one object of columns."""
+    values, place = list(_values(text, source)), f"{source}, line"
+    if len(records := dict(values)) < len(values):
+        records, place = dict(enumerate((value for _, value in values), 1)), f"{source}, object"
+    for index, (number, record) in enumerate(records.items()):
+        if not isinstance(record, dict):
+            raise (InputError if index else NoLogError)(f"{place} {number}: expected {_EXAMPLE}")
+    if not records:
+        return []
+    number, first = next(iter(records.items()))
+    if len(records) == 1 and (rows := _from_columns(first, columns)):
+        return from_records(rows, f"{source}, row", columns)
+    if (
+        isinstance(_find(first, ["events"]), list)
+        and _find(first, columns.keys("event") if columns.event else []) is None
+    ):
+        return _episodes(records, place, columns, ["events"])
+    if not set(map(column_key, first)).intersection(columns.keys("event")):
+        raise NoLogError(f"{place} {number}: expected {_EXAMPLE}, or name the key of the events with --event_column")
+    if _lists_whole_episodes(list(records.values()), columns):
+        return _episodes(records, place, columns, columns.keys("event"))
+    return from_records(records, place, columns)
 
 
-def _row(line: int, record: Any, source: object, columns: Columns) -> Row:
-    where = f"{source}, line {line}"
-    record = record if isinstance(record, dict) else {}
-    values = ["" if value is None else value for value in record.values()]
-    cells = {field: values[place] for field, place in columns.places(list(record), where).items()}
-    name, (event,) = _name(cells.pop("episode")), _events([cells.pop("event")], where)
-    return Row(line, name, event, **{field: str(cell) for field, cell in cells.items()})
+def _find(record: Record, keys: list[str], default: Any = None) -> Any:
+    fields = {column_key(name): value for name, value in record.items()}
+    return next((fields[key] for key in keys if key in fields), default)
 
 
-def _name(value: Any) -> str | int:
-    return value if isinstance(value, str | int) else json.dumps(value, ensure_ascii=False)
+def _from_columns(record: Record, columns: Columns) -> dict[int, Record]:
+    """The rows of an object with a list for each column, or a mapping as pandas writes it; or none."""
+    table = {name: dict(enumerate(one)) if isinstance(one, list) else one for name, one in record.items()}
+    names, events = (_find(table, columns.keys(field)) for field in ("episode", "event"))
+    if not all(isinstance(one, dict) for one in (names, events, *table.values())) or names.keys() != events.keys():
+        return {}
+    return {number: {name: one.get(key) for name, one in table.items()} for number, key in enumerate(names, 1)}
 
 
-def _events(values: list[Any], where: str) -> list[Hashable]:
-    try:
-        return list(map(event_from_json, values))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{where}: {error}; give it a name") from None
+def _lists_whole_episodes(records: list[Record], columns: Columns) -> bool:
+    """A list is one event, a tuple, only in a log whose objects have steps or share their episodes."""
+    if not all(isinstance(_find(record, columns.keys("event")), list) for record in records):
+        return False
+    names = {spelling(name_of(_find(record, columns.keys("episode"), at))) for at, record in enumerate(records)}
+    return len(names) == len(records) and _find(records[0], columns.keys("step")) is None
 
 
-def _episodes(records: list[tuple[int, Any]], source: object, columns: Columns) -> list[Episode]:
+def _episodes(records: Mapping[int, Record], place: str, columns: Columns, event_keys: list[str]) -> list[Episode]:
+    if columns.step:
+        raise InputError(f"{place} {min(records)}: --step_column does nothing for whole episodes; leave it out")
     episodes: list[Episode] = []
-    first_seen: dict[object, int] = {}
-    without_return = []
-    return_keys = [column_key(columns.reward)] if columns.reward else ["return", "reward", "rewards"]
-    for line, record in records:
-        where = f"{source}, line {line}"
-        fields = {column_key(key): value for key, value in record.items()} if isinstance(record, dict) else {}
-        if not isinstance(fields.get("events"), list):
-            raise InputError(f'{where}: expected an object like {{"episode": 1, "events": ["a", "b"], "return": 1}}')
-        if "" in fields["events"]:
+    first_seen: dict[str, int] = {}
+    repeats, without_return = [], []
+    for number, record in records.items():
+        where = f"{place} {number}"
+        if not isinstance(events := _find(record, event_keys), list):
+            raise InputError(f"{where}: expected {_EXAMPLE}")
+        if "" in events:
             raise InputError(f"{where}: an event is blank, which in our output marks the correction; give it a name")
         for flag, key in ("episode", columns.episode), ("reward", columns.reward):
-            if key and key != "episode" and column_key(key) not in fields:
-                raise InputError(f"{where}: no key {key!r} in {shown(list(fields), 200)}; name it with --{flag}_column")
-        name = _name(fields.get(column_key(columns.episode), len(episodes)))
-        if name in first_seen:
-            warn(f"{where}: episode {shown(name)} is also on line {first_seen[name]}; kept both, as two episodes")
-        first_seen.setdefault(name, line)
-        if (paid := next((fields[key] for key in return_keys if key in fields), _ABSENT)) is _ABSENT:
-            without_return.append(line)
+            if key and key != "episode" and column_key(key) not in map(column_key, record):
+                raise InputError(f"{where}: no key {key!r} in {shown(list(record), 200)}; name it with --{flag}_column")
+        name = name_of(_find(record, columns.keys("episode"), len(episodes)))
+        if first_seen.setdefault(spelling(name), number) != number:
+            repeats.append(f"{where}: episode {shown(name)} has the name of an earlier one")
+        if (paid := _find(record, columns.keys("episode_return") + columns.keys("reward"), ...)) is ...:
+            without_return.append(where)
             paid = 1
         rewards = paid if isinstance(paid, list) else [paid]
         episode_return = total([value for reward in rewards for value in numbers({where: str(reward)}, ",")], where)
-        episodes.append(Episode(name, _events(fields["events"], where), episode_return))
+        episodes.append(Episode(name, events_of(events, where), episode_return))
     if 0 < len(without_return) < len(episodes):
-        warn(f"{source}: {len(without_return)} episode(s), first on line {without_return[0]}, have no return; used 1")
+        raise InputError(f"{without_return[0]}: the episode has no return, though others do; give one to all or none")
+    if repeats:
+        warn(f"{repeats[0]}, as do {len(repeats)} in all; each object is an episode of its own")
     return episodes
 
 
-def _records(text: str, source: object) -> Iterator[tuple[int, Any]]:
+def _values(text: str, source: object) -> Iterator[tuple[int, Any]]:
     """The file's top-level values, or the items of its one array, each with the line on which it starts."""
     if array := re.fullmatch(r"(\s*)\[(\s*(?:\{.*)?)\]\s*", text, re.DOTALL):
         text = array[1] + array[2]
@@ -87,5 +108,6 @@ def _records(text: str, source: object) -> Iterator[tuple[int, Any]]:
             record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "too long or too deeply nested")
-            raise InputError(f"{source}, line {line}: not JSON ({cause}); write one JSON object a line") from None
+            kind = InputError if end or re.search(r'"events?"\s*:', text) else NoLogError
+            raise kind(f"{source}, line {line}: not JSON ({cause}); write one JSON object a line") from None
         yield line, record

@@ -1,6 +1,7 @@
 """Numbers as people write them, with a decimal point or a decimal comma."""
 
 import contextlib
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -31,6 +32,7 @@ def numbers(cells: Mapping[str, str], delimiter: str) -> list[float]:
     return [values[cell] for cell in cells.values()]
 
 
+@functools.lru_cache(maxsize=4096)
 def readings_of(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes it a finite number."""
     text = _SPACED_THOUSANDS.sub("", cell.strip().replace("\u2212", "-").removeprefix("+"))

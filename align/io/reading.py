@@ -1,93 +1,149 @@
-"""Reads episodes from any supported file, by its content."""
+"""Reads episodes from any supported source, by its content."""
 
+import functools
 import gzip
+import io
 import os
 import re
 import sys
+import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from align.errors import InputError, shown, warn
-from align.io import minari
+from align.io import folders, minari
+from align.io.columns import Columns, NoLogError
 from align.io.episode import Episode
 from align.io.fasta import read_fasta
+from align.io.frames import is_frame, read_frame
+from align.io.grouping import group
 from align.io.jsonl import read_jsonl
-from align.io.rows import Columns
-from align.io.states import read_states
+from align.io.rows import Log
+from align.io.states import Recording, join_recordings, read_states
 from align.io.tables import read_table
+from align.io.xes import read_xes
+from align.limits import check_memory
+from align.plumbing.checks import check_path
 from align.plumbing.text import decode
 
-FASTA_SUFFIXES = {".fa", ".fasta", ".faa", ".fna", ".fas", ".afa"}
-JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
-TABLE_SUFFIXES = {".csv", ".tsv"}
+if TYPE_CHECKING:
+    import pandas as pd
+
+Content = Log | Recording | list[Episode]  # Of one file. The episodes of the first two may go on in another.
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: "str | os.PathLike[str] | pd.DataFrame",
     *,
-    episode_column: str = "episode",
-    event_column: str = "event",
+    episode_column: str | None = None,
+    event_column: str | None = None,
     step_column: str | None = None,
     reward_column: str | None = None,
 ) -> list[Episode]:
-    """Reads a JSONL, CSV, TSV, FASTA or `.npz` file, a folder of them, standard input for "-", or a Minari data set.
+    """Reads a log, a folder or archive of logs, standard input for "-", a pandas table or a Minari data set.
 
-    The column names are for logs with one event a row; `step` and `reward` are used where the file has them.
+    A log is CSV, TSV, JSON, XES, FASTA or `.npz`. Columns that are not named here are found by their usual names.
+    Rows are sorted by their step or time, or left in the file's order with `step_column=""`.
     """
-    if minari.is_minari(Path(path)):
-        return minari.read(path)
-    columns = Columns(episode_column, event_column, step_column, reward_column)
-    files, others = files_in(Path(path)) if Path(path).is_dir() else ([Path(path)], [])
-    if others:
-        warn(f"{path}: skipped {len(others)} file(s) of other kinds, such as {others[0].name}")
-    parts = [(file, _read_file(file, columns)) for file in files]
-    warn_of_shared_names(parts)
-    if not (episodes := [episode for _, own in parts for episode in own]):
-        raise InputError(f"{path} holds no episodes; give a JSONL, CSV, TSV, FASTA or .npz file that has some")
-    return episodes
+    return read_together([path], Columns(episode_column, event_column, step_column, reward_column))
 
 
-def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The files that `read` takes from a folder, and those of other kinds."""
-    # Hidden folders, such as .ipynb_checkpoints, hold copies that would count twice.
-    visible = (file for file in folder.rglob("*") if not any(part[0] == "." for part in file.relative_to(folder).parts))
-    files = sorted(file for file in visible if file.is_file())
-    # Recordings come with metadata in JSON, which is not a log.
-    logs = FASTA_SUFFIXES | TABLE_SUFFIXES | JSON_SUFFIXES - {".json"}
-    kinds = {".npz"} if any(_suffix(file) == ".npz" for file in files) else logs
-    return [file for file in files if _suffix(file) in kinds], [file for file in files if _suffix(file) not in kinds]
+def read_together(sources: Sequence[object], columns: Columns) -> list[Episode]:
+    """The episodes of several sources, in which one may go on from a file into the next."""
+    contents: list[Content] = []
+    for source in sources:
+        own = _read_source(source, columns)
+        if not any(one[0] if isinstance(one, tuple) else one for one in own):
+            name = "the table" if is_frame(source) else source
+            raise InputError(f"{name} holds no episodes; give a CSV, TSV, JSONL, XES, FASTA or .npz file that has some")
+        contents += own
+    grouped = iter(group([one for one in contents if isinstance(one, Log)]))
+    recorded = iter(join_recordings([one for one in contents if isinstance(one, Recording)]))
+    parts = (next(grouped if isinstance(one, Log) else recorded) if isinstance(one, tuple) else one for one in contents)
+    return [episode for part in parts for episode in part]
 
 
-def warn_of_shared_names(parts: Sequence[tuple[object, Sequence[Episode]]]) -> None:
-    """A log that was split by day may have cut an episode in two, and nothing here can tell."""
-    first_seen: dict[str, int] = {}
-    for place, (source, episodes) in enumerate(parts):
-        for episode in episodes:
-            if (first := first_seen.setdefault(str(episode.name), place)) != place:
-                where = f"episode {shown(episode.name)} is in both {parts[first][0]} and {source}"
-                warn(f"{where}; kept them apart, so join the files if they are one episode")
-                return
+def _read_source(source: object, columns: Columns) -> list[Content]:
+    if is_frame(source):
+        return [read_frame(source, columns)]
+    path = check_path("path", source)
+    if minari.is_minari(path):
+        _refuse_columns(columns, path)
+        return [minari.read(path)]
+    if path.is_dir():
+        return _read_files({file: file.read_bytes for file in folders.files_in(path)}, path, columns)
+    return _read_file(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes(), path, columns)
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _read_files(files: Mapping[Path, Callable[[], bytes]], folder: Path, columns: Columns) -> list[Content]:
+    """Skips files of other kinds, and the metadata that recordings come with."""
+    has_states = any(folders.suffix_of(file) == ".npz" for file in files)
+    contents: dict[Path, list[Content]] = {}
+    for file, content in files.items():
+        try:
+            if folders.suffix_of(file) in folders.SUFFIXES:
+                contents[file] = _read_file(content(), file, columns)
+        except NoLogError:
+            if not has_states and folders.suffix_of(file) != ".json":
+                raise
+    if others := [file for file in files if not any(contents.get(file, []))]:
+        warn(f"{folder}: skipped {len(others)} file(s) that hold no episodes, such as {others[0].name}")
+    kinds = {isinstance(one, Recording): file.name for file, own in contents.items() for one in own if one}
+    if len(kinds) > 1:
+        raise InputError(f"{folder} holds both states ({kinds[True]}) and events ({kinds[False]}); give one kind")
+    return [one for own in contents.values() for one in own]
 
 
-def _read_file(path: Path, columns: Columns) -> list[Episode]:
-    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+def _read_file(data: bytes, path: Path, columns: Columns) -> list[Content]:
     if data.startswith(b"\x1f\x8b"):
         try:
             data = gzip.decompress(data)
         except (OSError, EOFError, zlib.error):
             raise InputError(f"{path} is a damaged gzip file; compress it again") from None
-    if data.startswith(b"PK\x03\x04"):
-        return read_states(data, path)
-    text, suffix = decode(data, path), _suffix(path)
+    suffix = folders.suffix_of(path)
+    if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        if suffix != ".npz" and (members := _unzipped(data, path)):
+            if len(members) == 1:  # Whatever it is called.
+                ((name, content),) = members.items()
+                return _read_file(content, name, columns)
+            return _read_files({name: functools.partial(members.__getitem__, name) for name in members}, path, columns)
+        _refuse_columns(columns, path)
+        return [read_states(data, path)]
+    if suffix == ".xes" or re.match(rb"(\xef\xbb\xbf)?\s*<(\?xml|log\b|!--)", data):
+        return [read_xes(data, path, columns)]
+    text = decode(data, path)
     if not text.strip():
-        raise InputError(f"{path} is empty; give a file with at least one episode")
-    if re.match(r'\s*(\[\s*)?\{\s*"', text) or suffix in JSON_SUFFIXES:
-        return read_jsonl(text, path, columns)
-    if suffix in FASTA_SUFFIXES or (suffix not in TABLE_SUFFIXES and re.match(r"(\s*[;#].*\n)*\s*>", text)):
-        return read_fasta(text, path)
-    return read_table(text, path, columns)
+        raise NoLogError(f"{path} is empty; give a file with at least one episode")
+    if re.match(r'\s*(\[\s*)?\{\s*"', text) or suffix in folders.JSON_SUFFIXES:
+        return [read_jsonl(text, path, columns)]
+    if suffix in folders.FASTA_SUFFIXES or (
+        suffix not in folders.TABLE_SUFFIXES and re.match(r"(\s*[;#].*\n)*\s*>", text)
+    ):
+        _refuse_columns(columns, path)
+        return [read_fasta(text, path)]
+    return [read_table(text, path, columns)]
+
+
+def _unzipped(data: bytes, path: Path) -> dict[Path, bytes]:
+    """An archive's visible files; none if they are NumPy's arrays."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if {"xl/workbook.xml", "content.xml"}.intersection(archive.namelist()):
+                raise InputError(f"{path} is an Excel workbook or another spreadsheet; save the sheet as CSV")
+            files = {Path(f"{path}/{one.filename}"): one for one in archive.infolist() if not one.is_dir()}
+            if all(name.suffix == ".npy" for name in files):
+                return {}
+            check_memory(8 * sum(one.file_size for one in files.values()), f"unpacking {path}")
+            visible = (name for name, one in files.items() if not any(map(folders.is_hidden, Path(one.filename).parts)))
+            return {name: archive.read(files[name]) for name in sorted(visible, key=folders.natural_order)}
+    except InputError:
+        raise
+    except Exception as error:  # zipfile raises all sorts on bad bytes.
+        raise InputError(f"{path} is not a readable zip file ({shown(str(error), 90)}); compress it again") from None
+
+
+def _refuse_columns(columns: Columns, path: Path) -> None:
+    for field in (field for field, name in columns.named.items() if name != field):
+        raise InputError(f"--{field}_column does nothing for {path}, which is no table of events; leave it out")

@@ -1,23 +1,77 @@
 """Event logs as CSV or TSV, one event a row."""
 
+import collections
 import csv
 import io
 import itertools
+import math
+import re
 from collections.abc import Iterator
 
 from align.errors import InputError, shown, warn
-from align.io.episode import Episode
-from align.io.rows import Columns, Row, column_key, group_rows
+from align.io.columns import Columns, NoLogError, column_key
+from align.io.numbers import readings_of
+from align.io.rows import Log, Row, composed
 from align.plumbing.cells import DELIMITERS, find_header, split_line, trim_after_quotes, unguard_cell
 
 MAX_TITLE_ROWS = 50
+_TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt\w*|合計|合计|итого)\b.{0,20}", re.I)
+_COMMENT = re.compile(r"#+(\s+\D|.*\w\W*\s\W*\w)")  # Unlike the names "#101" and "# 101".
 
 
-def split_rows(text: str, delimiter: str, source: object) -> Iterator[tuple[int, list[str]]]:
+def read_table(text: str, source: object, columns: Columns) -> Log:
+    """Reads a log with any of the usual delimiters, without its titles, comments and totals."""
+    lines = text.split("\n")
+    start, delimiter = _header(lines, source, columns)
+    if titles := [line for line in lines[:start] if line.strip(f"{DELIMITERS} ")]:
+        warn(f"{source}: skipped {len(titles)} line(s) above the header on line {start + 1}")
+    (_, header), *body = _split_rows("\n" * start + "\n".join(lines[start:]), delimiter, source)
+    places = columns.places(header, f"{source}, line {start + 1}")
+    names = collections.Counter(cells[places["episode"]] for _, cells in body if len(cells) > places["episode"])
+    own_keys = {column_key(header[places[field]]) for field in ("episode", "event")}
+    keys = {cell: column_key(cell) for cell in {cell for _, cells in body for cell in cells}}
+    rows, skipped = [], []
+    for line, cells in body:
+        padded = cells + [""] * (len(header) - len(cells))
+        named = {field: unguard_cell(padded[place]) for field, place in places.items()}
+        row = Row(f"{source}, line", line, **named)._replace(event=composed(named["event"]))
+        if own_keys <= {keys[cell] for cell in cells}:
+            if any(column_key(a) != column_key(b) for a, b in itertools.zip_longest(cells, header, fillvalue="")):
+                cause = f"a second header differs from that on line {start + 1}"
+                raise InputError(f"{row.where}: {cause}; save each table as its own file")
+            warn(f"{row.where}: skipped a repeat of the header")
+        elif _is_remark(row, next(filter(None, cells)), names[padded[places["episode"]]] <= 1):
+            skipped.append(row)
+        elif any(cells[len(header) :]) or len(cells) <= max(places["episode"], places["event"]):
+            raise InputError(
+                f"{row.where}: {len(cells)} cell(s) under a header of {len(header)}; "
+                f"quote text that holds {delimiter!r}, and delete lines that are not events"
+            )
+        else:
+            rows.append(row)
+    if _sums_the_rest(rows, alone=bool(rows) and names[str(rows[-1].episode)] <= 1):
+        skipped.append(rows.pop())
+    if skipped:
+        warn(f"{skipped[0].where}: skipped a total or a comment, of {len(skipped)} in all")
+    return Log(rows, delimiter)
+
+
+def _header(lines: list[str], source: object, columns: Columns) -> tuple[int, str]:
+    """The index and the delimiter of the first line that names the episode and event columns."""
+    filled = list(itertools.islice((index for index, line in enumerate(lines) if line.strip()), MAX_TITLE_ROWS))
+    top = [lines[index] for index in filled]
+    if found := find_header(top, lambda index, delimiter: columns.are_in(split_line(top[index], delimiter))):
+        return filled[found[0]], found[1]
+    raise NoLogError(
+        f"{source}: no header with the columns {columns.episode or 'episode'!r} and {columns.event or 'event'!r} (line "
+        f"{filled[0] + 1} is {shown(top[0])}); add one, or name yours with --episode_column and --event_column"
+    )
+
+
+def _split_rows(text: str, delimiter: str, source: object) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank: the line on which it starts, and its stripped cells."""
-    tidy = trim_after_quotes(text, delimiter)
-    reader = csv.reader(io.StringIO(tidy), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+    tidy = io.StringIO(trim_after_quotes(text, delimiter))
+    reader, line = csv.reader(tidy, delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
@@ -27,45 +81,21 @@ def split_rows(text: str, delimiter: str, source: object) -> Iterator[tuple[int,
         raise InputError(f'{source}, line {line}: {error}; close the quote, and write a quote in text as ""') from None
 
 
-def read_table(text: str, source: object, columns: Columns) -> list[Episode]:
-    """Reads a log with any of the usual delimiters, below any title lines."""
-    delimiter, header_line = _find_header(text, source, columns)
-    lines = text.split("\n")
-    if titles := [line for line in lines[: header_line - 1] if line.strip(f"{DELIMITERS} ")]:
-        warn(f"{source}: skipped {len(titles)} line(s) above the header on line {header_line}")
-    body = split_rows("\n" * (header_line - 1) + "\n".join(lines[header_line - 1 :]), delimiter, source)
-    header = [column_key(cell) for cell in next(body)[1]]
-    places = columns.places(header, f"{source}, line {header_line}")
-    needed = max(places["episode"], places["event"]) + 1
-    rows = []
-    for line, cells in body:
-        keys = [column_key(cell) for cell in cells]
-        if {header[places["episode"]], header[places["event"]]} <= set(keys):
-            if any(key != named for key, named in itertools.zip_longest(keys, header, fillvalue="")):
-                raise InputError(
-                    f"{source}, line {line}: a second header differs from that on line {header_line}; "
-                    "save each table as its own file"
-                )
-            warn(f"{source}, line {line}: skipped a repeat of the header")
-        elif any(cells[len(header) :]) or len(cells) < needed:
-            raise InputError(
-                f"{source}, line {line}: {len(cells)} cell(s) under a header of {len(header)}; "
-                f"quote text that holds {delimiter!r}, and delete lines that are not events"
-            )
-        else:
-            cells += [""] * (len(header) - len(cells))
-            rows.append(Row(line, **{field: unguard_cell(cells[place]) for field, place in places.items()}))
-    return group_rows(rows, source, delimiter)
+def _is_remark(row: Row, first_cell: str, alone: bool) -> bool:
+    """Whether a row is a comment or a total. `alone` says that no other row has its episode."""
+    incomplete = row.episode == "" or (row.event == "" and (alone or not row.reward))
+    if first_cell.startswith("#"):
+        return incomplete or (alone and bool(_COMMENT.match(first_cell)))
+    if not _TOTAL.fullmatch(first_cell):
+        return False
+    is_label = first_cell == row.episode and (row.event == "" or (alone and re.match(r"\d", str(row.event))))
+    return incomplete or bool(is_label)
 
 
-def _find_header(text: str, source: object, columns: Columns) -> tuple[str, int]:
-    """The delimiter and the line of the first row that names the episode and event columns."""
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()][:MAX_TITLE_ROWS]
-    wanted = {column_key(columns.episode), column_key(columns.event)}
-    texts = [line for _, line in lines]
-    if found := find_header(texts, lambda at, mark: wanted <= set(map(column_key, split_line(texts[at], mark)))):
-        return found[1], lines[found[0]][0]
-    raise InputError(
-        f"{source}: no header with the columns {columns.episode!r} and {columns.event!r} (line {lines[0][0]} is "
-        f"{shown(lines[0][1])}); add one, or name yours with --episode_column and --event_column"
-    )
+def _sums_the_rest(rows: list[Row], alone: bool) -> bool:
+    """Whether the last row is a total under any name: no event, no step, and the sum of the rewards above it."""
+    if not alone or len(rows) < 2 or rows[-1].event != "" or rows[-1].step:
+        return False
+    paid = [readings_of(row.reward or "0") for row in rows]
+    sums = {mark: sum(one.get(mark, math.nan) for one in paid[:-1]) for mark in paid[-1]}
+    return any(value and math.isclose(value, sums[mark]) for mark, value in paid[-1].items())

@@ -20,7 +20,7 @@ def event_to_json(event: Hashable) -> Any:
 
 def event_from_json(value: Any) -> Hashable:
     """Strings and integers are themselves, and lists are tuples."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return tuple(map(event_from_json, value))
     if isinstance(value, float) and value.is_integer():
         return int(value)

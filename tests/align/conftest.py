@@ -14,7 +14,7 @@ def data():
     return Path(folder)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def noisy():
     """Scripts an episode that follows `strategy`, with about `rate` events of `noise` before each step."""
 

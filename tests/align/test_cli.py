@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from Bio import Align, AlignIO
 import align
 from align import progress
 
+RUDDER = Path(__file__).with_name("samples") / "v1_rudder.json"
 FASTA = ">one x\nHEAGAWGHEE\n>two\npawheae\n"
 
 
@@ -55,11 +57,12 @@ def test_collapsed_repeats_keep_their_rows(command, write):
     assert [float(row["reward"]) for row in rows] == pytest.approx([0.5, 0, 0, 0.5, 0])
 
 
-def test_failures_can_be_left_out(command, write):
+def test_failures_are_left_out(command, write):
     episodes = write("d.csv", "case,event,paid\n1,a,0\n1,b,1\n2,a,0\n")
     flags = ["--out=m.json", "--json", "--episode_column=case", "--reward_column=paid"]
-    assert "--min_return" in command("fit", episodes, *flags).err
-    assert json.loads(command("fit", episodes, *flags, "--min_return=1").out)["subgoals"] == ["a", "b"]
+    for bound, subgoals in ([], ["a", "b"]), (["--min_return=1"], ["a", "b"]), (["--min_return=0"], ["a"]):
+        summary = json.loads(command("fit", episodes, *flags, *bound).out)
+        assert (summary["subgoals"], summary["demonstrations"]) == (subgoals, 3 - len(subgoals))
 
 
 def test_a_folder_of_recordings(command, inventories, tmp_path):
@@ -122,6 +125,8 @@ def test_pictures_and_progress(command, log, tmp_path, monkeypatch):
         ("fit log.jsonl --threshold=80", 2, "[0, 1]"),
         ("msa log.jsonl --matrix=m.csv --scoring=released", 2, "give one"),
         ("fit log.jsonl --pay_equally --minority_share=0.25", 2, "--minority_share does nothing"),
+        ("msa log.jsonl --reward_column=return", 2, "--reward_column does nothing"),
+        ("fit log.jsonl --step_column=n", 1, "--step_column does nothing"),
         ("redistribute log.jsonl", 2, "--model is required"),
         ("fit missing.csv", 1, "missing.csv: No such file"),
         ("fit log.jsonl --out=log.jsonl", 1, "also an input"),
@@ -150,13 +155,21 @@ def test_a_mistake_gives_one_line(command, log, line, status, message):
         ("msa - --out=logs/a.csv", "also an input"),
         ("fit --out logs/a.csv log.jsonl", "is not a model"),
         ("fit log.jsonl --out=settings.json", "is not a model"),
+        ("fit log.jsonl --out=comments.json", "is not a model"),
+        ("fit log.jsonl --out=mention.json", "is not a model"),
+        ("fit log.jsonl --out=rudder.json", "is not a model"),
+        ("fit log.jsonl --out=locked.json", "read-only"),
         ("msa log.jsonl --out=m.json", "holds a model"),
+        ("redistribute log.jsonl --model=m.json --out=rudder.json", "holds a model"),
     ],
 )
 def test_out_destroys_nothing_by_mistake(command, log, write, tmp_path, monkeypatch, line, message):
     (tmp_path / "logs").mkdir()
     kept = [write("logs/a.csv", "episode,event\n1,a\n"), write("settings.json", '{"a": 1}'), tmp_path / "m.json"]
     command("fit", log, "--out=m.json")
+    kept += [write("comments.json", '// mine\n{"a": 1}'), write("mention.json", '{"reads": "align-rudder-model"}')]
+    kept += [write("rudder.json", RUDDER.read_bytes()), write("locked.json", kept[2].read_bytes())]
+    kept[-1].chmod(0o444)
     before = [file.read_bytes() for file in kept]
     with kept[0].open() as redirected:
         monkeypatch.setattr(sys, "stdin", redirected)
@@ -169,9 +182,13 @@ def test_a_damaged_model_can_be_fitted_again(command, log, write):
     assert align.load(path).subgoals()[0] == "=1+1"
 
 
-def test_a_name_in_two_inputs_is_reported(command, write):
-    days = [write(f"{day}.csv", "episode,event\n1,a\n") for day in ("monday", "tuesday")]
-    assert "episode '1' is in both" in command("msa", *days).err
+def test_an_episode_goes_on_in_the_next_input(command, write):
+    days = [write(f"{step}.csv", f"episode,step,event\n1,{step},{event}\n") for step, event in enumerate("AB")]
+    assert command("msa", *days).out == ">1\nAB\n"
+
+
+def test_a_model_in_the_input_folder_can_be_fitted_again(command, log):
+    assert command("fit", ".", "--out=m.json").out == command("fit", ".", "--out=m.json").out
 
 
 def test_help_loads_no_jax_and_the_library_no_agents():

@@ -15,7 +15,7 @@ def test_collapse_repeats():
 
 
 def test_successor_representation_of_a_chain():
-    states, visits = events.successor_representation(["abc"], discount=0.5, rate=0.5, passes=60)
+    states, visits = events.successor_representation([list("abc")], discount=0.5, rate=0.5, passes=60)
     assert states == ("a", "b", "c")
     np.testing.assert_allclose(visits, [[1, 0.5, 0.25], [0, 1, 0.5], [0, 0, 1]], atol=1e-5)
 
@@ -72,8 +72,20 @@ def test_large_clusters_are_dropped_and_small_ones_merged():
     tick, ore, lucky_ore, gem = [1, 0, 0, 0], [0, 1, 0, 0], [0, 1, 1, 0], [0, 0, 0, 1]
     demos = [np.cumsum([*[tick] * 9, *last], axis=0) for last in ([ore], [ore], [ore], [lucky_ore, gem])]
     with pytest.warns(align.InputWarning, match=r"dropped '\+time'"):
-        clusters = events.cluster_deltas(demos, names=["time", "ore", "coal", "gem"])
+        clusters = events.cluster_deltas(demos, names=["time", "ore", "coal", "gem"], max_share=0.5)
     assert clusters(demos[3]) == ["+ore", "+gem"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_frequent_step_is_kept():
+    demos = [np.cumsum([[0, 0], *[[1, 0]] * 9, [-9, 1]], axis=0)] * 2
+    assert events.cluster_deltas(demos, names=["log", "hut"])(demos[0]) == ["+log"] * 9 + ["+hut -log"]
+
+
+def test_a_clock_is_no_event():
+    demos = [np.stack([np.arange(10), np.arange(10) > 6], axis=1)] * 2
+    with pytest.warns(align.InputWarning, match=r"dropped '\+time'"):
+        assert events.cluster_deltas(demos, names=["time", "key"])(demos[0]) == ["+time +key"]
 
 
 def test_a_recipe_with_many_ingredients_is_named_after_its_product():
@@ -101,7 +113,9 @@ def test_states_stream_into_rewards_under_jit(inventories):
         (lambda: events.cluster_deltas([np.eye(2)], names=["a"]), "one for each"),
         (lambda: events.cluster_features([[[np.nan]]]), "NaN"),
         (lambda: events.cluster_states([range(5_001)]), "5,001 distinct states"),
-        (lambda: events.cluster_states(["ab"], method="magic"), "unknown clustering"),
+        (lambda: events.cluster_states([[0, 1]], method="magic"), "unknown clustering"),
+        (lambda: events.cluster_states(["hall", "vault"]), "letter by letter"),
+        (lambda: events.cluster_states([[0, 1]], method="hierarchical", preference=-2), "preference does nothing"),
     ],
 )
 def test_bad_states_are_refused(call, message):

@@ -128,3 +128,15 @@ def test_mistakes_are_named(model, inventories):
             call()
     with pytest.raises(gymnasium.error.ResetNeeded):
         play(RedistributeReward(lake(), model, entered), [DOWN, RIGHT, DOWN])
+
+
+@pytest.mark.parametrize("flags", [[], ["--events=successor", "--clustering=hierarchical"]])
+def test_a_model_from_a_csv_of_numbers_pays(command, write, flags):
+    walk = write("walk.csv", "episode,event\n" + "".join(f"a,{cell}\n" for cell in [0, 4, 8, 9, 10, 14, 15]))
+    command("fit", walk, "--out=m.json", *flags)
+    assert min(play(RedistributeReward(lake(), align.load("m.json"), correction=False), WAY)[1]) > 0
+
+
+def test_a_reset_has_the_keys_of_a_step(model):
+    env = RedistributeReward(lake(), model)
+    assert env.reset(seed=0)[1].keys() == env.step(DOWN)[4].keys()

@@ -128,3 +128,28 @@ import align.gymnasium
 """
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert 'gymnasium is not installed; run `pip install ".[gymnasium]"`' in error.splitlines()[-1]
+
+
+@pytest.mark.parametrize("space", ["observation_space", "action_space"])
+def test_opening_runs_no_entry_point(dataset, tmp_path, monkeypatch, space):
+    from gymnasium.envs.registration import EnvSpec
+
+    (tmp_path / "marker_env.py").write_text("open(__file__ + '.ran', 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    path = tmp_path / "root" / ID / "data" / "metadata.json"
+    metadata = json.loads(path.read_text()) | {"env_spec": EnvSpec("Marker-v0", "marker_env:Env").to_json()}
+    del metadata[space]
+    path.write_text(json.dumps(metadata))
+    with pytest.raises(align.InputError, match=f"has no {space}"):
+        align.read(ID)
+    assert not list(tmp_path.glob("*.ran"))
+
+
+def test_pictures_stored_as_jpeg_are_not_clustered(create):
+    from gymnasium.spaces import Box
+
+    pictures = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
+    dataset = create(Box(0, 255, (32, 32, 3), np.uint8), [(pictures, 2, 1)])
+    with pytest.raises(align.InputError, match="JPEG"):
+        align.minari.fit(dataset)
+    assert align.minari.read(dataset, lambda before, after: "moved")[0].events == ["moved"] * 2

@@ -73,9 +73,9 @@ def test_any_batch_shape_under_jit_and_vmap():
 def test_empty_and_bad_arguments():
     chex.assert_shape(align.prefix_scores(np.ones((2, 3)), np.zeros((4, 0), int)), (4, 0))
     np.testing.assert_array_equal(align.prefix_scores(np.ones((2, 0)), [0, 1]), [0, 0])
-    with pytest.raises(TypeError, match="integer ids"):
+    with pytest.raises(align.InputError, match="integer ids"):
         align.prefix_scores(np.ones((2, 3)), [0.5])
-    with pytest.raises(AssertionError):
+    with pytest.raises(align.InputError, match=r"\[\.\.\., T\]"):
         align.prefix_scores(np.ones((2, 3)), 1)
 
 

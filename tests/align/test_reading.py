@@ -1,17 +1,20 @@
 import gzip
 import io
+import json
 
 import numpy as np
 import pytest
 
 import align
 from align import Episode
+from align.io import boundaries
 from align.io.matrices import read_matrix
 from align.io.numbers import numbers
 from align.plumbing.cells import guard_cell, unguard_cell
 
 LOG = "episode,step,event,reward\na,1,open,0\na,2,café,0.25\na,10,close,1.5\nb,1,open,0\nb,2,close,-2\n"
 HEADER, *ROWS = LOG.splitlines()
+CELLS = [row.split(",") for row in ROWS]
 EPISODES = [Episode("a", ["open", "café", "close"], 1.75), Episode("b", ["open", "close"], -2)]
 JSONL = (
     '{"episode": "a", "events": ["open", "café", "close"], "return": 1.75}\n'
@@ -35,6 +38,12 @@ SAME = {
     .replace(",2,", ",2024-01-01T09:00Z,")
     .replace(",10,", ",2024/01/02,"),
     "log.csv.gz": gzip.compress(LOG.encode()),
+    "rewards.csv": LOG.replace("reward", "Rewards"),
+    "decomposed.csv": LOG.replace("\u00e9", "e\u0301"),
+    "decomposed.jsonl": JSONL.replace("\u00e9", "e\\u0301"),
+    "columns.json": json.dumps(dict(zip(HEADER.split(","), zip(*CELLS, strict=True), strict=True))),
+    "one_line.json": json.dumps([dict(zip(HEADER.split(","), cells, strict=True)) for cells in CELLS]),
+    "lists.jsonl": JSONL.replace('"events"', '"activity"'),
     "clean.jsonl": JSONL,
     "utf16.jsonl": JSONL.replace("\n", "\r\n\r\n").encode("utf-16"),
     "reward.jsonl": JSONL.replace('"return": 1.75', '"rewards": [0, 0.25, 1.5]').replace("return", "reward"),
@@ -50,13 +59,17 @@ SAME = {
 NOTED = {
     "above the header": 'Export of "tickets, March\n\n' + LOG,
     "repeat of the header": LOG.replace("b,1", f"{HEADER}\nb,1"),
+    "line 7: skipped a total": LOG + "Total,,,-0.25\n",
+    "of 2 in all": LOG.replace("b,1", "Subtotal,,3,1.75\nb,1") + ",,Grand total,-0.25\n",
+    "a total or": LOG + "Yhteensä,,,-0.25\n",
+    "or a comment": LOG + "# 5 rows\n# Exported by Ann, 3 May, at noon\n",
     "Windows-1252": LOG.encode("cp1252"),
     "step 1 twice": LOG.replace("a,2", "a,1"),
 }
 REFUSED = [
     ("log.csv", "", "is empty"),
     ("log.csv", HEADER, "no episodes"),
-    ("log.csv", "case,activity\n1,a\n", "--episode_column"),
+    ("log.csv", "ticket,status\n1,a\n", "--episode_column"),
     ("log.csv", "episode,event,Event\n1,a,b\n", "two columns"),
     ("log.csv", LOG.replace("0.25", "NaN"), "line 3: 'NaN' is not a finite"),
     ("log.csv", LOG.replace("0.25", "0,25"), "line 3: 5 cell"),
@@ -65,7 +78,7 @@ REFUSED = [
     ("log.csv", LOG.replace("a,2", "a,"), "line 3: the step is blank"),
     ("log.csv", LOG.replace("a,10", "a,1"), "lines 2 and 4.*not sorted"),
     ("log.csv", LOG.replace("café", '"café'), "line 3.*close the quote"),
-    ("log.csv", "episode,step,event\n1,01/02/2024,a\n", "line 2: cannot order"),
+    ("log.csv", "episode,step,event\n1,01/02/2024,a\n1,02/01/2024,b\n", "line 3: cannot order"),
     ("log.csv", "episode;event;reward\n1;a;1.234\n", "line 2.*decimals or thousands"),
     ("log.csv", "episode,event,return\n1,a,1\n1,b,2\n", "line 3.*2 returns"),
     ("log.csv", bytes(range(256)) * 2, "UTF-8"),
@@ -78,6 +91,10 @@ REFUSED = [
     ("log.jsonl", '{"events": "abc"}', "line 1: expected an object"),
     ("log.jsonl", '\n{"events": [null]}', "line 2: the event None"),
     ("log.jsonl", '{"events": ["a", ""]}', "line 1: an event is blank"),
+    ("log.jsonl", JSONL.replace(', "return": -2', ""), "line 2: the episode has no return"),
+    ("log.zip", b"PK\x03\x04 cut short", "not a readable zip"),
+    ("log.xes", "<log><trace>", "not readable XES"),
+    ("log.xes", '<!DOCTYPE log [<!ENTITY a "b">]><log>&a;</log>', "not readable XES"),
     ("log.fa", "ACD\n>a\nACD", "line 1.*before any record"),
     ("log.fa", ">a\nA,C", "line 2: ','"),
     ("log.npz", b"PK\x03\x04 cut short", "not a readable state table"),
@@ -107,9 +124,27 @@ def test_bad_files_name_the_line_and_the_cause(write, name, content, message):
         align.read(write(name, content))
 
 
-def test_a_row_of_totals_is_reported(write):
-    with pytest.warns(align.InputWarning, match="line 7: episode 'Total' has no events"):
-        assert align.read(write("log.csv", LOG + "Total,,,-0.25\n"))[-1] == Episode("Total", [], -0.25)
+@pytest.mark.filterwarnings("error")
+def test_names_that_look_like_totals_or_comments_stay(write):
+    episodes = align.read(write("log.csv", "episode,event\n#1,Total\n# 2,a\nTotal,a\nTotal,b\n"))
+    assert episodes == [Episode("#1", ["Total"]), Episode("# 2", ["a"]), Episode("Total", ["a", "b"])]
+
+
+def test_spellings_of_a_number_name_one_episode(write):
+    rows = [json.dumps({"episode": name, "event": event}) for name, event in zip([1, "1", 1.0], "abc", strict=True)]
+    assert align.read(write("log.jsonl", "\n".join(rows))) == [Episode(1, list("abc"))]
+
+
+def test_a_list_is_an_episode_unless_its_name_comes_again(write):
+    text = '{"episode": 1, "moves": ["a", "b"]}\n{"episode": 2, "moves": ["c"]}'
+    assert [one.events for one in align.read(write("a.jsonl", text), event_column="moves")] == [["a", "b"], ["c"]]
+    (episode,) = align.read(write("b.jsonl", text.replace("2", "1")), event_column="moves")
+    assert episode.events == [("a", "b"), ("c",)]
+
+
+def test_columns_are_refused_where_there_are_none(write):
+    with pytest.raises(align.InputError, match="--event_column does nothing"):
+        align.read(write("in.fa", ">a\nAC"), event_column="letter")
 
 
 def test_other_column_names_and_standard_input(monkeypatch):
@@ -134,8 +169,7 @@ def test_a_folder_is_read_without_its_hidden_copies(write, tmp_path):
     write(".ipynb_checkpoints/log-checkpoint.csv", LOG)
     write("log.ndjson", JSONL)
     write("more.csv", "episode,event\nb,open\n")
-    with pytest.warns(align.InputWarning, match=r"'b' is in both .*log\.ndjson and .*more\.csv"):
-        assert align.read(tmp_path) == [*EPISODES, Episode("b", ["open"], 1)]
+    assert align.read(tmp_path) == [*EPISODES, Episode("b", ["open"], 1)]
 
 
 def test_json_keeps_integers_and_tuples(write):
@@ -187,6 +221,47 @@ def test_several_episodes_in_one_state_table(write):
     assert [(one.states.shape, one.features) for one in stacked] == [((5, 3), ("x0", "feature0", "feature1"))] * 2
 
 
+STATES = {"observations": np.arange(5), "rewards": [0, 1, 0, 0, 2]}
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        STATES | {"done": [0, 1, 0, 0, 1]},
+        STATES | {"terminals": [0, 1, 0, 0, 0], "timeouts": [0, 0, 0, 0, 1]},
+        STATES | {"episode_starts": [True, False, True, False, False]},
+        STATES | {"episode_ends": [2, 5]},
+        STATES | {"step": [1, 2, 1, 2, 3]},
+        {"x": [4, 0, 3, 1, 2], "step": [4, 0, 3, 1, 2], "done": [1, 0, 0, 1, 0], "return": [1, 2]},
+        {"x": np.arange(5), "episode_id": [9, 9, 3, 3, 3], "return": [1, 1, 2, 2, 2]},
+        {"states": [[[0], [1], [0]], [[2], [3], [4]]], "done": [[0, 1, 0], [0, 0, 1]], "reward": [1, 2]},
+        {"obs": [0, 2, 3], "next_obs": [1, 3, 4], "dones": [1, 0, 1], "reward": [1, 0, 2]},
+    ],
+)
+def test_episodes_end_where_a_state_table_says(write, arrays):
+    found = [(one.states.tolist(), one.episode_return) for one in align.read(write("all.npz", npz(**arrays)))]
+    assert found == [([[0], [1]], 1), ([[2], [3], [4]], 2)]
+
+
+def test_crafters_first_row_is_no_change(write):
+    arrays = {"ainventory_health": [0, 9, 9], "ainventory_wood": [0, 1, 1], "image": np.zeros((3, 2, 2, 3))}
+    (episode,) = align.read(write("run.npz", npz(done=[0, 0, 1], **arrays)))
+    assert (episode.features, episode.states.tolist()) == (("health", "wood"), [[9, 0], [9, 1], [9, 1]])
+
+
+def test_labels_are_not_searched_once_for_each_episode():
+    class Label(int):
+        comparisons = 0
+
+        def __eq__(self, other):
+            Label.comparisons += 1
+            return int(self) == int(other)
+
+    labels = np.array([Label(row // 2) for row in range(1000)], object)
+    assert len(boundaries.by_label(labels, np.arange(1000))) == 500
+    assert Label.comparisons < 20_000
+
+
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
@@ -194,7 +269,11 @@ def test_several_episodes_in_one_state_table(write):
         ({"states": np.array([{}])}, "pickled objects are never loaded"),
         ({"inventory_a": [0], "inventory_b": [0, 1]}, "one length"),
         ({"image": np.zeros((3, 4, 4))}, "under the key states"),
-        ({}, "state"),
+        ({"states": [[0], [1]], "reward": np.ones(50)}, r"reward has shape \(50,\)"),
+        ({"states": [[0], [1], [2]], "done": [1, 0]}, "done has 2 entries for 3 states"),
+        ({"states": [[0], [1], [2]], "return": [3, 2, 1]}, "not one number for each"),
+        ({"states": np.zeros(4), "step": [0, 2, 1, 2]}, "without starting again"),
+        ({}, "expected states"),
     ],
 )
 def test_bad_state_tables(write, arrays, message):
@@ -208,6 +287,7 @@ def test_bad_state_tables(write, arrays, message):
     [
         ",A,B\nA,2.5,-1\nB,-1,3\n",
         "Scores\nevent;a;b;\nB;-1;3;\nA;2,5;-1;\n",
+        '# "Two\n# lines".\n  A B\nA 2.5 -1\nB -1 3\n# The end\n',
         "# NCBI\n   A   B\nA  2.5 -1 \nB -1    3 \n",
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 
 import align
 from align import rudder
+from align.dp import prefix
 
 SAMPLE = Path(__file__).with_name("samples") / "v1_rudder.json"
 
@@ -49,7 +50,9 @@ def test_streamed_and_batched_rewards_agree_and_unknown_events_earn_nothing(mode
 
 
 def test_the_seed_decides_the_fit():
-    first, again, other = (rudder.fit(["ab", "ba", ""], [1, 0, 5], updates=5, seed=seed) for seed in (0, 0, 1))
+    first, again, other = (
+        rudder.fit([["a", "b"], ["b", "a"], []], [1, 0, 5], updates=5, seed=seed) for seed in (0, np.int64(0), 1)
+    )
     assert first.score("ab") == again.score("ab") != other.score("ab")
 
 
@@ -84,18 +87,30 @@ def test_newer_and_damaged_files_say_which(write, change, message):
     ("episodes", "returns", "options", "message"),
     [
         ([], [], {}, "no episodes"),
+        (["key", "door"], [0, 1], {}, "letter by letter"),
         ([[], []], [0, 1], {}, "no events"),
         ("ab", [0, 1], {}, "list of event sequences"),
-        (["a", "b"], [1], {}, "one number for each"),
-        (["a", "b"], [1, np.nan], {}, "index 1 is nan"),
-        (["a", "b"], [1, 1], {}, "use align.fit"),
-        (["a", "b"], [0, 1], {"cells": 0}, "cells is 0"),
-        (["a", "b"], [0, 1], {"seed": -1}, "seed is -1"),
-        (["a", "b"], [0, 1], {"learning_rate": 0}, "learning_rate is 0"),
-        (["a", "b"], [0, 1], {"learning_rate": 1e30, "updates": 5}, "diverged"),
-        (["a", "b"], [0, 1], {"batch_size": 10**13}, "GB of memory"),
+        ([["a"], ["b"]], [1], {}, "one number for each"),
+        ([["a"], ["b"]], [1, np.nan], {}, "index 1 is nan"),
+        ([["a"], ["b"]], [1, 1], {}, "use align.fit"),
+        ([["a"], ["b"]], [0, 1], {"cells": 0}, "cells must .* not 0"),
+        ([["a"], ["b"]], [0, 1], {"seed": -1}, "seed must .* not -1"),
+        ([["a"], ["b"]], [0, 1], {"learning_rate": 0}, "learning_rate is 0"),
+        ([["a"], ["b"]], [0, 1], {"learning_rate": 1e30, "updates": 5}, "diverged"),
+        ([["a"], ["b"]], [0, 1], {"batch_size": 10**13}, "GB of memory"),
     ],
 )
 def test_bad_input_is_named(episodes, returns, options, message):
     with pytest.raises(align.InputError, match=message):
         rudder.fit(episodes, returns, **options)
+
+
+@pytest.mark.parametrize("kind", ["profile", "rudder"])
+def test_one_long_episode_pads_no_batch(model, monkeypatch, kind):
+    shapes = []
+    module, name = (rudder, "_predict") if kind == "rudder" else (prefix, "_score")
+    scorer = model if kind == "rudder" else align.fit([["key"]])
+    monkeypatch.setattr(module, name, lambda _, ids: shapes.append(ids.shape) or np.zeros(ids.shape))
+    episodes = [["key"] * 5] * 100 + [["key"] * 40_000] + [["key"] * 5] * 100
+    assert [len(paid) - 1 for paid in scorer.redistribute_all(episodes, [0] * 201)] == list(map(len, episodes))
+    assert sum(map(np.prod, shapes)) < 5 * sum(map(len, episodes))

@@ -35,7 +35,7 @@ def test_interchangeable_events_share_a_subgoal_and_its_reward():
 
 
 def test_an_irrelevant_event_earns_nothing():
-    model = align.fit(["abc", "abc"], prior={("b", "b"): 0})
+    model = align.fit([list("abc")] * 2, prior={("b", "b"): 0})
     assert model.subgoals() == ["a", "c"]
     assert model.score("b") == 0
 
@@ -47,11 +47,12 @@ def test_an_irrelevant_event_earns_nothing():
         (lambda: align.Matrix("ab", [[1, 0], [0, np.nan]]), "not a number"),
         (lambda: align.Matrix("abc", np.eye(2)), "one row and column"),
         (lambda: align.Gaps(1, 2), "extend <= open"),
-        (lambda: align.Gaps(np.nan), "extend <= open"),
+        (lambda: align.Gaps(np.nan), "open must be a number"),
+        (lambda: align.Gaps(2, 2, ends=0.5), "ends does nothing"),
         (lambda: align.fit(["abc"], scoring=align.Matrix("ab", np.eye(2))), r"lacks \['c'\]"),
         (lambda: align.fit(["ab"], scoring=align.Matrix("ab", -np.eye(2))), "nothing can be paid"),
-        (lambda: align.fit(["ab"], scoring="best"), "unknown scoring"),
-        (lambda: align.fit(["ab"], prior={("a", "z"): 1}), "occur in the demonstrations"),
+        (lambda: align.fit([["a"]], scoring="best"), "unknown scoring"),
+        (lambda: align.fit([["a"]], prior={("a", "z"): 1}), "occur in the demonstrations"),
     ],
 )
 def test_bad_scores_are_refused(make, message):

@@ -76,5 +76,12 @@ def test_a_failed_save_keeps_the_old_file(write, monkeypatch):
         align.fit([[1.5]]).save(path)
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match=r"model\.json"):
-        align.fit(["ab"]).save(path)
+        align.fit([["a"]]).save(path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+def test_a_read_only_file_stays(write):
+    (path := write("model.json", "old")).chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        align.fit([["a"]]).save(path)
+    assert path.read_text() == "old"

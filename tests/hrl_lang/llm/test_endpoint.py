@@ -1,6 +1,8 @@
+import email.utils
 import logging
 import socket
 import traceback
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -13,6 +15,10 @@ HISTORY = llm.History(("first view", "second view"), ("turn left",))
 
 def status(code, body=b"", headers=()):
     return lambda handler: handler.send(code, body, headers)
+
+
+def completion(content, ending="stop", **fields):
+    return status(200, {"choices": [{"message": {"content": content, **fields}, "finish_reason": ending}]})
 
 
 def hang(handler):
@@ -50,7 +56,7 @@ def test_it_backs_off_until_it_gets_a_sentence(serve, waits):
 
 
 def test_it_waits_as_long_as_it_is_asked_to_up_to_a_minute(serve, waits):
-    asked = ["7", "86400", "Wed, 21 Oct 2026 07:28:00 GMT"]
+    asked = ["7", "86400", "Wed, 21 Oct 2015 07:28:00 GMT"]
     server = serve(*(status(429, headers={"Retry-After": wait}) for wait in asked), "drop it")
     assert llm.Endpoint(server.url, "tiny")(HISTORY) == "drop it"
     assert waits == [7, 60, 4]
@@ -67,8 +73,17 @@ def test_it_waits_as_long_as_it_is_asked_to_up_to_a_minute(serve, waits):
         (7, "other than a chat completion"),
         ("x" * 2**21, "a reply of over"),
         (break_off, "broke off"),
+        (completion("pick up the", "length"), "raise max_tokens"),
+        (completion("It is blue.\nCommand: pick up the", "length"), "raise max_tokens"),
+        (completion(None, refusal="No."), "refused"),
+        (completion([{"type": "refusal", "refusal": "No."}]), "refused"),
+        (completion("pick", "content_filter"), "refused"),
+        ("I'm sorry, but I can't help with that.", "refused"),
+        (status(500, [{"error": {"message": "in a list"}}]), "in a list"),
+        (status(500, {"detail": "under detail"}), "under detail"),
+        (status(500, {"detail": [{"msg": "one"}, {"msg": "two"}]}), "one; two"),
     ],
-    ids=range(8),
+    ids=range(17),
 )
 def test_retries_are_bounded(serve, answer, message):
     server = serve(answer)
@@ -148,3 +163,44 @@ def test_a_password_in_the_url_is_refused_unquoted(serve):
     with pytest.raises(InputError, match=KEY_VARIABLE) as caught:
         llm.Endpoint(serve("drop it").url.replace("//", "//me:secret@"), "tiny")
     assert "secret" not in str(caught.value)
+
+
+def test_a_whole_line_before_the_cut_is_obeyed(serve):
+    server = serve(completion("pick up the", "length"), completion("drop it\nsince it is", "length"))
+    assert llm.Endpoint(server.url, "tiny")(HISTORY) == "drop it"
+
+
+def test_a_wait_may_be_a_date_or_milliseconds(serve, waits):
+    tomorrow = email.utils.format_datetime(datetime.now(UTC) + timedelta(days=1), usegmt=True)
+    asked = [{"retry-after-ms": "2500"}, {"Retry-After": "3.5"}, {"Retry-After": tomorrow}]
+    server = serve(*(status(429, headers=headers) for headers in asked), "drop it")
+    assert llm.Endpoint(server.url, "tiny", backoff=0)(HISTORY) == "drop it"
+    assert waits == [2.5, 3.5, 60]
+
+
+def test_an_exhausted_quota_is_not_retried(serve):
+    server = serve(status(429, {"error": {"message": "Pay up", "code": "insufficient_quota"}}))
+    with pytest.raises(InputError, match=r"Pay up.*no quota left"):
+        llm.Endpoint(server.url, "tiny")(HISTORY)
+    assert len(server.seen) == 1
+
+
+@pytest.mark.parametrize("url", ["http://models.invalid/v1", "HTTP://localhost.invalid/v1"])
+def test_the_key_never_leaves_the_machine_in_the_clear(url, monkeypatch):
+    monkeypatch.setattr("requests.Session.send", lambda *_, **__: pytest.fail("A request was made."))
+    monkeypatch.delenv(KEY_VARIABLE, raising=False)
+    keyless = llm.Endpoint(url, "tiny")
+    monkeypatch.setenv(KEY_VARIABLE, "made-up")
+    llm.Endpoint("https" + url[4:], "tiny")
+    for call in lambda: llm.Endpoint(url, "tiny"), lambda: keyless(HISTORY):
+        with pytest.raises(InputError, match="in the clear"):
+            call()
+
+
+def test_the_key_for_this_machine_goes_to_no_proxy(serve, key, monkeypatch):
+    server, proxy = serve("drop it"), serve("jump")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("NO_PROXY", "")
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    assert llm.Endpoint(server.url, "tiny")(HISTORY) == "drop it"
+    assert not proxy.seen

@@ -99,8 +99,14 @@ def test_a_chat_alternates_and_has_no_empty_message():
         ("go " * 100, ("go " * 67).strip()),
         ("<think>The key", ""),
         ("...", ""),
+        ("[THINK]Command: jump?[/THINK]drop it", "drop it"),
+        ("[THINK]The key", ""),
+        ("<Thinking>jump</Thinking>\ndrop it", "drop it"),
+        ("<|channel|>analysis<|message|>jump<|end|><|channel|>final<|message|>drop it", "drop it"),
+        ("Sorry, I cannot assist with this.", ""),
+        ("I can't see it, so turn left", "I can't see it, so turn left"),
     ],
-    ids=range(16),
+    ids=range(22),
 )
 def test_the_sentence_is_found_in_a_reply(reply, sentence):
     assert replies.sentence_of(reply) == sentence

@@ -1,0 +1,9 @@
+from .definition import EventDefinition as EventDefinition
+from .definition import collapse_repeats as collapse_repeats
+from .deltas import DeltaEvents as DeltaEvents
+from .deltas import cluster_deltas as cluster_deltas
+from .successor import FeatureEvents as FeatureEvents
+from .successor import StateEvents as StateEvents
+from .successor import cluster_features as cluster_features
+from .successor import cluster_states as cluster_states
+from .successor import successor_representation as successor_representation

@@ -1,0 +1,119 @@
+"""Process logs, tables, archives and folders."""
+
+import gzip
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import align
+from align import Episode
+
+STAGES = [("pack", "start", 8), ("pay", "complete", 9), ("pack", "complete", 10), ("ship", "start", 11)]
+ORDER = [Episode("o1", ["pay", "pack", "ship"])]
+PM4PY = "case:concept:name,concept:name,lifecycle:transition,time:timestamp\n" + "".join(
+    f"o1,{name},{stage},2024-05-01 {hour:02}:00:00+00:00\n" for name, stage, hour in STAGES
+)
+DISCO = """Case ID,Activity,Resource,Start Timestamp,Complete Timestamp
+o1,pack,Ann,2024/05/01 08:00:00.000,2024/05/01 10:00:00.000
+o1,ship,Bo,2024/05/01 10:00:00.000,2024/05/01 10:00:00.000
+o1,pay,Bo,2024/05/01 09:00:00.000,2024/05/01 09:00:00.000
+"""
+XES = """<?xml version="1.0" encoding="UTF-8"?><log xmlns="http://www.xes-standard.org/">
+<global scope="event"><string key="concept:name" value="none"/></global>
+<trace><string key="concept:name" value="o1"/>{}</trace></log>""".format(
+    "".join(
+        f'<event><string key="concept:name" value="{name}"><string key="concept:name" value="nested"/></string>'
+        f'<string key="lifecycle:transition" value="{stage.upper()}"/>'
+        f'<date key="time:timestamp" value="2024-05-01T{hour:02}:00:00.000+01:00"/></event>'
+        for name, stage, hour in STAGES
+    )
+)
+
+
+def zipped(members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+FILES = {
+    "pm4py.csv": PM4PY,
+    "disco.csv": DISCO,
+    "log.xes": XES,
+    "log.xes.gz": gzip.compress(XES.encode()),
+    "log.zip": zipped({"export/log.csv": DISCO, "__MACOSX/export/._log.csv": b"\0"}),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", FILES)
+def test_process_logs_need_no_flags(write, name):
+    assert align.read(write(name, FILES[name])) == ORDER
+
+
+def test_every_trace_is_an_episode(write):
+    trace = XES[XES.index("<trace>") : XES.index("</log>")]
+    assert align.read(write("log.xes", XES.replace(trace, f"{trace}<trace/>{trace}"))) == [
+        *ORDER,
+        Episode("1", []),
+        *ORDER,
+    ]
+
+
+def test_a_pandas_table():
+    table = pd.read_csv(io.StringIO(PM4PY), parse_dates=["time:timestamp"])[::-1]
+    assert align.read(table) == align.read(table.set_index("case:concept:name")) == ORDER
+    paid = align.fit(table.assign(reward=[2, None, 1, 0])).redistribute(ORDER[0].events, 3)
+    np.testing.assert_allclose(paid, [1, 1, 1, 0], atol=1e-6)
+
+
+def test_linked_folders_and_json_logs_are_read_once(write, tmp_path):
+    for name in "logs", "elsewhere":
+        (tmp_path / name).mkdir()
+    write("logs/a.json", '[{"events": ["a"]}]')
+    write("elsewhere/b.csv", "episode,event\n1,b\n")
+    for link, target in {"logs/more": "elsewhere", "logs/loop": "logs", "logs/latest.json": "logs/a.json"}.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert [one.events for one in align.read(tmp_path / "logs")] == [["a"], ["b"]]
+
+
+def test_states_hide_no_log_but_their_own_metadata(write, tmp_path):
+    np.savez(tmp_path / "run.npz", states=[0, 1])
+    write("stats.jsonl", '{"length": 2}')
+    with pytest.warns(align.InputWarning, match=r"stats\.jsonl"):
+        assert [one.name for one in align.read(tmp_path)] == ["run"]
+    write("log.csv", DISCO)
+    with pytest.raises(align.InputError, match=r"both states \(run\.npz\) and events \(log\.csv\)"):
+        align.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second", "expected"),
+    [
+        ("", "1,a 1,b 2,a", "2,b 3,a", ["ab", "ab", "a"]),
+        ("", "1,a 1,b", "1,a 1,c", ["ab", "ac"]),
+        (",step", "1,a,0 1,b,1", "1,a,2", ["aba"]),
+        (",step", "1,a,0 1,b,1", "1,c,0", ["ab", "c"]),
+        (",date", "1,b,03/02/2024", "1,a,31/01/2024", ["ab"]),
+        ("", "1,a", "1,b", None),
+    ],
+)
+def test_a_name_in_two_files_goes_on_or_starts_again(write, tmp_path, header, first, second, expected):
+    for name, rows in ("part2.csv", first), ("part10.csv", second):
+        write(name, "\n".join([f"episode,event{header}", *rows.split()]))
+    if expected is None:
+        with pytest.raises(align.InputError, match="may be one episode or two"):
+            align.read(tmp_path)
+    else:
+        assert ["".join(one.events) for one in align.read(tmp_path)] == expected
+
+
+def test_states_go_on_in_the_next_file(tmp_path):
+    for name, steps in ("a", [0, 1]), ("b", [2, 3]), ("c", [0, 1]):
+        np.savez(tmp_path / name, states=steps, step=steps, episode=[7, 7], reward=[0, 1])
+    found = [(one.states.ravel().tolist(), one.episode_return) for one in align.read(tmp_path)]
+    assert found == [([0, 1, 2, 3], 2), ([0, 1], 1)]
