@@ -40,6 +40,9 @@ $(BIN)/python:
 .venv/.test: setup.py constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, with the test tools ..."
 	$(INSTALL) --editable ".[test]"
+	@# Craftax's pygame and MiniGrid's pygame-ce write the same files. The second serves both.
+	$(BIN)/python -m pip uninstall --quiet --yes pygame
+	$(INSTALL) --force-reinstall --no-deps pygame-ce
 	@touch $@
 
 .venv/.test-all: .venv/.test

@@ -60,10 +60,10 @@ def _least_success(episodes: Sequence[Sequence[Hashable]], returns: np.ndarray) 
     goals = {goal for goal in goals if all(goal in episode for episode in better)}
     if not goals or any(goals.intersection(episode) for episode in worse):
         return levels[0]
-    if all(episode[-1] in known for episode in worse if episode):  # They stopped short.
-        return above
-    if below > above / 2:  # Another way to about the same return.
+    if below > above / 2:  # About the same positive return, so the goal was only a bonus.
         return levels[0]
+    if better[1:] and all(episode[-1] in known for episode in worse if episode):  # They stopped short.
+        return above
     raise InputError(
         f"the episodes with returns up to {below:g} never reach {shown(min(goals, key=repr))}, and may be failures; "
         f"set min_return (--min_return) to {above:g} to leave them out, or to {levels[0]:g} to keep them"

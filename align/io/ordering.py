@@ -14,7 +14,8 @@ from align.io.rows import Row
 Episodes = Sequence[list[Row]]
 Keys = Mapping[Row, Any]  # What each row is sorted by. A row with a blank cell is left out.
 
-MIN_EPOCH = 1e8  # Smaller numbers in a column of times may be durations.
+# Other numbers in a column of times may be durations.
+MIN_UNIX_TIME, SPREADSHEET_DAYS = 1e8, (25_569, 73_051)  # The days are those of 1970 to 2099.
 
 
 def order_cell(row: Row) -> str:
@@ -62,7 +63,8 @@ def _numeric_keys(episodes: Episodes, rows: Sequence[Row], values: Sequence[floa
     # Times in nanoseconds have more digits than a float.
     exact = (int(cell) if re.fullmatch(r"[0-9]{16,30}", cell := order_cell(row)) else None for row in rows)
     keys = {row: whole or value for row, whole, value in zip(rows, exact, values, strict=True)}
-    if not rows[0].step and min(values) < MIN_EPOCH and not _is_sorted(episodes, keys):
+    are_dates = min(values) >= MIN_UNIX_TIME or SPREADSHEET_DAYS[0] <= min(values) <= max(values) < SPREADSHEET_DAYS[1]
+    if not rows[0].step and not are_dates and not _is_sorted(episodes, keys):
         cause = "the time column is unsorted and may hold durations"
         raise InputError(f"{rows[0].where}: {cause}; sort by it with --step_column=NAME, or not with --step_column=")
     return keys

@@ -1,6 +1,7 @@
 """The rows of a log with one event a row, whether they came from CSV, JSON, XES or a pandas table."""
 
 import json
+import math
 import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -56,8 +57,8 @@ def from_records(records: Mapping[int, Mapping[str, Any]], place: str, columns: 
 
 def name_of(value: Any) -> str | int:
     """An episode's name, from any JSON value."""
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
+    if isinstance(value, float) and (value.is_integer() or not math.isfinite(value)):
+        return int(value) if value.is_integer() else ""
     return value if isinstance(value, str | int) else json.dumps(value, ensure_ascii=False, default=str)
 
 

@@ -21,6 +21,8 @@ def decode(data: bytes, source: object, save_as: str = "CSV, JSONL or FASTA") ->
     if best is None or "\0" in str(best) or (best.encoding.endswith(("_le", "_be")) and data.count(0) < len(data) / 8):
         raise InputError(f"{source} is not UTF-8, or not a text file; save it as {save_as}")
     if best.encoding == "cp1252":
+        if any(len(set(run)) > 2 for run in re.findall(r"[^\x00-\x7f]{4,}", str(best))):  # No Western word has these.
+            raise InputError(f"{source} is in a code page that it does not name; save it as UTF-8")
         warn(f"{source}: not UTF-8, so read as Windows-1252")
     # Joined files carry a byte-order mark at each seam, and old DOS tools end with Ctrl-Z.
     return re.sub(r"\r\r?\n|\r", "\n", str(best)).replace("\n\ufeff", "\n").lstrip("\ufeff").removesuffix("\x1a")

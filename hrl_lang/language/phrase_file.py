@@ -71,7 +71,7 @@ def _parse(cells: list[str], header: list[str], delimiter: str, labels: Collecti
     if any(cells[len(header) :]):
         raise InputError(f"there are more cells than columns; quote text that holds {delimiter!r}.")
     row = dict(zip(header, cells, strict=False))
-    label, text = _key(row.get("label", "")), row.get("text", "")
+    label, text = _key(row.get("label", "")), row.get("text", "").replace("\u00a0", " ")
     check_choice("label", label, labels)
     if not text:
         raise InputError("the text is empty; fill it in or delete the row.")

@@ -191,12 +191,17 @@ def test_a_model_in_the_input_folder_can_be_fitted_again(command, log):
     assert command("fit", ".", "--out=m.json").out == command("fit", ".", "--out=m.json").out
 
 
-def test_help_loads_no_jax_and_the_library_no_agents():
+def test_nothing_loads_a_library_that_it_does_not_need():
     script = """if True:
         import sys, align.cli
         assert align.cli.main(["--help"]) == align.cli.main(["fit", "-h"]) == 0 and "jax" not in sys.modules
+        assert align.read and not {"jax", "pandas"} & set(sys.modules)
         from align import *
-        assert not {"flax", "brax", "hrl_lang"} & set(sys.modules)
+        import align.minari
+        assert not {"flax", "brax", "hrl_lang", "minari", "gymnasium"} & set(sys.modules)
+        sys.modules["gymnasium"] = None
+        import align.gymnasium
     """
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "--gap_open" in result.stdout
+    assert 'gymnasium is not installed; run `pip install ".[gymnasium]"`' in result.stderr.splitlines()[-1]

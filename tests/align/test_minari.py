@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 
 import numpy as np
@@ -117,17 +116,6 @@ def test_absent_and_damaged_data_sets_are_named(dataset, command, tmp_path):
 def test_without_the_library_the_command_says_how_to_install_it(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
     assert 'pip install ".[minari]"' in command("fit", ID, status=1).err
-
-
-def test_the_bridges_load_no_library_that_they_do_not_need():
-    script = """
-import sys, align.minari, align.io.reading
-assert not {"minari", "gymnasium", "flax", "brax"} & set(sys.modules)
-sys.modules["gymnasium"] = None
-import align.gymnasium
-"""
-    error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert 'gymnasium is not installed; run `pip install ".[gymnasium]"`' in error.splitlines()[-1]
 
 
 @pytest.mark.parametrize("space", ["observation_space", "action_space"])

@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 import math
 
@@ -7,6 +8,7 @@ import pytest
 
 import align
 from align import limits
+from align.dp.tuning import pad_to
 from align.scoring import SCHEMES
 
 
@@ -69,7 +71,9 @@ def test_streaming_batched_and_python_rewards_agree(fitted):
     episodes = [wander(rng) for _ in range(3)]
     ids = np.stack([model.encode(events) for events in episodes])
     expected = [rewards[:-1] for rewards in model.redistribute_all(episodes, [1] * 3)]
-    np.testing.assert_allclose(streamed_and_batched(model, ids), [expected, expected], atol=1e-5)
+    # One shape and no names, so that all the models share two compiled programs.
+    padded = dataclasses.replace(model, pssms=pad_to(model.pssms, len(model.pssms), 16, 32), alphabet=(), strategies=())
+    np.testing.assert_allclose(streamed_and_batched(padded, ids), [expected, expected], atol=1e-5)
     assert model.score(episodes[0]) * model.scale == pytest.approx(expected[0].sum())
 
 
@@ -172,7 +176,12 @@ def test_failures_are_left_out(failure, success):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("demos", "returns"), [(["abc", "axbc", "abxxc"], [-5, -40, -45]), (["abc", "abc", "xyz"], [1, 1, 0.8])]
+    ("demos", "returns"),
+    [
+        (["abc", "axbc", "abxxc"], [-5, -40, -45]),
+        (["abc", "abc", "xyz"], [1, 1, 0.8]),
+        (["abc", "abc", "ab"], [11, 11, 10]),
+    ],
 )
 def test_slower_successes_stay(demos, returns):
     assert sum(len(one.members) for one in fit(demos, returns).strategies) == 3

@@ -5,7 +5,7 @@ import pytest
 from Bio.Align import PairwiseAligner, substitution_matrices
 
 import align
-from align import msa
+from align import corpus, msa
 from align.dp import path
 from align.dp.pairs import pair_scores
 from align.scoring import BLOSUM62_GAPS, blosum62
@@ -20,6 +20,12 @@ def oracle(gaps):
     aligner.open_gap_score, aligner.extend_gap_score = -gaps.open, -gaps.extend
     aligner.open_end_gap_score = -(gaps.extend + (gaps.open - gaps.extend) * gaps.ends)
     return aligner
+
+
+@pytest.fixture
+def fixed_tree(monkeypatch):
+    """For tests of merging alone: the scores behind the guide tree would be compiled anew for each length."""
+    monkeypatch.setattr(corpus, "pair_scores", lambda sequences, *_: np.eye(len(sequences)))
 
 
 def protein(rng, length):
@@ -48,7 +54,7 @@ def test_pair_scores_equal_biopythons(gaps):
 
 
 @pytest.mark.parametrize("gaps", GAPS, ids=str)
-def test_traceback_is_optimal_across_tiles(gaps, monkeypatch):
+def test_traceback_is_optimal_across_tiles(gaps, fixed_tree, monkeypatch):
     monkeypatch.setattr(path, "CACHED_TILES", 1)
     rng = np.random.default_rng(1)
     pairs = [[protein(rng, length) for length in lengths] for lengths in rng.integers(1, 30, (10, 2))]
@@ -69,7 +75,7 @@ def test_removing_gaps_restores_every_input(seed):
     assert all(any(event is not None for event in column) for column in zip(*rows, strict=True))
 
 
-def test_new_lengths_compile_nothing():
+def test_new_lengths_compile_nothing(fixed_tree):
     rng = np.random.default_rng(0)
     align.align_sequences([protein(rng, 20) for _ in range(3)])
     compiled = path._fill._cache_size(), path._trace._cache_size()
@@ -86,7 +92,7 @@ def test_refinement_raises_the_sum_of_pairs(noisy):
 
 
 @pytest.mark.parametrize("gaps", [align.Gaps(), BLOSUM62_GAPS], ids=str)
-def test_realigning_near_a_long_path_finds_what_a_whole_search_does(gaps, monkeypatch):
+def test_realigning_near_a_long_path_finds_what_a_whole_search_does(gaps, fixed_tree, monkeypatch):
     rng = np.random.default_rng(0)
     head, tail = protein(rng, 700), protein(rng, 700)
     texts = [head + tail, head + protein(rng, 1200) + tail, head[100:] + tail[:300] + protein(rng, 40) + tail[300:]]
@@ -98,7 +104,7 @@ def test_realigning_near_a_long_path_finds_what_a_whole_search_does(gaps, monkey
     assert fills.count(10**6) > 1.3 * (len(fills) - fills.count(10**6))
 
 
-def test_sparse_and_dense_profiles_align_alike(monkeypatch):
+def test_sparse_and_dense_profiles_align_alike(fixed_tree, monkeypatch):
     rng = np.random.default_rng(0)
     texts = [protein(rng, 300), protein(rng, 600)]
     dense = align.align_sequences(texts, scoring="blosum62")

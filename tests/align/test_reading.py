@@ -38,6 +38,7 @@ SAME = {
     .replace(",2,", ",2024-01-01T09:00Z,")
     .replace(",10,", ",2024/01/02,"),
     "log.csv.gz": gzip.compress(LOG.encode()),
+    "brackets.csv": LOG.replace("-2", "(2)"),
     "rewards.csv": LOG.replace("reward", "Rewards"),
     "decomposed.csv": LOG.replace("\u00e9", "e\u0301"),
     "decomposed.jsonl": JSONL.replace("\u00e9", "e\\u0301"),
@@ -92,6 +93,8 @@ REFUSED = [
     ("log.jsonl", '\n{"events": [null]}', "line 2: the event None"),
     ("log.jsonl", '{"events": ["a", ""]}', "line 1: an event is blank"),
     ("log.jsonl", JSONL.replace(', "return": -2', ""), "line 2: the episode has no return"),
+    ("log.csv", LOG.replace("café", "открыть").encode("cp1251"), "save it as UTF-8"),
+    ("log.jsonl", '{"episode": NaN, "event": "a"}', "the episode is blank"),
     ("log.zip", b"PK\x03\x04 cut short", "not a readable zip"),
     ("log.xes", "<log><trace>", "not readable XES"),
     ("log.xes", '<!DOCTYPE log [<!ENTITY a "b">]><log>&a;</log>', "not readable XES"),

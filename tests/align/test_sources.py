@@ -87,6 +87,7 @@ def test_states_hide_no_log_but_their_own_metadata(write, tmp_path):
     with pytest.warns(align.InputWarning, match=r"stats\.jsonl"):
         assert [one.name for one in align.read(tmp_path)] == ["run"]
     write("log.csv", DISCO)
+    (tmp_path / "stats.jsonl").unlink()
     with pytest.raises(align.InputError, match=r"both states \(run\.npz\) and events \(log\.csv\)"):
         align.read(tmp_path)
 

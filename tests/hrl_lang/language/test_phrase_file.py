@@ -19,6 +19,7 @@ def read(tmp_path, content):
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace("grab ", "grab\u00a0"),
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("label\ttext", " Label \tTEXT\tspeaker").replace("turn_left", "Turn left"),
         CLEAN.replace("\t", ";"),
