@@ -5,15 +5,16 @@ from typing import Any
 
 from align import fitting
 from align.events import EventDefinition, cluster_deltas
-from align.io.minari import Source, read
+from align.io.minari import read
 from align.io.observations import EventFunction
 from align.model import Model
+from align.plumbing.minari import Source
 
 __all__ = ["fit", "read"]
 
 
 def fit(dataset: Source, events: EventFunction | None = None, **options: Any) -> Model:
-    """`align.fit` on every episode of a data set; its `filter_episodes` leaves failures out.
+    """`align.fit` on the episodes of a data set, with their returns.
 
     Args:
         dataset: A loaded data set, its folder, or its id.
