@@ -10,6 +10,7 @@ BRIDGES = {
     "gymnax": ["gymnax"],
     "minari": ["minari[create,hdf5]"],
     "minigrid": ["minigrid"],
+    "overcooked": ["jaxmarl==0.2.0"],
 }
 TOOLS = ["biopython", "build", "import-linter", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"]
 
@@ -38,7 +39,6 @@ setup(
         "jinja2",
         "lazy-loader",
         "matplotlib",
-        "ml_collections",
         "numpy",
         "optax",
         "orbax-checkpoint",

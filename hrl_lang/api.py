@@ -1,4 +1,4 @@
-"""Training, evaluating and watching from Python, without flags."""
+"""What the commands do, as functions."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,17 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from hrl_lang import progress
-from hrl_lang.agents.agent import Agent, load
+from hrl_lang.agents.agent import Agent
+from hrl_lang.demos import importing
 from hrl_lang.envs import Environment
-from hrl_lang.envs.keygate.levels import NAMES
-from hrl_lang.errors import InputError, check_choice, check_count
+from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.reports import episodes as recordings
 from hrl_lang.reports import page
 from hrl_lang.reports.episodes import Recording
-from hrl_lang.training import evaluation, hosts, presets, run
+from hrl_lang.training import evaluation, hosts, presets
+from hrl_lang.training import folder as run_folder
 from hrl_lang.training.evaluation import Evaluation
 
 Folder = str | os.PathLike[str]
+
+
+def load(run: Folder | None = None, env: Environment | str | None = None) -> Agent:
+    """Opens the agent in a run's folder or, by default, the one that is shipped in the package.
+
+    A run on your own environment needs `env` again, since a stored file never chooses what code is run. A run that
+    was stopped opens at its latest checkpoint.
+    """
+    return run_folder.load(run_folder.SHIPPED if run is None else check_path("run", run), env)
 
 
 def train(
@@ -33,46 +43,60 @@ def train(
 
     `config` changes settings by their dotted names, as in `{"high.updates": 500}`.
     """
-    folder, demos_folder = Path(out).expanduser(), None if demos is None else Path(demos).expanduser()
+    from hrl_lang.training import run  # Orbax is slow to import, and only training needs it.
+
+    path, demos_path = check_path("out", out), None if demos is None else check_path("demos", demos)
+    source = None if init is None else str(check_path("init", init))
     preset = presets.default(init, env) if preset is None else preset
-    agent = run.train(folder, preset, config, demos_folder, seed, None if init is None else os.fspath(init), env)
-    if hosts.leads() and not (folder / page.FILE).exists():
+    agent = run.train(path, preset, config, demos_path, seed, source, env)
+    if hosts.leads() and not (path / run_folder.REPORT).exists():
         progress.note("Writing the report.")
-        page.write(folder, agent)
+        page.write(path, agent)
     return agent
 
 
 def evaluate(agent: Agent | None = None, episodes: int = 1000, *, seed: int = 0) -> Evaluation:
-    """`hrl-lang eval`: plays `episodes` unseen levels of each task. The result has `success` and `interval`."""
+    """`hrl-lang eval`: plays `episodes` unseen levels of each task. The result has `success`, `interval`, `returns`."""
     return evaluation.with_progress(_agent(agent), episodes, seed)
 
 
 def play(agent: Agent | None = None, task: str | None = None, *, seed: int = 0) -> Recording:
     """`hrl-lang watch`: one unseen level, which a notebook shows as a video. By default, of the agent's last task."""
     agent = _agent(agent)
-    task = agent.tasks[-1] if task is None else task
-    return recordings.record(_watchable(agent, task), task, seed)
+    return recordings.record(agent, agent.world.tasks[-1] if task is None else task, seed)
 
 
 def command(
-    agent: Agent | None, *sentences: str, steps: int | Sequence[int] = 24, task: str = "KeyChoiceHard", seed: int = 0
+    agent: Agent | None, *sentences: str, steps: int | Sequence[int] = 24, task: str | None = None, seed: int = 0
 ) -> Recording:
-    """Has the low level follow your sentences in turn, each for its number of `steps`, in one unseen level."""
+    """Has the low level follow your sentences in turn, each for its number of `steps`, in one unseen level.
+
+    The task is by default the world's second, which is "KeyChoiceHard", or its only one.
+    """
     given = steps if isinstance(steps, Iterable) else [steps] * len(sentences)
     counts = [check_count("steps", count) for count in given]
     if not sentences or len(counts) != len(sentences):
         raise InputError("Give one sentence or more, and a number of steps for all or for each.")
-    return recordings.record_orders(_watchable(agent, task), list(zip(sentences, counts, strict=True)), task, seed)
+    agent = _agent(agent)
+    task = agent.world.playable[:2][-1] if task is None else task
+    return recordings.record_orders(agent, list(zip(sentences, counts, strict=True)), task, seed)
+
+
+def record(env: Any, folder: Folder, *, played_by: str, name: str = "", consent: str = "") -> Any:
+    """Wraps a Gymnasium environment, and adds each episode to the demonstration set in `folder` as it ends.
+
+    The wrapper's `say(sentence)` records what the next actions are for. The other arguments are as for `save_demos`.
+    """
+    from hrl_lang.demos.gymnasium import RecordDemonstrations  # Gymnasium is an optional extra.
+
+    return RecordDemonstrations(env, check_path("folder", folder), importing.player_of(played_by, name, consent))
+
+
+def name_of(run: Folder | None) -> str:
+    """For recordings, which are shared, and so get a folder's name and not its path."""
+    return "shipped" if run is None else Path(run).expanduser().resolve().name
 
 
 def _agent(agent: Agent | None) -> Agent:
-    if not isinstance(agent, Agent | None):
-        raise InputError(f"The first argument must be an agent from `hrl_lang.load`, not {agent!r}.")
+    check_type("The first argument", agent, Agent | None, "an agent from `hrl_lang.load`")
     return agent or load()
-
-
-def _watchable(agent: Agent | None, task: str) -> Agent:
-    if (agent := _agent(agent)).foreign is not None:
-        raise InputError("Only the key and gate tasks can be drawn; `evaluate` plays other environments.")
-    check_choice("task", task, NAMES)
-    return agent

@@ -21,7 +21,7 @@ _ACCELERATOR_PACKAGES = ("jax-cuda12-plugin", "jax-cuda13-plugin", "jax-rocm7-pl
 _CACHE_SECONDS = 30 * 24 * 3600
 
 
-def hurry() -> None:
+def speed_up() -> None:
     """Saves a third or more of the time to compile for a CPU. Learning is as fast, but the camera is far slower."""
     if _version("jaxlib").startswith(_CPU_FLAGS_VERSION) and not any(map(_version, _ACCELERATOR_PACKAGES)):
         given = os.environ.get("XLA_FLAGS", "")

@@ -1,6 +1,7 @@
 """Separate random streams from one seed, so that evaluation never meets a level of training."""
 
 import enum
+import numbers
 
 import jax
 from jaxtyping import PRNGKeyArray
@@ -14,11 +15,16 @@ class Stream(enum.IntEnum):
     EVALUATION = 2
 
 
-def check(seed: int) -> None:
-    if not 0 <= seed < 2**32:
-        raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+def check(seed: int) -> int:
+    if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+    return int(seed)
 
 
 def key(seed: int, stream: Stream) -> PRNGKeyArray:
-    check(seed)
-    return jax.random.fold_in(jax.random.key(seed), stream)
+    return jax.random.fold_in(jax.random.key(check(seed)), stream)
+
+
+def policy_keys(level_key: PRNGKeyArray) -> tuple[PRNGKeyArray, PRNGKeyArray]:
+    """For the low level and for the top level, in the episode whose level has this key."""
+    return jax.random.fold_in(level_key, 2**31), jax.random.fold_in(level_key, 2**31 + 1)

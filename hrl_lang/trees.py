@@ -4,6 +4,7 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool
 
 Tree = TypeVar("Tree")
@@ -22,3 +23,12 @@ def select(condition: Bool[Array, "*batch"], if_true: Tree, if_false: Tree) -> T
 def index(tree: Tree, where: object) -> Tree:
     """Indexes every leaf alike."""
     return jax.tree.map(lambda leaf: leaf[where], tree)
+
+
+def zeros(specs: Tree) -> Tree:
+    """Arrays of zeros, in the shapes and types of the leaves."""
+    return jax.tree.map(lambda spec: jnp.zeros(spec.shape, spec.dtype), specs)
+
+
+def is_finite(tree: object) -> bool:
+    return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree))

@@ -5,7 +5,7 @@ import pytest
 
 from hrl_lang import compilation
 
-compilation.hurry()  # The tests of clean installs go without.
+compilation.speed_up()  # The tests of clean installs go without.
 
 import jax  # noqa: E402
 

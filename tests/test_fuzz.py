@@ -1,6 +1,7 @@
 """Damaged files give an error message or a usable result, never a traceback. `HRL_LANG_FUZZ` sets the rounds."""
 
 import contextlib
+import dataclasses
 import gzip
 import io
 import json
@@ -18,13 +19,14 @@ import align
 import hrl_lang
 from align.io.matrices import read_matrix
 from hrl_lang import envs
-from hrl_lang.agents.agent import SHIPPED, read_tokenizer
-from hrl_lang.demos import batching, listing, store
-from hrl_lang.language import phrase_file
-from hrl_lang.training import metrics, run, subgoals
+from hrl_lang.config import RedistributionConfig, TurnConfig
+from hrl_lang.demos import batching, holdout, listing, store
+from hrl_lang.players import phrase_file
+from hrl_lang.training import metrics
+from hrl_lang.training.folder import SHIPPED, read_evaluation, read_tokenizer
 
 TESTS, ROUNDS = Path(__file__).parent, int(os.environ.get("HRL_LANG_FUZZ", 40))
-RUN, DEMOS = TESTS / "hrl_lang/training/sample_v1", TESTS / "hrl_lang/demos/sample_v1"
+RUN, DEMOS = TESTS / "released/v1/corridor_run", TESTS / "released/v1/keygate_demos"
 BYTES = [b"", b'"', b"'", b",", b";", b"\t", b"\n", b"\r", b"\0", b"\xff", b"\xff\xfe", b"-", b">", b"#", b"[" * 2000]
 BYTES += [b"nan", b"1e999", b"9" * 5000, b"\\ud800", "²".encode(), b"{", b"}", b"=", b" "]
 VALUES = [None, True, -1, 0, 0.5, 10**30, float("nan"), "", "x", "\ud800", [], [[]], [None], {}, {"x": 1}]
@@ -146,7 +148,9 @@ def test_demonstration_sets(name, tmp_path):
     def use():
         demos = store.load(folder)
         "".join(str(cell) for table in listing.TABLES.values() for row in table(demos) for cell in row).encode()
-        batching.split(demos, tokenizer, world)[0].read(range(2), 2, 8, motor=True)
+        batching.corpora(demos, holdout.split(demos), tokenizer, world, TurnConfig())[0].read(
+            range(2), 2, 8, motor=True
+        )
 
     fuzz(folder / name, use)
 
@@ -154,17 +158,17 @@ def test_demonstration_sets(name, tmp_path):
 @pytest.mark.parametrize("name", ["run.json", "tokenizer.model", "high.npz"])
 def test_agents(name, tmp_path):
     folder = shutil.copytree(SHIPPED, tmp_path / "run")
-    fuzz(folder / name, lambda: hrl_lang.load(folder).tokens_of("turn left"))
+    fuzz(folder / name, lambda: hrl_lang.load(folder).tokenizer.encode_whole("turn left"))
 
 
 @pytest.mark.parametrize("name", ["metrics.jsonl", "evaluation.json", "subgoals.json"])
 def test_the_records_of_a_run(name, tmp_path):
     folder, agent = shutil.copytree(RUN, tmp_path / "run"), hrl_lang.load()
-    agent.config["redistribution"]["demos"] = 2
+    agent = dataclasses.replace(agent, config=dataclasses.replace(agent.config, redistribution=RedistributionConfig(2)))
 
     def use():
-        run.read_evaluation(folder).table()
+        read_evaluation(folder).table()
         sum(row["update"] + row.get("loss", 0) + row["env_steps"] for row in metrics.read(folder))
-        [f"{one.support:.0%}" for one in subgoals.read(folder, agent).subgoals]
+        [f"{one.support:.0%}" for one in alignment.read(folder, agent).named]
 
     fuzz(folder / name, use)

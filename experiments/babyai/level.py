@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
-import jax
 import numpy as np
 from minigrid.envs.babyai.core.verifier import ObjDesc
 from minigrid.utils.baby_ai_bot import BabyAIBot, GoNextToSubgoal
 
 import hrl_lang
-from hrl_lang.envs.adapters import spaces
+from hrl_lang.config import TurnConfig
 from hrl_lang.envs.adapters.hosted import from_gymnasium
-from hrl_lang.language import STEPS_PER_SENTENCE
 
 LEVEL = "BabyAI-PutNextLocalS6N4-v0"
 
@@ -32,9 +30,7 @@ def _make() -> gymnasium.Env:
 
 
 def environment() -> hrl_lang.envs.Environment:
-    probe = _make()
-    probe.reset(seed=0)  # BabyAI settles its time limit with the mission.
-    return from_gymnasium(_make, time_limit=probe.get_wrapper_attr("max_steps"))
+    return from_gymnasium(_make)
 
 
 def demonstrations(episodes: int, seed: int, waits: bool) -> Iterator[hrl_lang.Demonstration]:
@@ -53,7 +49,7 @@ def _play(env: gymnasium.Env, seed: int, waits: bool) -> hrl_lang.Demonstration:
     while not over:
         planned = bot.replan()
         goal = _sentence(bot) or said
-        rest = -len(actions) % STEPS_PER_SENTENCE if waits and goal != said else 0
+        rest = -len(actions) % TurnConfig.steps if waits and goal != said else 0
         if goal != said:
             said = sentences[len(actions) + rest] = goal
         for action in [env.get_wrapper_attr("actions").done] * rest + [planned]:
@@ -63,9 +59,8 @@ def _play(env: gymnasium.Env, seed: int, waits: bool) -> hrl_lang.Demonstration:
             rewards.append(float(reward))
             if over := terminated or truncated:
                 break
-    seen = [spaces.from_observation(env.observation_space, observation) for observation in observations]
     sentences = {step: text for step, text in sentences.items() if step < len(actions)}
-    return hrl_lang.Demonstration(jax.tree.map(lambda *rows: np.stack(rows), *seen), actions, rewards, sentences)
+    return hrl_lang.Demonstration(observations, actions, rewards, sentences)
 
 
 def _sentence(bot: BabyAIBot) -> str:

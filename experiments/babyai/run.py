@@ -14,7 +14,7 @@ import hrl_lang
 from experiments import launch
 from experiments.babyai import level
 from hrl_lang.demos import store
-from hrl_lang.training import run
+from hrl_lang.training.folder import read_evaluation
 
 
 def settings(agent: str, cloning: int, reinforcing: int, episodes: int) -> dict[str, Any]:
@@ -36,13 +36,13 @@ def main(_: list[str]) -> None:
     for seed in launch.numbers("seeds", int):
         for agent in ("hierarchical", "flat"):
             folder = Path(options.out, f"{agent}-{seed}")
-            if not (folder / "demos" / store.HEADER).exists():
+            if not store.is_finished(folder / "demos"):
                 played = level.demonstrations(options.demos, seed, waits=agent == "hierarchical")
                 hrl_lang.save_demos(folder / "demos", list(played), played_by="scripted")
             config = settings(agent, options.cloning, options.reinforcing, options.episodes)
             hrl_lang.train(folder / "run", env=env, demos=folder / "demos", config=config, seed=seed)
-            result = run.read_evaluation(folder / "run")
-            figures = (f"{value:.3f}" for table in (result.success, result.returns or {}) for value in table.values())
+            result = read_evaluation(folder / "run")
+            figures = (f"{value:.3f}" for table in (result.success, result.returns) for value in table.values())
             writer.writerow([level.LEVEL, agent, seed, options.demos, result.episodes, *figures])
             sys.stdout.flush()
 

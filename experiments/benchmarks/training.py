@@ -16,10 +16,13 @@ import jax
 import hrl_lang
 from experiments.benchmarks.timing import Results, race, seconds
 from hrl_lang import envs
-from hrl_lang.agents import agent as agents
-from hrl_lang.demos import batching, scripted
-from hrl_lang.reports import page
-from hrl_lang.training import config, metrics, run, stage, subgoals
+from hrl_lang.demos import batching
+from hrl_lang.envs import registry, worlds
+from hrl_lang.players import scripted
+from hrl_lang.subgoals import alignment
+from hrl_lang.training import folder as run_files
+from hrl_lang.training import metrics, stage
+from hrl_lang.training import settings as configs
 
 _HRL_LANG = str(Path(sys.executable).with_name("hrl-lang"))
 
@@ -34,15 +37,15 @@ def command(preset: str, settings: Mapping[str, object], tiny: bool) -> Results:
         yield "seconds", seconds(lambda: subprocess.run(line, env=variables, check=True, stdout=sys.stderr))
         yield "peak_gb", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
         yield from phases(out)
-        yield from run.read_evaluation(out).success.items()
+        yield from run_files.read_evaluation(out).success.items()
 
 
 def phases(out: Path) -> Results:
     """Where an unbroken run's time went, from its metrics and from when its files were written."""
     written = {path.name: path.stat().st_mtime for path in out.iterdir()}
     trained = max(time for name, time in written.items() if name.endswith(".npz"))
-    yield "demonstrations_seconds", written[agents.TOKENIZER] - written[agents.HEADER]
-    rows, compiling, rest = metrics.read(out), 0.0, trained - written[agents.TOKENIZER]
+    yield "demonstrations_seconds", written[run_files.TOKENIZER] - written[run_files.HEADER]
+    rows, compiling, rest = metrics.read(out), 0.0, trained - written[run_files.TOKENIZER]
     for (role, with_rl), group in itertools.groupby(rows, lambda row: (row["stage"], "policy_loss" in row)):
         per_call = next(row["update"] for row in rows if row["stage"] == role)
         calls = [per_call / row["updates_per_second"] for row in group]
@@ -51,8 +54,8 @@ def phases(out: Path) -> Results:
         compiling, rest = compiling + calls[0] - usual, rest - sum(calls)
     yield "compiling_updates_seconds", compiling
     yield "set_up_and_curves_seconds", rest
-    yield "evaluation_seconds", written[run.EVALUATION] - trained
-    yield "report_seconds", written[page.FILE] - written[run.EVALUATION]
+    yield "evaluation_seconds", written[run_files.EVALUATION] - trained
+    yield "report_seconds", written[run_files.REPORT] - written[run_files.EVALUATION]
 
 
 def answers(tiny: bool) -> Results:
@@ -71,21 +74,24 @@ def answers(tiny: bool) -> Results:
 
 def redistribution(tiny: bool) -> Results:
     """The shipped high level's updates in KeyChain, with and without sub-goals from ten demonstrations."""
-    settings = {"env.tasks": envs.CHAIN, "redistribution.demos": 10}
-    agent = dataclasses.replace(hrl_lang.load(), config=config.build("cpu", settings))
-    demos, learner, world = scripted.solved_chains(10, 0, 3), stage.learner_for(agent, "high"), agent.world(envs.CHAIN)
-    batches = jax.device_put(
-        learner.read(batching.split(demos, agent.tokenizer, agents.make_world(agent.config))[0], range(4))
-    )
+    config = configs.build("cpu", {"env.tasks": registry.CHAIN, "redistribution.demos": 10})
+    agent = dataclasses.replace(hrl_lang.load(), config=config, world=worlds.open_world(config.env))
+    demos, learner, world = scripted.solved_chains(10, 0, 3), stage.learner_for(agent, "high"), agent.world.make()
+    (corpus,) = batching.corpora(demos, [range(10)], agent.tokenizer, world, config.turn)
+    batches = jax.device_put(learner.read(corpus, range(4)))
     with tempfile.TemporaryDirectory() as folder:
-        subgoals.find(Path(folder), agent, demos, seed=0)
-        plan = subgoals.read(Path(folder), agent)
-    assert plan
+        alignment.find(Path(folder), agent, demos, seed=0)
+        subgoals = alignment.read(Path(folder), agent)
+    assert subgoals
 
     def updates(env: envs.Environment) -> Callable[[], object]:
         # Always from one state, since the sentences that a policy drifts to have a cost of their own.
         state = learner.start(env, jax.random.key(0), agent.params["high"])
-        return lambda: jax.block_until_ready(learner.train(jax.tree.map(jax.numpy.copy, state), env, batches, 4, True))
+        return lambda: jax.block_until_ready(
+            learner.train(jax.tree.map(jax.numpy.copy, state), env, batches, 4, True, world)
+        )
 
-    rates = race({"late": updates(agent.around(world)), "moved": updates(agent.around(plan.paying(world)))}, tiny)
+    rates = race(
+        {"late": updates(agent.hierarchy(world)), "moved": updates(agent.hierarchy(subgoals.wrap(world)))}, tiny
+    )
     yield from ((f"{name}_updates_per_second", 4 * rate) for name, rate in rates.items())

@@ -13,7 +13,8 @@ from experiments.diamond import senses
 from experiments.diamond.subgoals import Briefing
 from hrl_lang.agents import heads
 from hrl_lang.agents.memory import Memory
-from hrl_lang.agents.network import Architecture, Network, Params
+from hrl_lang.agents.network import Network, Params
+from hrl_lang.config import Architecture
 from hrl_lang.envs import ActionSpec
 
 _DECAYS = 0.7, 0.95  # Of the two running means of the facing.
@@ -40,7 +41,7 @@ class Team(Network):
         return self.head
 
     def __call__(
-        self, memory: Memory, observation: Briefing, first: Bool[Array, "time *batch"], heard: Any = None
+        self, memory: Memory, observation: Briefing, first: Bool[Array, "time *batch"], sentence: Any = None
     ) -> tuple[Memory, Float[Array, "time *batch features"]]:
         chex.assert_tree_shape_prefix(observation, first.shape)
         memory, courses = jax.lax.scan(_remember, memory, (observation.seen.facing, first))

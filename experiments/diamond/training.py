@@ -14,9 +14,10 @@ from experiments.diamond.subgoals import Guided
 from experiments.diamond.task import make_worlds
 from hrl_lang import progress
 from hrl_lang.agents.network import Network, Params
+from hrl_lang.config import Stage
 from hrl_lang.errors import InputError
 from hrl_lang.training.checkpoints import Checkpoints
-from hrl_lang.training.learner import Learner, Recipe
+from hrl_lang.training.learner import Learner
 from hrl_lang.training.metrics import MetricsLog
 
 _UPDATES_PER_ROUND = 50
@@ -47,17 +48,17 @@ class Settings:
     discount: float = _setting(0.98, "Per step.")
     trace_decay: float = _setting(0.8, "V-trace's lambda.")
 
-    def cloning(self) -> Recipe:
-        return Recipe(self.cloning_updates, 32, self.unroll, self.cloning_rate, weight_decay=0)
+    def cloning(self) -> Stage:
+        return Stage(self.cloning_updates, 32, self.unroll, self.cloning_rate, weight_decay=0, w_rl=0, envs=0)
 
-    def reinforcing(self, steps_spent: int) -> Recipe:
+    def reinforcing(self, steps_spent: int) -> Stage:
         """As many updates as fit in the budget; in whole rounds if there are several, to compile only once."""
         updates = (self.steps - steps_spent) // (self.envs * self.unroll)
         if updates < 1:
             raise InputError(f"The demonstrations took {steps_spent} steps and left none for training; raise --steps.")
         updates -= updates % _UPDATES_PER_ROUND if updates > _UPDATES_PER_ROUND else 0
         shared = {name: getattr(self, name) for name in ("envs", "w_bc", "w_value", "discount", "trace_decay")}
-        return Recipe(updates, 8, self.unroll, self.rate, weight_decay=0, w_rl=1, **shared)
+        return Stage(updates, 8, self.unroll, self.rate, weight_decay=0, w_rl=1, warm_up_share=0, **shared)
 
 
 def train(
@@ -65,12 +66,12 @@ def train(
     env: Guided,
     examples: Examples,
     network: Network,
-    recipe: Recipe,
+    stage: Stage,
     key: PRNGKeyArray,
     initial: Params | None = None,
 ) -> Params:
     """Goes on from the newest checkpoint in `folder`, if any. Each round has as many new worlds as `env` has."""
-    learner, (start_key, worlds_key) = Learner(network, recipe), jax.random.split(key)
+    learner, (start_key, worlds_key) = Learner(network, stage), jax.random.split(key)
     state = learner.start(env, start_key, initial)
 
     with contextlib.ExitStack() as stack:
@@ -78,17 +79,17 @@ def train(
         state = checkpoints.restore(state)
         resumed_at = int(state.update)
         log = stack.enter_context(contextlib.closing(MetricsLog(folder, folder.name, resumed_at)))
-        bar = stack.enter_context(progress.bar(folder.name, recipe.updates, "update", resumed_at))
-        for before in range(resumed_at, recipe.updates, _UPDATES_PER_ROUND):
-            updates = min(_UPDATES_PER_ROUND, recipe.updates - before)
-            if recipe.w_rl:
+        bar = stack.enter_context(progress.bar(folder.name, stage.updates, "update", resumed_at))
+        for before in range(resumed_at, stage.updates, _UPDATES_PER_ROUND):
+            updates = min(_UPDATES_PER_ROUND, stage.updates - before)
+            if stage.w_rl:
                 env = with_worlds(env, jax.random.fold_in(worlds_key, before), len(env.task.worlds.key))
             update = before + updates
-            batches = examples.read(np.arange(before, update), recipe.batch, recipe.unroll) if recipe.w_bc else None
-            state, metrics = learner.train(state, env, batches, updates, with_rl=bool(recipe.w_rl))
+            batches = examples.read(np.arange(before, update), stage.batch, stage.unroll) if stage.w_bc else None
+            state, metrics = learner.train(state, env, batches, updates, with_rl=bool(stage.w_rl))
             row = {name: float(np.mean(values)) for name, values in jax.device_get(metrics).items()}
-            log.write(update, row | {"env_steps": update * recipe.envs * recipe.unroll})
-            if update == recipe.updates or update % (_ROUNDS_PER_CHECKPOINT * _UPDATES_PER_ROUND) == 0:
+            log.write(update, row | {"env_steps": update * stage.envs * stage.unroll})
+            if update == stage.updates or update % (_ROUNDS_PER_CHECKPOINT * _UPDATES_PER_ROUND) == 0:
                 checkpoints.save(state)
             bar.update(updates)
     return state.params

@@ -4,4 +4,4 @@ from hrl_lang import compilation
 
 # As `hrl-lang train` does, and before JAX is imported.
 compilation.use_cache()
-compilation.hurry()
+compilation.speed_up()

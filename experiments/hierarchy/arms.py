@@ -8,7 +8,8 @@ from experiments import tables
 from experiments.hierarchy import speech
 from experiments.hierarchy.study import Start, Study
 from hrl_lang import envs
-from hrl_lang.training import metrics, run
+from hrl_lang.training import metrics
+from hrl_lang.training.folder import read_evaluation
 
 SUCCESS, CURVES = "hierarchy.csv", "hierarchy_curves.csv"
 COMMANDS, INSTRUCTIONS = "hierarchy_commands.csv", "hierarchy_instructions.csv"
@@ -54,10 +55,10 @@ def _run(study: Study, name: str, seed: int) -> None:
 
     points = [row for row in metrics.read(folder) if f"success/{envs.TASKS[0]}" in row]
     if w_bc:
-        before = run.read_evaluation(study.warm_up(start, seed)).success
+        before = read_evaluation(study.warm_up(start, seed)).success
         points.insert(0, {"update": 0, "env_steps": 0} | {f"success/{task}": before[task] for task in before})
     rows: dict[str, list[dict]] = {table: [] for table in _COLUMNS}
-    for task, success in run.read_evaluation(folder).success.items():
+    for task, success in read_evaluation(folder).success.items():
         rows[SUCCESS].append({"task": task, "success": round(success, 4)})
         rows[CURVES] += [
             {"task": task, "update": at["update"], "steps": at["env_steps"], "success": round(at[f"success/{task}"], 4)}

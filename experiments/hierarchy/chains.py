@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from experiments import tables
 from experiments.hierarchy.study import Settings, Start, Study
-from hrl_lang import envs
-from hrl_lang.demos import scripted
 from hrl_lang.demos.store import Demonstrations
+from hrl_lang.envs.registry import CHAIN
+from hrl_lang.players import scripted
 from hrl_lang.training import metrics
 
 STEPS, DESIGNS, CURVES = "key_chain.csv", "key_chain_designs.csv", "key_chain_curves.csv"
@@ -62,11 +62,11 @@ def _run(study: Study, job: str, seed: int) -> None:
     name, size = job.removeprefix("chain_"), study.size
     arm = ARMS[name]
     demos = Demonstrations.join([study.corpus(Start().on_task_share), _solved(seed)])
-    settings = {"env.tasks": envs.CHAIN, "env.stages": STAGES, "high.updates": size.chain_cap}
+    settings = {"env.tasks": CHAIN, "env.stages": STAGES, "high.updates": size.chain_cap}
     settings |= {"evaluation.curve_points": size.chain_cap // size.chain_interval, "evaluation.stop_at": GOAL}
     study.train(job, seed, Start(), settings | {"evaluation.episodes": min(256, size.levels), **arm.settings}, demos)
 
-    measure = f"success/{envs.CHAIN}"
+    measure = f"success/{CHAIN}"
     rows = (row for row in metrics.read(study.folder(job, seed)) if measure in row)
     curve = [{"steps": row["env_steps"], "success": round(row[measure], 4)} for row in rows]
     tables.replace_rows(study.results / CURVES, {"arm": name, "seed": seed}, curve, ("arm", "seed", "steps", "success"))

@@ -9,9 +9,8 @@ import numpy as np
 
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
-from hrl_lang.envs.keygate import layout
-from hrl_lang.language import grammar
-from hrl_lang.training import evaluation
+from hrl_lang.players import grammar
+from hrl_lang.players.poses import Poses
 
 MALFORMED = "malformed"
 
@@ -21,14 +20,17 @@ def listen_in(agent: Agent, task: str, seed: int) -> tuple[collections.Counter[s
 
     An instruction is a run of sentences with one command. A rewording of the one before is no new instruction.
     """
-    decisions = rollout.play(agent.environment(task), *agent.policy, evaluation.level_keys(seed, task))
-    turns = [jax.device_get((one.running, one.action, one.outcome.terminated)) for one in decisions]
+    env = agent.world.make(task)
+    played = rollout.play(env, agent.pure_policy(env), rollout.level_keys(agent.world, task, seed))
+    turns = [jax.device_get((steps.running & steps.spoke, steps.sentence, steps.success)) for steps in played]
     commands: collections.Counter[str] = collections.Counter()
     lengths: collections.Counter[int] = collections.Counter()
-    for running, sentences, ends in zip(*(np.stack(part, axis=1) for part in zip(*turns, strict=True)), strict=True):
-        said = [command_of(agent.tokenizer.decode(tokens)) for tokens in sentences[running]]
+    for spoke, sentences, ends in zip(
+        *(np.concatenate(part, axis=1) for part in zip(*turns, strict=True)), strict=True
+    ):
+        said = [command_of(agent.tokenizer.decode(tokens)) for tokens in sentences[spoke]]
         commands.update(said)
-        if ends[running].any():
+        if ends.any():
             lengths[len(list(itertools.groupby(said)))] += 1
     return commands, lengths
 
@@ -40,7 +42,7 @@ def command_of(sentence: str) -> str:
 
 @functools.cache
 def _commands() -> dict[str, str]:
-    keys = list(itertools.product([None, *layout.COLOURS], [None, *layout.SHAPES]))
+    keys = list(itertools.product([None, *Poses.LEGEND["colours"]], [None, *Poses.LEGEND["shapes"]]))
     return {
         sentence: intent.name.lower().replace("_", " ")
         for intent in grammar.Intent

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import filelock
 
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos import scripted, store
+from hrl_lang.demos import store
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.training import config as configs
+from hrl_lang.players import scripted
 from hrl_lang.training import run
+from hrl_lang.training import settings as configs
 
 Settings = Mapping[str, Any]
 
@@ -60,7 +61,7 @@ class Study:
 
     @property
     def observation(self) -> str:
-        return configs.build(self.preset)["env"]["observation"]
+        return configs.build(self.preset).env.observation
 
     def folder(self, name: str, seed: int) -> Path:
         return self.out / name / f"seed_{seed}"
@@ -85,7 +86,9 @@ class Study:
         """Goes on from the warm-up, unless the arm does not clone at all."""
         init = str(self.warm_up(start, seed)) if settings.get(f"{start.role}.w_bc", 1) else None
         low = {"low.source": init} if init and start.role == "high" else self._low_level(start)
-        schedule = {f"{start.role}.updates": self.size.updates, f"{start.role}.warm_up_share": 0}
+        schedule = {f"{start.role}.updates": self.size.updates}
+        if all(settings.get(f"{start.role}.{weight}", 1) for weight in ("w_bc", "w_rl")):
+            schedule[f"{start.role}.warm_up_share"] = 0
         schedule |= {"evaluation.episodes": self.size.levels, "evaluation.curve_points": self.size.curve_points}
         overrides = self._of(start) | low | schedule | dict(settings)
         demos = demos or self.corpus(start.on_task_share)
@@ -120,12 +123,7 @@ def _turn_at(folder: Path) -> filelock.BaseFileLock:
 @functools.lru_cache(maxsize=1)
 def _corpus(folder: Path, episodes: int, on_task_share: float) -> Demonstrations:
     with _turn_at(folder):
-        if not folder.exists():
-            # An interrupted set would open with the shards that it has, so it gets its name only when it is whole.
-            partial = folder.with_suffix(".partial")
-            for path in partial.glob("*"):
-                path.unlink()
+        if not store.is_finished(folder):
             source = {"players": "scripted", "seed": 0, "episodes": episodes, "on_task_share": on_task_share}
-            store.save(partial, scripted.collect(episodes, 0, on_task_share), source)
-            partial.rename(folder)
+            store.save(folder, scripted.collect(episodes, 0, on_task_share), source)
     return store.load(folder)

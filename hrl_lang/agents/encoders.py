@@ -5,30 +5,31 @@ from typing import Any
 import chex
 import flax.linen as nn
 import jax.numpy as jnp
+import rlax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from hrl_lang.language.tokenizer import END
 
 
-def spoken(tokens: Int[Array, "*batch tokens"]) -> Bool[Array, "*batch tokens"]:
+def token_mask(tokens: Int[Array, "*batch tokens"]) -> Bool[Array, "*batch tokens"]:
     """Which tokens come before the sentence's end."""
     length = jnp.argmax(jnp.pad(tokens, [*[(0, 0)] * (tokens.ndim - 1), (0, 1)], constant_values=END) == END, axis=-1)
     return jnp.broadcast_to(jnp.arange(tokens.shape[-1]), tokens.shape) < length[..., None]
 
 
-class Heard(struct.PyTreeNode):
-    """An encoded sentence, which is reused for as long as the sentence stands."""
+class EncodedSentence(struct.PyTreeNode):
+    """It is computed once, and reused for as long as the sentence stands."""
 
-    gist: Float[Array, "*batch width"]
+    embedding: Float[Array, "*batch width"]
     words: Float[Array, "*batch tokens width"]
-    spoken: Bool[Array, "*batch tokens"]
+    mask: Bool[Array, "*batch tokens"]
 
 
 class SentenceEncoder(nn.Module):
-    """Each token among its neighbours, then beside all that was said before and after it, then pooled.
+    """A convolution over five tokens, sums of the context on either side, and max pooling.
 
-    The first layer mends words that a typo has split. The second gives order, which a correction depends on.
+    The convolution mends words that a typo has split. The context gives word order, which a correction depends on.
     """
 
     vocabulary: int
@@ -36,8 +37,8 @@ class SentenceEncoder(nn.Module):
     dtype: Any
 
     @nn.compact
-    def __call__(self, tokens: Int[Array, "*batch tokens"]) -> Heard:
-        mask, length = spoken(tokens), tokens.shape[-1]
+    def __call__(self, tokens: Int[Array, "*batch tokens"]) -> EncodedSentence:
+        mask, length = token_mask(tokens), tokens.shape[-1]
         embed = nn.Embed(self.vocabulary, self.width // 2, self.dtype, embedding_init=nn.initializers.normal(0.5))
         padded = jnp.pad(embed(tokens) * mask[..., None], [*[(0, 0)] * (tokens.ndim - 1), (2, 2), (0, 0)])
         windows = jnp.concatenate([padded[..., start : start + length, :] for start in range(5)], axis=-1)
@@ -48,12 +49,12 @@ class SentenceEncoder(nn.Module):
         context = [jnp.einsum("ts,...sw->...tw", side, half) for side, half in halves]
         words = nn.relu(nn.Dense(self.width, dtype=self.dtype)(jnp.concatenate([words, *context], axis=-1)))
         words *= mask[..., None]
-        pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(_largest(words)))
-        gist = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(pooled))
-        return Heard(nn.relu(gist), words, mask)
+        pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(_max_pool(words)))
+        embedding = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(pooled))
+        return EncodedSentence(nn.relu(embedding), words, mask)
 
 
-def _largest(words: Float[Array, "*batch tokens width"]) -> Float[Array, "*batch width"]:
+def _max_pool(words: Float[Array, "*batch tokens width"]) -> Float[Array, "*batch width"]:
     """`words.max(-2)` by halving, since XLA's CPU back end is slow to reduce over an inner axis."""
     while (length := words.shape[-2]) > 1:
         words = jnp.maximum(words[..., : (length + 1) // 2, :], words[..., length // 2 :, :])
@@ -61,21 +62,23 @@ def _largest(words: Float[Array, "*batch tokens width"]) -> Float[Array, "*batch
 
 
 class Modulation(nn.Module):
-    """FiLM: the sentence scales and shifts each channel, so it decides what the encoder picks out."""
+    """Feature-wise linear modulation (Perez et al., 2018): the sentence scales and shifts each channel."""
 
     dtype: Any
 
     @nn.compact
-    def __call__(self, x: Float[Array, "... channels"], heard: Heard | None) -> Float[Array, "... channels"]:
-        if heard is None:
+    def __call__(
+        self, x: Float[Array, "... channels"], sentence: EncodedSentence | None
+    ) -> Float[Array, "... channels"]:
+        if sentence is None:
             return x
-        film = nn.Dense(2 * x.shape[-1], dtype=self.dtype)(heard.gist)
+        film = nn.Dense(2 * x.shape[-1], dtype=self.dtype)(sentence.embedding)
         scale, shift = jnp.split(jnp.expand_dims(film, tuple(range(film.ndim - 1, x.ndim - 1))), 2, axis=-1)
         return x * (1 + scale) + shift
 
 
 class ObjectEncoder(nn.Module):
-    """Several heads each sum the raw rows that they select.
+    """Attention pooling over the rows of objects: each head sums the raw rows, weighted by its scores.
 
     Keeping rows raw keeps a colour in the same place whether it is a key's or a sensor's, which makes matching the
     two easy to learn. Weights are relative to the best row, not to the total, so a head can give a set's union as
@@ -87,10 +90,12 @@ class ObjectEncoder(nn.Module):
     dtype: Any
 
     @nn.compact
-    def __call__(self, observation: dict[str, Array], heard: Heard | None) -> Float[Array, "*batch features"]:
+    def __call__(
+        self, observation: dict[str, Array], sentence: EncodedSentence | None
+    ) -> Float[Array, "*batch features"]:
         rows, pose = (observation[name].astype(self.dtype) for name in ("objects", "pose"))
         chex.assert_equal_shape_prefix([rows, pose], pose.ndim - 1)
-        hidden = nn.relu(Modulation(self.dtype)(nn.Dense(self.channels, dtype=self.dtype)(rows), heard))
+        hidden = nn.relu(Modulation(self.dtype)(nn.Dense(self.channels, dtype=self.dtype)(rows), sentence))
         scores = 2 * nn.Dense(self.heads, dtype=self.dtype)(hidden)
         scores = jnp.where(jnp.any(rows != 0, axis=-1, keepdims=True), scores, -30)
         weights = jnp.exp(scores - jnp.maximum(scores.max(-2, keepdims=True), 0))
@@ -98,25 +103,26 @@ class ObjectEncoder(nn.Module):
         return jnp.concatenate([pooled.reshape(*pose.shape[:-1], -1), pose], axis=-1)
 
 
-def _planes(frames: UInt8[Array, "*batch height width 3"], dtype: Any) -> Float[Array, "*batch height width 3"]:
-    chex.assert_type(frames, jnp.uint8)
-    return (frames.astype(dtype) - 128) / 64
+def _normalized(frames: UInt8[Array, "*batch height width 3"], dtype: Any) -> Float[Array, "*batch height width 3"]:
+    if frames.dtype == jnp.uint8:
+        return (frames.astype(dtype) - 128) / 64
+    return rlax.signed_logp1(frames).astype(dtype)  # Floats may run to 1 or to 255.
 
 
 class ConvEncoder(nn.Module):
-    """Three strided convolutions. The output has both the map, for where things are, and its maxima, for what."""
+    """Three strided convolutions. The output is the flattened feature map, and each channel's maximum."""
 
     channels: int
     dtype: Any
 
     @nn.compact
     def __call__(
-        self, frames: UInt8[Array, "*batch height width 3"], heard: Heard | None
+        self, frames: UInt8[Array, "*batch height width 3"], sentence: EncodedSentence | None
     ) -> Float[Array, "*batch features"]:
-        x = _planes(frames, self.dtype)
+        x = _normalized(frames, self.dtype)
         for channels, size, stride in ((self.channels, 4, 4), (self.channels, 3, 2), (2 * self.channels, 3, 2)):
             x = nn.Conv(channels, (size, size), stride, dtype=self.dtype)(x)
-            x = nn.relu(Modulation(self.dtype)(nn.LayerNorm(dtype=self.dtype)(x), heard))
+            x = nn.relu(Modulation(self.dtype)(nn.LayerNorm(dtype=self.dtype)(x), sentence))
         return jnp.concatenate([x.reshape(*frames.shape[:-3], -1), x.max((-3, -2))], axis=-1)
 
 
@@ -130,14 +136,14 @@ class TransformerEncoder(nn.Module):
 
     @nn.compact
     def __call__(
-        self, frames: UInt8[Array, "*batch height width 3"], heard: Heard | None
+        self, frames: UInt8[Array, "*batch height width 3"], sentence: EncodedSentence | None
     ) -> Float[Array, "*batch features"]:
         batch, width = frames.shape[:-3], 4 * self.channels
-        patches = self._resnet(_planes(frames, self.dtype)).reshape(*batch, -1, width)
+        patches = self._resnet(_normalized(frames, self.dtype)).reshape(*batch, -1, width)
         parts, mask = [jnp.zeros((*batch, 1, width), self.dtype), patches], None
-        if heard is not None:
-            parts.append(nn.Dense(width, dtype=self.dtype)(heard.words))
-            attended = jnp.concatenate([jnp.ones((*batch, 1 + patches.shape[-2]), bool), heard.spoken], axis=-1)
+        if sentence is not None:
+            parts.append(nn.Dense(width, dtype=self.dtype)(sentence.words))
+            attended = jnp.concatenate([jnp.ones((*batch, 1 + patches.shape[-2]), bool), sentence.mask], axis=-1)
             mask = attended[..., None, None, :]
         x = jnp.concatenate(parts, axis=-2)
         positions = self.param("positions", nn.initializers.normal(0.1), x.shape[-2:])

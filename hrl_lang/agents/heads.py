@@ -13,27 +13,28 @@ from jax.scipy.stats import norm
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from hrl_lang.agents import memory as lstm
-from hrl_lang.agents.encoders import spoken
+from hrl_lang.agents.encoders import token_mask
 from hrl_lang.envs.protocol import BoxSpec
 from hrl_lang.language.tokenizer import END
 
 _IMPOSSIBLE = -1e9
 _BLOCK = 32
-_LEAST_SPREAD = 0.05  # Of half the range. Without it, cloning a script drives the density to infinity.
-# Most of a batch of sentences is padding. When it fits these bounds, only its real tokens are scored.
-_USUAL_LONGEST, _USUAL_MEAN = 12, 6
+_MIN_DEVIATION = 0.05  # Of half the range. Without it, cloning a script drives the density to infinity.
+USUAL_LENGTHS = 12, 6
 
 
 def _mask(sizes: tuple[int, ...]) -> Float[np.ndarray, "positions choices"]:
     return np.where(np.arange(max(sizes))[None] < np.array(sizes)[:, None], 0, _IMPOSSIBLE).astype(np.float32)
 
 
-def _chosen(logits: Float[Array, "*batch choices"], choice: Int[Array, "*batch"]) -> Float[Array, "*batch"]:
+def _log_prob_of(logits: Float[Array, "*batch choices"], choice: Int[Array, "*batch"]) -> Float[Array, "*batch"]:
     """The log-probability of each choice."""
     return jnp.take_along_axis(logits, choice[..., None], axis=-1)[..., 0] - nn.logsumexp(logits, axis=-1)
 
 
-def _draw(logits: Float[Array, "*batch choices"], uniform: Float[Array, "*batch"]) -> Int[Array, "*batch"]:
+def _sample_categorical(
+    logits: Float[Array, "*batch choices"], uniform: Float[Array, "*batch"]
+) -> Int[Array, "*batch"]:
     """Inverts the distribution function, which takes one random number where Gumbel noise takes one per choice."""
     weights, choices = jnp.exp(logits - logits.max(-1, keepdims=True)), logits.shape[-1]
     if choices <= _BLOCK:
@@ -70,11 +71,11 @@ class IndependentHead(nn.Module):
         self, features: Float[Array, "*batch features"], action: Int[Array, "*batch entries"]
     ) -> Float[Array, "*batch"]:
         chex.assert_shape(action, (*features.shape[:-1], len(self.sizes)))
-        return _chosen(self.logits(features), action).sum(-1)
+        return _log_prob_of(self.logits(features), action).sum(-1)
 
     def sample(self, features: Float[Array, "*batch features"], key: PRNGKeyArray) -> Int[Array, "*batch entries"]:
         logits = self.logits(features)
-        return _draw(logits, jax.random.uniform(key, logits.shape[:-1]))
+        return _sample_categorical(logits, jax.random.uniform(key, logits.shape[:-1]))
 
 
 class GaussianHead(nn.Module):
@@ -90,7 +91,7 @@ class GaussianHead(nn.Module):
         centre, spread = jnp.split(outputs.astype(jnp.float32), 2, axis=-1)
         low, high = (jnp.broadcast_to(jnp.array(bounds), centre.shape) for bounds in (self.box.low, self.box.high))
         radius = (high - low) / 2
-        return low + radius * (1 + centre), radius * (_LEAST_SPREAD + nn.sigmoid(spread)), low, high
+        return low + radius * (1 + centre), radius * (_MIN_DEVIATION + nn.sigmoid(spread)), low, high
 
     def log_prob(
         self, features: Float[Array, "*batch features"], action: Float[Array, "*batch entries"]
@@ -112,6 +113,8 @@ class AutoregressiveHead(nn.Module):
     width: int
     dtype: Any
     is_sentence: bool  # If so, END closes the sequence, and what follows it is padding.
+    # Most of a batch of sentences is padding. When it fits this longest and mean length, only real tokens are scored.
+    usual_lengths: tuple[int, int] = USUAL_LENGTHS
 
     def setup(self) -> None:
         choices, normal = max(self.sizes), nn.initializers.normal
@@ -133,13 +136,14 @@ class AutoregressiveHead(nn.Module):
         context = self.context(features).reshape(-1, 5 * self.width)
         sequence = sequence.reshape(len(context), -1)
         count, length = sequence.shape
-        lengths = jnp.minimum(spoken(sequence).sum(-1) + 1, length) if self.is_sentence else jnp.full(count, length)
+        lengths = jnp.minimum(token_mask(sequence).sum(-1) + 1, length) if self.is_sentence else jnp.full(count, length)
         score = functools.partial(self._score, context, sequence, lengths)
-        if self.is_sentence and length > _USUAL_LONGEST:
-            usual = (lengths.max() <= _USUAL_LONGEST) & (lengths.sum() <= _USUAL_MEAN * count)
+        longest, mean = self.usual_lengths
+        if self.is_sentence and length > longest:
+            usual = (lengths.max() <= longest) & (lengths.sum() <= mean * count)
             # Without the checkpoint, the usual branch would have to fill the other's large residuals with zeros.
             whole = jax.checkpoint(lambda: score(length, length * count))
-            log_prob = jax.lax.cond(usual, lambda: score(_USUAL_LONGEST, _USUAL_MEAN * count), whole)
+            log_prob = jax.lax.cond(usual, lambda: score(longest, mean * count), whole)
         else:
             log_prob = score(length, length * count)
         return log_prob.reshape(features.shape[:-1])
@@ -153,7 +157,9 @@ class AutoregressiveHead(nn.Module):
             position, memory, previous, ended, sequence = carry
             positions = jnp.full(count, position)
             memory = lstm.step(memory, drive + self._drive(previous, positions), self.recurrent)
-            entry = jnp.where(ended, END, _draw(self._logits(memory[1] + shortcut, positions), uniform[position]))
+            entry = jnp.where(
+                ended, END, _sample_categorical(self._logits(memory[1] + shortcut, positions), uniform[position])
+            )
             return position + 1, memory, entry, (entry == END) & self.is_sentence, sequence.at[position].set(entry)
 
         start, sequence = jnp.full(count, END), jnp.full((length, count), END)
@@ -176,7 +182,7 @@ class AutoregressiveHead(nn.Module):
         _, outputs = jax.lax.scan(tick, lstm.blank(self.width, (count,)), (previous, jnp.arange(longest)))
         rows, positions = jnp.nonzero(jnp.arange(longest)[None] < lengths[:, None], size=budget)
         logits = self._logits(outputs[positions, rows] + shortcut[rows], positions)
-        log_probs = jnp.where(jnp.arange(budget) < lengths.sum(), _chosen(logits, sequence[rows, positions]), 0)
+        log_probs = jnp.where(jnp.arange(budget) < lengths.sum(), _log_prob_of(logits, sequence[rows, positions]), 0)
         return jax.ops.segment_sum(log_probs, rows, count)
 
     def _drive(self, previous: Int[Array, " n"], positions: Int[Array, " n"]) -> Float[Array, "n gates"]:

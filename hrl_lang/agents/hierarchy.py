@@ -4,42 +4,48 @@ import chex
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
 
-from hrl_lang import trees
+from hrl_lang import seeds, trees
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Network, Params
+from hrl_lang.agents.turns import TurnRule
 from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome, State, no_outcome
-from hrl_lang.language import STEPS_PER_SENTENCE
-from hrl_lang.language.tokenizer import MAX_TOKENS
 
 
 class HierarchyState(struct.PyTreeNode):
     world: State
     memory: Memory
     key: PRNGKeyArray
+    taken: Int[Array, ""] | None = None  # The motor steps of the last turn, where turns differ in length.
 
 
 class Hierarchy(Environment):
     """The world as the high level meets it.
 
     Observation: the world's.
-    Action: a sentence, as int32 [24] tokens. It is all that reaches the low level, which follows it for 8 steps.
-    Reward: the sum over those steps.
-    End: the world's. The steps that remain of the 8 are not taken.
+    Action: a sentence, as int32 tokens. It is all that reaches the low level, which follows it for one turn.
+    Reward: the sum over the turn's steps.
+    End: the world's. The steps that remain of the turn are not taken.
+
+    Where turns differ in length this is a semi-Markov process. `discount` is that of a full turn, so after `k` of its
+    `n` steps both a reward and the future are discounted by `discount ** (k / n)`.
     """
 
     world: Environment
     params: Params
+    turn: TurnRule
     low: Network = struct.field(pytree_node=False)
+    discount: float = struct.field(pytree_node=False, default=1.0)
 
     @property
     def action_spec(self) -> ActionSpec:
-        return ActionSpec((self.low.vocabulary,) * MAX_TOKENS)
+        return ActionSpec((self.low.vocabulary,) * self.low.sentence_tokens)
 
     def start(self, key: PRNGKeyArray) -> HierarchyState:
         # The world gets the key itself, so that a key means the same level with or without the hierarchy.
-        return HierarchyState(self.world.start(key), self.low.blank_memory(), jax.random.fold_in(key, 2**31))
+        taken = None if self.turn.subgoals is None else jnp.int32(0)
+        return HierarchyState(self.world.start(key), self.low.blank_memory(), seeds.policy_keys(key)[0], taken)
 
     def advance(self, state: HierarchyState, action: Int[Array, " tokens"]) -> tuple[HierarchyState, Outcome]:
         return self.follow(state, action)[:2]
@@ -47,23 +53,27 @@ class Hierarchy(Environment):
     def observe(self, state: HierarchyState) -> PyTree:
         return self.world.observe(state.world)
 
-    def follow(
-        self, state: HierarchyState, sentence: Int[Array, " tokens"], steps: int = STEPS_PER_SENTENCE
-    ) -> tuple[HierarchyState, Outcome, State]:
-        """`advance`, with the world's state after each motor step too."""
-        chex.assert_shape(sentence, (MAX_TOKENS,))
-        heard = self.low.bind(self.params).listen(sentence)
+    def step_discount(self, state: HierarchyState, discount: float) -> Float[ArrayLike, ""]:
+        return discount if state.taken is None else discount ** (state.taken / self.turn.steps)
 
-        def motor_step(carry: tuple[State, Memory, Outcome], key: PRNGKeyArray) -> tuple[tuple, State]:
-            world, memory, so_far = carry
-            memory, action = self.low.bind(self.params).act(
-                memory, self.world.observe(world), jnp.bool(False), key, heard
-            )
-            after, outcome = self.world.advance(world, action)
-            outcome = outcome.replace(reward=so_far.reward + outcome.reward)
-            world, outcome = trees.select(so_far.last, (world, so_far), (after, outcome))
-            return (world, memory, outcome), world
+    def follow(self, state: HierarchyState, sentence: Int[Array, " tokens"]) -> tuple[HierarchyState, Outcome, State]:
+        """`advance`, with the world's state after each motor step too. It stands still once the turn is over."""
+        chex.assert_rank(sentence, 1)
+        low = self.low.bind(self.params)
+        encoded = low.encode_sentence(sentence)
 
-        keys = jax.random.split(state.key, steps + 1)
-        (world, memory, outcome), path = jax.lax.scan(motor_step, (state.world, state.memory, no_outcome()), keys[1:])
-        return HierarchyState(world, memory, keys[0]), outcome, path
+        def motor_step(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, State]:
+            world, memory, so_far, taken, before = carry
+            observation = self.world.observe(world)
+            is_over = so_far.last | self.turn.is_over(self.world, sentence, taken, before, observation)
+            memory, action = low.act(memory, observation, jnp.bool(False), key, encoded)
+            world, outcome = self.world.advance(world, action)
+            weight = 1 if self.turn.subgoals is None else self.discount ** (taken / self.turn.steps)
+            outcome = outcome.replace(reward=so_far.reward + weight * outcome.reward)
+            carry = trees.select(is_over, carry, (world, memory, outcome, taken + 1, self.turn.keep(observation)))
+            return carry, carry[0]
+
+        keys = jax.random.split(state.key, self.turn.steps + 1)
+        start = state.world, state.memory, no_outcome(), jnp.int32(0), self.turn.keep(self.observe(state))
+        (world, memory, outcome, taken, _), path = jax.lax.scan(motor_step, start, keys[1:])
+        return HierarchyState(world, memory, keys[0], None if state.taken is None else taken), outcome, path

@@ -1,20 +1,21 @@
 """The one network: encoder, memory, heads. The low level, the high level and the flat agent configure it."""
 
-import dataclasses
 from typing import Any
 
 import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import trees
-from hrl_lang.agents import Role, encoders, heads
+from hrl_lang.agents import encoders, heads
 from hrl_lang.agents import memory as lstm
-from hrl_lang.agents.encoders import Heard
+from hrl_lang.agents.encoders import EncodedSentence
 from hrl_lang.agents.generic import GenericEncoder
 from hrl_lang.agents.memory import Memory
+from hrl_lang.config import Architecture, Role
 from hrl_lang.envs.protocol import BoxSpec, Spec
 from hrl_lang.language.tokenizer import MAX_TOKENS
 
@@ -22,23 +23,18 @@ Params = dict[str, Any]
 _Head = heads.IndependentHead | heads.AutoregressiveHead | heads.GaussianHead
 
 
-@dataclasses.dataclass(frozen=True)
-class Architecture:
-    encoder: str
-    channels: int
-    heads: int
-    layers: int  # Of the transformer.
-    width: int
-    memory: int
-    text_width: int  # Of the sentence encoder and the decoders.
-    autoregressive_motor: bool
+class Instructed(struct.PyTreeNode):
+    """An observation that brings the low level's sentence along."""
+
+    observation: PyTree
+    sentence: Int[Array, "*batch tokens"]
 
 
 class Network(nn.Module):
     """A recurrent policy.
 
     | role | hears sentences | policy | other heads |
-    | low  | yes             | motor  |             |
+    | low  | yes             | motor  | value, if it learns by RL |
     | high | no              | speech | value       |
     | flat | no              | motor  | value, and speech as an auxiliary task |
     """
@@ -48,6 +44,9 @@ class Network(nn.Module):
     vocabulary: int
     actions: Spec
     dtype: Any = jnp.float32
+    has_value: bool = True
+    sentence_tokens: int = MAX_TOKENS
+    usual_lengths: tuple[int, int] = heads.USUAL_LENGTHS  # Of the sentences that it says. Only speed depends on them.
 
     def setup(self) -> None:
         shape, dtype = self.architecture, self.dtype
@@ -58,7 +57,11 @@ class Network(nn.Module):
         self.trunk = _Block(shape.width, dtype)
         self.motor = _motor_head(self.actions, shape, dtype)
         self.speech = heads.AutoregressiveHead(
-            (self.vocabulary,) * MAX_TOKENS, shape.text_width, dtype, is_sentence=True
+            (self.vocabulary,) * self.sentence_tokens,
+            shape.text_width,
+            dtype,
+            is_sentence=True,
+            usual_lengths=self.usual_lengths,
         )
         self.critic = nn.Dense(1, dtype=dtype, kernel_init=nn.initializers.zeros)
 
@@ -66,17 +69,23 @@ class Network(nn.Module):
     def policy(self) -> _Head:
         return self.speech if self.role == "high" else self.motor
 
-    def listen(self, sentence: Int[Array, "*batch tokens"]) -> Heard:
+    def encode_sentence(self, sentence: Int[Array, "*batch tokens"]) -> EncodedSentence:
         return self.listener(sentence)
 
     def __call__(
-        self, memory: Memory, observation: PyTree, first: Bool[Array, "time *batch"], heard: Heard | None = None
+        self,
+        memory: Memory,
+        observation: PyTree,
+        first: Bool[Array, "time *batch"],
+        sentence: EncodedSentence | None = None,
     ) -> tuple[Memory, Float[Array, "time *batch features"]]:
         """Unrolls over time, and gives the features that the heads read."""
         chex.assert_tree_shape_prefix(observation, first.shape)
+        if isinstance(observation, Instructed):
+            observation, sentence = observation.observation, self.encode_sentence(observation.sentence)
         generic = isinstance(self.encoder, GenericEncoder)  # It cannot tell the batch axes from an array's own.
-        percept = self.encoder(observation, heard, first.shape) if generic else self.encoder(observation, heard)
-        percept = self.stem(percept if heard is None else jnp.concatenate([percept, heard.gist], axis=-1))
+        percept = self.encoder(observation, sentence, first.shape) if generic else self.encoder(observation, sentence)
+        percept = self.stem(percept if sentence is None else jnp.concatenate([percept, sentence.embedding], axis=-1))
         memory, recalled = self.lstm(memory, percept, first)
         return memory, self.trunk(jnp.concatenate([percept, recalled.astype(self.dtype)], axis=-1))
 
@@ -86,10 +95,10 @@ class Network(nn.Module):
         observation: PyTree,
         first: Bool[Array, "*batch"],
         key: PRNGKeyArray,
-        heard: Heard | None = None,
+        sentence: EncodedSentence | None = None,
     ) -> tuple[Memory, Num[Array, "*batch action"]]:
         """One step of the policy."""
-        memory, features = self(memory, *trees.index((observation, first, heard), None))
+        memory, features = self(memory, *trees.index((observation, first, sentence), None))
         return memory, self.policy.sample(features[0], key)
 
     def value(self, features: Float[Array, "*batch features"]) -> Float[Array, "*batch"]:
@@ -103,11 +112,14 @@ class Network(nn.Module):
     def initial_params(self, key: PRNGKeyArray, observation_spec: PyTree[jax.ShapeDtypeStruct]) -> Params:
         def use_every_part(network: Network) -> None:
             observation = jax.tree.map(lambda spec: jnp.zeros((1, *spec.shape), spec.dtype), observation_spec)
-            heard = network.listen(jnp.zeros((1, MAX_TOKENS), jnp.int32)) if self.role == "low" else None
-            _, features = network(self.blank_memory(), observation, jnp.ones(1, bool), heard)
+            sentence = (
+                network.encode_sentence(jnp.zeros((1, self.sentence_tokens), jnp.int32)) if self.role == "low" else None
+            )
+            _, features = network(self.blank_memory(), observation, jnp.ones(1, bool), sentence)
             network.policy.sample(features, key)
-            if self.role != "low":
+            if self.has_value:
                 network.value(features)
+            if self.role != "low":
                 network.speech.sample(features, key)
 
         return dict(self.init(key, method=use_every_part))
@@ -135,12 +147,20 @@ def _motor_head(actions: Spec, shape: Architecture, dtype: Any) -> _Head:
 
 def _encoder(shape: Architecture, dtype: Any) -> nn.Module:
     if shape.encoder == "generic":
-        return GenericEncoder(shape.channels, dtype)
+        return GenericEncoder(shape.channels, dtype, shape.any_image_layout)
     if shape.encoder == "objects":
         return encoders.ObjectEncoder(shape.channels, shape.heads, dtype)
     if shape.encoder == "conv":
         return encoders.ConvEncoder(shape.channels, dtype)
     return encoders.TransformerEncoder(shape.channels, shape.heads, shape.layers, dtype)
+
+
+def encoders_for(observation_spec: PyTree[jax.ShapeDtypeStruct]) -> tuple[str, ...]:
+    """Those that can read the observation, the most specialised first."""
+    if isinstance(observation_spec, dict) and observation_spec.keys() == {"objects", "pose"}:
+        return "objects", "generic"
+    is_frame = getattr(observation_spec, "ndim", 0) == 3 and observation_spec.dtype == jnp.uint8
+    return ("conv", "transformer", "generic") if is_frame else ("generic",)
 
 
 def compute_dtype() -> Any:

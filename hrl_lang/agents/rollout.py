@@ -1,66 +1,70 @@
-"""Plays whole episodes with a trained policy, for evaluation and for showing."""
+"""The batched driver of a policy: whole episodes side by side, for evaluation and for videos."""
 
-import functools
 from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from hrl_lang import trees
-from hrl_lang.agents.hierarchy import Hierarchy
-from hrl_lang.agents.memory import Memory
-from hrl_lang.agents.network import Network, Params
-from hrl_lang.envs.protocol import Environment, Outcome, State
+from hrl_lang import seeds
+from hrl_lang.agents.policy import Policy, PolicyState
+from hrl_lang.envs.protocol import Environment, Outcome, State, succeeded
+from hrl_lang.envs.worlds import World
+
+BATCH = 128  # Fixed, so that one compilation serves every number of episodes.
+_STEPS_PER_CALL, _AXIS = 8, "episodes"
 
 
-class Decision(struct.PyTreeNode):
-    """One action in each episode of a batch."""
+class Steps(struct.PyTreeNode):
+    """A few motor steps of each episode. Every array is [batch, time, ...]."""
 
-    running: Bool[Array, " batch"]  # Where false, the episode had ended and the rest means nothing.
-    action: Int[Array, "batch action"]
+    running: Bool[Array, "batch time"]  # Where false, the episode had ended and the rest means nothing.
+    state: State  # After the step.
     outcome: Outcome
-    path: State  # The world after each motor step that the action lasted: [batch, steps, ...].
+    success: Bool[Array, "batch time"]  # Whether the episode ended here, in success.
+    spoke: Bool[Array, "batch time"]  # Whether the step began a turn.
+    sentence: Int[Array, "batch time tokens"] | None  # None for a flat agent.
 
 
-class _Episodes(struct.PyTreeNode):
-    state: State
-    memory: Memory
-    running: Bool[Array, " batch"]
-    keys: PRNGKeyArray
+class _Episode(struct.PyTreeNode):
+    world: State
+    policy: PolicyState
+    running: Bool[Array, ""]
 
 
-def play(env: Environment, network: Network, params: Params, level_keys: PRNGKeyArray) -> Iterator[Decision]:
-    """Plays one episode for each key, side by side, sampling from the policy as training does."""
-    episodes = _start(env, network, level_keys)
+def level_keys(world: World, task: str, seed: int, first: int = 0, count: int = BATCH) -> PRNGKeyArray:
+    """The keys of a task's evaluation levels, from number `first` on."""
+    return _fold(seeds.key(seed, seeds.Stream.EVALUATION), world.playable.index(task), np.arange(first, first + count))
+
+
+def play(env: Environment, policy: Policy, level_keys: PRNGKeyArray) -> Iterator[Steps]:
+    """Plays one episode for each key. Each has its own randomness, so it plays the same alone as in any batch."""
+    episodes = _start(env, policy, level_keys)
     while episodes.running.any():
-        episodes, decision = _decide(env, network, params, episodes)
-        yield decision
+        episodes, steps = _advance(env, policy, episodes)
+        yield steps
 
 
-@functools.partial(jax.jit, static_argnames="network")
-def _start(env: Environment, network: Network, level_keys: PRNGKeyArray) -> _Episodes:
-    keys = jax.vmap(lambda key: jax.random.fold_in(key, 2**31 + 1))(level_keys)
-    return _Episodes(
-        jax.vmap(env.start)(level_keys), network.blank_memory(keys.shape), jnp.ones(keys.shape, bool), keys
-    )
+@jax.jit
+def _fold(key: PRNGKeyArray, task: int, numbers: Int[Array, " levels"]) -> PRNGKeyArray:
+    return jax.vmap(lambda number: jax.random.fold_in(jax.random.fold_in(key, task), number))(numbers)
 
 
-@functools.partial(jax.jit, static_argnames="network")
-def _decide(env: Environment, network: Network, params: Params, episodes: _Episodes) -> tuple[_Episodes, Decision]:
-    # Each episode has its own randomness, so it plays the same alone as in any batch.
-    def decide(state: State, memory: Memory, key: PRNGKeyArray) -> tuple:
-        key, action_key = jax.random.split(key)
-        memory, action = network.bind(params).act(memory, env.observe(state), jnp.bool(False), action_key)
-        if isinstance(env, Hierarchy):
-            state, outcome, path = env.follow(state, action)
-        else:
-            state, outcome = env.advance(state, action)
-            path = trees.index(state, None)
-        return state, memory, key, action, outcome, path
+@jax.jit
+def _start(env: Environment, policy: Policy, level_keys: PRNGKeyArray) -> _Episode:
+    return jax.vmap(lambda key: _Episode(env.start(key), policy.start(key), jnp.bool(True)))(level_keys)
 
-    state, memory, keys, action, outcome, path = jax.vmap(decide)(episodes.state, episodes.memory, episodes.keys)
-    return _Episodes(state, memory, episodes.running & ~outcome.last, keys), Decision(
-        episodes.running, action, outcome, path
-    )
+
+@jax.jit
+def _advance(env: Environment, policy: Policy, episodes: _Episode) -> tuple[_Episode, Steps]:
+    def step(episode: _Episode, _: None) -> tuple[_Episode, Steps]:
+        state, action = policy.step(episode.policy, env.observe(episode.world), batch_axis=_AXIS)
+        world, outcome = env.advance(episode.world, action)
+        success = episode.running & outcome.last & succeeded(env, world, outcome)
+        spoke, sentence = (state.turn.taken == 1, state.turn.sentence) if state.turn else (jnp.bool(False), None)
+        record = Steps(episode.running, world, outcome, success, spoke, sentence)
+        return _Episode(world, state, episode.running & ~outcome.last), record
+
+    return jax.vmap(lambda episode: jax.lax.scan(step, episode, length=_STEPS_PER_CALL), axis_name=_AXIS)(episodes)

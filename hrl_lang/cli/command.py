@@ -8,7 +8,7 @@ from pathlib import Path
 from absl import flags
 
 from align.plumbing.commands import Command as Command
-from hrl_lang.errors import InputError
+from hrl_lang.errors import InputError, check_path
 
 
 def define_seed(values: flags.FlagValues) -> None:
@@ -21,9 +21,13 @@ def define_run(values: flags.FlagValues) -> None:
     )
 
 
+def define_env(values: flags.FlagValues) -> None:
+    meaning = "Your own environment, as package.module:name, file.py:name or gymnasium:ID."
+    flags.DEFINE_string("env", None, meaning, flag_values=values)
+
+
 def path_of(text: str) -> Path:
-    # A shell leaves the tilde of `--out=~/run` as it is.
-    return Path(text).expanduser()
+    return check_path("The path", text)  # A shell leaves the tilde of `--out=~/run` as it is.
 
 
 def gif_path(out: str) -> Path:

@@ -7,11 +7,8 @@ from collections.abc import Sequence
 from align.plumbing.commands import Program
 from hrl_lang import compilation
 from hrl_lang.cli import agents, people, recordings, talk
-from hrl_lang.training import config as configs
-from hrl_lang.training import presets
 
 _COMMANDS = agents.COMMANDS | people.COMMANDS | recordings.COMMANDS | talk.COMMANDS
-_COMMANDS["train"] = _COMMANDS["train"]._replace(settings=lambda: configs.flatten(presets.BASE))
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -3,13 +3,14 @@
 from absl import flags
 
 from hrl_lang import progress
-from hrl_lang.cli.command import Command, define_run, path_of
+from hrl_lang.cli.command import Command, define_env, define_run, path_of
 from hrl_lang.errors import InputError
 from hrl_lang.web.settings import DEFAULT_CONSENT, Settings, read_pseudonyms, read_text
 
 
 def _define_serve(values: flags.FlagValues) -> None:
     define_run(values)
+    define_env(values)
     for name, text in {
         "out": "A demonstration set, new or not, to record into. Without it, nothing is recorded.",
         "consent": "A text file that people must agree to. Without it, a short notice of what is stored.",
@@ -19,7 +20,7 @@ def _define_serve(values: flags.FlagValues) -> None:
         flags.DEFINE_string(name, None, text, flag_values=values)
     flags.DEFINE_string("host", "127.0.0.1", "The address to listen on.", flag_values=values)
     flags.DEFINE_integer("port", 8765, "The port; 0 takes any free one.", 0, 65535, flag_values=values)
-    flags.DEFINE_list("tasks", None, "The tasks to draw levels from. Without it, all four.", flag_values=values)
+    flags.DEFINE_list("tasks", None, "The tasks to draw levels from. Without it, the agent's.", flag_values=values)
     flags.DEFINE_integer("time_limit", Settings.time_limit, "Steps in an episode.", 1, 36_000, flag_values=values)
     flags.DEFINE_integer("games", Settings.games, "How many games may run at once.", 1, flag_values=values)
     flags.DEFINE_integer(
@@ -29,6 +30,7 @@ def _define_serve(values: flags.FlagValues) -> None:
 
 def serve(
     run: str | None,
+    env: str | None,
     out: str | None,
     consent: str | None,
     pseudonyms: str | None,
@@ -46,15 +48,16 @@ def serve(
             raise InputError(f"--{flag} is empty; give a path, or leave the flag out.")
         if value and out is None:
             raise InputError(f"--{flag} is for recording; add --out=DIR.")
-    from hrl_lang import envs
-    from hrl_lang.agents.agent import load
+    from hrl_lang import api
+    from hrl_lang.config import EnvConfig
+    from hrl_lang.envs import worlds
     from hrl_lang.web import server
     from hrl_lang.web.guard import Guard
     from hrl_lang.web.venue import Venue
 
     guard = Guard(host, url)
     settings = Settings(
-        tasks=envs.TASKS if tasks is None else tuple(tasks),
+        tasks=tuple(tasks or ()),
         out=None if out is None else path_of(out),
         consent=DEFAULT_CONSENT if consent is None else read_text(path_of(consent)),
         pseudonyms=() if pseudonyms is None else read_pseudonyms(path_of(pseudonyms)),
@@ -63,8 +66,10 @@ def serve(
         seed=seed,
     )
     with server.listen(host, port) as listener:
-        venue = Venue(settings, load(run), "shipped" if run is None else path_of(run).resolve().name)
-        progress.note("Compiling the world and the agent.")
+        # The shipped agent knows only its own world, so in another there is none until one has been trained.
+        agent = None if env is not None and run is None else api.load(run, env)
+        venue = Venue(settings, agent.world if agent else worlds.open_world(EnvConfig(), env), agent, api.name_of(run))
+        progress.note("Compiling the world and its players.")
         venue.warm_up()
 
         def announce() -> None:

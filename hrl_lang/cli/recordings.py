@@ -11,6 +11,7 @@ from hrl_lang.cli.command import Command, define_seed, gif_path, path_of, printa
 from hrl_lang.errors import InputError
 
 _TEST_SHARE = 0.2
+_SIDES = ("train", "test")
 
 
 def _define_list(values: flags.FlagValues) -> None:
@@ -59,8 +60,7 @@ def replay(folder: str, out: str, episode: int) -> None:
 
 def validate(folder: str) -> None:
     """Reads all of a set, and prints every fault in it."""
-    from hrl_lang.demos import batching, curation, store
-    from hrl_lang.demos.frames import Frames
+    from hrl_lang.demos import curation, store
 
     episodes, faults = curation.validate(path_of(folder))
     if faults:
@@ -70,11 +70,8 @@ def validate(folder: str) -> None:
         )
     steps, people = sum(episode.steps for episode in episodes), curation.people_in(episodes)
     print(f"{folder} is sound. Episodes: {len(episodes)}; steps: {steps}; people: {len(people)}.")
-    try:
-        demos = store.load(path_of(folder))
-        batching.check(demos, needs_sentences=isinstance(demos.frames, Frames))
-    except InputError as error:
-        progress.note(f"Warning: it cannot be trained on by itself. {error}")
+    if sum(episode.steps > 0 for episode in episodes) < 2:
+        progress.note("Training needs 2 episodes or more.")
 
 
 def _define_mix(values: flags.FlagValues) -> None:
@@ -88,7 +85,7 @@ def mix(*folders: str, out: str, repeat: int) -> None:
     """Joins sets into a new one, such as people's with the scripts'."""
     from hrl_lang.demos import curation, store
 
-    files.check_unused(path_of(out), "mixture")
+    store.check_free(path_of(out))
     sets = [store.load(path_of(folder)) for folder in folders]
     store.check_alike(sets)
     steps = [sum(episode.steps for episode in demos.episodes) for demos in sets]
@@ -108,8 +105,6 @@ def mix(*folders: str, out: str, repeat: int) -> None:
         share = weight / max(1, sum(weights))
         print(f"{part['set']}: {part['episodes']} episodes x {part['times']}, {share:.1%} of the steps")
     print(f"Wrote {out}")
-    if repeat > 1:
-        progress.note("Training may hold out copies of episodes that it trains on, which flatters its held-out loss.")
 
 
 def _define_split(values: flags.FlagValues) -> None:
@@ -131,7 +126,10 @@ def split(folder: str, out: str, people: list[str] | None, test_share: float | N
     from hrl_lang.web.settings import tidy
 
     seeds.check(seed)
-    files.check_unused(path_of(out), "split")
+    if not any((path_of(out) / side).exists() for side in _SIDES):
+        files.check_unused(path_of(out), "split")
+    for side in _SIDES:
+        store.check_free(path_of(out) / side)
     demos = store.load(path_of(folder))
     if not curation.people_in(demos.episodes):
         raise InputError(f"No person plays in {folder}; give a set that `hrl-lang serve` recorded.")
@@ -140,13 +138,15 @@ def split(folder: str, out: str, people: list[str] | None, test_share: float | N
         if people is None
         else {tidy(name) for name in people}
     )
-    sides = dict(zip(("train", "test"), curation.split(demos.episodes, chosen), strict=True))
+    sides = dict(zip(_SIDES, curation.split(demos.episodes, chosen), strict=True))
     if not all(sides.values()):
         raise InputError("That leaves one side without episodes; name other --people.")
-    casts = []
+    name, casts = path_of(folder).resolve().name, []
+    parts = {
+        side: (curation.in_shards(demos, numbers), {"split": name, "side": side}) for side, numbers in sides.items()
+    }
+    store.save_together({path_of(out) / side: part for side, part in parts.items()})
     for side, numbers in sides.items():
-        source = {"split": path_of(folder).resolve().name, "side": side}
-        store.save(path_of(out) / side, curation.in_shards(demos, numbers), source)
         casts.append(curation.people_in([demos.episodes[number] for number in numbers]))
         print(printable(f"{path_of(out) / side}: {len(numbers)} episodes; people: {', '.join(sorted(casts[-1]))}"))
     if on_both := set.intersection(*casts):

@@ -6,7 +6,7 @@ from typing import Any
 from absl import flags
 
 from hrl_lang import progress
-from hrl_lang.cli.command import Command, define_run, define_seed
+from hrl_lang.cli.command import Command, define_env, define_run, define_seed
 from hrl_lang.errors import InputError
 
 
@@ -21,7 +21,8 @@ def _define_llm(values: flags.FlagValues) -> None:
     flags.DEFINE_string("options", None, options, flag_values=values)
     flags.DEFINE_string("device", "cpu", "Without --url, the PyTorch device.", flag_values=values)
     define_run(values)
-    flags.DEFINE_string("task", None, "The task to play. Without it, all four.", flag_values=values)
+    define_env(values)
+    flags.DEFINE_string("task", None, "The task to play. Without it, all the agent's.", flag_values=values)
     flags.DEFINE_integer("episodes", 5, "How many levels of each task.", lower_bound=1, flag_values=values)
     define_seed(values)
     flags.DEFINE_string("out", None, "A demonstration set, new or not, to add the episodes to.", flag_values=values)
@@ -36,6 +37,7 @@ def talk(
     options: str | None,
     device: str,
     run: str | None,
+    env: str | None,
     task: str | None,
     episodes: int,
     seed: int,
@@ -48,17 +50,17 @@ def talk(
     if out == "":
         raise InputError("--out is empty; give a folder, or leave the flag out.")
     fields = _parse_options(options)
-    from hrl_lang import envs, llm
+    from hrl_lang import llm, seeds
     from hrl_lang.llm import series
 
-    tasks = envs.TASKS if task is None else (task,)
-    series.check(episodes, tasks, seed)  # Before a model is downloaded.
+    seeds.check(seed)
+    _, tasks = series.prepare(run, env, task)  # Before a model is downloaded.
     speaker = (
         llm.HuggingFace(model, device=device)
         if url is None
         else llm.Endpoint(url, model, timeout=timeout, retries=retries, options=fields)
     )
-    result = llm.play(speaker, episodes, tasks=tasks, seed=seed, run=run, out=out)
+    result = llm.play(speaker, episodes, tasks=tasks, seed=seed, run=run, out=out, env=env)
     if out is not None:
         progress.note(f"Added {episodes * len(tasks)} episodes to {out}")
     print(json_format.dumps(result.as_dict()) if json else result.table())

@@ -1,12 +1,14 @@
 """Turns demonstrations into batches for cloning.
 
-Episodes are cut into turns of eight steps and laid end to end. Each slot of a batch reads on from where it
-stopped, so a network's memory can be carried from batch to batch, and no step is spent on padding an episode.
+Episodes are cut into turns and laid end to end. Each slot of a batch reads on from where it stopped, so a network's
+memory can be carried from batch to batch, and no step is spent on padding an episode to a common length.
 A set stays on the host or on disk. Only the next few batches go to the devices, where their observations are drawn.
 """
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -14,17 +16,15 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int, Num, PyTree
 
-from hrl_lang import progress, trees
-from hrl_lang.demos.frames import AnyFrames
+from hrl_lang import trees
+from hrl_lang.config import TurnConfig
+from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations, Episode
-from hrl_lang.envs.keygate.env import KeyGate
-from hrl_lang.envs.keygate.levels import CHAIN
-from hrl_lang.errors import InputError
-from hrl_lang.language import STEPS_PER_SENTENCE
-from hrl_lang.language.tokenizer import END, MAX_TOKENS, Tokenizer
+from hrl_lang.envs.protocol import Environment
+from hrl_lang.language.tokenizer import END, Tokenizer
 
-_HELD_OUT_SHARE = 0.05
-_REWORDINGS_PER_TURN = 2
+_REWORDINGS_PER_SENTENCE = 2
+_FRAMES_AT_ONCE = 4096
 
 
 class Rewordings(struct.PyTreeNode):
@@ -34,146 +34,134 @@ class Rewordings(struct.PyTreeNode):
     reworded: Int[Array, "*pairs tokens"]
 
 
-class Rehearsal(NamedTuple):
-    """Episodes that make up `share` of training, so that a small set does not crowd out what it lacks."""
-
-    demos: Demonstrations
-    share: float
-
-
 class Batch(struct.PyTreeNode):
-    """Time-major. There is one sentence for each turn, and a turn is one step or eight."""
+    """Time-major. Each sentence stands for `time // sentences` steps."""
 
-    observation: PyTree  # With a `world`, the frames from which it draws them.
+    observation: PyTree  # Or `Frames`, from which `observed` draws them.
     first: Bool[Array, "time batch"]
     valid: Bool[Array, "time batch"]
     action: Num[Array, "time batch action"]
-    sentence: Int[Array, "turns batch tokens"]
+    sentence: Int[Array, "sentences batch tokens"]
     rewordings: Rewordings | None = None
-    world: KeyGate | None = None
 
-    def observe(self) -> PyTree:
-        if self.world is None:
-            return self.observation
-        return jax.vmap(jax.vmap(lambda frame: frame.observe(self.world)))(self.observation)
+    def observed(self, env: Environment | None) -> "Batch":
+        if not isinstance(self.observation, Frames):
+            return self
+        return self.replace(observation=jax.vmap(jax.vmap(lambda frame: frame.observe(env)))(self.observation))
 
 
 class Turns(NamedTuple):
     frame: Int[np.ndarray, " turns"]
-    steps: Int[np.ndarray, " turns"]  # Under eight at an episode's end.
+    steps: Int[np.ndarray, " turns"]
     first: Bool[np.ndarray, " turns"]
     sentence: Int[np.ndarray, " turns"]
+
+    def cut(self, longest: int) -> "Turns":
+        """The same steps, in pieces of at most `longest`."""
+        pieces = -(-self.steps // longest)
+        offset = longest * (np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces))
+        frame, steps, first, sentence = (np.repeat(column, pieces) for column in self)
+        return Turns(frame + offset, np.minimum(steps - offset, longest), first & (offset == 0), sentence)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Corpus:
-    world: KeyGate
-    frames: AnyFrames
+    frames: Frames
     sentences: Int[np.ndarray, "sentences tokens"]
     turns: Turns
+    turn: TurnConfig
     rewordings: Rewordings | None = None
-
-    def __len__(self) -> int:
-        return len(self.turns.frame)
 
     def read(self, updates: range, slots: int, steps: int, motor: bool) -> Batch:
         """A batch for each of `updates`, stacked: of motor steps, or of turns whose action is the sentence."""
-        per_turn = STEPS_PER_SENTENCE if motor else 1
-        count = steps // per_turn
+        # A sentence is encoded once for as many steps as never straddle two turns or two batches.
+        span = math.gcd(self.turn.steps, steps) if motor and not self.turn.until_reached else 1
+        table, count = self._pieces(span) if motor else self.turns, steps // span
         read_so_far = (np.array(updates)[:, None] * count + np.arange(count))[..., None]
-        turns = trees.index(self.turns, (read_so_far + np.arange(slots) * len(self) // slots) % len(self))
-        each_step = Turns(*(np.repeat(column, per_turn, axis=1) for column in turns))
-        offset = (np.arange(steps) % per_turn)[:, None]
+        length = len(table.frame)
+        turns = trees.index(table, (read_so_far + np.arange(slots) * length // slots) % length)
+        each_step = Turns(*(np.repeat(column, span, axis=1) for column in turns))
+        offset = (np.arange(steps) % span)[:, None]
         rows = each_step.frame + np.minimum(offset, each_step.steps)
         frames = jax.tree.map(lambda column: np.asarray(column).take(rows, axis=0), self.frames)
-        sentence = self.sentences[turns.sentence]
-        meant = frames.meant_action
-        action = meant.astype(np.int32 if meant.dtype.kind in "iub" else np.float32) if motor else sentence
+        sentence, target = self.sentences[turns.sentence], frames.target_action()
+        action = target.astype(np.int32 if target.dtype.kind in "iub" else np.float32) if motor else sentence
         rewordings = None
         if self.rewordings is not None and motor:
-            at_once = _REWORDINGS_PER_TURN * slots
+            at_once = _REWORDINGS_PER_SENTENCE * slots
             pairs = (at_once * read_so_far + np.arange(at_once)) % len(self.rewordings.plain)
             rewordings = trees.index(self.rewordings, pairs)
         first, valid = each_step.first & (offset == 0), offset < each_step.steps
-        world = self.world.replace(tasks=None)  # Drawing needs none, and every array of a batch has its axes.
-        return Batch(frames, first, valid, action, sentence, rewordings, world)  # type: ignore[arg-type]
+        return Batch(frames, first, valid, action, sentence, rewordings)  # type: ignore[arg-type]
+
+    @functools.cached_property
+    def _pieces(self) -> Callable[[int], Turns]:
+        return functools.cache(self.turns.cut)
 
 
-def setter_sentences(demos: Demonstrations) -> list[str]:
-    return [said.text for episode in demos.episodes for said in episode.utterances if said.role == "setter"]
-
-
-def speaks(demos: Demonstrations) -> bool:
-    return any(text.strip() for text in setter_sentences(demos))
-
-
-def check(demos: Demonstrations, needs_sentences: bool = True) -> None:
-    if sum(episode.steps > 0 for episode in demos.episodes) < 2:
-        raise InputError("Training needs at least 2 demonstrations, since one is held out; collect more.")
-    if needs_sentences and not speaks(demos):
-        raise InputError("The Setter says nothing in these demonstrations; use a set that has sentences.")
-
-
-def split(
+def corpora(
     demos: Demonstrations,
+    selections: Iterable[Iterable[int]],
     tokenizer: Tokenizer,
-    world: KeyGate,
-    rewordings: Sequence[tuple[str, str]] = (),
-    rehearsal: Rehearsal | None = None,
-    chain_share: float = 0.0,
-) -> tuple[Corpus, Corpus]:
-    """A corpus to train on, and one of whole held-out episodes. They share their frames.
+    env: Environment,
+    turn: TurnConfig,
+) -> list[Corpus]:
+    """A corpus for each selection of episodes, in its order. They share their frames."""
+    texts = list(dict.fromkeys(["", *demos.setter_sentences]))
+    numbers, sentences, starts = {text: at for at, text in enumerate(texts)}, tokenizer.encode(texts), demos.starts
+    reached = _reached(demos.frames, sentences, tokenizer, env) if turn.until_reached else None
 
-    `KeyChain` episodes that are less than `chain_share` of the steps are repeated up to it, and none is held out.
-    """
-    check(demos, needs_sentences=False)
-    rng, own = np.random.default_rng(0), len(demos.episodes)
-    demos = Demonstrations.join([demos, rehearsal.demos]) if rehearsal else demos
-    numbers = {text: number for number, text in enumerate(dict.fromkeys(["", *setter_sentences(demos)]))}
-    if too_long := tokenizer.count_too_long(list(numbers)):
-        progress.note(f"Warning: {too_long} sentences are longer than {MAX_TOKENS} tokens; training uses their start.")
-    steps = np.array([episode.steps for episode in demos.episodes])
-    starts = demos.starts.tolist()
-    sentences = tokenizer.encode(list(numbers))
+    def turns_of(number: int) -> list[tuple[int, int, bool, int]]:
+        return _turns(demos.episodes[number], int(starts[number]), numbers, turn.steps, reached)
 
-    def corpus(chosen: np.ndarray, pairs: Rewordings | None) -> Corpus:
-        rows = [row for number in chosen for row in _turns(demos.episodes[number], starts[number], numbers)]
-        frame, steps, first, sentence = np.array(rows).T
-        return Corpus(world, demos.frames, sentences, Turns(frame, steps, first > 0, sentence), pairs)
-
-    def mixed(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
-        """Repeats whichever falls short, so that `second` has `share` of the steps."""
-        ratio = share / (1 - share) * steps[first].sum() / steps[second].sum()
-        sizes = round(len(first) * max(1, 1 / ratio)), round(len(second) * max(1, ratio))
-        return rng.permutation(np.concatenate([np.resize(first, sizes[0]), np.resize(second, sizes[1])]))
-
-    chains = np.array([episode.task == CHAIN for episode in demos.episodes])
-    scarce = chains & (0 < steps[chains].sum() < chain_share * steps.sum())
-    scarce &= np.count_nonzero((steps * ~scarce)[:own]) > 1
-    playable = rng.permutation(np.flatnonzero((steps * ~scarce)[:own]))
-    held_out, trained = np.split(playable, [max(1, round(_HELD_OUT_SHARE * len(playable)))])
-    if rehearsal:
-        trained = mixed(trained, own + np.flatnonzero(~scarce[own:]), rehearsal.share)
-    if scarce.any():
-        trained = mixed(trained, np.flatnonzero(scarce), chain_share)
-    return corpus(trained, _encode(rewordings, tokenizer)), corpus(held_out, None)
+    tables = (
+        np.array([row for number in chosen for row in turns_of(number)]).reshape(-1, 4).T for chosen in selections
+    )
+    return [
+        Corpus(demos.frames, sentences, Turns(frame, steps, first > 0, sentence), turn)
+        for frame, steps, first, sentence in tables
+    ]
 
 
-def _encode(rewordings: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Rewordings | None:
-    if not rewordings:
+def encode_rewordings(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Rewordings | None:
+    if not pairs:
         return None
-    plain, reworded = (tokenizer.encode(sentences) for sentences in zip(*rewordings, strict=True))
+    plain, reworded = (tokenizer.encode(sentences) for sentences in zip(*pairs, strict=True))
     whole = reworded[:, -1] == END  # One that was cut may have lost its point.
     longest = 1 + np.sum(plain != END, axis=1).max()
     return Rewordings(plain[whole, :longest], reworded[whole]) if whole.any() else None  # type: ignore[arg-type]
 
 
-def _turns(episode: Episode, start: int, numbers: dict[str, int]) -> list[tuple[int, int, bool, int]]:
-    """A sentence is heard at the first turn that starts at or after it, and stands until the next."""
-    said = sorted((u for u in episode.utterances if u.role == "setter"), key=lambda u: u.step)
-    heard_at = {-(-u.step // STEPS_PER_SENTENCE) * STEPS_PER_SENTENCE: numbers[u.text] for u in said}
-    rows, sentence = [], numbers[""]
-    for step in range(0, episode.steps, STEPS_PER_SENTENCE):
-        sentence = heard_at.get(step, sentence)
-        rows.append((start + step, min(STEPS_PER_SENTENCE, episode.steps - step), step == 0, sentence))
+def _turns(
+    episode: Episode, start: int, numbers: dict[str, int], longest: int, reached: set[tuple[int, int]] | None
+) -> list[tuple[int, int, bool, int]]:
+    """The rows of `Turns` for one episode. A sentence stands until the next is heard.
+
+    Where turns have one length, it is heard at the first that starts at or after it. Otherwise it starts a turn at
+    once, and so does reaching its sub-goal: `reached` has the frames after which each sentence's is.
+    """
+    grid = longest if reached is None else 1
+    heard_at = {-(-step // grid) * grid: numbers[text] for step, text in episode.transcript}
+    rows, sentence, step = [], numbers[""], 0
+    while step < episode.steps:
+        sentence, end = heard_at.get(step, sentence), min(step + longest, episode.steps)
+        if reached is not None:
+            end = next(
+                (at for at in range(step + 1, end) if at in heard_at or (start + at - 1, sentence) in reached), end
+            )
+        rows.append((start + step, end - step, step == 0, sentence))
+        step = end
     return rows
+
+
+def _reached(frames: Frames, sentences: np.ndarray, tokenizer: Tokenizer, env: Environment) -> set[tuple[int, int]]:
+    """Pairs of a frame and a sentence whose sub-goal the step from that frame reaches."""
+    judge = jax.jit(jax.vmap(lambda before, after: env.subgoals_reached(before.observe(env), after.observe(env))))
+    names = np.all(tokenizer.encode(env.subgoal_sentences)[:, None] == sentences[None], axis=-1)
+    pairs, last = set(), len(frames.reward) - 1
+    for first in range(0, last, _FRAMES_AT_ONCE):
+        rows = np.arange(first, first + _FRAMES_AT_ONCE)
+        before, after = (trees.index(frames, np.minimum(rows + shift, last)) for shift in (0, 1))
+        places, numbers = np.nonzero(np.asarray(judge(before, after)) @ names)
+        pairs |= set(zip(rows[places].tolist(), numbers.tolist(), strict=True))
+    return pairs

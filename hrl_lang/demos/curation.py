@@ -9,10 +9,8 @@ import scipy.cluster.hierarchy
 
 from hrl_lang import trees
 from hrl_lang.demos import store
-from hrl_lang.demos.frames import AnyFrames, Frames
+from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations, Episode
-from hrl_lang.envs.keygate import layout
-from hrl_lang.envs.keygate.scene import NONE
 from hrl_lang.errors import InputError, check_choice
 
 _SHARD_EPISODES = 4096
@@ -81,16 +79,8 @@ def validate(folder: Path) -> tuple[list[Episode], list[str]]:
     return episodes, faults
 
 
-def _faults(episode: Episode, frames: AnyFrames) -> Iterator[str]:
-    if not isinstance(frames, Frames):  # All this is about what the scripts and `serve` record.
-        return
-    if episode.success != frames.reward.any():
-        yield "its success does not match its rewards"
-    if np.any(np.diff(frames.seconds) < 0):
-        yield "its time runs backwards"
-    for name, choices in {"colour": layout.COLOURS, "shape": layout.SHAPES}.items():
-        if getattr(frames, name).min() < NONE or getattr(frames, name).max() >= len(choices):
-            yield f"it has a {name} that the legend lacks"
+def _faults(episode: Episode, frames: Frames) -> Iterator[str]:
+    yield from frames.faults(episode.success)
     if episode.overruler is None and any(said.overrules for said in episode.utterances):
         yield "it has an overruling sentence and no overruler"
     for person in episode.people:

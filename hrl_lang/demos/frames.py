@@ -1,100 +1,144 @@
-"""The per-step columns of a demonstration set: poses for the key and gate tasks, observations for any other."""
+"""The per-step columns of a demonstration set. They hold observations, unless a world registers a compact format."""
 
-import dataclasses
-from collections.abc import Mapping
-from typing import Any
+import pkgutil
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, Num, PyTree
+from jaxtyping import Array, Bool, Float, Num, PyTree
 
-from hrl_lang.envs.keygate import actions
-from hrl_lang.envs.keygate.env import KeyGate
-from hrl_lang.envs.keygate.scene import KINDS, Entities, Scene, avatar_pose, entities_of, scene_of
+from hrl_lang.envs import observations, registry
+from hrl_lang.envs.protocol import BoxSpec, Environment, Spec, State
+from hrl_lang.envs.worlds import World
+from hrl_lang.errors import InputError
 
 _OBSERVATION = "observation"
 
 
-def _column(dtype: type, *shape: int) -> Any:
-    return struct.field(metadata={"dtype": dtype, "shape": shape})
-
-
 class Frames(struct.PyTreeNode):
-    """Moments of play, each with the action taken from it. An episode's final frame has an idle action."""
+    """Moments of play, each with the action taken from it and its reward. An episode's final action is void."""
 
-    seconds: Float[Array, "*frames"] = _column(np.float32)
-    avatar: Float[Array, "*frames 5"] = _column(np.float32, 5)
-    present: Bool[Array, "*frames entities"] = _column(np.bool_, len(KINDS))
-    colour: Int[Array, "*frames entities"] = _column(np.int8, len(KINDS))
-    shape: Int[Array, "*frames entities"] = _column(np.int8, len(KINDS))
-    position: Float[Array, "*frames entities 3"] = _column(np.float16, len(KINDS), 3)
-    angles: Float[Array, "*frames entities 3"] = _column(np.float16, len(KINDS), 3)
-    active: Float[Array, "*frames entities"] = _column(np.float16, len(KINDS))
-    action: Int[Array, "*frames 10"] = _column(np.int8, *actions.SPEC.shape)
-    meant_action: Int[Array, "*frames 10"] = _column(np.int8, *actions.SPEC.shape)
-    reward: Float[Array, "*frames"] = _column(np.float32)
+    LEGEND: ClassVar[dict[str, Any]]  # Says in a set's header what the columns mean.
+
+    seconds: Float[Array, "*frames"]
+    action: Num[Array, "*frames action"]
+    reward: Float[Array, "*frames"]
 
     @classmethod
-    def of(cls, scene: Scene, seconds: Array, action: Array, meant_action: Array, reward: Array) -> "Frames":
-        columns = vars(entities_of(scene)) | {"avatar": avatar_pose(scene), "seconds": seconds}
-        columns |= {"action": action, "meant_action": meant_action, "reward": reward}
-        return cls(**{f.name: jnp.asarray(columns[f.name], f.metadata["dtype"]) for f in dataclasses.fields(cls)})
+    def of(cls, env: Environment, state: State, seconds: Array, action: Array, reward: Array) -> Self:
+        """A single frame. It is jittable."""
+        raise NotImplementedError
 
-    def scene(self) -> Scene:
-        """Of a single frame."""
-        colour, shape = (column.astype(jnp.int32) for column in (self.colour, self.shape))
-        position, angles, active = (column.astype(jnp.float32) for column in (self.position, self.angles, self.active))
-        return scene_of(self.avatar, Entities(self.present, colour, shape, position, angles, active))
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, np.ndarray]) -> Self | None:
+        """The inverse of `columns`. None if they are of another format, and `ValueError` if they are unsound."""
+        raise NotImplementedError
 
-    def observe(self, world: KeyGate) -> PyTree:
-        """Of a single frame."""
-        return world.observe_scene(self.scene())
+    def observe(self, env: Environment) -> PyTree:
+        """Of a single frame. It is jittable."""
+        raise NotImplementedError
 
     def columns(self) -> dict[str, Array]:
         return dict(vars(self))
 
+    def in_stored_order(self) -> list[Array]:
+        """The columns, in the order that the checksum in a run's header takes them."""
+        return [
+            self.seconds,
+            *jax.tree.leaves(self.replace(seconds=None, action=None, reward=None)),
+            self.action,
+            self.reward,
+        ]
 
-class ForeignFrames(struct.PyTreeNode):
-    """Moments in someone else's environment. It has no clock that we know, so `seconds` counts steps."""
-
-    seconds: Float[Array, "*frames"]
-    observation: PyTree
-    action: Num[Array, "*frames action"]
-    reward: Float[Array, "*frames"]
-
-    @property
-    def meant_action(self) -> Num[Array, "*frames action"]:
+    def target_action(self) -> Num[Array, "*frames action"]:
+        """What cloning imitates."""
         return self.action
 
-    def observe(self, world: object) -> PyTree:
+    def fitted(self, world: World, taken: Bool[np.ndarray, " frames"], native: Bool[np.ndarray, " frames"]) -> Self:
+        """In the forms of `world`, or else `InputError`.
+
+        `taken` marks the frames whose action is not void, and `native` those whose action is as the user gave it.
+        """
+        if format_of(world) is not type(self):
+            raise InputError("These demonstrations are of the built-in tasks; drop --env, or give a set of yours.")
+        return self
+
+    def replay(self) -> tuple[Environment, State] | None:
+        """An environment and a batch of states that it can draw, if the frames hold enough for that."""
+        return None
+
+    def faults(self, success: bool) -> Iterator[str]:
+        """What contradicts itself in the frames of one episode."""
+        if np.any(np.diff(self.seconds) < 0):
+            yield "its time runs backwards"
+
+
+class Observations(Frames):
+    """The format that any environment has."""
+
+    LEGEND: ClassVar[dict[str, Any]] = {"world": "foreign"}
+
+    observation: PyTree
+
+    @classmethod
+    def of(cls, env: Environment, state: State, seconds: Array, action: Array, reward: Array) -> Self:
+        return cls(jnp.float32(seconds), action, jnp.float32(reward), observations.flat(env.observe(state)))
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Any]) -> Self | None:
+        parts = {name.partition("/")[2]: part for name, part in columns.items() if name.split("/")[0] == _OBSERVATION}
+        return cls(columns["seconds"], columns["action"], columns["reward"], parts.get("", parts)) if parts else None
+
+    def observe(self, env: Environment) -> PyTree:
         return self.observation
 
     def columns(self) -> dict[str, Array]:
         columns = dict(vars(self))
-        if isinstance(self.observation, dict):
-            columns |= {f"{_OBSERVATION}/{name}": part for name, part in columns.pop(_OBSERVATION).items()}
-        return columns
+        parts = observations.named(columns.pop(_OBSERVATION))
+        return columns | {f"{_OBSERVATION}/{name}" if name else _OBSERVATION: part for name, part in parts.items()}
+
+    def fitted(self, world: World, taken: Bool[np.ndarray, " frames"], native: Bool[np.ndarray, " frames"]) -> Self:
+        env, action = world.make(), np.asarray(self.action)
+        try:
+            observation = env.import_observations(observations.named(self.observation))
+        except ValueError as error:
+            raise InputError(f"The demonstrations observe {error}; name their own environment with --env.") from error
+        if action.shape[1:] == (spec := env.action_spec).shape:
+            action = np.where((taken & native)[:, None], env.import_actions(action), action)
+        if not _fits(action[taken], spec):
+            raise InputError(f"The demonstrations have actions that do not fit the environment's {spec}; mend them.")
+        action = action.astype(np.float32 if isinstance(spec, BoxSpec) else np.int32)
+        return self.replace(observation=observation, action=action)
 
 
-AnyFrames = Frames | ForeignFrames
+def _fits(actions: np.ndarray, spec: Spec) -> bool:
+    if actions.shape[1:] != spec.shape:
+        return False
+    if isinstance(spec, BoxSpec):
+        return bool(np.all((actions >= np.array(spec.low, np.float32)) & (actions <= np.array(spec.high, np.float32))))
+    return actions.dtype.kind == "i" and bool(np.all((actions >= 0) & (actions < spec.sizes)))
 
 
-def from_columns(columns: Mapping[str, Any], count: int) -> AnyFrames:
-    """The inverse of `columns`, for `count` frames. It raises `ValueError` or `KeyError` where they are unsound."""
+def format_of(world: World) -> type[Frames]:
+    return pkgutil.resolve_name(world.frames) if world.frames else Observations
+
+
+def formats() -> Iterator[type[Frames]]:
+    yield Observations
+    yield from (pkgutil.resolve_name(entry.frames) for entry in registry.WORLDS.values() if entry.frames)
+
+
+def from_columns(columns: Mapping[str, np.ndarray], count: int) -> Frames:
+    """The inverse of `Frames.columns`, for `count` frames. Unsound columns raise `ValueError` or `KeyError`."""
     for name, column in columns.items():
         if column.shape[:1] != (count,):
             raise ValueError(f"{name} is {column.dtype} {column.shape}, which does not fit its episodes")
         if not np.isfinite(column).all():
             raise ValueError(f"{name} is not finite")
-    parts = {name.partition("/")[2]: part for name, part in columns.items() if name.startswith(f"{_OBSERVATION}/")}
-    if parts or _OBSERVATION in columns:
-        return ForeignFrames(columns["seconds"], parts or columns[_OBSERVATION], columns["action"], columns["reward"])
-    for field in dataclasses.fields(Frames):
-        column = columns[field.name]
-        if column.shape[1:] != field.metadata["shape"] or column.dtype != field.metadata["dtype"]:
-            raise ValueError(f"{field.name} is {column.dtype} {column.shape}, which does not fit its episodes")
-    for name in ("action", "meant_action"):
-        if np.any((columns[name] < 0) | (columns[name] >= actions.SPEC.sizes)):
-            raise ValueError(f"{name} has a bin out of range")
-    return Frames(**{field.name: columns[field.name] for field in dataclasses.fields(Frames)})
+    for kind in formats():
+        if (frames := kind.from_columns(columns)) is not None:
+            return frames
+    raise ValueError("it has no observations")

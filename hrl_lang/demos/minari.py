@@ -17,11 +17,10 @@ from jaxtyping import PyTree
 from align.plumbing.extras import needs_extra
 from align.plumbing.minari import Source, observation_at, stored_episodes
 from hrl_lang import trees
-from hrl_lang.demos import foreign, store
-from hrl_lang.demos.frames import AnyFrames, ForeignFrames, from_columns
+from hrl_lang.demos import importing, store
+from hrl_lang.demos.frames import Frames, Observations, from_columns
 from hrl_lang.demos.store import Demonstrations, Episode, Player
-from hrl_lang.envs.keygate import actions
-from hrl_lang.envs.keygate.env import KeyGate
+from hrl_lang.envs.protocol import ActionSpec, Environment
 from hrl_lang.errors import InputError
 
 with needs_extra("minari"):
@@ -37,8 +36,8 @@ _SENTENCE, _EXACT = "sentence", "hrl_lang"
 _CHUNK = 64
 
 
-def export(folder: Path, dataset_id: str, world: KeyGate) -> int:
-    """Writes a local Minari data set, and gives its number of episodes. `world` draws key and gate observations."""
+def export(folder: Path, dataset_id: str, env: Environment) -> int:
+    """Writes a local Minari data set, and gives its number of episodes. `env` draws those of compact frames."""
     try:
         parse_dataset_id(dataset_id)
     except (TypeError, ValueError):
@@ -49,7 +48,7 @@ def export(folder: Path, dataset_id: str, world: KeyGate) -> int:
     if not all(episode.steps for episode in demos.episodes):
         raise InputError(f"{folder} has an episode without a step, which Minari cannot hold.")
     buffers = (
-        _buffer(episode, trees.index(demos.frames, slice(start, end)), world)
+        _buffer(episode, trees.index(demos.frames, slice(start, end)), env)
         for episode, (start, end) in zip(demos.episodes, itertools.pairwise(demos.starts), strict=True)
     )
     first = next(buffers)
@@ -57,7 +56,7 @@ def export(folder: Path, dataset_id: str, world: KeyGate) -> int:
         minari.create_dataset_from_buffers(
             dataset_id,
             itertools.chain([first], buffers),
-            action_space=_action_space(demos.frames),
+            action_space=_action_space(demos.frames, env),
             observation_space=_box(first.observations),
             algorithm_name=", ".join(sorted({episode.solver.kind for episode in demos.episodes})),
             jpeg_encoding=False,
@@ -70,21 +69,20 @@ def import_(dataset: Source, folder: Path, played_by: str | None) -> None:
     singles = (
         _restore(stored, source, played_by, number) for number, (source, stored) in enumerate(stored_episodes(dataset))
     )
-    store.save(folder, foreign.in_shards(singles), {"minari": Path(str(dataset)).name})
+    store.save(folder, importing.in_shards(singles), {"minari": Path(str(dataset)).name})
 
 
-def _buffer(episode: Episode, frames: AnyFrames, world: KeyGate) -> EpisodeBuffer:
+def _buffer(episode: Episode, frames: Frames, env: Environment) -> EpisodeBuffer:
     sentences = [""] * (episode.steps + 1)
-    for said in sorted(episode.utterances, key=lambda said: said.step):
-        if said.role == "setter":
-            sentences[said.step] = said.text.replace("\0", "")  # HDF5 cannot hold it.
+    for step, text in episode.transcript:
+        sentences[step] = text.replace("\0", "")  # HDF5 cannot hold it.
     # Minari's infos have a value for each observation, and HDF5 would read "/" in a name as a folder.
     record = [store.episodes_to_json([episode]), *[""] * episode.steps]
     columns = {name.replace("/", "|"): np.asarray(column) for name, column in frames.columns().items()}
     ended = episode.success if episode.terminated is None else episode.terminated
     last = np.arange(episode.steps) == episode.steps - 1
     return EpisodeBuffer(
-        observations=_renamed(_observations(frames, world)),
+        observations=_renamed(_observations(frames, env)),
         actions=np.asarray(frames.action[:-1], np.float32 if frames.action.dtype.kind == "f" else np.int32),
         rewards=frames.reward[:-1].tolist(),
         terminations=(last & ended).tolist(),
@@ -97,15 +95,15 @@ def _renamed(observation: PyTree) -> PyTree:
     return {k.replace("/", "|"): v for k, v in observation.items()} if isinstance(observation, dict) else observation
 
 
-_observe = jax.jit(jax.vmap(lambda frame, world: frame.observe(world), (0, None)))
+_observe = jax.jit(jax.vmap(lambda frame, env: frame.observe(env), (0, None)))
 
 
-def _observations(frames: AnyFrames, world: KeyGate) -> PyTree:
-    if isinstance(frames, ForeignFrames):
+def _observations(frames: Frames, env: Environment) -> PyTree:
+    if isinstance(frames, Observations):
         return frames.observation
     count = len(frames.reward)
     chunks = (np.minimum(np.arange(first, first + _CHUNK), count - 1) for first in range(0, count, _CHUNK))
-    parts = [_observe(trees.index(frames, rows), world) for rows in chunks]
+    parts = [_observe(trees.index(frames, rows), env) for rows in chunks]
     return jax.tree.map(lambda *columns: np.concatenate(columns)[:count], *parts)
 
 
@@ -118,12 +116,14 @@ def _box(column: PyTree) -> spaces.Space:
     return spaces.Box(low, high, column.shape[1:], column.dtype)
 
 
-def _action_space(frames: AnyFrames) -> spaces.Space:
-    if not isinstance(frames, ForeignFrames):
-        return spaces.MultiDiscrete(list(actions.SPEC.sizes), np.int32)
+def _action_space(frames: Frames, env: Environment) -> spaces.Space:
+    if not isinstance(frames, Observations) and isinstance(env.action_spec, ActionSpec):
+        return spaces.MultiDiscrete(list(env.action_spec.sizes), np.int32)
     # A set does not know its environment's bounds.
     action = np.asarray(frames.action)
-    return _box(action) if action.dtype.kind == "f" else spaces.MultiDiscrete(action.max(0) + 1, np.int32)
+    if action.dtype.kind == "f":
+        return _box(action)
+    return spaces.MultiDiscrete(np.ptp(action, axis=0) + 1, np.int32, start=action.min(0))
 
 
 def _restore(
@@ -135,17 +135,17 @@ def _restore(
         columns = {name.replace("|", "/"): column for name, column in exact["frames"].items()}
         return Demonstrations(episodes, from_columns(columns, episodes[0].steps + 1))
     if played_by is None:
-        raise InputError(f"Say who played the data set, with --played_by={'|'.join(foreign.PLAYERS)}.")
+        raise InputError(f"Say who played the data set, with --played_by={'|'.join(importing.PLAYERS)}.")
     steps = range(len(stored) + 1)
     seen = [adapted.from_observation(dataset.observation_space, observation_at(stored.observations, t)) for t in steps]
-    episode = foreign.Demonstration(
-        jax.tree.map(lambda *rows: np.stack(rows), *seen),
+    episode = importing.Demonstration(
+        seen,
         [adapted.from_action(dataset.action_space, action) for action in stored.actions],
         stored.rewards,
         dict(_sentences(infos.get(_SENTENCE, [])[: len(stored)])),
         bool(stored.terminations[-1]),
     )
-    return foreign.convert(episode, number, Player(played_by))
+    return importing.convert(episode, number, Player(played_by))
 
 
 def _sentences(column: Any) -> Iterator[tuple[int, str]]:

@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,23 +18,14 @@ from jaxtyping import Int
 
 from hrl_lang import files
 from hrl_lang.demos import spool
-from hrl_lang.demos.frames import AnyFrames, ForeignFrames, from_columns
-from hrl_lang.envs.keygate import actions, layout
-from hrl_lang.envs.keygate.scene import KINDS, Kind
+from hrl_lang.demos.frames import Frames, formats, from_columns
+from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
 
 VERSION = 1
 HEADER = "demos.json"
 _WHAT = "demonstration set"
 _LOCK, _LOCK_SECONDS = "demos.lock", 30
-_LEGEND = {
-    "world": "keygate",
-    "entities": [Kind(kind).name.lower() for kind in KINDS],
-    "colours": list(layout.COLOURS),
-    "shapes": list(layout.SHAPES),
-    "actions": dict(zip(actions.Controls._fields, actions.SPEC.sizes, strict=True)),
-}
-_FOREIGN_LEGEND = {"world": "foreign"}
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -55,7 +48,7 @@ class Player:
 @dataclasses.dataclass(frozen=True, slots=True)
 class Episode:
     task: str
-    goal: str  # "apple" or "errands".
+    goal: str  # The name of one of the briefing's goals, or empty.
     steps: int  # It has one frame more.
     success: bool
     setter: Player
@@ -63,6 +56,12 @@ class Episode:
     utterances: tuple[Utterance, ...]
     overruler: Player | None = None  # A person who took over from the Setter for part of the episode.
     terminated: bool | None = None  # Whether the task ended, and not the clock. Where None, only success ends it.
+    native_actions: bool = False  # Whether the actions are as the user gave them, and not yet the protocol's.
+
+    @property
+    def transcript(self) -> list[tuple[int, str]]:
+        """The Setter's sentences in order, each with its step."""
+        return sorted(((said.step, said.text) for said in self.utterances if said.role == "setter"), key=itemgetter(0))
 
     @property
     def people(self) -> list[Player]:
@@ -75,12 +74,31 @@ class Demonstrations:
     """Episodes, and their frames end to end."""
 
     episodes: Sequence[Episode]
-    frames: AnyFrames
+    frames: Frames
 
     @property
     def starts(self) -> Int[np.ndarray, " episodes+1"]:
         """Each episode's first frame, and then the number of frames."""
         return np.cumsum([0, *(episode.steps + 1 for episode in self.episodes)])
+
+    @property
+    def setter_sentences(self) -> list[str]:
+        return [said.text for episode in self.episodes for said in episode.utterances if said.role == "setter"]
+
+    @property
+    def has_sentences(self) -> bool:
+        return any(text.strip() for text in self.setter_sentences)
+
+    def fitted(self, world: World) -> "Demonstrations":
+        """With observations and actions in the forms of `world`, or else `InputError`."""
+        starts = self.starts
+        taken = ~np.isin(np.arange(starts[-1]), starts[1:] - 1)
+        native = np.repeat([episode.native_actions for episode in self.episodes], np.diff(starts))
+        return Demonstrations(self.episodes, self.frames.fitted(world, taken, native))
+
+    def check_trainable(self) -> None:
+        if sum(episode.steps > 0 for episode in self.episodes) < 2:
+            raise InputError("Training needs at least 2 demonstrations, since one is held out; collect more.")
 
     @classmethod
     def join(cls, parts: Iterable["Demonstrations"]) -> "Demonstrations":
@@ -100,22 +118,30 @@ class Demonstrations:
 
 
 def check_alike(sets: Sequence[Demonstrations]) -> None:
-    layouts = {frozenset((name, c.dtype, c.shape[1:]) for name, c in one.frames.columns().items()) for one in sets}
-    if len(layouts) > 1:
+    if any(_layout(one.frames) != _layout(sets[0].frames) for one in sets):
         raise InputError("These episodes differ in their observations or actions; a set holds one environment's.")
 
 
 def save(folder: Path, shards: Iterable[Demonstrations], source: dict[str, Any]) -> None:
-    """Writes a new set. The header follows each shard, so an interrupted set opens with the shards it has."""
-    files.check_unused(folder, _WHAT)
-    folder.mkdir(parents=True, exist_ok=True)
-    names: list[str] = []
-    for shard in shards:
-        names.append(_next_name(names))
-        _write_shard(folder / names[-1], shard)
-        _write_header(folder, source, names, isinstance(shard.frames, ForeignFrames))
-    if not names:
-        raise InputError(f"There are no episodes to write to {folder}; give one or more.")
+    save_together({folder: (shards, source)})
+
+
+def save_together(sets: Mapping[Path, tuple[Iterable[Demonstrations], dict[str, Any]]]) -> None:
+    """Writes new sets from their shards and notes. Until all are whole none opens, and a retry replaces them."""
+    with contextlib.ExitStack() as stack:
+        headers = {folder: _write_unfinished(folder, *content, stack) for folder, content in sets.items()}
+        for folder, header in headers.items():
+            _write_header(folder, header)
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / HEADER).exists() and not _is_unfinished(folder)
+
+
+def check_free(folder: Path) -> None:
+    """Raises unless a new set can be written there."""
+    if not _is_unfinished(folder):
+        files.check_unused(folder, _WHAT, but=_LOCK)
 
 
 def append(folder: Path, shard: Demonstrations, source: dict[str, Any]) -> None:
@@ -123,18 +149,22 @@ def append(folder: Path, shard: Demonstrations, source: dict[str, Any]) -> None:
 
     Several processes may append to one set at once, and any of them may be killed at any moment.
     """
-    with _growing(folder, source) as header:
-        names = [*header["shards"], _next_name(header["shards"])]
-        _write_shard(folder / names[-1], shard)
+    with _growing(folder, source, shard.frames) as header:
+        header["shards"].append(_next_name(header["shards"]))
+        _write_shard(folder / header["shards"][-1], shard)
         # Readers count the shard even so, and a caller who tried again would add it twice.
         with contextlib.suppress(OSError):
-            _write_header(folder, header["source"], names)
+            _write_header(folder, header)
 
 
-def prepare(folder: Path, source: dict[str, Any]) -> None:
-    """Raises now what `append` would raise later, and starts an empty set if `folder` has none."""
-    with _growing(folder, source) as header:
-        _write_header(folder, header["source"], header["shards"])
+def prepare(folder: Path, source: dict[str, Any], like: Frames) -> int:
+    """Raises now what appending such frames would raise later, and starts an empty set if `folder` has none.
+
+    Gives the number that the next shard will have.
+    """
+    with _growing(folder, source, like) as header:
+        _write_header(folder, header)
+        return _next_number(header["shards"])
 
 
 def load(folder: Path) -> Demonstrations:
@@ -147,48 +177,106 @@ def shard_paths(folder: Path) -> list[Path]:
     raise InputError(f"{folder} has no episodes yet; record some, or give another set.")
 
 
+def _write_unfinished(
+    folder: Path, shards: Iterable[Demonstrations], source: dict[str, Any], stack: contextlib.ExitStack
+) -> dict[str, Any]:
+    """Writes the shards, and gives the header that will finish the set. It stays locked until `stack` closes."""
+    check_free(folder)
+    if (first := next(shards := iter(shards), None)) is None:
+        raise InputError(f"There are no episodes to write to {folder}; give one or more.")
+    stack.enter_context(_locked(folder, seconds=0))
+    check_free(folder)  # Another writer may have come first.
+    header = _new_header(source, first.frames)
+    _write_header(folder, header | {"unfinished": True})
+    for stale in folder.glob("shard-*.npz"):
+        stale.unlink()
+    for shard in itertools.chain([first], shards):
+        check_alike([first, shard])
+        header["shards"].append(_next_name(header["shards"]))
+        _write_shard(folder / header["shards"][-1], shard)
+    return header
+
+
 @contextlib.contextmanager
-def _growing(folder: Path, source: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The header of a set that nobody else changes meanwhile. The system frees the lock of a killed process."""
+def _locked(folder: Path, seconds: float) -> Iterator[None]:
+    """The system frees the lock of a killed process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / _LOCK).acquire(timeout=seconds)
+    except filelock.Timeout:
+        raise InputError(f"Another process is writing to {folder}; wait for it, or give another folder.") from None
+    with lock:
+        yield
+
+
+@contextlib.contextmanager
+def _growing(folder: Path, source: dict[str, Any], like: Frames) -> Iterator[dict[str, Any]]:
+    """The header of a set that nobody else changes meanwhile, and that can take frames `like` these."""
     try:
         files.check_unused(folder, _WHAT)
     except InputError:
         # Asked afterwards, since another writer may be starting the set at this very moment.
         if not any((folder / name).exists() for name in (_LOCK, HEADER)):
             raise
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(folder / _LOCK, timeout=_LOCK_SECONDS):
-            if not (folder / HEADER).exists():
-                _write_header(folder, source, [])
-            if (header := _read_header(folder))["legend"] != _LEGEND:
-                raise InputError(f"{folder} holds another environment's episodes; give a new folder.")
-            yield header
-    except filelock.Timeout as error:
-        raise InputError(f"Another process has held {folder / _LOCK} for {_LOCK_SECONDS} s; end it.") from error
+    with _locked(folder, _LOCK_SECONDS):
+        if not (folder / HEADER).exists():
+            _write_header(folder, _new_header(source, like))
+        header = _read_header(folder)
+        # An empty set takes any columns, and a header of the first release does not list them.
+        held = header["shards"] and (header["columns"] or _layout(read_shard(folder / header["shards"][-1]).frames))
+        if held and held != _layout(like):
+            raise InputError(f"{folder} holds another environment's episodes; give a new folder.")
+        yield header | {"legend": like.LEGEND, "columns": _layout(like)}
+
+
+def _layout(frames: Frames) -> dict[str, str]:
+    return {name: f"{column.dtype}{list(column.shape[1:])}" for name, column in frames.columns().items()}
+
+
+def _new_header(source: dict[str, Any], like: Frames) -> dict[str, Any]:
+    return {"legend": like.LEGEND, "columns": _layout(like), "source": source, "shards": []}
+
+
+def _is_unfinished(folder: Path) -> bool:
+    with contextlib.suppress(InputError):
+        return bool(_stored_header(folder).get("unfinished"))
+    return False
+
+
+def _stored_header(folder: Path) -> dict[str, Any]:
+    return files.read_header(folder / HEADER, _WHAT, VERSION, "make one with `hrl-lang collect`")
 
 
 def _read_header(folder: Path) -> dict[str, Any]:
-    header = files.read_header(folder / HEADER, _WHAT, VERSION, "make one with `hrl-lang collect`")
+    header = _stored_header(folder)
+    if header.get("unfinished"):
+        raise InputError(f"{folder} was cut short, or is still being written; repeat the command that makes it.")
     with files.reading(folder / HEADER):
-        if header["legend"] not in (_LEGEND, _FOREIGN_LEGEND):
+        if not any(header["legend"] == kind.LEGEND for kind in formats()):
             raise InputError(f"{folder} records other entities or actions than this world has; collect a new set.")
         names = [Path(name).name for name in header["shards"]]
         # A writer that was killed between a shard and the header left that shard whole, but unlisted.
         while (folder / (name := _next_name(names))).exists():
             names.append(name)
-        return {"legend": header["legend"], "source": header["source"], "shards": names}
+        return {
+            "legend": header["legend"],
+            "columns": header.get("columns"),
+            "source": header["source"],
+            "shards": names,
+        }
 
 
-def _write_header(folder: Path, source: dict[str, Any], names: list[str], foreign: bool = False) -> None:
-    legend = _FOREIGN_LEGEND if foreign else _LEGEND
-    files.write_header(folder / HEADER, _WHAT, VERSION, {"legend": legend, "source": source, "shards": names})
+def _write_header(folder: Path, header: dict[str, Any]) -> None:
+    files.write_header(folder / HEADER, _WHAT, VERSION, header)
+
+
+def _next_number(names: list[str]) -> int:
+    """Follows the highest number and not the count, since a damaged shard may have been struck from the list."""
+    return 1 + max((int(match[1]) for name in names if (match := re.fullmatch(r"shard-(\d+)\.npz", name))), default=-1)
 
 
 def _next_name(names: list[str]) -> str:
-    """Follows the highest number and not the count, since a damaged shard may have been struck from the list."""
-    numbers = (int(match[1]) for name in names if (match := re.fullmatch(r"shard-(\d+)\.npz", name)))
-    return f"shard-{max(numbers, default=-1) + 1:05d}.npz"
+    return f"shard-{_next_number(names):05d}.npz"
 
 
 def _write_shard(path: Path, shard: Demonstrations) -> None:
@@ -229,6 +317,7 @@ def _parse_episode(record: dict[str, Any]) -> Episode:
         **players,
         utterances=utterances,
         terminated=record.get("terminated"),
+        native_actions=record.get("native_actions", False),
     )
     if files.checked(episode).steps < 0 or not all(0 <= said.step <= episode.steps for said in utterances):
         raise ValueError("an utterance lies outside its episode")

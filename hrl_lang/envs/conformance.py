@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
+from hrl_lang.envs import observations
 from hrl_lang.envs.mission import MISSION, MISSION_WORDS
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Environment, Outcome, TimeStep, no_outcome
-from hrl_lang.envs.wrappers import AutoReset, limited
+from hrl_lang.envs.wrappers import AutoReset
 from hrl_lang.errors import InputError
 
 _EPISODES = 4
@@ -62,6 +63,14 @@ def check_types(env: Environment) -> None:
     if not isinstance(outcome, Outcome) or _types(outcome) != _types(no_outcome()):
         raise InputError(f"advance must give the state and {_types(no_outcome())}, not {_types(outcome)}.")
     _check_observation(observation)
+    with _naming("is_success"):
+        verdict = jax.eval_shape(lambda env, state: env.is_success(state), env, state)
+    if verdict is not None and getattr(verdict, "shape", None) != ():
+        raise InputError(f"is_success must give one bool, not {_types(verdict)}.")
+    with _naming("subgoals_reached"):
+        reached = jax.eval_shape(lambda env, seen: env.subgoals_reached(seen, seen), env, observation)
+    if _types(reached) != f"bool[{len(env.subgoal_sentences)}]":
+        raise InputError(f"subgoals_reached must give a bool for each of subgoal_sentences, not {_types(reached)}.")
 
 
 def _check_action_spec(spec: object) -> None:
@@ -77,9 +86,7 @@ def _check_action_spec(spec: object) -> None:
 
 
 def _check_observation(observation: PyTree) -> None:
-    parts = observation if isinstance(observation, dict) else {"": observation}
-    if not all(isinstance(name, str) and isinstance(part, jax.ShapeDtypeStruct) for name, part in parts.items()):
-        raise InputError(f"An observation must be an array or a flat dict of arrays, not {_types(observation)}.")
+    parts = observations.named(observation)
     if not parts.keys() - {MISSION}:
         raise InputError("The observation has nothing for the low level to see; add an array.")
     if MISSION in parts and (parts[MISSION].shape, parts[MISSION].dtype) != ((MISSION_WORDS,), jnp.int32):
@@ -88,7 +95,7 @@ def _check_observation(observation: PyTree) -> None:
 
 def _play(env: Environment, key: PRNGKeyArray, steps: int) -> TimeStep:
     start_key, key = jax.random.split(key)
-    endless = AutoReset(limited(env, steps))  # As in training.
+    endless = AutoReset(env.with_time_limit(steps))  # As in training.
     actions = jax.vmap(env.sample_action)(jax.random.split(key, steps))
     return jax.lax.scan(endless.step, endless.start(start_key), actions)[1]
 

@@ -1,6 +1,7 @@
 """Tells one environment from another, so that a run is never resumed on a different task."""
 
 import dataclasses
+import functools
 import zlib
 from typing import Any
 
@@ -15,19 +16,33 @@ def name_of(env: Environment) -> str:
     return str(getattr(env, "label", type(env).__name__))
 
 
-def checksum(env: Environment) -> int:
-    """Of its settings and arrays. Code is not covered."""
-    return zlib.crc32(repr(_settings(env)).encode())
+def checksums(env: Environment) -> dict[str, int]:
+    """Of its settings and arrays, for a run's header. Code is not covered.
+
+    The fingerprint also covers the classes within it and what an adapter wraps. Runs of format 1 have only the other.
+    """
+    kinds = {"env_checksum": False, "env_fingerprint": True}
+    return {name: zlib.crc32(repr(_summary(env, thorough)).encode()) for name, thorough in kinds.items()}
 
 
-def _settings(value: Any) -> Any:
+def _summary(value: Any, thorough: bool) -> Any:
+    summary = functools.partial(_summary, thorough=thorough)
     if dataclasses.is_dataclass(value):
-        return {field.name: _settings(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        fields = {field.name: summary(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return [type(value).__name__, fields] if thorough else fields
     if isinstance(value, dict):
-        return {str(key): _settings(part) for key, part in value.items()}
+        return {str(key): summary(part) for key, part in value.items()}
     if isinstance(value, tuple | list):
-        return [_settings(part) for part in value]
+        return [summary(part) for part in value]
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
         return zlib.crc32(np.asarray(jax.random.key_data(value) if is_key else value).tobytes())  # type: ignore[arg-type]
-    return value if isinstance(value, str | int | float | None) else type(value).__name__
+    if isinstance(value, str | int | float | None):
+        return value
+    if not thorough:
+        return type(value).__name__
+    if hasattr(value, "fingerprint"):
+        return summary(value.fingerprint())
+    # Another library's environment, or a function.
+    plain = {name: part for name, part in getattr(value, "__dict__", {}).items() if isinstance(part, str | int | float)}
+    return [getattr(value, "__name__", type(value).__name__), plain]

@@ -1,4 +1,4 @@
-"""Opens a user's environment from its import path."""
+"""Opens a user's environment from its import path, its Gymnasium id or its registered name."""
 
 import importlib
 import importlib.util
@@ -7,24 +7,39 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from hrl_lang.envs import conformance
+from hrl_lang.envs import conformance, registry
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError
 
+_GYMNASIUM = "gymnasium:"
+
 
 def resolve(source: Environment | str) -> Environment:
-    """`source` is an environment, or "package.module:name" or "file.py:name" of one or of a callable that makes one."""
-    env = _import(source) if isinstance(source, str) else source
+    """`source` is an environment, a registered task, "gymnasium:ID", or an import path.
+
+    That is "package.module:name" or "file.py:name", of an environment or of a callable that makes one.
+    """
+    env = _open(source) if isinstance(source, str) else source
     if isinstance(env, type):
         raise InputError(f"{env.__name__} is a class; give an instance, as in {env.__name__}().")
     conformance.check_types(env)
     return env
 
 
+def _open(name: str) -> Environment:
+    if name in registry.ALL_TASKS:
+        return registry.make(name)
+    if name.startswith(_GYMNASIUM):
+        from hrl_lang.envs.adapters.hosted import from_gymnasium  # Gymnasium is an optional extra.
+
+        return from_gymnasium(name.removeprefix(_GYMNASIUM))
+    return _import(name)
+
+
 def _import(path: str) -> Environment:
     where, _, name = path.rpartition(":")
     if not where or not name.isidentifier():
-        raise InputError(f"{path!r} is not an import path; write it as package.module:name or file.py:name.")
+        raise InputError(f"{path!r} is not an import path; write package.module:name, file.py:name or gymnasium:ID.")
     try:
         found = getattr(_module(where), name)
         return found if isinstance(found, Environment) else found()

@@ -6,10 +6,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Num, PRNGKeyArray, PyTree, UInt8
+
+from hrl_lang.envs import observations
+from hrl_lang.envs.interface import Briefing, Controls, Status
 
 State = Any
+Picture = UInt8[ArrayLike, "height width 3"]
 
 
 class Outcome(struct.PyTreeNode):
@@ -22,6 +27,11 @@ class Outcome(struct.PyTreeNode):
     @property
     def last(self) -> Bool[Array, "..."]:
         return self.terminated | self.truncated
+
+    @property
+    def won(self) -> Bool[Array, "..."]:
+        """The usual meaning of success: the task ended on a positive reward."""
+        return self.terminated & (self.reward > 0)
 
 
 class TimeStep(Outcome):
@@ -47,6 +57,14 @@ class ActionSpec:
     def sample(self, key: PRNGKeyArray) -> Int[Array, " action"]:
         return jax.random.randint(key, self.shape, 0, jnp.array(self.sizes), jnp.int32)
 
+    def controls(self) -> Controls:
+        if len(self.sizes) == 1:
+            return Controls.of([(f"action {value}", 0, value) for value in range(self.sizes[0])])
+        choices = [
+            (f"entry {at}: {value}", at, value) for at, size in enumerate(self.sizes) for value in range(1, size)
+        ]
+        return Controls.of(choices, idle=(0,) * len(self.sizes))
+
 
 @dataclasses.dataclass(frozen=True)
 class BoxSpec:
@@ -61,6 +79,11 @@ class BoxSpec:
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " action"]:
         return jax.random.uniform(key, self.shape, jnp.float32, jnp.array(self.low), jnp.array(self.high))
+
+    def controls(self) -> Controls:
+        bounds = list(zip(self.low, self.high, strict=True))
+        choices = [(f"entry {at}: {value:g}", at, value) for at, pair in enumerate(bounds) for value in pair]
+        return Controls.of(choices, idle=tuple((low + high) / 2 for low, high in bounds))
 
 
 Spec = ActionSpec | BoxSpec
@@ -99,5 +122,88 @@ class Environment(struct.PyTreeNode, abc.ABC):
     def sample_action(self, key: PRNGKeyArray) -> Num[Array, " action"]:
         return self.action_spec.sample(key)
 
+    def with_time_limit(self, steps: int) -> "Environment":
+        from hrl_lang.envs.wrappers import TimeLimit  # It is a subclass.
+
+        return TimeLimit(self, steps)
+
+    # Optional, for learning. These are traced, so they must be jittable.
+
+    def is_success(self, state: State) -> Bool[ArrayLike, ""] | None:
+        """Whether an episode that ends in `state` has succeeded. Without it, see `succeeded`."""
+        return None
+
+    def event_features(self, observation: PyTree) -> dict[str, Num[ArrayLike, ""]] | None:
+        """Counters and flags, whose changes are the events. Without them, the whole observation is used."""
+        return None
+
+    @property
+    def event_observer(self) -> "Environment":
+        """The environment whose observation of a state is given to `event_features`."""
+        return self
+
+    @property
+    def subgoal_sentences(self) -> tuple[str, ...]:
+        """A sentence for each sub-goal that `subgoals_reached` can tell."""
+        return ()
+
+    def subgoals_reached(self, before: PyTree, after: PyTree) -> Bool[Array, " subgoals"]:
+        """Which sub-goals the step between two observations has reached."""
+        return jnp.zeros(0, bool)
+
+    def step_discount(self, state: State, discount: float) -> Float[ArrayLike, ""]:
+        """The discount over the step that led to `state`, given that of a whole step."""
+        return discount
+
+    def summarize_path(self, states: State) -> PyTree:
+        """What `Agent.follow` gives for states along a leading axis."""
+        return jax.vmap(self.observe)(states)
+
+    # Optional, for people and language models. These get one concrete state, and may use NumPy.
+
+    def render(self, state: State) -> Picture | None:
+        return None
+
+    def render_video(self, state: State) -> Picture | None:
+        """A frame of a video, which may show what players must not see."""
+        return self.render(state)
+
+    def render_live(self, before: State, after: State, progress: float) -> Picture | None:
+        """What players see at the share `progress` of a step. None keeps the last picture."""
+        return self.render(after) if progress == 1 else None
+
+    def describe(self, state: State) -> str:
+        """The observation in words."""
+        return observations.describe(self.observe(state))
+
+    def play_status(self, state: State) -> Status:
+        return Status()
+
+    @property
+    def keyboard_controls(self) -> Controls:
+        return self.action_spec.controls()
+
+    @property
+    def briefing(self) -> Briefing:
+        return Briefing()
+
+    # For adapters, whose users have another library's observations and actions.
+
+    def import_observations(self, parts: dict[str, np.ndarray]) -> PyTree:
+        """From `observations.stack` of the user's observations to a batch of `observe`'s, or else `ValueError`."""
+        return observations.conform(parts, self.observation_spec)
+
+    def import_actions(self, actions: Num[np.ndarray, "steps action"]) -> Num[np.ndarray, "steps action"]:
+        return actions
+
+    def export_action(self, action: Num[np.ndarray, " action"]) -> Any:
+        return action
+
     def _with_observation(self, state: State, outcome: Outcome) -> tuple[State, TimeStep]:
         return state, TimeStep(outcome.reward, outcome.terminated, outcome.truncated, self.observe(state))
+
+
+def succeeded(env: Environment, state: State, outcome: Outcome) -> Bool[Array, ""]:
+    """Whether an episode that ends with this step is a success: as `env.is_success` says, or else if it was won."""
+    verdict = env.is_success(state)
+    return outcome.won if verdict is None else jnp.asarray(verdict, bool)

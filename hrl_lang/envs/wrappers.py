@@ -1,25 +1,54 @@
 """Environments around environments."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import trees
-from hrl_lang.envs.protocol import Environment, Outcome, Spec, State, no_outcome
+from hrl_lang.envs.protocol import Environment, Outcome, State, no_outcome
+
+
+def _forwarded(name: str, states: int = 0) -> Any:
+    """The wrapped environment's method. Its first arguments, `states` in number, are unwrapped."""
+
+    def method(self: "Wrapper", *arguments: Any) -> Any:
+        return getattr(self.env, name)(*(state.inner for state in arguments[:states]), *arguments[states:])
+
+    return method
 
 
 class Wrapper(Environment):
-    """Has the actions and observations of `env`, whose state it keeps as `inner`."""
+    """Has the actions, observations and optional methods of `env`, whose state it keeps as `inner`."""
 
     env: Environment
 
-    @property
-    def action_spec(self) -> Spec:
-        return self.env.action_spec
+    action_spec = property(lambda self: self.env.action_spec)
+    subgoal_sentences = property(lambda self: self.env.subgoal_sentences)
+    keyboard_controls = property(lambda self: self.env.keyboard_controls)
+    briefing = property(lambda self: self.env.briefing)
+    is_success = _forwarded("is_success", states=1)
+    summarize_path = _forwarded("summarize_path", states=1)
+    render = _forwarded("render", states=1)
+    render_video = _forwarded("render_video", states=1)
+    render_live = _forwarded("render_live", states=2)
+    describe = _forwarded("describe", states=1)
+    play_status = _forwarded("play_status", states=1)
+    event_features = _forwarded("event_features")
+    subgoals_reached = _forwarded("subgoals_reached")
+    import_observations = _forwarded("import_observations")
+    import_actions = _forwarded("import_actions")
+    export_action = _forwarded("export_action")
 
     def observe(self, state: State) -> PyTree:
         return self.env.observe(state.inner)
+
+    @property
+    def event_observer(self) -> Environment:
+        observer = self.env.event_observer
+        return self if observer is self.env else self.replace(env=observer)
 
 
 class AutoResetState(struct.PyTreeNode):
@@ -62,8 +91,3 @@ class TimeLimit(Wrapper):
         inner, outcome = self.env.advance(state.inner, action)
         out_of_time = (state.time + 1 >= self.steps) & jnp.logical_not(outcome.terminated)
         return TimeLimitState(inner, state.time + 1), outcome.replace(truncated=outcome.truncated | out_of_time)
-
-
-def limited(env: Environment, steps: int) -> Environment:
-    """`TimeLimit`, unless the environment would rather keep the clock itself."""
-    return env._within(steps) if hasattr(env, "_within") else TimeLimit(env, steps)

@@ -1,3 +1,1 @@
-"""Sentences: the tokenizer, and the grammar that words the scripted Setter's commands."""
-
-STEPS_PER_SENTENCE = 8
+"""Sentences: the tokenizer, and typing noise."""

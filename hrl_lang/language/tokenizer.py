@@ -9,7 +9,9 @@ import sentencepiece
 from jaxtyping import ArrayLike, Int
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec  # type: ignore[attr-defined]
 
-MAX_TOKENS = 24
+from hrl_lang.errors import InputError, check_type
+
+MAX_TOKENS = 24  # Of a sentence, unless a run's demonstrations have a longer one.
 END = 0  # Ends a sentence and pads it.
 UNUSED = 1  # SentencePiece insists on a token for the unknown, which the bytes make needless.
 _FIXED = 2 + 256
@@ -18,10 +20,10 @@ _FIXED = 2 + 256
 class Tokenizer:
     """A SentencePiece model that spells text in the fewest tokens. It folds case, Unicode variants and spaces."""
 
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, max_tokens: int = MAX_TOKENS) -> None:
         if not model:
             raise ValueError("the tokenizer is empty")
-        self.model = model
+        self.model, self.max_tokens = model, max_tokens
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
 
     @classmethod
@@ -47,15 +49,24 @@ class Tokenizer:
         return self._pieces.vocab_size()
 
     def encode(self, sentences: Sequence[str]) -> Int[np.ndarray, "sentences tokens"]:
-        """Pads, or cuts, each sentence to `MAX_TOKENS`."""
-        tokens = np.full((len(sentences), MAX_TOKENS), END, np.int32)
+        """Pads, or cuts, each sentence to `max_tokens`."""
+        tokens = np.full((len(sentences), self.max_tokens), END, np.int32)
         for row, ids in zip(tokens, self._pieces.encode(list(sentences)), strict=True):
-            row[: len(ids)] = ids[:MAX_TOKENS]
+            row[: len(ids)] = ids[: self.max_tokens]
         return tokens
 
-    def count_too_long(self, sentences: Sequence[str]) -> int:
-        """How many of the sentences `encode` would cut."""
-        return sum(len(ids) > MAX_TOKENS for ids in self._pieces.encode(list(sentences)))
+    def encode_whole(self, sentence: str) -> Int[np.ndarray, " tokens"]:
+        """Refuses a sentence that `encode` would cut, since its start may mean something else."""
+        check_type("The sentence", sentence, str, "a string")
+        if (length := self.lengths([sentence])[0]) > self.max_tokens:
+            raise InputError(f"The sentence has {length} tokens, and this agent hears {self.max_tokens}; shorten it.")
+        return self.encode([sentence])[0]
+
+    def fits(self, sentence: str) -> bool:
+        return self.lengths([sentence])[0] <= self.max_tokens
+
+    def lengths(self, sentences: Sequence[str]) -> list[int]:
+        return [len(ids) for ids in self._pieces.encode(list(sentences))]
 
     def decode(self, tokens: Int[ArrayLike, " tokens"]) -> str:
         ids = [*np.asarray(tokens).tolist(), END]

@@ -1,15 +1,18 @@
 """Plays a speaker on many levels, counts its successes, and saves its episodes."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
-from hrl_lang import envs, progress, seeds
-from hrl_lang.agents.agent import load
+from hrl_lang import api, progress, seeds
+from hrl_lang.agents import rollout
+from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import store
-from hrl_lang.errors import InputError, check_choice, check_count
-from hrl_lang.language.tokenizer import MAX_TOKENS
+from hrl_lang.demos.recorder import blank_frames
+from hrl_lang.envs.protocol import Environment
+from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.llm import episode
 from hrl_lang.llm.history import Speaker
 from hrl_lang.training import evaluation
@@ -31,62 +34,61 @@ def play(
     speaker: Speaker,
     episodes: int,
     *,
-    tasks: str | Sequence[str] = envs.TASKS,
+    tasks: str | Sequence[str] | None = None,
     seed: int = 0,
     run: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     name: str | None = None,
+    env: Environment | str | None = None,
 ) -> Result:
     """Has `speaker` command the low level of `run`, or the shipped one, on `episodes` unseen levels of each task.
 
     Each episode, solved or not, is added to the demonstration set `out` as it ends. `name` names the speaker there
-    and in the result; by default it is the speaker's `name` or `__name__`.
+    and in the result; by default it is the speaker's `name` or `__name__`. `tasks` are by default the run's, and `env`
+    is as for `hrl_lang.load`.
     """
     if not callable(speaker):
         raise InputError(f"The speaker must be a callable from a history to a sentence, not {type(speaker).__name__}.")
-    successes = dict.fromkeys([tasks] if isinstance(tasks, str) else tasks, 0)
-    check(episodes, list(successes), seed)
-    agent = load(run)
-    agent.hierarchy(envs.TASKS[0])  # Refuses a flat agent before anything is written.
+    check_type("name", name, str | None, "a string")
+    episodes, seed = check_count("episodes", episodes), seeds.check(seed)
+    agent, names = prepare(run, env, tasks)
     name = name or str(getattr(speaker, "name", getattr(speaker, "__name__", type(speaker).__name__)))
-    low_level = "shipped" if run is None else Path(run).expanduser().resolve().name
-    players = store.Player("agent", name), store.Player("agent", f"{low_level} under {name}")
-    folder, source = None if out is None else Path(out).expanduser(), {"players": name, "seed": seed}
-    first = 0 if folder is None else _FIRST_SAVED_LEVEL + _open_set(folder, source)
+    players = store.Player("agent", name), store.Player("agent", f"{api.name_of(run)} under {name}")
+    folder, source = None if out is None else check_path("out", out), {"players": name, "seed": seed}
+    # Repeating a command adds new episodes, and not copies.
+    first = 0 if folder is None else _FIRST_SAVED_LEVEL + store.prepare(folder, source, blank_frames(agent.world))
 
-    turns, said = 0, []
-    with progress.bar(name, episodes * len(successes), "level") as bar:
+    successes, returns = dict.fromkeys(names, 0), dict.fromkeys(names, 0.0)
+    turns, said, paid_before_the_end = 0, 0, False
+    with progress.bar(name, episodes * len(names), "level") as bar:
         # The tasks take turns, so that an interrupted set has its share of each.
-        for number, task in ((number, task) for number in range(episodes) for task in successes):
-            played = episode.play(speaker, agent, task, evaluation.level_keys(seed, task, first + number, 1)[0])
+        for number, task in itertools.product(range(episodes), names):
+            key = rollout.level_keys(agent.world, task, seed, first + number, 1)[0]
+            played, length = episode.play(speaker, agent, task, key)
+            goals = played.env.briefing.goals
+            demonstration = played.demonstration(goals[0].name if goals else "", *players)
             if folder is not None:
-                steps = len(played.frames.seconds) - 1
-                record = store.Episode(task, "apple", steps, played.success, *players, played.utterances)
-                store.append(folder, store.Demonstrations([record], played.frames), source)
+                store.append(folder, demonstration, source)
             successes[task] += played.success
-            turns += played.turns
-            said += [utterance.text for utterance in played.utterances]
+            returns[task] += float(demonstration.frames.reward.sum()) / episodes
+            paid_before_the_end |= bool(demonstration.frames.reward[:-2].any())
+            turns, said = turns + length, said + len(played.utterances)
             bar.update()
-    if turns > len(said):
-        progress.note(f"Warning: {turns - len(said)} of {turns} replies held no sentence; the one before stood.")
-    if too_long := agent.tokenizer.count_too_long(said):
-        progress.note(f"Warning: {too_long} of {len(said)} sentences were cut at {MAX_TOKENS} tokens.")
-    return Result(episodes, seed, successes, name, turns, turns - len(said))
+    if turns > said:
+        progress.note(f"{turns - said} of {turns} replies held no sentence that could be heard; the one before stood.")
+    defined = evaluation.has_success(played.env, paid_before_the_end)
+    return Result(episodes, seed, successes if defined else {}, name, turns, turns - said, returns=returns)
 
 
-def check(episodes: int, tasks: Sequence[str], seed: int) -> None:
-    check_count("episodes", episodes)
-    if not tasks:
-        raise InputError(f"No task was given; choose from {', '.join(envs.TASKS)}.")
-    for task in tasks:
-        check_choice("task", task, envs.TASKS)
-    seeds.check(seed)
-
-
-def _open_set(folder: Path, source: dict[str, object]) -> int:
-    """How many levels to skip, so that repeating a command adds new episodes and not copies."""
-    store.prepare(folder, source)
-    try:
-        return len(store.shard_paths(folder))
-    except InputError:  # It is empty.
-        return 0
+def prepare(
+    run: str | os.PathLike[str] | None, env: Environment | str | None, tasks: str | Sequence[str] | None
+) -> tuple[Agent, list[str]]:
+    """The agent and the tasks, or else `InputError`."""
+    agent = api.load(run, env)
+    agent.check_follows()
+    names: Any = agent.world.tasks if tasks is None else tasks if isinstance(tasks, list | tuple) else [tasks]
+    if not names:
+        raise InputError(f"No task was given; choose from {', '.join(agent.world.playable)}.")
+    for task in names:
+        agent.world.make([task])
+    return agent, list(dict.fromkeys(names))

@@ -12,6 +12,7 @@ from hrl_lang.reports.episodes import Recording
 
 Rows = list[dict[str, Any]]
 _BLUE, _ORANGE, _GREY = "#2f6fde", "#e2761b", "#8a8f9c"
+_MEASURES = "success/", "return/"
 _STAGES = {
     "low": "Low level: nats per action",
     "high": "High level: nats per sentence",
@@ -19,9 +20,14 @@ _STAGES = {
 }
 
 
-def success_by_task(rows: Rows) -> bytes:
+def success_by_task(rows: Rows) -> bytes | None:
+    """Success, and the return where that is not the same curve over again."""
+    names = [name for name in dict.fromkeys(name for row in rows for name in row) if name.startswith(_MEASURES)]
+    curves = {name: _series(rows, name) for name in names}
+    names = [n for n in names if n.startswith("success/") or curves[n] != curves.get(n.replace("return", "success", 1))]
+    if not names:
+        return None
     figure = Figure(figsize=(10, 2.6), layout="constrained")
-    names = [name for name in rows[-1] if name.startswith(("success/", "return/"))]
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         measure, _, task = name.partition("/")
         axes.plot(*_series(rows, name), "o-", color=_BLUE, markersize=3.5, clip_on=False)
@@ -55,7 +61,7 @@ def payments(recording: Recording) -> bytes:
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     axes, total = figure.subplots(), np.cumsum([0, *recording.paid])
     axes.step(range(len(total)), total, where="post", color=_BLUE, label="paid for sub-goals")
-    late = [0] * recording.steps + [int(recording.success)]
+    late = [0] * recording.steps + [recording.episode_return]
     axes.step(range(len(late)), late, where="post", color=_ORANGE, label="the task's reward")
     rises = np.flatnonzero(recording.paid).tolist()
     for sentence, steps in itertools.groupby(rises, recording.sentence_at):

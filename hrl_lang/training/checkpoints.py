@@ -1,5 +1,6 @@
 """Orbax checkpoints of a learner's whole state. Each host writes its own shards, and any devices can read them."""
 
+import errno
 import functools
 import logging
 import os
@@ -9,12 +10,14 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import flax.traverse_util
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
 from jax.sharding import Mesh
 
 from hrl_lang import progress
+from hrl_lang.agents.network import Params
 from hrl_lang.errors import NO_ROOM
 from hrl_lang.training import hosts, sharding
 from hrl_lang.training.learner import LearnerState
@@ -46,7 +49,7 @@ class Checkpoints:
 
     def restore(self, fresh: LearnerState) -> LearnerState:
         """The newest sound state, or else `fresh`, on the devices of `fresh`. Damaged ones are set aside."""
-        for path in self._newest_first():
+        for path in _newest_first(self._folder):
             if (arrays := self._read(path, _arrays(fresh))) is not None:
                 return jax.tree.map_with_path(functools.partial(_leaf, arrays), fresh)
             hosts.on_leader(functools.partial(self._set_aside, path))
@@ -55,32 +58,65 @@ class Checkpoints:
     def close(self) -> None:
         self._checkpointer.close()
 
-    def _newest_first(self) -> list[Path]:
-        whole = (path for path in self._folder.glob("*") if path.name.isdecimal())
-        return sorted(whole, key=lambda path: -int(path.name))
-
     def _prune(self) -> None:
-        for path in [*self._newest_first()[_KEPT:], *self._folder.glob("*.orbax-checkpoint-tmp*")]:
+        for path in [*_newest_first(self._folder)[_KEPT:], *self._folder.glob("*.orbax-checkpoint-tmp*")]:
             shutil.rmtree(path)
 
     def _read(self, path: Path, like: dict[str, jax.Array]) -> dict[str, jax.Array] | None:
         try:
             arrays = self._checkpointer.restore(path, args=ocp.args.StandardRestore(like | {_CHECKSUM: 0}))
-        except (MemoryError, PermissionError):
-            raise
-        except Exception:  # Orbax and TensorStore raise all sorts.
+        except Exception as error:  # Orbax and TensorStore raise all sorts.
+            if not _is_damage(error):
+                raise
             arrays = None
         if hosts.largest(arrays is None)[0] or arrays is None:
             return None
         return arrays if arrays.pop(_CHECKSUM) == self._checksum(arrays) else None
 
     def _checksum(self, arrays: dict[str, Any]) -> int:
-        leaves = jax.tree.leaves(sharding.to_host(arrays, self._mesh))
-        return functools.reduce(lambda so_far, leaf: zlib.crc32(np.asarray(leaf).tobytes(), so_far), leaves, 0) >> 1
+        return _checksum(sharding.to_host(arrays, self._mesh))
 
     def _set_aside(self, damaged: Path) -> None:
         aside = damaged.rename(Path(tempfile.mkdtemp(prefix="damaged-", dir=self._folder.parent)) / damaged.name)
         progress.note(f"Warning: the checkpoint {damaged} is damaged, and is now {aside}. Going on from before it.")
+
+
+def latest_params(folder: Path) -> tuple[int, Params] | None:
+    """The update and the weights of the newest sound checkpoint. It changes nothing, so the run may be going on."""
+    with ocp.PyTreeCheckpointer() as checkpointer:
+        for path in _newest_first(folder.resolve()):
+            try:
+                names = checkpointer.metadata(path).item_metadata.tree
+                on_host = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in names}
+                arrays = checkpointer.restore(path, restore_args=on_host)
+            except Exception as error:
+                if not _is_damage(error):
+                    raise
+                continue
+            if arrays.pop(_CHECKSUM, None) == _checksum(arrays):
+                state = flax.traverse_util.unflatten_dict(arrays, sep=".")
+                return int(path.name), jax.device_put(state["params"])
+    return None
+
+
+def _newest_first(folder: Path) -> list[Path]:
+    return sorted((path for path in folder.glob("*") if path.name.isdecimal()), key=lambda path: -int(path.name))
+
+
+def _checksum(arrays: dict[str, Any]) -> int:
+    leaves = jax.tree.leaves(arrays)
+    return functools.reduce(lambda so_far, leaf: zlib.crc32(np.asarray(leaf).tobytes(), so_far), leaves, 0) >> 1
+
+
+def _is_damage(error: BaseException | None) -> bool:
+    """False where the machine, and not the file, is at fault. Orbax wraps errors, and TensorStore gives only text."""
+    if error is None:
+        return True
+    of_the_machine = (MemoryError, PermissionError, jax.errors.JaxRuntimeError)
+    signs = ("RESOURCE_EXHAUSTED", "PERMISSION_DENIED", *map(os.strerror, (errno.ENOMEM, errno.EMFILE, errno.EIO)))
+    if isinstance(error, of_the_machine) or any(sign in str(error) for sign in signs):
+        return False
+    return _is_damage(error.__cause__ or error.__context__)
 
 
 def _no_room(error: BaseException | None) -> int | None:

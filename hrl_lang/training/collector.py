@@ -27,8 +27,7 @@ class Trajectory(struct.PyTreeNode):
     timestep: TimeStep
     first: Bool[Array, "time+1 batch"]
     action: Int[Array, "time batch action"]
-    # The behaviour policy's, where it differs from the one being trained.
-    log_prob: Float[Array, "time batch"] | None = None
+    discount: Float[Array, "time batch"]  # Over each action, whether or not the episode ends with it.
 
 
 def start(env: Environment, network: Network, key: PRNGKeyArray, count: int) -> Actors:
@@ -37,17 +36,18 @@ def start(env: Environment, network: Network, key: PRNGKeyArray, count: int) -> 
 
 
 def roll_out(
-    env: Environment, network: Network, params: Params, actors: Actors, key: PRNGKeyArray, steps: int
+    env: Environment, network: Network, params: Params, actors: Actors, key: PRNGKeyArray, steps: int, discount: float
 ) -> tuple[Actors, Trajectory]:
     def step(actors: Actors, key: PRNGKeyArray) -> tuple[Actors, tuple]:
         memory, action = network.bind(params).act(actors.memory, actors.timestep.observation, actors.first, key)
         state, timestep = jax.vmap(AutoReset(env).step)(actors.state, action)
-        return Actors(state, timestep, actors.timestep.last, memory), (actors.timestep, actors.first, action)
+        gamma = jax.vmap(lambda state: jnp.float32(env.step_discount(state.inner, discount)))(state)
+        return Actors(state, timestep, actors.timestep.last, memory), (actors.timestep, actors.first, action, gamma)
 
-    after, (timesteps, firsts, actions) = jax.lax.scan(step, actors, jax.random.split(key, steps))
+    after, (timesteps, firsts, actions, discounts) = jax.lax.scan(step, actors, jax.random.split(key, steps))
     timesteps, firsts = jax.tree.map(
         lambda earlier, latest: jnp.concatenate([earlier, latest[None]]),
         (timesteps, firsts),
         (after.timestep, after.first),
     )
-    return after, Trajectory(actors.memory, timesteps, firsts, actions)
+    return after, Trajectory(actors.memory, timesteps, firsts, actions, discounts)

@@ -5,26 +5,22 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
 from scipy import stats
 
 from hrl_lang import progress, seeds, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
-from hrl_lang.envs.keygate.levels import NAMES
-from hrl_lang.errors import check_count
-
-_BATCH = 128  # Fixed, so that one compilation serves every number of episodes.
+from hrl_lang.envs.protocol import Environment
+from hrl_lang.errors import InputError, check_count
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     episodes: int  # For each task.
     seed: int
-    successes: dict[str, int]  # Episodes that terminated on a positive reward.
-    returns: dict[str, float] | None = dataclasses.field(default=None, kw_only=True)  # Means, in other environments.
+    successes: dict[str, int]  # Empty where success is undefined.
+    returns: dict[str, float] = dataclasses.field(default_factory=dict, kw_only=True)  # Means.
 
     @property
     def success(self) -> dict[str, float]:
@@ -40,13 +36,19 @@ class Evaluation:
             for low, high in [test.proportion_ci(method="wilson")]
         }
 
+    @property
+    def telling_returns(self) -> dict[str, float]:
+        """Those that are not just the success rate over again."""
+        return {
+            task: mean for task, mean in self.returns.items() if not np.isclose(mean, self.success.get(task, np.nan))
+        }
+
     def as_dict(self) -> dict[str, Any]:
-        fields = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
-        return {"success": self.success, "interval": self.interval, **fields}
+        return {"success": self.success, "interval": self.interval, **dataclasses.asdict(self)}
 
     def summary(self) -> str:
-        shown = {name: values for name, values in {"success": self.success, "return": self.returns}.items() if values}
-        return ", ".join(" ".join([name, *(f"{v:.2f}" for v in values.values())]) for name, values in shown.items())
+        measures = {"success": self.success, "return": self.telling_returns}
+        return ", ".join(" ".join([name, *(f"{v:.2f}" for v in by.values())]) for name, by in measures.items() if by)
 
     def table(self) -> str:
         rows = [
@@ -55,45 +57,44 @@ class Evaluation:
         ]
         header = [f"{'task':<18} success  95% interval ({self.episodes} unseen levels each)"] if rows else []
         means = [
-            f"{task}: mean return {mean:.4g} in {self.episodes} episodes" for task, mean in (self.returns or {}).items()
+            f"{task}: mean return {mean:.4g} in {self.episodes} episodes" for task, mean in self.telling_returns.items()
         ]
         return "\n".join([*header, *rows, *means])
 
 
-@jax.jit
-def _fold(key: PRNGKeyArray, task: int, numbers: Int[Array, " levels"]) -> PRNGKeyArray:
-    return jax.vmap(lambda number: jax.random.fold_in(jax.random.fold_in(key, task), number))(numbers)
-
-
-def level_keys(seed: int, task: str, first: int = 0, count: int = _BATCH) -> PRNGKeyArray:
-    """The keys of a task's evaluation levels, from number `first` on."""
-    number = NAMES.index(task) if task in NAMES else 0
-    return _fold(seeds.key(seed, seeds.Stream.EVALUATION), number, jnp.arange(first, first + count))
+def has_success(env: Environment, paid_before_the_end: object) -> bool:
+    """Where reward flows all along, an end is no sign of success: CartPole pays for the step on which it falls."""
+    return not paid_before_the_end or jax.eval_shape(lambda: env.is_success(env.start(jax.random.key(0)))) is not None
 
 
 def evaluate(
     agent: Agent, episodes: int, seed: int, first_level: int = 0, on_progress: Callable[[int], object] = lambda _: None
 ) -> Evaluation:
     """Plays `episodes` levels of each task."""
-    successes, returns = dict.fromkeys(agent.tasks, 0), dict.fromkeys(agent.tasks, 0.0)
-    only_at_the_end = True
-    for task in agent.tasks:
-        for done in range(0, episodes, _BATCH):
-            count, keys = min(_BATCH, episodes - done), level_keys(seed, task, first_level + done)
-            for decision in rollout.play(agent.environment(task), *agent.policy, keys):
-                running, outcome = trees.index(jax.device_get((decision.running, decision.outcome)), slice(count))
-                successes[task] += int(np.sum(running & outcome.terminated & (outcome.reward > 0)))
-                returns[task] += float(np.sum(outcome.reward, where=running, dtype=float)) / episodes
-                only_at_the_end &= not np.any(running & ~outcome.last & (outcome.reward != 0))
+    tasks = agent.world.tasks
+    successes, returns, paid_before_the_end = dict.fromkeys(tasks, 0), dict.fromkeys(tasks, 0.0), False
+    for task in tasks:
+        env = agent.world.make(task)
+        policy = agent.pure_policy(env)
+        for done in range(0, episodes, rollout.BATCH):
+            count = min(rollout.BATCH, episodes - done)
+            for steps in rollout.play(env, policy, rollout.level_keys(agent.world, task, seed, first_level + done)):
+                counted = jax.device_get((steps.running, steps.outcome, steps.success))
+                running, outcome, success = trees.index(counted, slice(count))
+                successes[task] += int(success.sum())
+                returns[task] += float(np.sum(outcome.reward, where=running, dtype=float))
+                paid_before_the_end |= bool(np.any(running & ~outcome.last & (outcome.reward != 0)))
+                if not running[:, -1].any():
+                    break
             on_progress(count)
-    # Where reward flows all along, an end is no sign of success: CartPole pays for the step on which it falls.
-    return Evaluation(
-        episodes, seed, successes if only_at_the_end else {}, returns=None if agent.foreign is None else returns
-    )
+    if not trees.is_finite(returns):
+        raise InputError("The environment's reward became NaN or infinite; keep it finite.")
+    means = {task: total / episodes for task, total in returns.items()}
+    return Evaluation(episodes, seed, successes if has_success(env, paid_before_the_end) else {}, returns=means)
 
 
 def with_progress(agent: Agent, episodes: int, seed: int) -> Evaluation:
-    seeds.check(seed)
+    seed = seeds.check(seed)
     episodes = check_count("episodes", episodes)
-    with progress.bar("evaluation", episodes * len(agent.tasks), "level") as bar:
+    with progress.bar("evaluation", episodes * len(agent.world.tasks), "level") as bar:
         return evaluate(agent, episodes, seed, on_progress=bar.update)

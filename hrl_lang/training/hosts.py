@@ -15,7 +15,8 @@ def join(coordinator: str | None, processes: int | None, process: int | None) ->
     # That service would swallow SIGTERM.
     jax.config.update("jax_enable_preemption_service", False)
     try:
-        jax.distributed.initialize(coordinator, processes, process)
+        # JAX would otherwise listen on every interface.
+        jax.distributed.initialize(coordinator, processes, process, coordinator_bind_address=coordinator)
     except (ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise InputError(f"The hosts could not meet ({cause}); set --coordinator, --processes and --process.") from None

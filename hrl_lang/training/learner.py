@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 from hrl_lang import trees
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Network, Params
+from hrl_lang.config import Stage
 from hrl_lang.demos.batching import Batch, Corpus
 from hrl_lang.envs import Environment
 from hrl_lang.training import collector, losses, reuse, sharding
@@ -21,35 +22,6 @@ from hrl_lang.training import optimizer as optimizers
 from hrl_lang.training.collector import Actors, Trajectory
 
 Metrics = dict[str, Array]
-
-
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    """How one network is trained. `docs/training.md` describes the fields."""
-
-    updates: int
-    batch: int
-    unroll: int
-    learning_rate: float
-    weight_decay: float
-    w_bc: float = 1.0
-    w_rl: float = 0.0
-    w_language: float = 0.0
-    w_wording: float = 0.0
-    w_value: float = 0.0
-    w_entropy: float = 0.0
-    reward_scale: float = 1.0
-    warm_up_share: float = 0.0
-    envs: int = 0
-    discount: float = 0.0
-    trace_decay: float = 0.0
-
-    @property
-    def first_rl_update(self) -> int:
-        """Until then the learner only clones, and takes no steps in the environment."""
-        if not self.w_rl:
-            return self.updates
-        return round(self.warm_up_share * self.updates) if self.w_bc else 0
 
 
 class LearnerState(struct.PyTreeNode):
@@ -66,31 +38,40 @@ class LearnerState(struct.PyTreeNode):
 @dataclasses.dataclass(frozen=True)
 class Learner:
     network: Network
-    recipe: Recipe
+    stage: Stage
     mesh: Mesh | None = None
 
     @property
     def optimizer(self) -> optax.GradientTransformation:
-        return optimizers.make(self.recipe.learning_rate, self.recipe.weight_decay, self.recipe.updates)
+        return optimizers.make(self.stage.learning_rate, self.stage.weight_decay, self.stage.updates)
 
     def read(self, corpus: Corpus, updates: range) -> Batch:
         """What `train` clones in those updates."""
-        return corpus.read(updates, self.recipe.batch, self.recipe.unroll, motor=self.network.role != "high")
+        return corpus.read(updates, self.stage.batch, self.stage.unroll, motor=self.network.role != "high")
 
     @functools.partial(jax.jit, static_argnums=0)
     def start(self, env: Environment, key: PRNGKeyArray, initial: Params | None = None) -> LearnerState:
         params_key, actors_key, key = jax.random.split(key, 3)
         params = self.network.initial_params(params_key, env.observation_spec)
         params = params if initial is None else reuse.grown(initial, params)
-        actors = collector.start(env, self.network, actors_key, self.recipe.envs) if self.recipe.w_rl else None
-        memory = self.network.blank_memory((self.recipe.batch,))
+        actors = collector.start(env, self.network, actors_key, self.stage.envs) if self.stage.w_rl else None
+        memory = self.network.blank_memory((self.stage.batch,))
         return self._placed(LearnerState(jnp.int32(0), params, self.optimizer.init(params), key, memory, actors))
 
     @functools.partial(jax.jit, static_argnames=("self", "updates", "with_rl"), donate_argnames="state")
     def train(
-        self, state: LearnerState, env: Environment, batches: Batch | None, updates: int, with_rl: bool
+        self,
+        state: LearnerState,
+        env: Environment,
+        batches: Batch | None,
+        updates: int,
+        with_rl: bool,
+        world: Environment | None = None,
     ) -> tuple[LearnerState, Metrics]:
-        """Runs `updates` rollouts and updates in one compiled scan over `batches`, and gives the metrics of each."""
+        """Runs `updates` rollouts and updates in one compiled scan over `batches`, and gives the metrics of each.
+
+        `world` draws the observations of batches that hold frames.
+        """
 
         def step(state: LearnerState, batch: Batch | None) -> tuple[LearnerState, Metrics]:
             key, rollout_key = jax.random.split(state.key)
@@ -98,8 +79,9 @@ class Learner:
             if with_rl:
                 assert actors is not None
                 actors, trajectory = collector.roll_out(
-                    env, self.network, state.params, actors, rollout_key, self.recipe.unroll
+                    env, self.network, state.params, actors, rollout_key, self.stage.unroll, self.stage.discount
                 )
+            batch = batch and batch.observed(world)
             state, metrics = self.update(state.replace(key=key, actors=actors), batch, trajectory)
             return self._placed(state), metrics
 
@@ -139,29 +121,29 @@ class Learner:
     def loss(
         self, params: Params, memory: Memory, batch: Batch | None, trajectory: Trajectory | None
     ) -> tuple[Float[Array, ""], tuple[Memory, Metrics]]:
-        recipe, total = self.recipe, jnp.float32(0)
+        stage, total = self.stage, jnp.float32(0)
         metrics: Metrics = {}
         if batch is not None:
-            memory, cloned = _clone(self.network.bind(params), memory, batch, bool(recipe.w_language))
-            weights = {"cloning_loss": 1, "language_loss": recipe.w_language, "wording_loss": recipe.w_wording}
-            total += recipe.w_bc * sum(weights[name] * loss for name, loss in cloned.items())
+            weights = {"cloning_loss": 1.0} | stage.auxiliary_weights
+            memory, cloned = _clone(self.network.bind(params), memory, batch, bool(weights.get("language_loss")))
+            total += stage.w_bc * sum(weights[name] * loss for name, loss in cloned.items())
             metrics |= cloned
         if trajectory is not None:
-            reinforced = _reinforce(self.network.bind(params), trajectory, recipe)
-            total += recipe.w_rl * (reinforced["policy_loss"] + recipe.w_value * reinforced["value_loss"])
+            reinforced = _reinforce(self.network.bind(params), trajectory, stage)
+            total += stage.w_rl * (reinforced["policy_loss"] + stage.w_value * reinforced["value_loss"])
             metrics |= reinforced
         return total, (memory, metrics | {"loss": total})
 
     @functools.partial(jax.jit, static_argnums=0)
-    def held_out_loss(self, params: Params, batches: Batch) -> Float[Array, ""]:
+    def held_out_loss(self, params: Params, batches: Batch, world: Environment) -> Float[Array, ""]:
         """The cloning loss on episodes that are never trained on."""
 
         def step(memory: Memory, batch: Batch) -> tuple[Memory, Array]:
-            memory, metrics = _clone(self.network.bind(params), memory, batch, speaks=False)
+            memory, metrics = _clone(self.network.bind(params), memory, batch.observed(world), speaks=False)
             return memory, metrics["cloning_loss"]
 
         # The first batch starts in the middle of episodes with a blank memory, so it does not count.
-        return jax.lax.scan(step, self.network.blank_memory((self.recipe.batch,)), batches)[1][1:].mean()
+        return jax.lax.scan(step, self.network.blank_memory((self.stage.batch,)), batches)[1][1:].mean()
 
     def _placed(self, state: LearnerState) -> LearnerState:
         shared = sharding.constrain(state.replace(cloning_memory=None, actors=None), self.mesh, sharding.WHOLE)
@@ -170,32 +152,32 @@ class Learner:
 
 
 def _clone(network: Network, memory: Memory, batch: Batch, speaks: bool) -> tuple[Memory, Metrics]:
-    per_turn = len(batch.first) // len(batch.sentence)
-    heard: PyTree = None
+    span = len(batch.first) // len(batch.sentence)
+    sentence: PyTree = None
     if network.role == "low":
-        heard = jax.tree.map(lambda part: jnp.repeat(part, per_turn, axis=0), network.listen(batch.sentence))
-    memory, features = network(memory, batch.observe(), batch.first, heard)
+        sentence = jax.tree.map(lambda part: jnp.repeat(part, span, axis=0), network.encode_sentence(batch.sentence))
+    memory, features = network(memory, batch.observation, batch.first, sentence)
     metrics = {"cloning_loss": losses.cloning(network.policy.log_prob(features, batch.action), batch.valid)}
     if network.role == "low" and batch.rewordings is not None:
         texts = batch.rewordings.plain, batch.rewordings.reworded
-        plain, reworded = (network.listen(jax.lax.collapse(text, 0, 2)).gist for text in texts)
-        metrics["wording_loss"] = losses.matching(reworded, plain)
+        plain, reworded = (network.encode_sentence(jax.lax.collapse(text, 0, 2)).embedding for text in texts)
+        metrics["wording_loss"] = losses.contrastive(reworded, plain)
     if network.role == "flat" and speaks:
-        said = network.speech.log_prob(features[::per_turn], batch.sentence)
-        metrics["language_loss"] = losses.cloning(said, batch.valid[::per_turn])
+        said = network.speech.log_prob(features[::span], batch.sentence)
+        metrics["language_loss"] = losses.cloning(said, batch.valid[::span])
     return memory, metrics
 
 
-def _reinforce(network: Network, trajectory: Trajectory, recipe: Recipe) -> Metrics:
+def _reinforce(network: Network, trajectory: Trajectory, stage: Stage) -> Metrics:
     _, features = network(trajectory.memory, trajectory.timestep.observation, trajectory.first)
     values, log_prob = network.value(features), network.policy.log_prob(features[:-1], trajectory.action)
-    log_rho = jnp.zeros_like(log_prob) if trajectory.log_prob is None else log_prob - trajectory.log_prob
+    log_rho = jnp.zeros_like(log_prob)  # A rollout is learned from once, by the policy that made it.
     outcome = trees.index(trajectory.timestep.replace(observation=None), slice(1, None))
-    vtrace = functools.partial(losses.vtrace, discount=recipe.discount, lambda_=recipe.trace_decay)
-    scaled = outcome.replace(reward=recipe.reward_scale * outcome.reward)
-    credit = jax.vmap(vtrace, in_axes=1, out_axes=1)(values[:-1], values[1:], scaled, log_rho)
+    vtrace = functools.partial(losses.vtrace, lambda_=stage.trace_decay)
+    scaled = outcome.replace(reward=stage.reward_scale * outcome.reward)
+    returns = jax.vmap(vtrace, in_axes=1, out_axes=1)(values[:-1], values[1:], scaled, log_rho, trajectory.discount)
     valid = ~trajectory.timestep.last[:-1]
-    policy_loss, value_loss = losses.actor_critic(log_prob, credit, valid, recipe.w_entropy)
+    policy_loss, value_loss = losses.actor_critic(log_prob, returns, valid, stage.w_entropy)
     return {
         "policy_loss": policy_loss,
         "value_loss": value_loss,

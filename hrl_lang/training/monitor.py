@@ -6,9 +6,9 @@ from pathlib import Path
 import jax
 
 from hrl_lang import progress
-from hrl_lang.agents import Role
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
+from hrl_lang.config import Role
 from hrl_lang.demos.batching import Corpus
 from hrl_lang.training import evaluation
 from hrl_lang.training.learner import Learner
@@ -27,7 +27,7 @@ class Monitor(contextlib.ExitStack):
     def open(self, run: Path, resumed_at: int) -> None:
         label = "flat" if self._role == "flat" else f"{self._role} level"
         self._log = self.enter_context(contextlib.closing(MetricsLog(run, self._role, resumed_at)))
-        self._bar = self.enter_context(progress.bar(label, self._learner.recipe.updates, "update", resumed_at))
+        self._bar = self.enter_context(progress.bar(label, self._learner.stage.updates, "update", resumed_at))
 
     def record(self, update: int, row: dict[str, float], params: Params | None) -> bool:
         """Logs `row`, with an evaluation of `params` if they are given. True once `evaluation.stop_at` is reached."""
@@ -35,18 +35,18 @@ class Monitor(contextlib.ExitStack):
         self._log.write(update, row)
         self._bar.update(update - self._bar.n)
         success = [rate for name, rate in row.items() if name.startswith("success/")]
-        return 0 < self._agent.config["evaluation"]["stop_at"] <= min(success, default=0)
+        return 0 < self._agent.config.evaluation.stop_at <= min(success, default=0)
 
     def _evaluate(self, params: Params) -> dict[str, float]:
-        row, schedule = {}, self._agent.config["evaluation"]
+        row, schedule = {}, self._agent.config.evaluation
         if self._held_out is not None:
-            row["held_out_loss"] = float(self._learner.held_out_loss(params, self._held_out))
+            row["held_out_loss"] = float(self._learner.held_out_loss(params, self._held_out, self._agent.world.make()))
             self._bar.set_postfix_str(f"held-out loss {row['held_out_loss']:.2f}", refresh=False)
         if self._role != "low":
             # The curves have levels of their own, after those of the final evaluation.
             trained = self._agent.with_params(self._role, params)
-            result = evaluation.evaluate(trained, schedule["curve_episodes"], self._seed, schedule["episodes"])
+            result = evaluation.evaluate(trained, schedule.curve_episodes, self._seed, schedule.episodes)
             row |= {f"success/{task}": rate for task, rate in result.success.items()}
-            row |= {f"return/{task}": mean for task, mean in (result.returns or {}).items()}
+            row |= {f"return/{task}": mean for task, mean in result.returns.items()}
             self._bar.set_postfix_str(result.summary(), refresh=False)
         return row

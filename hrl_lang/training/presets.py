@@ -1,61 +1,6 @@
-"""The presets. Each is a list of changes to `cpu`, and `docs/training.md` describes every key."""
+"""The presets. Each is a list of changes to `cpu`, which is the defaults of `hrl_lang.config`."""
 
 from typing import Any
-
-_CLONING = {"updates": 3000, "batch": 64, "unroll": 16, "learning_rate": 4e-3, "weight_decay": 0.01}
-_REINFORCING = {
-    "updates": 4500,
-    "batch": 32,
-    "unroll": 16,
-    "learning_rate": 4e-3,
-    "weight_decay": 0.05,
-    "w_bc": 1.0,
-    "w_rl": 2.0,
-    "w_value": 0.5,
-    "w_entropy": 0.0,
-    "reward_scale": 1.0,
-    "warm_up_share": 0.6,
-    "envs": 32,
-    "discount": 0.95,
-    "trace_decay": 0.9,
-}
-_NETWORK = {
-    "encoder": "objects",
-    "channels": 32,
-    "heads": 8,
-    "layers": 1,
-    "width": 192,
-    "memory": 128,
-    "text_width": 64,
-    "autoregressive_motor": False,
-}
-# The flat agent gets the high level's network, updates, motor steps per update and horizon in seconds.
-_FLAT = {"batch": 64, "envs": 64, "unroll": 64, "w_language": 1.0, "discount": 0.9936, "trace_decay": 0.987}
-
-BASE: dict[str, Any] = {
-    "agent": "hierarchical",
-    "env": {
-        "tasks": "KeyChoice,KeyChoiceHard,KeyGateChoice,KeyGateChoiceHard",
-        "stages": 3,
-        "observation": "objects",
-        "height": 72,
-        "width": 96,
-        "time_limit": 320,
-    },
-    "demos": {"episodes": 65536, "on_task_share": 0.5, "chains": 10, "chain_share": 0.0, "rehearsal": 0.0},
-    "redistribution": {"demos": 0, "agreement": 0.8, "in_order": True, "correction": False, "by_hand": False},
-    "vocabulary": 2048,
-    "low": {
-        **_CLONING,
-        "source": "",
-        "rewordings": 500000,
-        "w_wording": 1.0,
-        "network": {**_NETWORK, "heads": 4, "width": 128, "memory": 32},
-    },
-    "high": {**_REINFORCING, "network": _NETWORK},
-    "flat": {**_REINFORCING, **_FLAT, "network": _NETWORK},
-    "evaluation": {"episodes": 1000, "curve_episodes": 128, "curve_points": 10, "stop_at": 0.0},
-}
 
 
 def _for(roles: str, changes: dict[str, Any]) -> dict[str, Any]:

@@ -1,72 +1,87 @@
 """Starts a run from another: with its low level frozen, or with all its weights to be fine-tuned."""
 
-from collections.abc import Mapping
-from typing import Any
+import zlib
+from pathlib import Path
 
+import flax.traverse_util
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from hrl_lang.agents import agent as agents
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
 from hrl_lang.envs import Environment
+from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
 from hrl_lang.language.tokenizer import UNUSED
-from hrl_lang.training.config import Config, flatten, impose
-from hrl_lang.training.presets import PRESETS
+from hrl_lang.training import folder
+from hrl_lang.training.settings import Draft
 
 # Settings that were chosen for the task, which fine-tuning keeps unless it is told otherwise.
 _OF_THE_TASK = (
-    *(".tasks", ".stages", ".time_limit"),
+    *(".tasks", ".stages", ".time_limit", "turn.steps", "turn.until_reached"),
     *(".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs"),
 )
 
 
-def adopt_low_level(config: Config) -> Agent | None:
-    """Opens the agent whose low level is to be reused, and takes that level's settings into `config`."""
-    name = config["low"]["source"]
-    if not name or config["agent"] == "flat":
+def adopt_low_level(draft: Draft, world: World, env: Environment | None, run: Path) -> Agent | None:
+    """Opens the agent whose low level is to be reused, and takes that level's settings into `draft`."""
+    name = draft["low.source"]
+    if not name or draft["agent"] == "flat":
         return None
-    source = _open(name)
-    if "low" not in source.params:
+    path = path_of(name)
+    if not (path / folder.HEADER).exists() and folder.params_path(run, "low").exists():
+        path = run  # The source has gone, and this run has its own copy.
+    if "low" not in folder.read_header(path).config.roles:
         raise InputError(f"{name} is a flat agent, with no low level to reuse; give a hierarchical run as low.source.")
-    if agents.make_world(source.config).observation_spec != agents.make_world(config).observation_spec:
+    source = folder.load(path, env, roles=("low",))
+    if source.world.make().observation_spec != world.make().observation_spec:
         raise InputError(
             f"The low level of {name!r} was trained on another observation; add --config.low.source= to train one."
         )
-    config["low"] = {**source.config["low"], "source": name}
-    config["vocabulary"] = source.config["vocabulary"]
+    adopted = ("low.", "turn.", "vocabulary")
+    draft.suggest({key: value for key, value in source.config.settings.items() if key.startswith(adopted)})
+    draft.suggest({"low.source": name})
     return source
 
 
-def adopt_networks(
-    config: Config, name: str, preset: str, overrides: Mapping[str, Any], env: Environment | None
-) -> Agent:
-    """Opens the agent to fine-tune, and takes into `config` all that its weights depend on."""
-    source = _open(name, env)
-    fixed = ("agent", "env.observation", "env.height", "env.width", *(f"{role}.network." for role in source.params))
-    kept = {key: value for key, value in flatten(source.config).items() if key.startswith(fixed)}
-    chosen = {*PRESETS[preset], *overrides}
-    kept |= {
-        key: value for key, value in flatten(source.config).items() if key.endswith(_OF_THE_TASK) and key not in chosen
-    }
+def adopt_networks(draft: Draft, name: str, env: Environment | None) -> Agent:
+    """Opens the agent to fine-tune, and takes into `draft` all that its weights depend on."""
+    path = path_of(name)
+    source = folder.load(path, env, folder.read_header(path).config.roles)
+    stored = source.config.settings
+    draft.suggest({key: stored[key] for key in stored if key.endswith(_OF_THE_TASK) and key not in draft.preset})
     # The high level speaks in the tokens of its own low level, so no other can be frozen under it.
-    if overrides.get("low.source", "") not in ("", name):
+    frozen = draft.overrides.get("low.source", "")
+    if frozen and path_of(frozen).resolve() != path.resolve():
         raise InputError(f"Fine-tuning can freeze only the low level of --init; set low.source to {name}, or drop it.")
-    impose(config, kept | {"low.source": overrides.get("low.source", "")}, overrides, "Fine-tuning")
+    fixed = ("agent", "env.observation", "env.height", "env.width", *(f"{role}.network." for role in source.params))
+    draft.impose({key: stored[key] for key in stored if key.startswith(fixed)} | {"low.source": frozen}, "Fine-tuning")
     return source
+
+
+def path_of(name: str) -> Path:
+    return folder.SHIPPED if name == "shipped" else Path(name).expanduser()
+
+
+def checksum(params: object) -> int:
+    """Identifies weights by their content, so that their folder may move between two sittings."""
+    return zlib.crc32(b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(params)))
 
 
 def grown(trained: Params, fresh: Params) -> Params:
-    """Trained weights in the shapes of `fresh`. A new token starts as a copy of the one that is never said."""
+    """Trained weights in the shapes of `fresh`, which supplies any that they lack, such as a new value head.
+
+    A new token starts as a copy of the one that is never said.
+    """
 
     def grow(weight: jax.Array, wanted: jax.Array) -> jax.Array:
         for axis, (old, new) in enumerate(zip(weight.shape, wanted.shape, strict=True)):
             weight = jnp.take(weight, jnp.where(jnp.arange(new) < old, jnp.arange(new), UNUSED), axis=axis)
         return weight
 
-    return jax.tree.map(grow, trained, fresh)
-
-
-def _open(name: str, env: Environment | None = None) -> Agent:
-    return agents.load(None if name == "shipped" else name, env)
+    known = flax.traverse_util.flatten_dict(trained)
+    wanted = flax.traverse_util.flatten_dict(fresh)
+    return flax.traverse_util.unflatten_dict(
+        wanted | {path: grow(known[path], wanted[path]) for path in known.keys() & wanted}
+    )

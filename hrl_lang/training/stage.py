@@ -11,43 +11,49 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from hrl_lang import progress
-from hrl_lang.agents import Role
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
+from hrl_lang.agents.practice import Practice
+from hrl_lang.config import Role
 from hrl_lang.demos.batching import Batch, Corpus
+from hrl_lang.demos.scripts import scripts_of
 from hrl_lang.envs import Environment
-from hrl_lang.envs.keygate.shaping import HandShaped
 from hrl_lang.errors import InputError
-from hrl_lang.language import STEPS_PER_SENTENCE
-from hrl_lang.training import hosts, sharding, signals, subgoals
+from hrl_lang.language.tokenizer import END
+from hrl_lang.subgoals import alignment
+from hrl_lang.training import folder, hosts, sharding, signals
 from hrl_lang.training.checkpoints import Checkpoints
-from hrl_lang.training.learner import Learner, Recipe
+from hrl_lang.training.data import Corpora
+from hrl_lang.training.learner import Learner
 from hrl_lang.training.monitor import Monitor
 
 _MAX_UPDATES_PER_CALL, _MAX_BYTES_PER_CALL = 25, 2**28
 _MAX_SECONDS_UNSAVED = 300
 
 
-def learner_for(agent: Agent, role: Role) -> Learner:
-    settings = agent.config[role]
-    recipe = Recipe(**{key: value for key, value in settings.items() if key not in ("network", "source", "rewordings")})
-    sizes = {f"{role}.batch": recipe.batch} | ({f"{role}.envs": recipe.envs} if recipe.w_rl else {})
-    return Learner(agent.network(role), recipe, sharding.mesh_for(sizes))
+def learner_for(agent: Agent, role: Role, corpus: Corpus | None = None) -> Learner:
+    stage, network = agent.config.stage(role), agent.network(role)
+    if corpus is not None and role != "low":
+        lengths = 1 + np.sum(corpus.sentences != END, axis=1)[corpus.turns.sentence]
+        if lengths.mean() > network.usual_lengths[1]:
+            network = network.clone(usual_lengths=(int(lengths.max()),) * 2)
+    sizes = {f"{role}.batch": stage.batch} | ({f"{role}.envs": stage.envs} if stage.w_rl else {})
+    return Learner(network, stage, sharding.mesh_for(sizes))
 
 
 def train(
     run: Path,
     agent: Agent,
     role: Role,
-    corpora: tuple[Corpus, Corpus] | None,
+    corpora: Corpora,
     key: PRNGKeyArray,
     seed: int,
     initial: Params | None,
 ) -> Params:
     """Goes on from the newest checkpoint, if any. `agent` has the networks below `role`, and they stay as they are."""
-    learner, env, (corpus, held_out) = learner_for(agent, role), _environment(run, agent), corpora or (None, None)
-    recipe, mesh, points = learner.recipe, learner.mesh, agent.config["evaluation"]["curve_points"]
-    corpus = corpus if recipe.w_bc else None
+    learner, env, world = learner_for(agent, role, corpora.trained), environment(run, agent, role), agent.world.make()
+    stage, mesh, points = learner.stage, learner.mesh, agent.config.evaluation.curve_points
+    corpus = corpora.trained if stage.w_bc else None
     per_call = _updates_per_call(learner, corpus, points)
 
     def batches_from(first: int) -> Batch | None:
@@ -55,21 +61,21 @@ def train(
         return sharding.put(batches, mesh, sharding.split_at(2))
 
     with contextlib.ExitStack() as stack:
-        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(run / "checkpoints" / role, mesh)))
+        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder.checkpoints_path(run, role), mesh)))
         state = checkpoints.restore(learner.start(env, key, initial))
         resumed_at, saved_at = int(state.update), time.monotonic()
-        monitor = stack.enter_context(Monitor(agent, learner, held_out, seed))
+        monitor = stack.enter_context(Monitor(agent, learner, corpora.held_out, seed))
         held, batches = stack.enter_context(signals.Held()), batches_from(resumed_at)
         hosts.on_leader(lambda: monitor.open(run, resumed_at))
 
-        for before in range(resumed_at, recipe.updates, per_call):
+        for before in range(resumed_at, stage.updates, per_call):
             started, update = time.monotonic(), before + per_call
-            state, metrics = learner.train(state, env, batches, per_call, with_rl=before >= recipe.first_rl_update)
+            state, metrics = learner.train(state, env, batches, per_call, before >= stage.first_rl_update, world)
             batches = batches_from(update)  # While the devices work.
-            row = _row(learner, update, sharding.to_host(metrics, mesh))
+            row = _row(learner, agent.config.turn.steps, update, sharding.to_host(metrics, mesh))
             row["updates_per_second"] = per_call / (time.monotonic() - started)
 
-            at_point = before * points // recipe.updates != update * points // recipe.updates
+            at_point = before * points // stage.updates != update * points // stage.updates
             params = sharding.to_host(state.params, mesh) if at_point else None
             if hosts.on_leader(functools.partial(monitor.record, update, row, params)):
                 break  # With no checkpoint, or a resumed run would go on from here.
@@ -78,35 +84,39 @@ def train(
                 checkpoints.save(state)
                 saved_at = time.monotonic()
             if signal:
-                progress.note(f"Saved update {update} of {recipe.updates}.")
+                progress.note(f"Saved update {update} of {stage.updates}.")
                 held.release(signal)
     return sharding.to_host(state.params, mesh)
 
 
-def _environment(run: Path, agent: Agent) -> Environment:
-    """Only training meets a moved reward. Evaluation builds its own environments."""
-    world = agent.world(agent.tasks)
-    if plan := subgoals.read(run, agent):
-        world = plan.paying(world)
-    return agent.around(HandShaped(world) if agent.config["redistribution"]["by_hand"] else world)
+def environment(run: Path, agent: Agent, role: Role) -> Environment:
+    """What the network acts in during RL. Only training meets a moved reward; evaluation has the task's own."""
+    env, config = agent.world.make(), agent.config
+    if role == "low":
+        return Practice(env, agent.encode(env.subgoal_sentences), config.turn.steps) if config.low.w_rl else env
+    if subgoals := alignment.read(run, agent):
+        env = subgoals.wrap(env)
+    elif config.redistribution.by_hand and (scripts := scripts_of(agent.world)):
+        env = scripts.hand_shaped(env)
+    return agent.hierarchy(env) if role == "high" else env
 
 
 def _updates_per_call(learner: Learner, corpus: Corpus | None, points: int) -> int:
     """Calls of one length need one compilation for each phase."""
-    recipe = learner.recipe
+    stage = learner.stage
     size = sum(leaf.nbytes for leaf in jax.tree.leaves(corpus and learner.read(corpus, range(1))))
-    longest = max(1, min(_MAX_UPDATES_PER_CALL, _MAX_BYTES_PER_CALL // max(1, size), recipe.updates // points))
-    whole = math.gcd(recipe.updates, recipe.first_rl_update)
+    longest = max(1, min(_MAX_UPDATES_PER_CALL, _MAX_BYTES_PER_CALL // max(1, size), stage.updates // points))
+    whole = math.gcd(stage.updates, stage.first_rl_update)
     return max(length for length in range(1, longest + 1) if whole % length == 0)
 
 
-def _row(learner: Learner, update: int, metrics: dict[str, jax.Array]) -> dict[str, float]:
-    recipe, role = learner.recipe, learner.network.role
+def _row(learner: Learner, turn_steps: int, update: int, metrics: dict[str, jax.Array]) -> dict[str, float]:
+    stage, role = learner.stage, learner.network.role
     row = {name: float(np.mean(values)) for name, values in metrics.items()}
     if not all(map(math.isfinite, row.values())):
         raise InputError(
             f"The loss became NaN by update {update}, and the checkpoints before it are kept. "
             f"Start a new run with a lower {role}.learning_rate, or look for NaN in what the environment gives."
         )
-    steps_per_update = recipe.envs * recipe.unroll * (STEPS_PER_SENTENCE if role == "high" else 1)
-    return row | {"env_steps": max(0, update - recipe.first_rl_update) * steps_per_update}
+    steps_per_update = stage.envs * stage.unroll * (turn_steps if role == "high" else 1)
+    return row | {"env_steps": max(0, update - stage.first_rl_update) * steps_per_update}

@@ -1,23 +1,25 @@
-"""One live episode: the world, its machines, and what is said. Pace and people are `game`'s business."""
+"""One live episode: the world, the machines that play in it, and what is said. Pace and people are `game`'s job."""
 
-import dataclasses
+import io
+import time
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Int, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos import menu, store
-from hrl_lang.demos.store import Player, Utterance
-from hrl_lang.envs.keygate import actions
-from hrl_lang.envs.keygate.env import KeyGate
-from hrl_lang.web import machines
-from hrl_lang.web.machines import Order
-from hrl_lang.web.world import World
+from hrl_lang.agents.turns import TurnRule
+from hrl_lang.config import TurnConfig
+from hrl_lang.demos.recorder import Recorder
+from hrl_lang.demos.scripts import Scripts
+from hrl_lang.demos.store import Demonstrations, Player
+from hrl_lang.envs.interface import as_image
+from hrl_lang.envs.worlds import World
 
 KINDS = ("person", "scripted", "agent")
-GOALS = ("apple", "errands")
+_HEIGHTS = 360, 640
+_is_over = jax.jit(TurnRule.is_over)
 
 
 class Pairing(NamedTuple):
@@ -34,53 +36,77 @@ class Cast(NamedTuple):
 
 
 class Episode:
-    """Making one blocks on JAX, and so do `consult`, `step` and `record`."""
+    """Making one blocks on JAX, and so do `consult`, `step`, `picture` and `demonstration`."""
 
-    def __init__(self, env: KeyGate, agent: Agent, pairing: Pairing, key: PRNGKeyArray) -> None:
-        level_key, machine_key = jax.random.split(key)
-        self.world = World(env, level_key)
-        self._setter, self._solver = machines.cast(agent, *pairing, machine_key)
-        self.utterances: list[Utterance] = []
-        self.order, self._yaw_at_order = Order(""), self._yaw
+    def __init__(
+        self, world: World, task: str, agent: Agent | None, scripts: Scripts | None, pairing: Pairing, key: PRNGKeyArray
+    ) -> None:
+        began, (level_key, *policy_keys) = time.monotonic(), jax.random.split(key, 3)
+        self.record = Recorder(world, task, level_key, lambda: time.monotonic() - began)
+        self.env, self._agent, self._pairing, self._before = self.record.env, agent, pairing, self.record.state
+        self._menu = [entry.sentence for entry in scripts.menu] if scripts else []
+        self._scripted = scripts.pair() if scripts and "scripted" in pairing else None
+        self._high, self._low = (
+            agent.interactive(self.env, key) if agent and kind == "agent" else None
+            for kind, key in zip(pairing, policy_keys, strict=True)
+        )
+        self._rule = agent.turn_rule(self.env) if agent else TurnRule(TurnConfig().steps)
+        self.order, self.turn_is_over, self._taken = "", True, 0
+        self.status = self.env.play_status(self.record.state)
+        self.description = ""  # In place of a picture.
 
-    @property
-    def _yaw(self) -> float:
-        return float(self.world.scene.yaw)
+    def consult(self) -> str | None:
+        """Begins a turn, and gives what a machine Setter would say: "" for nothing, and None to give the level up.
 
-    def consult(self) -> Order | None:
-        """What a machine Setter would say. It must be asked once a turn, overruled or not, since it remembers."""
-        return self._setter.speak(self.world.scene, self._yaw - self._yaw_at_order) if self._setter else None
+        It must be asked at every turn, overruled or not, since it remembers.
+        """
+        self.turn_is_over, self._taken = False, 0
+        if self._scripted and self._pairing.setter == "scripted":
+            return self._scripted.speak(self.record.state)
+        if not (self._high and self._agent and "high" in self._agent.params):
+            return ""
+        if self._pairing.solver == "scripted":  # It cannot read, so the high level picks from its menu.
+            return self._menu[self._high.choose(self.record.observation, self._menu)]
+        return self._high.speak(self.record.observation)
 
-    def hear(self, order: Order, seconds: float, role: str = "setter", overrules: bool = False) -> None:
-        self.utterances.append(Utterance(self.world.steps, round(seconds, 3), role, order.text, overrules))
+    def hear(self, text: str, seconds: float | None = None, role: str = "setter", overrules: bool = False) -> None:
+        self.record.say(text, role, overrules, seconds)
         if role == "setter":
-            self.order, self._yaw_at_order = order, self._yaw
+            self.order = text
+            if self._scripted:
+                self._scripted.hear(self.record.state, text)
 
-    def step(self, persons_action: Int[np.ndarray, "10"]) -> bool:
-        """Tells whether the picture has changed."""
-        if self._solver is None:
-            return self.world.step(persons_action)
-        return self.world.step(self._solver.act(self.world.scene, self.order, self._yaw - self._yaw_at_order))
+    def step(self, persons_action: np.ndarray | None) -> None:
+        record, seen, self._before = self.record, self.record.observation, self.record.state
+        record.step(self._machines_action() if persons_action is None else persons_action)
+        self._taken += 1
+        sentence = self._agent.tokenizer.encode([self.order])[0] if self._agent else None
+        self.turn_is_over = bool(_is_over(self._rule, self.env, sentence, self._taken, seen, record.observation))
+        self.status = self.env.play_status(record.state)
+
+    def picture(self, progress: float = 1.0) -> bytes | None:
+        """A JPEG of the view at the share `progress` of the last step, if there is one."""
+        drawn = self.env.render_live(self._before, self.record.state, progress)
+        if drawn is None:
+            if progress == 1:
+                self.description = self.env.describe(self.record.state)
+            return None
+        file = io.BytesIO()
+        as_image(drawn, *_HEIGHTS).save(file, "JPEG", quality=85)
+        return file.getvalue()
 
     @property
     def is_overruled(self) -> bool:
-        return any(said.overrules for said in self.utterances)
+        return any(said.overrules for said in self.record.utterances)
 
-    def record(self, cast: Cast, goal: str) -> store.Demonstrations:
-        world = self.world
-        episode = store.Episode(
-            world.task, goal, world.steps, world.status.success, cast.setter, cast.solver, tuple(self.utterances)
-        )
-        overruler = cast.watcher if self.is_overruled else None
-        return store.Demonstrations([dataclasses.replace(episode, overruler=overruler)], world.frames())
+    def demonstration(self, cast: Cast, goal: str) -> Demonstrations:
+        return self.record.demonstration(goal, cast.setter, cast.solver, cast.watcher if self.is_overruled else None)
 
-
-def warm_up(env: KeyGate, agent: Agent, key: PRNGKeyArray) -> None:
-    """Compiles all that play needs, so that no game stalls."""
-    for pairing in (Pairing("agent", "agent"), Pairing("agent", "scripted"), Pairing("scripted", "person")):
-        episode = Episode(env, agent, pairing, key)
-        # Twice, since what a compiled function returns may differ in type from what it was first given.
-        for _ in range(2):
-            episode.hear(episode.consult() or Order.of(menu.ENTRIES[0]), 0)
-            episode.step(actions.IDLE)
-            episode.world.picture()
+    def _machines_action(self) -> np.ndarray:
+        if self._low is None:
+            assert self._scripted
+            return self._scripted.act(self.record.state)
+        if self._agent and "low" in self._agent.params:
+            # The high level's own words may take more tokens when they are spelled afresh.
+            self._low.tell(self.order if self._agent.tokenizer.fits(self.order) else "")
+        return self._low.act(self.record.observation)

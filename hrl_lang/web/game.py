@@ -1,7 +1,8 @@
 """One pair's episodes, in real time.
 
-Play goes in turns of eight steps. A turn that has begun runs to its end, and between turns the world waits for
-the people. Sentences are heard between turns, which is also where training takes them to begin.
+Play goes in turns, of eight steps unless the agent has others. A turn that has begun runs to its end, and between
+turns the world waits for the people. Sentences are heard between turns, which is also where training takes them to
+begin. In a turn-based world, a person takes one step with each key, and may speak before any.
 """
 
 import asyncio
@@ -9,13 +10,9 @@ import dataclasses
 import time
 from typing import Any
 
-from hrl_lang.demos import menu
-from hrl_lang.envs.keygate import actions
-from hrl_lang.language import STEPS_PER_SENTENCE
 from hrl_lang.web.episode import Cast, Episode, Pairing
-from hrl_lang.web.hands import Hands
-from hrl_lang.web.machines import Order
-from hrl_lang.web.messages import Message, RefusedError, check_sentence
+from hrl_lang.web.keyboard import Keyboard
+from hrl_lang.web.messages import MalformedError, Message, RefusedError, check_sentence
 from hrl_lang.web.venue import Venue
 from hrl_lang.web.visitor import Visitor
 
@@ -31,7 +28,7 @@ class _Wishes:
     one_turn: bool = False
     typing: bool = False
     overruling: bool = False
-    unheard: list[tuple[Order, float, str, bool]] = dataclasses.field(default_factory=list)
+    unheard: list[tuple[str, float, str, bool]] = dataclasses.field(default_factory=list)
     ready: set[Visitor] = dataclasses.field(default_factory=set)  # For the next episode.
 
 
@@ -40,7 +37,8 @@ class Game:
         self._venue, self._pairing, self._cast, self._goal = venue, pairing, cast, goal
         self.visitors = visitors
         self.episode: Episode | None = None
-        self.hands, self._wishes = Hands(), _Wishes(running=False)
+        self.keyboard, self._wishes = self._new_keyboard(), _Wishes(running=False)
+        self._proposal: str | None = ""  # A machine Setter's, for this turn.
         self._ending: str | None = None
         self._fate: str | None = None  # What became of the recording.
         self.moving, self._picture, self._due = False, b"", 0.0
@@ -57,7 +55,7 @@ class Game:
                 await self._await_change()
 
     def close(self) -> None:
-        """Ends `run`, by way of the recorder if the episode has just been finished."""
+        """Ends `run`, by way of the saver if the episode has just been finished."""
         self._closed, self._ending, self.visitors = True, self._ending or "discarded", []
         self._changed.set()
 
@@ -70,7 +68,7 @@ class Game:
     def miss(self, visitor: Visitor) -> None:
         """For a page that has gone, and can no longer say that a key came up."""
         if visitor.seat != "setter":
-            self.hands = Hands()
+            self.keyboard = self._new_keyboard()
         self._wishes.typing = False
         self._publish()
 
@@ -83,9 +81,9 @@ class Game:
         elif self._ending or self.episode is None:
             return  # It was on its way when the episode ended.
         elif kind == "keys" and solves:
-            self.hands.hold(message["notches"])
+            self.keyboard.hold(message["held"])
         elif kind == "aim" and solves:
-            self.hands.aim(message["turn"], message["look"])
+            self.keyboard.aim(message["turn"], message["look"])
         elif kind in ("say", "choose"):
             self._say(self.episode, visitor, message)
         elif kind == "turn" and (solves or commands_machine):
@@ -106,34 +104,40 @@ class Game:
         wishes, role = self._wishes, "solver" if visitor.seat == "solver" else "setter"
         if (message["type"] == "choose") != (self._pairing.solver == "scripted"):
             raise RefusedError("The script takes its own commands, and only it does.")
-        if len(episode.utterances) + len(wishes.unheard) >= _MAX_SENTENCES:
+        if len(episode.record.utterances) + len(wishes.unheard) >= _MAX_SENTENCES:
             raise RefusedError("This episode has all the sentences that it can hold.")
-        order = Order.of(menu.ENTRIES[message["entry"]]) if message["type"] == "choose" else Order(message["text"])
-        check_sentence(order.text)
-        if self._pairing.solver == "agent" and self._venue.agent.tokenizer.count_too_long([order.text]):
-            visitor.tell("That is long: the agent hears only its start.")
+        if message["type"] == "choose" and message["entry"] >= len(self._venue.menu):
+            raise MalformedError
+        order = self._venue.menu[message["entry"]].sentence if message["type"] == "choose" else message["text"]
+        check_sentence(order)
+        if self._pairing.solver == "agent" and (agent := self._venue.agent):
+            if not self._venue.follows:
+                raise RefusedError("A flat agent takes no orders.")
+            if not agent.tokenizer.fits(order):
+                raise RefusedError("That is too long for the agent to hear whole. Say it in fewer words.")
         if self._cast.watcher and not wishes.overruling:
             wishes.overruling, wishes.running = True, False
         if self._pairing.solver != "person":
             wishes.one_turn, wishes.typing = True, False
-        wishes.unheard.append((order, episode.world.seconds, role, wishes.overruling))
+        wishes.unheard.append((order, episode.record.clock(), role, wishes.overruling))
 
     async def _begin(self) -> Episode:
         episode = await asyncio.to_thread(self._venue.begin, self._pairing)
         await self._show(episode, 1.0)
         self.episode, self._ending, self._fate = episode, "discarded" if self._closed else None, None
-        self.hands, self._wishes = Hands(), _Wishes(running=self._cast.watcher is not None)
+        self.keyboard, self._wishes = self._new_keyboard(), _Wishes(running=self._cast.watcher is not None)
         return episode
 
     async def _await_turn(self, episode: Episode) -> None:
-        proposal = await asyncio.to_thread(episode.consult)
+        if episode.turn_is_over:
+            self._proposal = await asyncio.to_thread(episode.consult)
         while not self._ending:
             self._hear_people(episode)
             if self._pairing.setter != "person" and not self._wishes.overruling:
-                if proposal is None:
+                if self._proposal is None:
                     self._ending = "lost"
-                elif proposal != episode.order:
-                    episode.hear(proposal, episode.world.seconds)
+                elif self._proposal and self._proposal != episode.order:
+                    episode.hear(self._proposal)
             self.moving = not self._ending and self._may_move(episode)
             self._publish()
             if self.moving or self._ending:
@@ -151,49 +155,59 @@ class Game:
         if not all(visitor.line for visitor in self.visitors):
             return False
         if self._pairing.solver == "person":
-            return wishes.one_turn or self.hands.busy or episode.world.status.settling
-        awaits_first_order = self._pairing.setter == "person" and not episode.utterances
+            waits_for_keys = self.keyboard.is_turn_based
+            return self.keyboard.busy or (not waits_for_keys and (wishes.one_turn or episode.status.settling))
+        awaits_first_order = self._pairing.setter == "person" and not episode.record.utterances
         return not awaits_first_order and (wishes.one_turn or (wishes.running and not wishes.typing))
 
     async def _play_turn(self, episode: Episode) -> None:
-        for _ in range(STEPS_PER_SENTENCE):
-            await self._await_picture_time()
-            if self._ending:
+        by_person = self._pairing.solver == "person"
+        by_key = by_person and self.keyboard.is_turn_based
+        while not episode.turn_is_over:
+            if not by_key:
+                await self._await_picture_time()
+            if self._ending or (by_key and not self.keyboard.busy):
                 return
-            changed = await asyncio.to_thread(episode.step, self.hands.take())
-            if (status := episode.world.status).success or status.out_of_time:
-                self._ending = self._ending or ("apple" if status.success else "time")
+            await asyncio.to_thread(episode.step, self.keyboard.take() if by_person else None)
+            if (outcome := episode.record.outcome).last:
+                ending = "won" if episode.record.success else "over" if outcome.terminated else "time"
+                self._ending = self._ending or ending
+            if self._ending or by_key:
                 await self._show(episode, 1.0)
                 return
             self._publish()
             for number in range(1, _PICTURES_PER_STEP + 1):
                 if number > 1:
                     await self._await_picture_time()
-                if changed:
-                    await self._show(episode, number / _PICTURES_PER_STEP)
+                await self._show(episode, number / _PICTURES_PER_STEP)
 
     async def _await_picture_time(self) -> None:
         # Lost time is not made up: on a busy machine the world slows down, and does not jump.
-        self._due = max(self._due + actions.STEP_SECONDS / _PICTURES_PER_STEP, time.monotonic())
+        self._due = max(self._due + self._venue.env.briefing.step_seconds / _PICTURES_PER_STEP, time.monotonic())
         await asyncio.sleep(self._due - time.monotonic())
 
     async def _show(self, episode: Episode, progress: float) -> None:
-        self._picture = await asyncio.to_thread(episode.world.picture, progress)
-        for visitor in self.visitors:
-            visitor.send(self._picture)
+        picture = await asyncio.to_thread(episode.picture, progress)
+        if picture and picture != self._picture:
+            self._picture = picture
+            for visitor in self.visitors:
+                visitor.send(picture)
+
+    def _new_keyboard(self) -> Keyboard:
+        return Keyboard(self._venue.env.keyboard_controls, self._venue.env.action_spec.shape[0])
 
     def _keep(self, episode: Episode) -> None:
-        """Pages learn that an episode has ended only once the recorder has it."""
+        """Pages learn that an episode has ended only once the saver has it."""
         self._hear_people(episode)
-        recorder, self.moving = self._venue.recorder, False
+        saver, self.moving = self._venue.saver, False
         by_people = self._cast.watcher is None or episode.is_overruled
-        if recorder is None or self._ending == "discarded":
+        if saver is None or self._ending == "discarded":
             self._fate = "unrecorded"
-        elif not (episode.world.steps and by_people):
+        elif not (episode.record.steps and by_people):
             self._fate = "empty"
         else:
             self._fate = "saving"
-            recorder.save(lambda: episode.record(self._cast, self._goal), self._note_saved)
+            saver.save(lambda: episode.demonstration(self._cast, self._goal), self._note_saved)
         self._publish()
 
     def _note_saved(self) -> None:
@@ -212,17 +226,18 @@ class Game:
                 visitor.send(state | {"ready": visitor in self._wishes.ready})
 
     def _describe(self, episode: Episode) -> dict[str, Any]:
-        status, wishes = episode.world.status, self._wishes
+        status, wishes = episode.status, self._wishes
         return {
             "type": "state",
             "screen": "game",
             **self._pairing._asdict(),
             "goal": self._goal,
-            "step": episode.world.steps,
-            "order": episode.order.text,
-            "said": [[u.role, u.overrules, u.text] for u in episode.utterances[-_SHOWN_SENTENCES:]],
-            "holding": status.holding,
-            "can_grab": status.can_grab,
+            "step": episode.record.steps,
+            "order": episode.order,
+            "said": [[u.role, u.overrules, u.text] for u in episode.record.utterances[-_SHOWN_SENTENCES:]],
+            "status": status.text,
+            "click": status.click,
+            "description": episode.description,
             "moving": self.moving,
             "running": wishes.running,
             "overruling": wishes.overruling,

@@ -7,9 +7,7 @@ import traceback
 from typing import NamedTuple
 
 from hrl_lang import progress
-from hrl_lang.demos import menu
 from hrl_lang.demos.store import Player
-from hrl_lang.envs.keygate import actions, layout
 from hrl_lang.web import settings
 from hrl_lang.web.episode import Cast, Pairing
 from hrl_lang.web.game import Game
@@ -20,6 +18,7 @@ from hrl_lang.web.visitor import Line, Visitor
 GRACE_SECONDS = 120.0
 REPLACED = 4409  # A close code.
 _VISITORS_PER_GAME = 8
+_COLOURS = ("red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink")
 _ANIMALS = ("badger", "crane", "gecko", "heron", "lemur", "lynx", "marten", "newt", "otter", "puffin", "tapir", "wren")
 
 
@@ -41,7 +40,7 @@ class Lobby:
         if visitor is None or visitor.seat != seat:
             if len(self._visitors) >= _VISITORS_PER_GAME * self._settings.games:
                 raise RefusedError("The server is full. Try again in a few minutes.")
-            visitor = Visitor(seat, None if self._venue.recorder else Player("person"))
+            visitor = Visitor(seat, None if self._venue.saver else Player("person"))
             self._visitors[visitor.key] = visitor
         if visitor.line:
             visitor.line.hang_up(REPLACED, "Your place was taken up in another tab.")
@@ -95,12 +94,15 @@ class Lobby:
         sets, solves = (kind == "person" for kind in pairing)
         if not {"setter": sets or not solves, "solver": solves, "solo": sets and solves}[visitor.seat]:
             raise RefusedError("Your link is for another role.")
+        if pairing not in self._venue.pairings:
+            raise RefusedError("This server has no such player.")
         if len(self.games) >= self._settings.games:
             raise RefusedError("Every game is taken. Try again in a few minutes.")
-        request = request._replace(room=settings.tidy(request.room))
+        goals = [goal.name for goal in self._venue.env.briefing.goals] or [""]
+        request = _Request(settings.tidy(request.room), request.goal if sets and request.goal in goals else goals[0])
         self._waiting.pop(visitor, None)
         if visitor.seat == "solo" or not (sets and solves):
-            self._start([visitor], pairing, request.goal if sets else "apple")
+            self._start([visitor], pairing, request.goal)
             return
         for other, wanted in self._waiting.items():
             if other.seat != visitor.seat and wanted.room == request.room:
@@ -159,15 +161,12 @@ class Lobby:
             visitor.send({"type": "state", "screen": screen})
 
     def _welcome(self, visitor: Visitor) -> Message:
-        suggestion = f"{secrets.choice(layout.COLOURS)}-{secrets.choice(_ANIMALS)}-{secrets.randbelow(1000)}"
+        suggestion = f"{secrets.choice(_COLOURS)}-{secrets.choice(_ANIMALS)}-{secrets.randbelow(1000)}"
         return {
             "type": "welcome",
             "key": visitor.key,
-            "consent": self._settings.consent if self._venue.recorder else None,
+            "consent": self._settings.consent if self._venue.saver else None,
             "suggestion": None if self._settings.pseudonyms else suggestion,
-            "time_limit": self._settings.time_limit,
             "max_sentence": MAX_SENTENCE,
-            "dimensions": actions.Controls._fields,
-            "colours": layout.COLOURS,
-            "menu": [entry._asdict() for entry in menu.ENTRIES],
+            **self._venue.describe(),
         }

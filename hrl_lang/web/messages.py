@@ -6,9 +6,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from hrl_lang.demos import menu
-from hrl_lang.envs.keygate import actions
-from hrl_lang.web.episode import GOALS, KINDS
+from hrl_lang.web.episode import KINDS
 
 MAX_BYTES = 4096
 MAX_SENTENCE = 200
@@ -32,20 +30,17 @@ def _is_angle(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) <= math.tau
 
 
-def _are_notches(value: Any) -> bool:
-    limits = actions.IDLE.tolist()
-    if type(value) is not list or len(value) != len(limits):
-        return False
-    return all(type(notch) is int and abs(notch) <= limit for notch, limit in zip(value, limits, strict=True))
+def _are_codes(value: Any) -> bool:
+    return type(value) is list and all(type(code) is str for code in value)
 
 
 _FIELDS: dict[str, dict[str, Callable[[Any], bool]]] = {
     "hello": {"token": _is(str), "key": _is(str)},
     "consent": {"name": _is(str)},
-    "join": {"setter": KINDS.__contains__, "solver": KINDS.__contains__, "goal": GOALS.__contains__, "room": _is(str)},
+    "join": {"setter": KINDS.__contains__, "solver": KINDS.__contains__, "goal": _is(str), "room": _is(str)},
     "say": {"text": _is(str)},
-    "choose": {"entry": lambda value: type(value) is int and 0 <= value < len(menu.ENTRIES)},
-    "keys": {"notches": _are_notches},
+    "choose": {"entry": lambda value: type(value) is int and value >= 0},
+    "keys": {"held": _are_codes},
     "aim": {"turn": _is_angle, "look": _is_angle},
     "run": {"on": _is(bool)},
     "typing": {"on": _is(bool)},

@@ -79,8 +79,8 @@ def build(venue: Venue, guard: Guard) -> web.Application:
         await lobby.close()
 
     async def finish_saving(_: web.Application) -> None:
-        if venue.recorder:
-            await venue.recorder.close()
+        if venue.saver:
+            await venue.saver.close()
 
     app, seat = web.Application(middlewares=[check_host]), f"/{{seat:{'|'.join(SEATS)}}}"
     app[LOBBY] = lobby

@@ -18,7 +18,7 @@ DEFAULT_CONSENT = (
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    tasks: tuple[str, ...]
+    tasks: tuple[str, ...] = ()  # Without them, the world's own.
     out: Path | None = None  # Without it, nothing is recorded.
     consent: str = DEFAULT_CONSENT
     pseudonyms: tuple[str, ...] = ()  # Without them, people choose their own.

@@ -1,35 +1,85 @@
 """What all the games of a server share."""
 
+import dataclasses
 import itertools
 import secrets
+from typing import Any
 
 import jax
-from jaxtyping import PRNGKeyArray
 
-from hrl_lang import envs, seeds
+from hrl_lang import seeds
 from hrl_lang.agents.agent import Agent
+from hrl_lang.demos.recorder import blank_frames
+from hrl_lang.demos.scripts import scripts_of
+from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
-from hrl_lang.web.episode import Episode, Pairing, warm_up
-from hrl_lang.web.recorder import Recorder
+from hrl_lang.web.episode import Episode, Pairing
+from hrl_lang.web.saver import Saver
 from hrl_lang.web.settings import Settings
 
 
 class Venue:
-    def __init__(self, settings: Settings, agent: Agent, agent_name: str) -> None:
-        if "high" not in agent.params:
-            raise InputError("A flat agent neither speaks nor listens; give a hierarchical run, or drop --run.")
+    """Without an agent, and in a world without scripts, only people play."""
+
+    def __init__(self, settings: Settings, world: World, agent: Agent | None, agent_name: str) -> None:
         self.settings, self.agent, self.agent_name = settings, agent, agent_name
-        self.env = envs.make(settings.tasks, "objects", time_limit=settings.time_limit)
+        self._world = dataclasses.replace(world, tasks=settings.tasks or world.tasks, time_limit=settings.time_limit)
+        self.env, self.scripts = self._world.make(), scripts_of(world)
+        self.menu = self.scripts.menu if self.scripts else ()
+        self.follows = agent is not None and "low" in agent.params
+        if not (agent or self.env.keyboard_controls.keys):
+            raise InputError("This environment has too many actions for a keyboard; give it `keyboard_controls`.")
         seed = secrets.randbits(32) if settings.seed is None else settings.seed
         self._key = seeds.key(seed, seeds.Stream.DEMONSTRATIONS)
         self._numbers = itertools.count()
-        self.recorder = None if settings.out is None else Recorder(settings.out)
+        self.saver = None if settings.out is None else Saver(settings.out, blank_frames(self._world))
+
+    @property
+    def pairings(self) -> list[Pairing]:
+        """Those that can be played here."""
+        scripted = ["scripted"] if self.scripts else []
+        setters = ["person", *(["agent"] if self.agent and "high" in self.agent.params else []), *scripted]
+        solvers = [
+            *(["person"] if self.env.keyboard_controls.keys else []),
+            *(["agent"] if self.follows else []),
+            *scripted,
+        ]
+        # A flat agent is both at once, and can only be watched.
+        flat = [Pairing("agent", "agent")] if self.agent and not self.follows else []
+        return [*itertools.starmap(Pairing, itertools.product(setters, solvers)), *flat]
 
     def warm_up(self) -> None:
-        warm_up(self.env, self.agent, self._level_key(0))
+        """Compiles all that play needs, so that no game stalls."""
+        for pairing in self.pairings:
+            episode = self._episode(pairing, 0)
+            # Twice, since what a compiled function returns may differ in type from what it was first given.
+            for _ in range(2):
+                episode.hear(episode.consult() or (self.menu[0].sentence if self.menu else ""))
+                episode.step(self.env.sample_action(self._key) if pairing.solver == "person" else None)  # type: ignore[arg-type]
+                episode.picture()
 
     def begin(self, pairing: Pairing) -> Episode:
-        return Episode(self.env, self.agent, pairing, self._level_key(next(self._numbers)))
+        return self._episode(pairing, next(self._numbers))
 
-    def _level_key(self, number: int) -> PRNGKeyArray:
-        return jax.random.fold_in(self._key, number)
+    def describe(self) -> dict[str, Any]:
+        """What a page needs to know of the world."""
+        briefing, controls = self.env.briefing, self.env.keyboard_controls
+        return {
+            "rules": briefing.rules,
+            "example": briefing.example or next(iter(self.agent.sentences if self.agent else ()), ""),
+            "won": briefing.won,
+            "goals": [goal._asdict() for goal in briefing.goals],
+            "time_limit": min(self.settings.time_limit, getattr(self.env, "time_limit", self.settings.time_limit)),
+            "pairings": self.pairings,
+            "follows": self.follows,
+            "keys": [[key.code, key.label] for key in controls.keys],
+            "turn_based": controls.idle is None,
+            "mouse": bool(controls.mouse),
+            "wheel": controls.wheel,
+            "menu": [entry._asdict() for entry in self.menu],
+        }
+
+    def _episode(self, pairing: Pairing, number: int) -> Episode:
+        task_key, key = jax.random.split(jax.random.fold_in(self._key, number))
+        task = self._world.tasks[int(jax.random.randint(task_key, (), 0, len(self._world.tasks)))]
+        return Episode(self._world, task, self.agent, self.scripts, pairing, key)

@@ -49,10 +49,10 @@ def test_the_picture_of_the_steps_is_drawn(tmp_path):
 
 @pytest.mark.slow
 def test_the_treasure_task_runs(tmp_path):
-    launch("treasure", episodes=2000, seeds=1, updates=500, out=tmp_path / "out.csv", picture=tmp_path / "out.png")
+    launch("treasure", episodes=2000, seeds=1, updates=1000, out=tmp_path / "out.csv", picture=tmp_path / "out.png")
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
     assert [row["method"] for row in rows] == ["align_rudder", "rudder"] and is_drawn(tmp_path / "out.png")
-    assert float(rows[1]["correlation"]) > 0.5
+    assert float(rows[1]["correlation"]) > 0.7
 
 
 def test_the_exact_chances_of_treasure():

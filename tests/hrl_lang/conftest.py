@@ -4,7 +4,9 @@ import pytest
 import hrl_lang
 from hrl_lang import envs
 from hrl_lang.cli.main import main
-from hrl_lang.demos import scripted, store
+from hrl_lang.config import TurnConfig
+from hrl_lang.demos import batching, holdout, store
+from hrl_lang.players import scripted
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +24,17 @@ def demos():
 @pytest.fixture(scope="session")
 def shipped():
     return hrl_lang.load()
+
+
+@pytest.fixture(scope="session")
+def split(shipped):
+    """`split(demos, ...)`: a corpus to train on and one to hold out, with the options of `holdout.split`."""
+
+    def split(demos, turn=None, env=None, **options):
+        selections = holdout.split(demos, **options)
+        return batching.corpora(demos, selections, shipped.tokenizer, env, turn or TurnConfig())
+
+    return split
 
 
 @pytest.fixture(scope="session")

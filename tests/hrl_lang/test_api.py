@@ -6,7 +6,7 @@ import hrl_lang
 
 def test_orders_are_followed_in_turn_and_shown_as_a_video(shipped, tmp_path):
     recording = hrl_lang.command(shipped, "turn left", "turn right", steps=[3, 6])
-    yaws = [float(scene.yaw) for scene in recording.scenes]
+    yaws = [float(state.scene.yaw) for state in recording.states]
     assert recording.transcript == [(0, "turn left"), (3, "turn right")] and recording.steps == 9
     assert yaws[3] > yaws[0] > yaws[9]
     assert recording._repr_html_().startswith('<img alt="An episode" src="data:image/gif')

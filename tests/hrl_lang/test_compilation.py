@@ -32,6 +32,6 @@ def test_a_cache_that_others_can_write_to_is_not_used(variables, tmp_path):
 def test_the_users_own_settings_win(variables):
     variables |= {"JAX_COMPILATION_CACHE_DIR": "mine", "XLA_FLAGS": "--xla_backend_optimization_level=3"}
     compilation.use_cache()
-    compilation.hurry()
+    compilation.speed_up()
     assert variables["JAX_COMPILATION_CACHE_DIR"] == "mine"
     assert [flag[-1] for flag in variables["XLA_FLAGS"].split() if "optimization_level" in flag] == ["3"]

@@ -14,7 +14,8 @@ from flax import struct
 from jaxtyping import Array, Float, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import envs, trees
-from hrl_lang.envs.adapters.foreign import as_observation, as_outcome, strongly_typed, within
+from hrl_lang.envs import observations, registry
+from hrl_lang.envs.adapters.foreign import as_outcome, strongly_typed, within
 from hrl_lang.envs.protocol import BoxSpec, Environment, Outcome, Spec, State
 from hrl_lang.envs.wrappers import TimeLimit
 from hrl_lang.errors import InputError, check_choice, check_count
@@ -54,7 +55,7 @@ class FromBrax(Environment):
         return after, as_outcome(after.reward, after.done, after.info.get("truncation", 0) == 0)
 
     def observe(self, state: brax_envs.State) -> PyTree:
-        return as_observation(state.obs)
+        return observations.flat(state.obs)
 
 
 def from_brax(env: str | brax_envs.Env, time_limit: int = 1000, **options: Any) -> Environment:
@@ -161,7 +162,7 @@ def to_brax(env: Environment) -> brax_envs.Env:
 
 def register() -> None:
     """Lets `brax.envs.get_environment` build each task by its name, with the options of `envs.make`."""
-    for task in (*envs.TASKS, envs.CHAIN, *envs.rooms.TASKS):
+    for task in registry.ALL_TASKS:
         brax_envs.register_environment(task, functools.partial(_make, task))
 
 
@@ -200,7 +201,7 @@ def _from_unit(spec: Spec, action: Float[Array, " action"]) -> Num[Array, " acti
 
 
 def _for_networks(observation: PyTree) -> Float[Array, " features"] | dict[str, Array]:
-    parts = as_observation(observation)
+    parts = observations.flat(observation)
     parts = parts if isinstance(parts, dict) else {"view": parts}
     is_frame = {name: part.ndim == 3 and part.dtype == jnp.uint8 for name, part in parts.items()}
     frames = {f"pixels/{name}": parts[name] / jnp.float32(255) for name in parts if is_frame[name]}

@@ -15,14 +15,6 @@ def strongly_typed(tree: PyTree) -> PyTree:
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), tree)
 
 
-def as_observation(observation: PyTree) -> Array | dict[str, Array]:
-    """An array as it is, and any other pytree as a flat dict, with keys such as "arm/joints"."""
-    if jax.tree_util.all_leaves([observation]):
-        return observation
-    leaves = jax.tree.leaves_with_path(observation)
-    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
-
-
 def as_outcome(reward: ArrayLike, last: ArrayLike, terminated: ArrayLike) -> Outcome:
     """From numbers of any type. An episode that ends without terminating is truncated."""
 

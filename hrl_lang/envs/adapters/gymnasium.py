@@ -6,13 +6,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Num, PRNGKeyArray, UInt8
+from jaxtyping import ArrayLike, Num, PRNGKeyArray
 
 from align.plumbing.extras import needs_extra
-from hrl_lang import envs
-from hrl_lang.envs.adapters.foreign import as_observation
-from hrl_lang.envs.keygate import actions
-from hrl_lang.envs.keygate.env import KeyGate
+from hrl_lang import envs, trees
+from hrl_lang.envs import observations, registry
 from hrl_lang.envs.protocol import BoxSpec, Environment, Spec, State, TimeStep
 from hrl_lang.envs.wrappers import AutoReset
 from hrl_lang.errors import InputError, check_choice, check_count
@@ -26,7 +24,7 @@ with needs_extra("gymnasium"):
 __all__ = ["GymnasiumEnv", "GymnasiumVectorEnv"]
 
 NAMESPACE = "hrl_lang"
-METADATA = {"render_modes": ["rgb_array"], "render_fps": round(1 / actions.STEP_SECONDS)}
+METADATA = {"render_modes": ["rgb_array"]}
 
 
 class GymnasiumEnv(gymnasium.Env):
@@ -34,7 +32,7 @@ class GymnasiumEnv(gymnasium.Env):
 
     Args:
         env: An `Environment` without `AutoReset`, or the name of a task.
-        render_mode: "rgb_array" gives the first-person frame of a key and gate task, whatever the observation.
+        render_mode: "rgb_array" gives what the environment's `render` draws.
         **options: Those of `envs.make`, for a name.
     """
 
@@ -57,18 +55,27 @@ class GymnasiumEnv(gymnasium.Env):
         return timestep.observation, float(timestep.reward), bool(timestep.terminated), bool(timestep.truncated), {}
 
     def render(self) -> Any:
-        return np.array(_frame(self._env, _started(self._state))) if self.render_mode else None
+        return np.array(self._env.render(_started(self._state))) if self.render_mode else None
 
 
 class GymnasiumVectorEnv(gymnasium.vector.VectorEnv):
     """`num_envs` environments in one vmapped step. Each starts a new level on the step after its last.
 
-    Other arguments as for `GymnasiumEnv`.
+    `max_episode_steps` adds a time limit. Other arguments as for `GymnasiumEnv`.
     """
 
-    def __init__(self, env: Environment | str, num_envs: int, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        env: Environment | str,
+        num_envs: int,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
+    ) -> None:
         num_envs = check_count("num_envs", num_envs)
         single, metadata = _prepare(env, render_mode, options)
+        if max_episode_steps is not None:
+            single = single.with_time_limit(check_count("max_episode_steps", max_episode_steps))
         self.metadata = metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs, self.render_mode = num_envs, render_mode
         self.single_action_space = _action_space(single.action_spec)
@@ -93,7 +100,10 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv):
         return timesteps.observation, timesteps.reward, timesteps.terminated, timesteps.truncated, {}
 
     def render(self) -> Any:
-        return tuple(np.array(_frames(self._env.env, _started(self._states).inner))) if self.render_mode else None
+        if not self.render_mode:
+            return None
+        states = _started(self._states)
+        return tuple(np.array(self._env.render(trees.index(states, member))) for member in range(self.num_envs))
 
 
 def _prepare(env: Environment | str, render_mode: str | None, options: dict[str, Any]) -> tuple[Environment, dict]:
@@ -106,9 +116,9 @@ def _prepare(env: Environment | str, render_mode: str | None, options: dict[str,
         raise InputError(f"This environment is already built, so {', '.join(options)} cannot apply; give its name.")
     if render_mode is not None:
         check_choice("render_mode", render_mode, ["rgb_array"])
-        if not isinstance(env, KeyGate):
-            raise InputError(f"Only the key and gate tasks can be drawn, not {type(env).__name__}; drop render_mode.")
-    return env, dict(METADATA) if isinstance(env, KeyGate) else {"render_modes": []}
+        if env.render(_reset(env, jax.random.key(0))[0]) is None:
+            raise InputError(f"{type(env).__name__} cannot be drawn; give it a `render` method, or drop render_mode.")
+    return env, METADATA | {"render_fps": round(1 / env.briefing.step_seconds)}
 
 
 def _action_space(spec: Spec) -> spaces.Space:
@@ -125,7 +135,7 @@ def _observation_space(env: Environment) -> spaces.Space:
         limits = np.finfo(spec.dtype) if spec.dtype.kind == "f" else np.iinfo(spec.dtype)
         return spaces.Box(limits.min, limits.max, spec.shape, spec.dtype)
 
-    spec = as_observation(env.observation_spec)
+    spec = observations.flat(env.observation_spec)
     return spaces.Dict({name: box(part) for name, part in spec.items()}) if isinstance(spec, dict) else box(spec)
 
 
@@ -150,22 +160,16 @@ def _checked(action: ArrayLike, space: Any) -> np.ndarray:
 
 def _on_host(timestep: TimeStep) -> TimeStep:
     """Copies, since NumPy's views of JAX's arrays are read-only."""
-    return jax.tree.map(np.array, timestep.replace(observation=as_observation(timestep.observation)))
-
-
-def _draw(env: KeyGate, state: State) -> UInt8[Array, "height width 3"]:
-    return env.replace(observation="pixels").observe(state)
+    return jax.tree.map(np.array, timestep.replace(observation=observations.flat(timestep.observation)))
 
 
 # The environment is an argument, so that all instances of one kind share a compiled program.
 _reset = jax.jit(lambda env, key: env.reset(key))
 _step = jax.jit(lambda env, state, action: env.step(state, action))
-_frame = jax.jit(_draw)
 _reset_all = jax.jit(jax.vmap(_reset, (None, 0)))
 _step_all = jax.jit(jax.vmap(_step, (None, 0, 0)))
-_frames = jax.jit(jax.vmap(_draw, (None, 0)))
 
-for _task in (*envs.TASKS, envs.CHAIN, *envs.rooms.TASKS):
+for _task in registry.ALL_TASKS:
     gymnasium.register(
         f"{NAMESPACE}/{_task}-v0",
         entry_point=f"{__name__}:GymnasiumEnv",

@@ -9,7 +9,8 @@ from flax import struct
 from jaxtyping import Array, Num, PRNGKeyArray, PyTree
 
 from align.plumbing.extras import needs_extra
-from hrl_lang.envs.adapters.foreign import as_observation, as_outcome, strongly_typed, within
+from hrl_lang.envs import observations
+from hrl_lang.envs.adapters.foreign import as_outcome, strongly_typed, within
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Environment, Outcome, Spec
 from hrl_lang.errors import InputError, check_choice
 
@@ -44,7 +45,7 @@ class FromGymnax(Environment):
     def start(self, key: PRNGKeyArray) -> GymnaxState:
         key, level_key = jax.random.split(key)
         observation, inner = self.env.reset_env(level_key, self.params)
-        return strongly_typed(GymnaxState(inner, as_observation(observation), key))
+        return strongly_typed(GymnaxState(inner, observations.flat(observation), key))
 
     @jax.numpy_rank_promotion("allow")
     def advance(self, state: GymnaxState, action: Num[Array, " action"]) -> tuple[GymnaxState, Outcome]:
@@ -58,7 +59,7 @@ class FromGymnax(Environment):
             # Before version 1, `done` includes the clock. An end is the task's if it would come with more time too.
             later = self.params.replace(max_steps_in_episode=self.params.max_steps_in_episode + 1)
             terminated = self.env.step_env(step_key, state.inner, action, later)[3]
-        state = strongly_typed(GymnaxState(inner, as_observation(observation), key))
+        state = strongly_typed(GymnaxState(inner, observations.flat(observation), key))
         return state, as_outcome(reward, last, terminated)
 
     def observe(self, state: GymnaxState) -> PyTree:

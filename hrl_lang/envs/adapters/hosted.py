@@ -5,6 +5,11 @@ checkpointed. The host keeps a live instance for each episode, and replays the a
 """
 
 import collections
+import contextlib
+import copy
+import enum
+import functools
+import importlib
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -17,10 +22,12 @@ from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 
 from align.plumbing.extras import needs_extra
 from hrl_lang import trees
-from hrl_lang.envs.adapters import spaces
+from hrl_lang.envs import observations
+from hrl_lang.envs.adapters import minigrid, spaces
 from hrl_lang.envs.adapters.foreign import within
-from hrl_lang.envs.protocol import Environment, Outcome, Spec, no_outcome
-from hrl_lang.errors import InputError
+from hrl_lang.envs.interface import Briefing, Controls
+from hrl_lang.envs.protocol import Environment, Outcome, Picture, Spec, no_outcome
+from hrl_lang.errors import InputError, check_count
 
 with needs_extra("gymnasium"):
     import gymnasium
@@ -28,22 +35,31 @@ with needs_extra("gymnasium"):
 __all__ = ["from_gymnasium"]
 
 _MAX_LIVE = 4096  # Beyond this, the episode that has waited longest is taken to be abandoned.
+_DEFAULT_TIME_LIMIT, _PROBE_STEPS = 1000, 64
+_REGISTERED_BY = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "ALE/": "ale_py", "MiniWorld-": "miniworld"}
 
 
 def from_gymnasium(make: str | Callable[[], gymnasium.Env], time_limit: int | None = None) -> Environment:
     """Adapts a registered id, or a function that makes an instance. `reset(seed=...)` must fix its whole episode.
 
-    `time_limit` is needed where the environment's spec has no `max_episode_steps`.
+    Without `time_limit`, the environment's own holds, or 1,000 steps if it has none.
     """
     if not isinstance(make, str) and not callable(make):
         raise InputError("Many instances are needed, so give an id or a function that makes one, not an instance.")
+    limit = None if time_limit is None else check_count("time_limit", time_limit)
     try:
-        pool = _Pool((lambda: gymnasium.make(make)) if isinstance(make, str) else make)
-    except gymnasium.error.Error as error:
+        pool = _Pool(_maker(make) if isinstance(make, str) else make, limit)
+    except (gymnasium.error.Error, ModuleNotFoundError) as error:
         raise InputError(f"Gymnasium could not make the environment: {error}") from error
-    if not (time_limit := time_limit or pool.time_limit) or time_limit < 1:
-        raise InputError("The environment's spec has no max_episode_steps; give a time_limit of at least 1.")
-    return Hosted(pool, time_limit)
+    return Hosted(pool, pool.time_limit or _DEFAULT_TIME_LIMIT)
+
+
+def _maker(name: str) -> Callable[[], gymnasium.Env]:
+    for prefix, package in _REGISTERED_BY.items():
+        if name.startswith(prefix):
+            with contextlib.redirect_stdout(None):  # pygame greets as it loads, and standard output is for results.
+                importlib.import_module(package)
+    return functools.partial(gymnasium.make, name)
 
 
 class History(struct.PyTreeNode):
@@ -66,9 +82,9 @@ class Hosted(Environment):
     def label(self) -> str:
         return self.pool.label
 
-    def _within(self, steps: int) -> Environment:
+    def with_time_limit(self, steps: int) -> Environment:
         # The host must know of the limit, or it would keep an instance for every episode that is cut off.
-        return self.replace(time_limit=min(steps, self.time_limit))
+        return self.replace(time_limit=min(steps, self.pool.time_limit or steps))
 
     @property
     def action_spec(self) -> Spec:
@@ -91,6 +107,30 @@ class Hosted(Environment):
         first = _on_host(self.pool.first_observation, self.pool.blank, state.history.seed, begun)
         return trees.select(begun, state.observation, first)
 
+    def render(self, state: HostedState) -> Picture | None:
+        return self.pool.viewer.render(state.history)
+
+    def describe(self, state: HostedState) -> str:
+        return self.pool.viewer.describe(state.history)
+
+    @property
+    def keyboard_controls(self) -> Controls:
+        names = self.pool.action_names
+        return Controls.of([(name, 0, at) for at, name in enumerate(names)]) if names else self.action_spec.controls()
+
+    @property
+    def briefing(self) -> Briefing:
+        return Briefing(rules=f"You are playing {self.label}.")
+
+    def import_observations(self, parts: dict[str, np.ndarray]) -> PyTree:
+        return observations.conform(spaces.one_hot(self.pool.observation_space, parts), self.pool.blank)
+
+    def import_actions(self, actions: Num[np.ndarray, "steps action"]) -> Num[np.ndarray, "steps action"]:
+        return actions - spaces.first_action(self.pool.action_space).astype(actions.dtype)
+
+    def export_action(self, action: Num[np.ndarray, " action"]) -> Any:
+        return spaces.to_action(self.pool.action_space, action)
+
 
 def _on_host(function: Callable[[Any], PyTree], like: PyTree, argument: PyTree, skip: Bool[Array, ""]) -> PyTree:
     """One callback for a whole batch, which calls `function` on each member that is not skipped."""
@@ -111,15 +151,39 @@ def _on_host(function: Callable[[Any], PyTree], like: PyTree, argument: PyTree, 
 class _Pool:
     """The instances: one for each episode in play, under its seed and actions, and those that are free again."""
 
-    def __init__(self, make: Callable[[], gymnasium.Env]) -> None:
-        env = make()
-        self._make, self._free, self._lock = make, [env], threading.Lock()
+    def __init__(self, make: Callable[[], gymnasium.Env], time_limit: int | None) -> None:
+        if not isinstance(env := make(), gymnasium.Env):
+            raise InputError(f"Expected one Gymnasium environment, not a {type(env).__name__}; give a single one.")
+        self._make, self._lock = make, threading.Lock()
         self._live: collections.OrderedDict[tuple[int, bytes], tuple[gymnasium.Env, PyTree]] = collections.OrderedDict()
-        self._actions, self._observations = env.action_space, env.observation_space
+        self.action_space, self.observation_space = env.action_space, env.observation_space
         self.action_spec = spaces.action_spec(env.action_space)
         self.label = env.spec.id if env.spec else type(env.unwrapped).__name__
-        self.time_limit = env.spec.max_episode_steps if env.spec else None
         self.blank = jax.tree.map(np.zeros_like, self._convert(env.reset(seed=0)[0]))
+        # MiniGrid keeps the clock itself, and BabyAI sets it with each mission.
+        own_limit = (env.spec and env.spec.max_episode_steps) or getattr(env.unwrapped, "max_steps", None)
+        self.time_limit = time_limit or own_limit
+        self.action_names = _action_names(env)
+        self._is_reusable = self._forgets_episodes(env)
+        self._free = [env] if self._is_reusable else []
+        self.viewer = _Viewer(make, self._is_reusable)
+
+    def fingerprint(self) -> list[Any]:
+        """For `identity`: its wrappers, its options, and what a fixed series of actions brings."""
+        env, actions = self._make(), copy.deepcopy(self.action_space)
+        actions.seed(0)
+        options = {
+            name: value for name, value in (env.spec.kwargs if env.spec else {}).items() if name != "render_mode"
+        }
+        seen: list[Any] = [self._convert(env.reset(seed=0)[0])]
+        for number in range(1, _PROBE_STEPS):
+            raw, reward, terminated, truncated, _ = env.step(actions.sample())
+            seen += [self._convert(raw), reward]
+            if terminated or truncated:
+                seen.append(self._convert(env.reset(seed=number)[0]))
+        # Rounded, since another processor may differ in the last digits.
+        rounded = [np.round(np.asarray(leaf, float), 1) + 0 for leaf in jax.tree.leaves(seen)]
+        return [[type(layer).__name__ for layer in _layers(env)], options, rounded]
 
     def first_observation(self, seed: np.ndarray) -> PyTree:
         with self._lock:
@@ -132,11 +196,11 @@ class _Pool:
         seed, actions = int(history.seed), np.asarray(history.actions[: history.time + 1])
         with self._lock:
             env, _ = self._take(seed, actions[:-1])
-            raw, reward, terminated, truncated, _ = env.step(spaces.to_action(self._actions, actions[-1]))
+            raw, reward, terminated, truncated, _ = env.step(spaces.to_action(self.action_space, actions[-1]))
             truncated = (truncated or len(actions) == len(history.actions)) and not terminated
             observation = self._convert(raw)
             if terminated or truncated:
-                self._free.append(env)
+                self._release(env)
             else:
                 self._keep(seed, actions, env, observation)
         return observation, Outcome(reward, terminated, truncated)  # type: ignore[arg-type]
@@ -147,13 +211,80 @@ class _Pool:
         env = self._free.pop() if self._free else self._make()
         raw = env.reset(seed=seed)[0]
         for action in actions:
-            raw = env.step(spaces.to_action(self._actions, action))[0]
+            raw = env.step(spaces.to_action(self.action_space, action))[0]
         return env, self._convert(raw)
 
     def _keep(self, seed: int, actions: np.ndarray, env: gymnasium.Env, observation: PyTree) -> None:
         self._live[seed, actions.tobytes()] = env, observation
         if len(self._live) > _MAX_LIVE:
-            self._free.append(self._live.popitem(last=False)[1][0])
+            self._release(self._live.popitem(last=False)[1][0])
+
+    def _release(self, env: gymnasium.Env) -> None:
+        if self._is_reusable:
+            self._free.append(env)
+        else:
+            env.close()
+
+    def _forgets_episodes(self, env: gymnasium.Env) -> bool:
+        """False where an instance carries statistics or counts from one episode to the next."""
+        first, _, again = (jax.tree.map(np.array, self._convert(env.reset(seed=seed)[0])) for seed in (1, 2, 1))
+        normalizes = any(hasattr(type(layer), "update_running_mean") for layer in _layers(env))
+        return not normalizes and jax.tree.all(jax.tree.map(np.array_equal, first, again))
 
     def _convert(self, raw: Any) -> PyTree:
-        return spaces.from_observation(self._observations, raw)
+        return spaces.from_observation(self.observation_space, raw)
+
+
+def _layers(env: gymnasium.Env) -> list[gymnasium.Env]:
+    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def _action_names(env: gymnasium.Env) -> list[str]:
+    """As MiniGrid's and Atari's environments name their discrete actions; none for others."""
+    game, names = env.unwrapped, []
+    if isinstance(actions := getattr(game, "actions", None), enum.EnumMeta):
+        names = list(actions.__members__)
+    elif hasattr(game, "get_action_meanings"):
+        names = game.get_action_meanings()
+    return [name.lower() for name in names] if len(names) == getattr(env.action_space, "n", None) else []
+
+
+class _Viewer:
+    """One instance of its own, which follows whichever episode is to be shown."""
+
+    def __init__(self, make: Callable[[], gymnasium.Env], is_reusable: bool) -> None:
+        self._make, self._is_reusable, self._lock = make, is_reusable, threading.Lock()
+        self._seed: int | None = None
+        self._taken = np.zeros(0)
+        self._observation: Any = None
+
+    @functools.cached_property
+    def _env(self) -> gymnasium.Env:
+        env = self._make()
+        if "rgb_array" in env.metadata.get("render_modes", ()):
+            env.unwrapped.render_mode = "rgb_array"
+        return env
+
+    def render(self, history: History) -> Picture | None:
+        with self._lock, contextlib.suppress(gymnasium.error.DependencyNotInstalled):
+            if self._env.render_mode == "rgb_array":
+                self._go_to(history)
+                return np.array(self._env.render())
+        return None
+
+    def describe(self, history: History) -> str:
+        with self._lock:
+            self._go_to(history)
+            game = self._env.unwrapped
+            is_minigrid = hasattr(game, "agent_view_size") and self._env.observation_space == game.observation_space
+            return (minigrid.describe if is_minigrid else observations.describe)(self._observation)
+
+    def _go_to(self, history: History) -> None:
+        seed, actions = int(history.seed), np.asarray(history.actions)[: int(history.time)]
+        if seed != self._seed or not np.array_equal(actions[: len(self._taken)], self._taken):
+            if not self._is_reusable:
+                vars(self).pop("_env", None)
+            self._observation, self._taken = self._env.reset(seed=seed)[0], actions[:0]
+        for action in actions[len(self._taken) :]:
+            self._observation = self._env.step(spaces.to_action(self._env.action_space, action))[0]
+        self._seed, self._taken = seed, actions

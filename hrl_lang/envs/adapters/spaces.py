@@ -1,10 +1,12 @@
 """Gymnasium's spaces and their values, as the protocol's. Needs the `gymnasium` extra."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from align.plumbing.extras import needs_extra
+from hrl_lang.envs import observations
 from hrl_lang.envs.mission import MISSION, encode_mission
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Spec
 from hrl_lang.errors import InputError
@@ -31,6 +33,11 @@ def from_action(space: spaces.Space, value: Any) -> np.ndarray:
     return np.asarray(value - _bins(space)[1], np.int32).ravel()
 
 
+def first_action(space: spaces.Space) -> np.ndarray:
+    """What the space calls the protocol's action of all zeros."""
+    return np.zeros(1, np.int32) if isinstance(space, spaces.Box) else _bins(space)[1].astype(np.int32).ravel()
+
+
 def from_observation(space: spaces.Space, value: Any) -> np.ndarray | dict[str, np.ndarray]:
     """An array or a flat dict of them. Discrete values become one-hot, and text becomes the mission."""
     if isinstance(value, str):
@@ -50,6 +57,28 @@ def from_observation(space: spaces.Space, value: Any) -> np.ndarray | dict[str, 
                 raise InputError(f"Two parts of the observation would both be {name!r}; keep one text at most.")
             flat[name] = array
     return flat
+
+
+def one_hot(space: spaces.Space, parts: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Encodes the discrete ones among stacked observations as `from_observation` does, unless they already are."""
+    leaves = dict(_leaves(space))
+    parts = observations.unpacked(parts, list(leaves))
+    for name, leaf in leaves.items():
+        is_discrete = isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
+        if is_discrete and name in parts and parts[name].shape[1:] == leaf.shape:
+            values, rows = np.unique(observations.cast(parts[name], leaf.dtype), axis=0, return_inverse=True)
+            if outside := [value for value in values if not leaf.contains(value)]:
+                raise ValueError(f"the value {outside[0]}, which is not in {leaf}")
+            parts[name] = np.stack([np.asarray(spaces.flatten(leaf, value)) for value in values])[rows.ravel()]
+    return parts
+
+
+def _leaves(space: spaces.Space, name: str = "") -> Iterator[tuple[str, spaces.Space]]:
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        yield name, space
+        return
+    for key, subspace in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+        yield from _leaves(subspace, f"{name}/{key}".lstrip("/"))
 
 
 def _bins(space: spaces.Space) -> tuple[np.ndarray, np.ndarray]:

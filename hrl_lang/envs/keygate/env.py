@@ -1,20 +1,23 @@
 """The key and gate tasks as an environment."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
-from hrl_lang.envs.keygate import actions, camera, levels, physics, view
-from hrl_lang.envs.keygate.scene import Scene
-from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome
-from hrl_lang.errors import InputError, check_choice, check_count
+from hrl_lang.envs.interface import Briefing, Controls, Status
+from hrl_lang.envs.keygate import actions, camera, description, interface, levels, physics, view
+from hrl_lang.envs.keygate.scene import NONE, Scene
+from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome, Picture
+from hrl_lang.errors import check_choice, check_count
 
 OBSERVATIONS = ("pixels", "objects")
 TIME_LIMIT = 320
+_view_of = jax.jit(view.view_of)
 
 
 class KeyGateState(struct.PyTreeNode):
@@ -22,6 +25,14 @@ class KeyGateState(struct.PyTreeNode):
     motion: physics.Motion
     task: Int[Array, ""]
     time: Int[Array, ""]
+
+
+class AvatarPath(struct.PyTreeNode):
+    """Where the avatar went. The first row is the start."""
+
+    position: Float[Array, "steps+1 3"]  # Metres: x toward the gates, y left, z up.
+    yaw: Float[Array, " steps+1"]  # Radians from +x, left positive, not wrapped.
+    holding: Bool[Array, " steps+1"]
 
 
 class KeyGate(Environment):
@@ -73,6 +84,43 @@ class KeyGate(Environment):
             return camera.render(scene, self.height, self.width)
         return view.features(view.view_of(scene))
 
+    def event_features(self, observation: PyTree) -> dict[str, Any]:
+        return view.status(observation)
+
+    @property
+    def event_observer(self) -> Environment:
+        # `objects` holds only what the camera could see, so an agent that sees pixels is paid for the same events.
+        return self if self.observation == "objects" else self.replace(observation="objects")
+
+    def summarize_path(self, states: KeyGateState) -> AvatarPath:
+        return AvatarPath(states.scene.position, states.scene.yaw, states.scene.held != NONE)
+
+    def render(self, state: KeyGateState) -> Picture:
+        return interface.first_person(state.scene, self.height, self.width)
+
+    def render_map(self, state: KeyGateState, height: int) -> Picture:
+        return interface.from_above(state.scene, height)
+
+    def render_video(self, state: KeyGateState) -> Picture:
+        return interface.side_by_side(state.scene)
+
+    def render_live(self, before: KeyGateState, after: KeyGateState, progress: float) -> Picture:
+        return interface.part_way(before.scene, after.scene, progress)
+
+    def describe(self, state: KeyGateState) -> str:
+        return description.describe(jax.device_get(_view_of(state.scene)))
+
+    def play_status(self, state: KeyGateState) -> Status:
+        return interface.status(state.scene, state.motion)
+
+    @property
+    def keyboard_controls(self) -> Controls:
+        return interface.CONTROLS
+
+    @property
+    def briefing(self) -> Briefing:
+        return interface.BRIEFING
+
 
 def make(
     task: str | Sequence[str],
@@ -83,8 +131,6 @@ def make(
 ) -> KeyGate:
     """Builds one of `TASKS`, or, given several, an environment that draws one of them for each level."""
     names = [task] if isinstance(task, str) else list(task)
-    if not names:
-        raise InputError(f"No task was given; choose from {', '.join(levels.TASKS)}.")
     for name in names:
         check_choice("task", name, levels.NAMES)
     check_choice("observation", observation, OBSERVATIONS)

@@ -17,9 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Stored with runs: raise it when a change to the physics, the levels or an observation would mislead trained weights.
-VERSION = 1
-
 BACK_X, END_X, HALF_WIDTH, CEILING = -1.0, 10.6, 3.5, 4.6
 LENGTH = END_X - BACK_X
 LEDGE_X, UPPER_Z = 5.0, 1.5

@@ -7,9 +7,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from hrl_lang.envs.keygate import layout
 from hrl_lang.envs.keygate.scene import NONE, Scene
+from hrl_lang.envs.registry import CHAIN, TASKS
 
-TASKS = ("KeyChoice", "KeyChoiceHard", "KeyGateChoice", "KeyGateChoiceHard")
-CHAIN = "KeyChain"
 NAMES = (*TASKS, CHAIN)
 _HAS_DISTRACTORS = np.array([False, True, False, True])
 _HAS_TWO_APPLES = np.array([False, False, True, True])

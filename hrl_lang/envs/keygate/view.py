@@ -14,7 +14,6 @@ from hrl_lang.envs.keygate.scene import GATES, KEYS, KINDS, NONE, SENSORS, Kind,
 # A ball of this radius stands for each entity at the edge of the frame and behind keys.
 _RADII = np.array([layout.KEY_HALF_SIZE, 0.3, 0.8, layout.APPLE_RADIUS], np.float32)[KINDS]
 _ACTIVE = len(Kind) + len(layout.COLOURS) + len(layout.SHAPES)  # A column of `objects`.
-STATUS = ("holding", "upstairs", "open gate in view", "both sensors in view")
 
 
 class View(struct.PyTreeNode):
@@ -75,19 +74,18 @@ def features(view: View) -> dict[str, Float[Array, "..."]]:
     return {"objects": jnp.where(view.visible[:, None], objects, 0), "pose": jnp.stack(pose)}
 
 
-@jax.jit
-def along(scenes: Scene) -> dict[str, Float[Array, "time ..."]]:
-    """The `objects` observation of each of a row of scenes."""
-    return jax.vmap(lambda scene: features(view_of(scene)))(scenes)
-
-
-def status(observation: dict[str, Array]) -> Float[Array, "3"]:
-    """The part of an `objects` observation that is like an inventory: a yes or no for each name in `STATUS`."""
+def status(observation: dict[str, Array]) -> dict[str, Bool[Array, ""]]:
+    """The part of an `objects` observation that is like an inventory."""
     _, _, z, _, _, _, holding, *_ = observation["pose"]
     # Half open comes a step after a key is let go at the earliest, so the two never merge into one event.
     gates = observation["objects"][GATES, _ACTIVE]
     both_sensors = jnp.any(observation["objects"][SENSORS] != 0, axis=-1).all()
-    return jnp.stack([holding > 0, z > layout.UPPER_Z / 2, jnp.any(gates >= 0.5), both_sensors]).astype(jnp.float32)
+    return {
+        "holding": holding > 0,
+        "upstairs": z > layout.UPPER_Z / 2,
+        "open gate in view": jnp.any(gates >= 0.5),
+        "both sensors in view": both_sensors,
+    }
 
 
 def _in_frame(scene: Scene, rays: geometry.Vector) -> Bool[Array, " entities"]:

@@ -6,8 +6,9 @@ import chex
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
+from hrl_lang.envs.interface import Controls
 from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome
 from hrl_lang.envs.rooms import layout
 from hrl_lang.errors import InputError, check_choice
@@ -58,6 +59,13 @@ class Rooms(Environment):
     def observe(self, state: RoomsState) -> Int[Array, "3"]:
         return jnp.stack(layout.position_of(state.cell))
 
+    def is_success(self, state: RoomsState) -> Bool[Array, ""]:
+        return state.cell == self.goal  # The deadline pays too.
+
+    @property
+    def keyboard_controls(self) -> Controls:
+        return Controls.of([(name, 0, value) for value, name in enumerate(("north", "south", "west", "east"))])
+
     def move(self, cell: Int[Array, ""], action: Int[Array, ""], luck: UInt32[Array, ""]) -> Int[Array, ""]:
         """The next cell, given 32 random bits. Drawing a whole episode's at once is far cheaper than a key a step."""
         target = self.moves.at[cell, perturb(action, self.slip, luck)].get(mode="promise_in_bounds")
@@ -81,9 +89,11 @@ def check_chance(what: str, chance: object) -> None:
         raise InputError(f"{what} must be a probability from 0 to 1, not {chance!r}.")
 
 
-def make(task: str, *, repaired: bool = False, slip: float = 0.01) -> Rooms:
+def make(task: str, *arguments: object, repaired: bool = False, slip: float = 0.01, **others: object) -> Rooms:
     """Builds FourRooms or EightRooms, by default as released, where a fifth of the starts cannot be solved."""
     check_choice("task", task, layout.TASKS)
+    if arguments or others:
+        raise InputError(f"{task} takes only repaired and slip, by name.")
     check_chance("slip", slip)
     if repaired not in (True, False):
         raise InputError(f"repaired must be True or False, not {repaired!r}.")

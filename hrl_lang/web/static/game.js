@@ -6,7 +6,7 @@ import { $, element, show, write } from "./dom.js";
 
 const KINDS = { person: "a person", scripted: "the script", agent: "the agent" };
 const ENDINGS = {
-  apple: "Apple eaten",
+  over: "The episode is over",
   time: "Out of steps",
   lost: "The script gave up: this level is lost",
   finished: "Episode finished",
@@ -32,7 +32,8 @@ export function prepare(message) {
   welcome = message;
   typing = false;
   $("sentence").maxLength = welcome.max_sentence;
-  controls.describe(welcome.dimensions);
+  ENDINGS.won = welcome.won[0].toUpperCase() + welcome.won.slice(1);
+  controls.describe(welcome);
   buildMenu();
 }
 
@@ -46,7 +47,11 @@ export async function draw(picture) {
       const decoding = createImageBitmap(newest);
       newest = null;
       const bitmap = await decoding;
-      pen.drawImage(bitmap, 0, 0, pen.canvas.width, pen.canvas.height);
+      if (pen.canvas.width !== bitmap.width || pen.canvas.height !== bitmap.height) {
+        Object.assign(pen.canvas, { width: bitmap.width, height: bitmap.height });
+        $("stage").style.setProperty("--aspect", bitmap.width / bitmap.height);
+      }
+      pen.drawImage(bitmap, 0, 0);
       bitmap.close();
     }
   } finally {
@@ -56,7 +61,7 @@ export async function draw(picture) {
 
 export function leave() {
   state = undefined;
-  controls.update(false, false);
+  controls.update(false, "");
 }
 
 export function render(message) {
@@ -65,22 +70,25 @@ export function render(message) {
   const solves = seat !== "setter";
   const commandsMachine = state.solver !== "person";
   const over = Boolean(state.ending);
-  controls.update(solves && !over, state.holding);
+  controls.update(solves && !over, state.click);
 
   const who = (role) => (state[role] === "person" && [role, "solo"].includes(seat) ? "you" : KINDS[state[role]]);
-  write("pairing", `Setter: ${who("setter")} · Solver: ${who("solver")} · Goal: ${state.goal}`);
+  write("pairing", `Setter: ${who("setter")} · Solver: ${who("solver")}${state.goal && ` · Goal: ${state.goal}`}`);
   write("order", state.order);
   write("clock", `${state.moving || over ? "" : "waiting at "}step ${state.step} of ${welcome.time_limit}`);
-  write("hand", state.holding ? "holding a key" : state.can_grab ? "a key is in reach" : "");
+  write("hand", state.status);
+  write("description", state.description);
+  show("description", state.description !== "");
   write("hint", over ? "" : hint(commandsMachine));
   write("run", state.running ? "Pause" : "Keep going");
   $("sentence").placeholder =
-    seat === "solver" ? "Reply to the Setter" : state.setter === "person" ? "pick up the red key" : "Type to overrule";
+    seat === "solver" ? "Reply to the Setter" : state.setter === "person" ? welcome.example || "Say what to do" : "Type to overrule";
   renderSentences();
 
   show("controls", solves);
   show("menu", state.solver === "scripted");
-  show("talk", state.solver !== "scripted" && (seat !== "solver" || state.setter === "person"));
+  const listens = state.solver === "person" || (state.solver === "agent" && welcome.follows);
+  show("talk", listens && (seat !== "solver" || state.setter === "person"));
   show("pace", commandsMachine);
   show("hand-back", state.overruling);
   show("discard", welcome.consent !== null);
@@ -93,18 +101,23 @@ export function render(message) {
     write("next", state.ready ? "Waiting…" : "Next episode");
     $("next").disabled = state.ready;
   }
-  if (begins) $(seat === "solver" ? "view" : "sentence").focus({ preventScroll: true });
+  // Where each key is a step, people mostly play without words, and the keys must work at once.
+  const playsFirst = seat === "solver" || (seat === "solo" && welcome.turn_based);
+  if (begins) $(playsFirst ? "view" : "sentence").focus({ preventScroll: true });
 }
 
 function hint(commandsMachine) {
-  const mouse = "Drag the view to look around, or click it to capture the mouse (Esc frees it).";
+  const drag = "Drag the view to look around, or click it to capture the mouse (Esc frees it).";
+  const mouse = welcome.mouse ? drag : welcome.turn_based ? "Each key is one step." : "";
   if (seat === "solver") return `Follow the orders. The world waits while you do nothing. ${mouse}`;
+  if (seat === "solo" && welcome.turn_based) return `${mouse} To say what you will do next, press Enter and type it.`;
   if (seat === "solo") return `Type what you will do, press Enter, then do it. ${mouse}`;
   if (!commandsMachine) return "Tell the Solver what to do, one short order at a time.";
+  if (state.solver === "agent" && !welcome.follows) return "This agent is flat: it neither speaks nor takes orders.";
   if (state.overruling) return "You have taken over. Each order runs for one turn, until you hand back.";
   if (state.setter !== "person") return "Give an order at any time to overrule. The world waits while you type.";
   const again = state.solver === "agent" ? "Enter alone" : "The same command again";
-  return `Each order runs for one turn of eight steps. ${again} gives it another.`;
+  return `Each order runs for one turn. ${again} gives it another.`;
 }
 
 function renderSentences() {
@@ -119,17 +132,17 @@ function renderSentences() {
   $("said").scrollTop = $("said").scrollHeight;
 }
 
-// A command that names a key has one button, and the list beside it picks the colour.
+// A command with variants has one button, and the list beside it picks the variant.
 function buildMenu() {
-  const options = ["any", ...welcome.colours].map((name, index) => element("option", { value: index - 1 }, `${name} key`));
-  const colour = element("select", { id: "colour", ariaLabel: "Which key" }, ...options);
+  const variants = new Set(welcome.menu.map((entry) => entry.variant).filter(Boolean));
+  const options = [...variants].map((variant) => element("option", {}, variant));
+  const picker = element("select", { id: "variant", ariaLabel: "Which one" }, ...options);
   const groups = new Map();
-  for (const { group, sentence, intent } of welcome.menu.filter((entry) => entry.colour < 0)) {
-    const numberOf = (wanted) => welcome.menu.findIndex((entry) => entry.intent === intent && entry.colour === wanted);
-    const namesKey = numberOf(0) >= 0;
-    const onclick = () => send("choose", { entry: numberOf(namesKey ? Number(colour.value) : -1) });
-    if (!groups.has(group)) groups.set(group, element("div", { role: "group", ariaLabel: group }, namesKey ? colour : ""));
-    groups.get(group).append(element("button", { onclick }, sentence));
+  for (const { group, button, variant } of welcome.menu.filter((entry) => entry.sentence === entry.button)) {
+    const isWanted = (entry) => entry.button === button && entry.variant === (variant && picker.value);
+    const onclick = () => send("choose", { entry: welcome.menu.findIndex(isWanted) });
+    if (!groups.has(group)) groups.set(group, element("div", { role: "group", ariaLabel: group }, variant && picker));
+    groups.get(group).append(element("button", { onclick }, button));
   }
   $("menu").replaceChildren(...groups.values());
 }

@@ -1,7 +1,7 @@
 // Shows the screen that the server names, and runs the ones before the game.
 
 import { connect, seat, send } from "./connection.js";
-import { $, show, write } from "./dom.js";
+import { $, element, show, write } from "./dom.js";
 import * as game from "./game.js";
 
 const SCREENS = ["closed", "consent", "lobby", "waiting", "game"];
@@ -13,6 +13,7 @@ const SEATS = {
 const NOTICE_MILLISECONDS = 5000;
 const choices = $("lobby").elements;
 let noticeTimer;
+let world;
 
 function open(screen) {
   for (const id of SCREENS) show(id, id === screen);
@@ -36,7 +37,16 @@ function welcome(message) {
   $("pseudonym").value ||= message.suggestion ?? "";
   const advice = "Not your real name. If you have played before, type the one that you had.";
   write("pseudonym-hint", message.suggestion ? advice : "Type the one that you were given.");
+  world = message;
+  write("rules", world.rules);
+  if (!choices.goal) $("pick-goal").append(...world.goals.map(goalChoice));
+  updateLobby();
   game.prepare(message);
+}
+
+function goalChoice({ name, title, summary }, index) {
+  const radio = element("input", { type: "radio", name: "goal", value: name, checked: index === 0 });
+  return element("label", {}, radio, element("b", {}, title), element("small", {}, summary));
 }
 
 function notice({ text }) {
@@ -46,15 +56,26 @@ function notice({ text }) {
   noticeTimer = setTimeout(() => show("notice", false), NOTICE_MILLISECONDS);
 }
 
+// Offers the players that this server has, and that can play together from this seat.
 function updateLobby() {
+  const fitsSeat = ([setter, solver]) => (seat === "setter" ? setter === "person" || solver !== "person" : solver === "person");
+  const pairings = world.pairings.filter(fitsSeat);
+  offer(choices.setter, pairings.map(([setter]) => setter));
+  offer(choices.solver, pairings.filter(([setter]) => setter === choices.setter.value).map(([, solver]) => solver));
   const watches = seat === "setter" && choices.setter.value !== "person";
-  choices.solver[0].disabled = watches;
-  if (watches && choices.solver.value === "person") choices.solver.value = "agent";
   show("pick-setter", seat !== "solo");
   show("pick-solver", seat === "setter");
-  show("pick-goal", seat !== "solver" && !watches);
+  show("pick-goal", seat !== "solver" && !watches && world.goals.length > 0);
   show("pick-room", seat !== "solo" && choices.setter.value === "person" && choices.solver.value === "person");
-  show("overrule-hint", watches);
+  show("overrule-hint", watches && world.follows);
+}
+
+function offer(radios, kinds) {
+  for (const radio of radios) {
+    radio.disabled = !kinds.includes(radio.value);
+    radio.parentElement.hidden = !world.pairings.flat().includes(radio.value);
+  }
+  if (!kinds.includes(radios.value)) radios.value = kinds[0];
 }
 
 $("consent").onsubmit = (event) => {
@@ -64,7 +85,7 @@ $("consent").onsubmit = (event) => {
 $("lobby").onchange = updateLobby;
 $("lobby").onsubmit = (event) => {
   event.preventDefault();
-  send("join", Object.fromEntries(new FormData($("lobby"))));
+  send("join", { goal: "", ...Object.fromEntries(new FormData($("lobby"))) });
 };
 for (const button of document.querySelectorAll("[data-send]")) button.onclick = () => send(button.dataset.send);
 // A new link differs from the old one only in its fragment, which by itself loads nothing.
@@ -76,7 +97,6 @@ if (seat in SEATS) {
   write("seat", title);
   write("lobby-title", summary);
   write("person-setter", seat === "setter" ? "You" : "A person");
-  updateLobby();
   connect({
     welcome,
     notice,

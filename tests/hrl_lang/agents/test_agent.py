@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import hrl_lang
-from hrl_lang import InputError, envs
-from hrl_lang.agents.agent import SHIPPED
+from hrl_lang import InputError
 from hrl_lang.training import evaluation
+from hrl_lang.training.folder import SHIPPED
 
 KEYS = jax.random.split(jax.random.key(0), 32)
 
@@ -40,7 +40,7 @@ def test_the_low_level_does_as_it_is_told(shipped):
 
 def test_shuffled_sentences_ruin_the_low_levels_success(shipped):
     """Each low level hears what the high level said in another episode, at another time."""
-    env, (high, params) = shipped.environment(envs.TASKS), shipped.policy
+    env, high, params = shipped.hierarchy(shipped.world.make()), shipped.network("high"), shipped.params["high"]
     count, turns = 128, 40
 
     @jax.jit
@@ -63,7 +63,7 @@ def test_shuffled_sentences_ruin_the_low_levels_success(shipped):
 
 
 def test_a_sentence_lasts_eight_steps_or_until_the_episode_ends(shipped):
-    env = shipped.environment("KeyChoice")
+    env = shipped.hierarchy(shipped.world.make("KeyChoice"))
     env = env.replace(world=env.world.replace(time_limit=11))
     sentence, step = shipped.tokenizer.encode(["turn left"])[0], jax.jit(env.step)
     state, first = step(env.start(KEYS[0]), sentence)
@@ -76,13 +76,25 @@ def test_what_follows_the_end_of_a_sentence_is_no_back_channel(shipped):
     low = shipped.network("low").bind(shipped.params["low"])
     tokens = shipped.tokenizer.encode(["turn left"] * 2)
     tokens[1, 3:] = 300
-    gist = low.listen(jnp.array(tokens)).gist
-    np.testing.assert_allclose(gist[0], gist[1], atol=1e-6)
+    embedding = low.encode_sentence(jnp.array(tokens)).embedding
+    np.testing.assert_allclose(embedding[0], embedding[1], atol=1e-6)
 
 
-def test_an_overlong_sentence_is_warned_of(shipped):
-    with pytest.warns(UserWarning, match="first 24 tokens"):
+def test_an_overlong_sentence_is_refused(shipped):
+    with pytest.raises(InputError, match="has 30 tokens, and this agent hears 24"):
         shipped.follow("left " * 30, KEYS[0])
+
+
+def test_weights_that_are_not_numbers_earn_no_success(shipped):
+    broken = shipped.with_params(
+        "high", jax.tree.map(lambda weight: np.full(weight.shape, np.nan), shipped.params["high"])
+    )
+    with pytest.raises(InputError, match="weights hold NaN"):
+        hrl_lang.evaluate(broken, 8)
+
+
+def poison(folder):
+    np.savez(folder / "low.npz", **{name: np.nan * weight for name, weight in np.load(folder / "low.npz").items()})
 
 
 def bump(folder, field):
@@ -98,6 +110,7 @@ def bump(folder, field):
         (lambda folder: bump(folder, "environment_version"), "newer version of the world"),
         (lambda folder: bump(folder, "config"), "run.json is damaged"),
         (lambda folder: (folder / "high.npz").unlink(), "no high.npz yet"),
+        (poison, "low.npz is damaged .its weights hold NaN"),
         (lambda folder: (folder / "low.npz").write_bytes(b"PK"), "low.npz is damaged"),
         (lambda folder: shutil.copy(folder / "high.npz", folder / "low.npz"), "do not fit the network"),
         (lambda folder: (folder / "tokenizer.model").write_bytes(b""), "tokenizer.model is damaged"),

@@ -12,7 +12,7 @@ from hrl_lang import InputError
 from hrl_lang.demos import store
 from hrl_lang.demos.store import Player, Utterance
 
-SAMPLE = Path(__file__).with_name("sample_v1")
+SAMPLE = Path(__file__).parents[2] / "released" / "v1" / "keygate_demos"
 
 # Appends the sample twice, and dies as the second append is about to put the named file in place.
 KILLED_WRITER = """
@@ -93,6 +93,6 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 
 
 def test_a_prepared_set_says_that_it_is_empty(tmp_path):
-    store.prepare(tmp_path, {})
+    store.prepare(tmp_path, {}, store.load(SAMPLE).frames)
     with pytest.raises(InputError, match="no episodes yet"):
         store.load(tmp_path)

@@ -10,11 +10,12 @@ import pytest
 
 from hrl_lang import InputError, envs, trees
 from hrl_lang.demos import batching, curation, spool, store
-from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
 from hrl_lang.envs.keygate import actions
+from hrl_lang.players.poses import Poses
 
-SAMPLE = Path(__file__).with_name("sample_v1")
+ENV = envs.make("KeyChoice", "objects")
+SAMPLE = Path(__file__).parents[2] / "released" / "v1" / "keygate_demos"
 
 
 @pytest.fixture
@@ -51,8 +52,9 @@ def test_a_set_of_format_1_still_opens():
 
 def test_a_stored_frame_shows_what_the_world_showed():
     env = envs.make("KeyGateChoiceHard", "objects")
-    scene = env.start(jax.random.key(0)).scene.replace(held=np.int32(2))
-    frame = Frames.of(scene, 0.0, actions.IDLE, actions.IDLE, 0.0)
+    state = jax.jit(env.start)(jax.random.key(0))
+    scene = state.scene.replace(held=np.int32(2))
+    frame = Poses.of(env, state.replace(scene=scene), 0.0, actions.IDLE, 0.0)
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=0.005), frame.scene(), scene)
 
 
@@ -105,9 +107,9 @@ def test_a_header_saved_by_an_editor_opens(saved, encoding):
     assert len(store.load(saved).episodes) == 4
 
 
-def test_batches_hear_the_setter_at_the_next_turn_and_clone_the_action_that_was_meant(typed, shipped):
-    corpus, held_out = batching.split(typed, shipped.tokenizer, envs.make("KeyChoice", "objects"))
-    assert len(corpus) == len(held_out) == 3
+def test_batches_hear_the_setter_at_the_next_turn_and_clone_the_action_that_was_meant(typed, shipped, split):
+    corpus, held_out = split(typed)
+    assert len(corpus.turns.frame) == len(held_out.turns.frame) == 3
     assert not set(corpus.turns.frame.tolist()) & set(held_out.turns.frame.tolist())
 
     batch = trees.index(corpus.read(range(1), 1, 32, motor=True), 0)
@@ -122,7 +124,8 @@ def test_batches_hear_the_setter_at_the_next_turn_and_clone_the_action_that_was_
 
     turns = trees.index(corpus.read(range(1), 1, 4, motor=False), 0)
     np.testing.assert_array_equal(turns.action, batch.sentence)
-    np.testing.assert_allclose(turns.observe()["pose"], batch.observe()["pose"][::8], atol=1e-6)
+    pose = jax.jit(lambda batch: batch.observed(ENV).observation["pose"])
+    np.testing.assert_allclose(pose(turns), pose(batch)[::8], atol=1e-6)
 
 
 def test_a_shard_whose_header_could_not_be_written_counts_once(demos, tmp_path, monkeypatch):
@@ -134,14 +137,15 @@ def test_a_shard_whose_header_could_not_be_written_counts_once(demos, tmp_path, 
     assert len(store.load(tmp_path).episodes) == 2
 
 
-def test_a_small_corpus_gets_through_all_its_rewordings(demos, shipped):
+def test_a_small_corpus_gets_through_all_its_rewordings(demos, shipped, split):
     pairs = [("stop", f"{number}") for number in range(800)]
-    corpus, _ = batching.split(curation.select(demos, [0, 1]), shipped.tokenizer, envs.make("KeyChoice"), pairs)
+    corpus, _ = split(curation.select(demos, [0, 1]))
+    corpus = dataclasses.replace(corpus, rewordings=batching.encode_rewordings(pairs, shipped.tokenizer))
     heard = corpus.read(range(100), 4, 8, motor=True).rewordings.reworded
     assert len(np.unique(heard.reshape(800, -1), axis=0)) == 800
 
 
-def test_a_set_too_large_for_memory_streams_the_same_batches_from_disk(demos, shipped, tmp_path, monkeypatch):
+def test_a_set_too_large_for_memory_streams_the_same_batches_from_disk(demos, split, tmp_path, monkeypatch):
     store.save(tmp_path, (curation.select(demos, range(first, first + 30)) for first in range(0, 600, 30)), {})
     size = sum(column.nbytes for column in demos.frames.columns().values())
     monkeypatch.setattr(spool.psutil, "virtual_memory", lambda: mock.Mock(total=size / 2))
@@ -151,5 +155,5 @@ def test_a_set_too_large_for_memory_streams_the_same_batches_from_disk(demos, sh
     tracemalloc.stop()
     assert peak < size / 2 and isinstance(mapped.frames.position, np.memmap)
 
-    corpora = (batching.split(one, shipped.tokenizer, envs.make("KeyChoice"))[0] for one in (mapped, demos))
+    corpora = (split(one)[0] for one in (mapped, demos))
     jax.tree.map(np.testing.assert_array_equal, *(corpus.read(range(5, 9), 16, 16, motor=True) for corpus in corpora))

@@ -33,7 +33,9 @@ class Named(Walk):
     name: str = "walk"
 
 
-@pytest.mark.parametrize("env", [Walk(), envs.TimeLimit(Walk(), 3), envs.make("FourRooms")])
+@pytest.mark.parametrize(
+    "env", [Walk(), changed(observe=lambda self, s: (s, {"x": s})), envs.TimeLimit(Walk(), 3), envs.make("FourRooms")]
+)
 def test_a_sound_environment_passes(env):
     envs.check(env)
 
@@ -52,7 +54,9 @@ def test_a_sound_environment_passes(env):
         (changed(advance=lambda self, s, a: (a, envs.Outcome(s, NO, NO))), r"float32\[\] into int32\[1\]"),
         (changed(advance=lambda self, s, a: (s, envs.Outcome(a[0], NO, NO))), r"not Outcome\(reward=int32"),
         (changed(advance=lambda self, s, a: (s, envs.Outcome(s, YES, YES))), "both terminated and truncated"),
-        (changed(observe=lambda self, s: (s, s)), "an array or a flat dict"),
+        (changed(observe=lambda self, s: (s, "text")), "failed in observe"),
+        (changed(is_success=lambda self, s: s[None] > 0), "is_success must give one bool"),
+        (changed(subgoal_sentences=("go",)), "a bool for each of subgoal_sentences"),
         (changed(observe=lambda self, s: {"x": s, "mission": s}), "encode_mission"),
         (changed(observe=lambda self, s: jnp.log(s)), "observation became NaN"),
         (changed(observe=lambda self, s: s + random.random()), "two results"),

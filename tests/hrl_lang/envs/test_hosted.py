@@ -79,7 +79,40 @@ def test_actions_keep_their_spaces_offsets():
 def test_what_cannot_be_adapted_is_refused():
     with pytest.raises(InputError, match="not an instance"):
         from_gymnasium(gymnasium.make("CartPole-v1"))
-    with pytest.raises(InputError, match="give a time_limit"):
-        from_gymnasium("CliffWalking-v1")
+    with pytest.raises(InputError, match="not a SyncVectorEnv"):
+        from_gymnasium(lambda: gymnasium.make_vec("CartPole-v1", 2, "sync"))
     with pytest.raises(InputError, match="bounded Box"):
         spaces.action_spec(gym_spaces.Box(-np.inf, np.inf))
+
+
+def test_the_time_limit_is_the_environments_own_or_else_the_runs():
+    assert from_gymnasium("MiniGrid-DoorKey-5x5-v0").with_time_limit(1000).time_limit == 250
+    assert from_gymnasium("CliffWalking-v1").with_time_limit(1500).time_limit == 1500
+
+
+@pytest.mark.parametrize("wrapper", [gymnasium.wrappers.NormalizeObservation, gymnasium.wrappers.NormalizeReward])
+def test_a_wrapper_with_running_statistics_gives_one_episode_for_one_key(wrapper):
+    env = from_gymnasium(lambda: wrapper(gymnasium.make("CartPole-v1")), time_limit=4)
+    first, again = (play(env, jax.vmap(env.start)(KEYS), jnp.ones((4, 3, 1), jnp.int32))[1] for _ in range(2))
+    jax.tree.map(np.testing.assert_array_equal, first, again)
+
+
+def test_it_draws_and_describes_any_moment_as_gymnasium_itself_does():
+    env, real = (
+        from_gymnasium("MiniGrid-DoorKey-5x5-v0"),
+        gymnasium.make("MiniGrid-DoorKey-5x5-v0", render_mode="rgb_array"),
+    )
+    states, step = [env.start(KEYS[0])], jax.jit(env.advance)
+    real.reset(seed=int(states[0].history.seed))
+    frames = [real.render()]
+    for action in (0, 0, 1):
+        states.append(step(states[-1], jnp.array([action]))[0])
+        real.step(action)
+        frames.append(real.render())
+    for moment in (2, 3, 0, 1):
+        np.testing.assert_array_equal(env.render(states[moment]), frames[moment])
+    assert not np.array_equal(frames[0], frames[1])
+    assert "Mission: use the key" in env.describe(states[0]) and any(
+        "yellow key (" in env.describe(one) for one in states
+    )
+    assert {key.label: key.code for key in env.keyboard_controls.keys}["forward"] == "ArrowUp"

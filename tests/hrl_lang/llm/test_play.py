@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from hrl_lang import InputError, envs, llm, trees
+from hrl_lang.agents import rollout
 from hrl_lang.cli.main import main
-from hrl_lang.demos import batching, store
+from hrl_lang.demos import store
 from hrl_lang.envs.keygate import actions
+from hrl_lang.envs.keygate.description import describe
 from hrl_lang.envs.keygate.view import view_of
-from hrl_lang.llm.description import describe
-from hrl_lang.training import evaluation
 from tests.hrl_lang.llm.scripted_reader import scripted
 
 
@@ -39,7 +39,7 @@ def test_a_speaker_gets_the_whole_history_and_after_a_silence_its_sentence_stand
     assert repeated == histories
 
 
-def test_a_saved_episode_is_what_happened(tmp_path, shipped):
+def test_a_saved_episode_is_what_happened(tmp_path, shipped, split):
     result = llm.play(scripted, 1, tasks="KeyChoice", out=tmp_path)
     llm.play(scripted, 1, tasks="KeyChoice", out=tmp_path, name="again")
     demos = store.load(tmp_path)
@@ -50,7 +50,7 @@ def test_a_saved_episode_is_what_happened(tmp_path, shipped):
 
     world, frames = envs.make("KeyChoice", "objects"), trees.index(demos.frames, slice(first.steps + 1))
     start, advance = jax.jit(world.start), jax.jit(world.advance)
-    state = start(evaluation.level_keys(0, "KeyChoice", 2**30, 1)[0])
+    state = start(rollout.level_keys(shipped.world, "KeyChoice", 0, 2**30, 1)[0])
     for avatar, action, reward in zip(frames.avatar[:-1], frames.action, frames.reward, strict=False):
         np.testing.assert_allclose(state.scene.position, avatar[:3], atol=1e-3)
         state, outcome = advance(state, action.astype(np.int32))
@@ -59,15 +59,17 @@ def test_a_saved_episode_is_what_happened(tmp_path, shipped):
 
     # The second command played a new level, and training can read both.
     assert not np.allclose(demos.frames.avatar[first.steps + 1], frames.avatar[0])
-    corpora = batching.split(demos, shipped.tokenizer, world)
-    assert sum(map(len, corpora)) == len(first.utterances) + len(second.utterances)
+    corpora = split(demos)
+    assert sum(len(corpus.turns.frame) for corpus in corpora) == len(first.utterances) + len(second.utterances)
 
 
-def test_without_saving_it_plays_the_levels_of_eval():
+def test_without_saving_it_plays_the_levels_of_eval(shipped):
     starts = []
     llm.play(lambda history: starts.append(history.views[0]) or scripted(history), 2, tasks="KeyChoiceHard", seed=3)
     start = jax.jit(lambda key: view_of(envs.make("KeyChoiceHard").start(key).scene))
-    expected = [describe(jax.device_get(start(key))) for key in evaluation.level_keys(3, "KeyChoiceHard", count=2)]
+    expected = [
+        describe(jax.device_get(start(key))) for key in rollout.level_keys(shipped.world, "KeyChoiceHard", 3, count=2)
+    ]
     assert list(dict.fromkeys(starts)) == expected
 
 

@@ -8,11 +8,12 @@ import numpy as np
 from corridor import Corridor
 
 from hrl_lang import envs, trees
-from hrl_lang.agents.network import Architecture, Network
+from hrl_lang.agents.network import Network
+from hrl_lang.config import Architecture, FlatStage, LowStage, Stage
 from hrl_lang.demos.batching import Batch, Rewordings
 from hrl_lang.language.tokenizer import END, MAX_TOKENS
 from hrl_lang.training import collector, sharding
-from hrl_lang.training.learner import Learner, Recipe
+from hrl_lang.training.learner import Learner
 
 KEY, RNG, STEPS, SLOTS, VOCABULARY = jax.random.key(0), np.random.default_rng(0), 8, 8, 20
 
@@ -32,15 +33,20 @@ def random_batch(role):
 
 def compare(role):
     env = envs.TimeLimit(Corridor(), 5)
-    network = Network(role, Architecture("generic", 8, 1, 1, 8, 8, 8, False), VOCABULARY, env.action_spec)
-    recipe = Recipe(9, SLOTS, STEPS, 0.1, 0, 1, 2, 1, 1, 0.5, 0.1, envs=SLOTS, discount=0.9, trace_decay=0.9)
-    four = Learner(network, recipe, sharding.mesh_for({"batch": SLOTS}))
+    network = Network(
+        role, Architecture("generic", 8, 1, 1, 8, 8, 8, False), VOCABULARY, env.action_spec, has_value=role != "low"
+    )
+    kind = {"low": LowStage, "high": Stage, "flat": FlatStage}[role]
+    stage = kind(
+        9, SLOTS, STEPS, 0.1, 0, w_bc=1, w_rl=2, w_value=0.5, w_entropy=0.1, envs=SLOTS, discount=0.9, trace_decay=0.9
+    )
+    four = Learner(network, stage, sharding.mesh_for({"batch": SLOTS}))
     shapes = jax.eval_shape(lambda: network.initial_params(KEY, env.observation_spec))
     params = jax.tree.map(lambda leaf: RNG.normal(0, 0.3, leaf.shape).astype(np.float32), shapes)
     actors = collector.start(env, network, KEY, SLOTS)
 
     def gradients(learner, actors, batch):
-        played = None if role == "low" else collector.roll_out(env, network, params, actors, KEY, STEPS)[1]
+        played = None if role == "low" else collector.roll_out(env, network, params, actors, KEY, STEPS, 0.9)[1]
         return learner.gradients(params, network.blank_memory((SLOTS,)), batch, played)
 
     step, batch = jax.jit(gradients, static_argnums=0), random_batch(role)

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from hrl_lang.cli.main import main
-from hrl_lang.training import metrics, run, stage
+from hrl_lang.training import metrics, stage
+from hrl_lang.training.folder import read_evaluation
 from hrl_lang.training.monitor import Monitor
 
 
@@ -22,7 +23,7 @@ def assert_same(folder, unbroken):
         np.testing.assert_equal(dict(np.load(folder / name)), dict(np.load(unbroken / name)))
     rows = [[row | {"updates_per_second": 0} for row in metrics.read(one)] for one in (folder, unbroken)]
     assert rows[0] == rows[1]
-    assert run.read_evaluation(folder) == run.read_evaluation(unbroken)
+    assert read_evaluation(folder) == read_evaluation(unbroken)
 
 
 def saved(folder, role="high"):
@@ -169,7 +170,7 @@ def test_a_nan_loss_stops_before_it_is_saved(corridor, tmp_path, capsys, monkeyp
 
 
 def test_a_run_of_format_1_still_opens_and_resumes(corridor, tmp_path):
-    folder = shutil.copytree(Path(__file__).with_name("sample_v1"), tmp_path / "run")
+    folder = shutil.copytree(Path(__file__).parents[2] / "released" / "v1" / "corridor_run", tmp_path / "run")
     arguments = [*corridor(folder), "--config.redistribution.demos=2", "--config.redistribution.agreement=0.5"]
     assert main(arguments) == 0
     assert "go up" in (folder / "report.html").read_text()
@@ -211,7 +212,7 @@ def test_kills_lose_nothing(corridor, unbroken, launch, lifetime, tmp_path):
     waits = [at_any_moment] * count + [in_a_save] * (1 + count // 4)
     while waits:
         folder, runs = tmp_path / str(runs), runs + 1
-        while waits and not (folder / run.EVALUATION).exists():
+        while waits and not (folder / "evaluation.json").exists():
             process = launch(corridor(folder))
             waits[-1](process, folder, rng, lifetime)
             process.kill()

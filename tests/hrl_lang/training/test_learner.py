@@ -7,10 +7,11 @@ import pytest
 from flax import struct
 
 from hrl_lang import envs
-from hrl_lang.agents.network import Architecture, Network
+from hrl_lang.agents.network import Network
+from hrl_lang.config import Architecture, Stage
 from hrl_lang.demos.batching import Batch
 from hrl_lang.training import collector
-from hrl_lang.training.learner import Learner, Recipe
+from hrl_lang.training.learner import Learner
 
 ARCHITECTURE = Architecture("objects", 4, 1, 1, 32, 16, 16, autoregressive_motor=False)
 KEY = jax.random.key(0)
@@ -54,14 +55,18 @@ def contrary(updates, steps, slots):
 def train(env, role="flat", w_bc=0.0, w_rl=1.0):
     """What the trained policy does and expects in 256 fresh episodes."""
     network = Network(role, ARCHITECTURE, vocabulary=3, actions=env.action_spec)
-    recipe = Recipe(400, 8, 8, 1e-2, 0.0, w_bc, w_rl, w_value=1.0, envs=16, discount=0.5, trace_decay=0.9)
-    learner = Learner(network, recipe)
-    batches = contrary(recipe.updates, recipe.unroll, recipe.batch) if w_bc else None
-    state, _ = learner.train(learner.start(env, KEY), env, batches, recipe.updates, with_rl=w_rl > 0)
+    stage = Stage(
+        400, 8, 8, 1e-2, 0.0, w_bc, w_rl, w_value=1.0, warm_up_share=0.0, envs=16, discount=0.5, trace_decay=0.9
+    )
+    learner = Learner(network, stage)
+    batches = contrary(stage.updates, stage.unroll, stage.batch) if w_bc else None
+    state, _ = learner.train(learner.start(env, KEY), env, batches, stage.updates, with_rl=w_rl > 0)
 
     @jax.jit
     def test(params):
-        _, played = collector.roll_out(env, network, params, collector.start(env, network, KEY, 256), KEY, env.length)
+        _, played = collector.roll_out(
+            env, network, params, collector.start(env, network, KEY, 256), KEY, env.length, 0.5
+        )
         _, features = network.bind(params)(played.memory, played.timestep.observation, played.first)
         return played.timestep.reward.sum(0).mean(), network.bind(params).value(features)[:-1].mean(1), played.action
 

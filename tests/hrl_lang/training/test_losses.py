@@ -16,7 +16,7 @@ class LossesTest(chex.TestCase):
 
     def check(self, errors, advantages, terminated=NEVER, truncated=NEVER, rho=(1.0, 1.0, 1.0), lambda_=1.0):
         outcome = Outcome(jnp.array([0.0, 1.0, 0.0]), terminated, truncated)
-        vtrace = self.variant(lambda *arrays: losses.vtrace(*arrays, discount=0.5, lambda_=lambda_))
+        vtrace = self.variant(lambda *arrays: losses.vtrace(*arrays, discount=jnp.full(3, 0.5), lambda_=lambda_))
         credit = vtrace(V_TM1, V_T, outcome, jnp.log(jnp.array(rho)))
         np.testing.assert_allclose(credit.value_error, errors, atol=1e-6)
         np.testing.assert_allclose(credit.advantage, advantages, atol=1e-6)
@@ -54,28 +54,28 @@ class LossesTest(chex.TestCase):
     @chex.variants(with_jit=True, without_jit=True)
     def test_actor_critic_normalises_over_valid_steps(self):
         # Advantages 1 and 5 become -1 and 1.
-        credit = losses.Credit(value_error=jnp.array([1.0, 3.0, 9.0]), advantage=jnp.array([1.0, 5.0, 9.0]))
+        credit = losses.VTraceOutput(value_error=jnp.array([1.0, 3.0, 9.0]), advantage=jnp.array([1.0, 5.0, 9.0]))
         both = self.variant(losses.actor_critic)(jnp.array([-1.0, -4.0, -9.0]), credit, jnp.array([True, True, False]))
         np.testing.assert_allclose(both, [1.5, 2.5], rtol=1e-6)
 
 
 def test_no_gradient_flows_through_targets_or_advantages():
     def credit(v_tm1, v_t):
-        return losses.vtrace(v_tm1, v_t, Outcome(jnp.ones(3), NEVER, MIDDLE), jnp.zeros(3), 0.5, 0.9)
+        return losses.vtrace(v_tm1, v_t, Outcome(jnp.ones(3), NEVER, MIDDLE), jnp.zeros(3), jnp.full(3, 0.5), 0.9)
 
     jacobian = jax.jacobian(credit, (0, 1))(V_TM1, V_T)
     np.testing.assert_array_equal(jacobian.value_error[0], -np.eye(3))
     assert not np.any([jacobian.value_error[1], *jacobian.advantage])
 
 
-def test_matching_pays_for_distance_and_for_targets_that_cannot_be_told_apart():
+def test_the_contrastive_loss_pays_for_distance_and_for_targets_that_cannot_be_told_apart():
     apart, merged = jnp.array([[0.0, 0.0], [3.0, 3.0]]), jnp.zeros((2, 2))
-    assert losses.matching(apart + 0.5, apart) == pytest.approx(0.5, abs=1e-3)
+    assert losses.contrastive(apart + 0.5, apart) == pytest.approx(0.5, abs=1e-3)
     # No distance is left but the floor of 0.01, and each code has an even chance of its own target.
-    assert losses.matching(merged, merged) == pytest.approx(0.01 + 0.25 * np.log(2), abs=1e-5)
+    assert losses.contrastive(merged, merged) == pytest.approx(0.01 + 0.25 * np.log(2), abs=1e-5)
 
 
 def test_the_entropy_bonus_favours_the_less_likely_sample():
-    log_prob, nothing = jnp.array([-1.0, -3.0]), losses.Credit(jnp.zeros(2), jnp.zeros(2))
+    log_prob, nothing = jnp.array([-1.0, -3.0]), losses.VTraceOutput(jnp.zeros(2), jnp.zeros(2))
     slope = jax.grad(lambda log_prob: losses.actor_critic(log_prob, nothing, jnp.ones(2, bool), 0.5)[0])(log_prob)
     np.testing.assert_allclose(slope, [0.25, -0.25])

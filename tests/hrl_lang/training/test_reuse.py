@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import hrl_lang
-from hrl_lang import envs
 from hrl_lang.cli.main import main
-from hrl_lang.demos import batching, scripted, store
-from hrl_lang.training import phrases, reuse
+from hrl_lang.demos import store
+from hrl_lang.players import phrases, scripted
+from hrl_lang.training import reuse
 from hrl_lang.training.evaluation import evaluate
 
 
@@ -23,10 +23,9 @@ def test_growing_keeps_trained_weights_and_copies_the_unused_token():
 
 
 @pytest.mark.parametrize("share", [0.25, 0.9])
-def test_rehearsal_gets_its_share_and_is_never_held_out(demos, shipped, share):
+def test_rehearsal_gets_its_share_and_is_never_held_out(demos, split, share):
     own = store.Demonstrations.join(scripted.collect(100, seed=1))
-    rehearsal = batching.Rehearsal(demos, share)
-    trained, held_out = batching.split(own, shipped.tokenizer, envs.make("KeyChoice"), rehearsal=rehearsal)
+    trained, held_out = split(store.Demonstrations.join([own, demos]), own=100, rehearsal=share)
     assert np.mean(trained.turns.frame >= len(own.frames.reward)) == pytest.approx(share, abs=0.02)
     assert held_out.turns.frame.max() < len(own.frames.reward)
     assert not set(held_out.turns.frame.tolist()) & set(trained.turns.frame.tolist())

@@ -8,8 +8,10 @@ import pytest
 
 import hrl_lang
 from hrl_lang import InputError, envs, seeds
-from hrl_lang.demos import scripted, store
-from hrl_lang.training import evaluation, metrics, presets, run
+from hrl_lang.agents import rollout
+from hrl_lang.demos import store
+from hrl_lang.players import scripted
+from hrl_lang.training import metrics, presets, run
 from hrl_lang.training.checkpoints import Checkpoints
 from hrl_lang.training.evaluation import Evaluation
 
@@ -86,8 +88,8 @@ def test_the_flat_agent_trains_on_a_stored_set_with_its_language_loss(tmp_path):
     store.save(tmp_path / "demos", scripted.collect(8, seed=1), {})
     run.train(tmp_path / "run", "debug", {"agent": "flat", "flat.w_language": 5}, tmp_path / "demos")
     row = metrics.read(tmp_path / "run")[-1]
-    recipe = hrl_lang.load(tmp_path / "run").config["flat"]
-    rl = recipe["w_rl"] * (row["policy_loss"] + recipe["w_value"] * row["value_loss"])
+    stage = hrl_lang.load(tmp_path / "run").config.flat
+    rl = stage.w_rl * (row["policy_loss"] + stage.w_value * row["value_loss"])
     assert row["loss"] == pytest.approx(row["cloning_loss"] + 5 * row["language_loss"] + rl, rel=1e-4)
     assert json.loads((tmp_path / "run" / "run.json").read_text())["demos"]["episodes"] == 8
 
@@ -98,11 +100,11 @@ def test_the_flat_agent_trains_on_a_stored_set_with_its_language_loss(tmp_path):
         hrl_lang.load(tmp_path / "run").follow("go", jax.random.key(0))
 
 
-def test_evaluation_levels_are_not_those_of_the_demonstrations(demos):
+def test_evaluation_levels_are_not_those_of_the_demonstrations(demos, shipped):
     assert len({tuple(jax.random.key_data(seeds.key(0, stream)).tolist()) for stream in seeds.Stream}) == 3
     starts = demos.frames.avatar[demos.frames.seconds == 0, :2]
     for task in envs.TASKS:
-        unseen = jax.vmap(envs.make(task).start)(evaluation.level_keys(0, task)).scene.position[:, :2]
+        unseen = jax.vmap(envs.make(task).start)(rollout.level_keys(shipped.world, task, 0)).scene.position[:, :2]
         assert np.abs(starts[:, None] - np.asarray(unseen)[None]).max(-1).min() > 1e-6
 
 

@@ -10,13 +10,17 @@ import pytest
 import hrl_lang
 from hrl_lang import InputError, envs, trees
 from hrl_lang.cli.main import main
-from hrl_lang.demos import batching, scripted
-from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations
+from hrl_lang.envs import worlds
 from hrl_lang.envs.keygate import actions, view
 from hrl_lang.envs.keygate.actions import Controls
-from hrl_lang.training import config, metrics, subgoals
+from hrl_lang.players import scripted
+from hrl_lang.players.poses import Poses
+from hrl_lang.subgoals import alignment
+from hrl_lang.training import metrics
+from hrl_lang.training import settings as config
 
+objects_of = jax.jit(jax.vmap(lambda scene: view.features(view.view_of(scene))))
 CHAIN = {"env.tasks": "KeyChain", "redistribution.demos": 10}
 
 
@@ -26,9 +30,10 @@ def chains():
 
 
 def plan_of(demos, shipped, folder, **settings):
-    agent = dataclasses.replace(shipped, config=config.build("cpu", CHAIN | settings))
-    subgoals.find(folder, agent, demos, seed=0)
-    return subgoals.read(folder, agent)
+    chosen = config.build("cpu", CHAIN | settings)
+    agent = dataclasses.replace(shipped, config=chosen, world=worlds.open_world(chosen.env))
+    alignment.find(folder, agent, demos, seed=0)
+    return alignment.read(folder, agent)
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +43,8 @@ def plan(chains, shipped, tmp_path_factory):
 
 def test_every_room_has_its_sub_goals_and_the_setter_names_them(plan):
     in_a_room = ["-upstairs", "-holding", "+open gate in view"]
-    assert [one.event for one in plan.subgoals if one.event in in_a_room] == 3 * in_a_room
-    assert all("gate" in one.sentence for one in plan.subgoals if one.event == "-holding")
+    assert [one.event for one in plan.named if one.event in in_a_room] == 3 * in_a_room
+    assert all("gate" in one.sentence for one in plan.named if one.event == "-holding")
 
 
 def test_talk_changes_the_names_and_nothing_else(plan, chains, shipped, tmp_path):
@@ -48,18 +53,18 @@ def test_talk_changes_the_names_and_nothing_else(plan, chains, shipped, tmp_path
         return dataclasses.replace(episode, utterances=said)
 
     other = plan_of(Demonstrations([*map(babble, chains.episodes)], chains.frames), shipped, tmp_path)
-    assert other.subgoals == [one._replace(sentence="blah") for one in plan.subgoals]
+    assert other.named == [one._replace(sentence="blah") for one in plan.named]
 
 
 def test_events_cannot_tell_the_right_key_from_a_wrong_one(chains):
-    scenes = jax.vmap(Frames.scene)(trees.index(chains.frames, slice(chains.episodes[0].steps)))
-    status = jax.jit(lambda scenes: jax.vmap(view.status)(view.along(scenes)))
+    scenes = jax.vmap(Poses.scene)(trees.index(chains.frames, slice(chains.episodes[0].steps)))
+    status = jax.jit(lambda scenes: jnp.stack(list(jax.vmap(view.status)(objects_of(scenes)).values()), axis=1))
     assert len(np.unique(status(scenes), axis=0)) > 3
     np.testing.assert_array_equal(status(scenes), status(scenes.replace(sensor_colour=scenes.sensor_colour[:, ::-1])))
 
 
 def test_random_and_looping_policies_earn_less_than_any_demonstration(plan, chains):
-    env, steps = plan.paying(envs.make("KeyChain", "objects", time_limit=2000)), np.arange(1000)
+    env, steps = plan.wrap(envs.make("KeyChain", "objects", time_limit=2000)), np.arange(1000)
 
     def loop(**controls):
         return jax.vmap(actions.encode)(Controls(*np.broadcast_arrays(*Controls(**controls), steps)[:-1]))
@@ -79,14 +84,14 @@ def test_random_and_looping_policies_earn_less_than_any_demonstration(plan, chai
     totals = jax.jit(jax.vmap(jax.vmap(earned, (0, None)), (None, 0)))(keys, jnp.array(policies))
     assert (totals.max(1) > 0).all()
 
-    seen, ends = view.along(jax.vmap(Frames.scene)(chains.frames)), np.cumsum([e.steps + 1 for e in chains.episodes])
+    seen, ends = objects_of(jax.vmap(Poses.scene)(chains.frames)), np.cumsum([e.steps + 1 for e in chains.episodes])
     shown = [plan.paid_along(trees.index(seen, slice(*span))).sum() for span in itertools.pairwise([0, *ends])]
     assert totals.max() < min(shown) and np.median(shown) == pytest.approx(1)
 
 
-def test_a_few_chains_get_their_share_of_cloning_and_are_never_held_out(demos, chains, shipped):
+def test_a_few_chains_get_their_share_of_cloning_and_are_never_held_out(demos, chains, split):
     joined = Demonstrations.join([demos, chains])
-    trained, held_out = batching.split(joined, shipped.tokenizer, envs.make("KeyChoice"), chain_share=0.25)
+    trained, held_out = split(joined, scarce_task="KeyChain", scarce_share=0.25)
     assert np.mean(trained.turns.frame >= len(demos.frames.reward)) == pytest.approx(0.25, abs=0.02)
     assert held_out.turns.frame.max() < len(demos.frames.reward)
 

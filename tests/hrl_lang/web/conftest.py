@@ -70,9 +70,9 @@ class Page:
         self.send("join", setter=setter, solver=solver, room=room, goal=goal)
         return self
 
-    def tap(self, *notches):
-        self.send("keys", notches=[*notches, *[0] * (10 - len(notches))])
-        self.send("keys", notches=[0] * 10)
+    def tap(self, code="KeyW"):
+        self.send("keys", held=[code])
+        self.send("keys", held=[])
 
     def close(self):
         self.do(self.socket.close())
@@ -122,9 +122,9 @@ def open_page(network):
 
 @pytest.fixture
 def serve(network, shipped, tmp_path):
-    def serve(url=None, **changes):
+    def serve(url=None, agent=shipped, world=None, **changes):
         settings = Settings(**{"tasks": ("KeyChoice",), "out": tmp_path / "set", "seed": 0, **changes})
-        return Site(network, Venue(settings, shipped, "shipped"), Guard("127.0.0.1", url))
+        return Site(network, Venue(settings, world or agent.world, agent, "shipped"), Guard("127.0.0.1", url))
 
     return serve
 

@@ -10,10 +10,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hrl_lang.cli.main import main
-from hrl_lang.demos import menu, store
+from hrl_lang.demos import store
 from hrl_lang.envs.keygate import actions
+from hrl_lang.players import menu
+from hrl_lang.players.scripts import LivePair
 from hrl_lang.web.game import Game
-from hrl_lang.web.machines import ScriptedSetter, ScriptedSolver
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
@@ -75,7 +76,7 @@ def act(hurry, eventually, monkeypatch):
         (game,) = site.lobby.games
         released.clear()
         gesture()
-        eventually(lambda: game.moving and not game.hands._held.any())
+        eventually(lambda: game.moving and not game.keyboard.held)
         released.set()
         eventually(lambda: not game.moving)
 
@@ -95,18 +96,19 @@ def test_two_pages_eat_the_apple_and_the_recording_trains(serve, visit, act, tmp
         page.click("text=Start >> visible=true")
     expect(solver.locator("#clock")).to_contain_text("step 0")
     (game,) = site.lobby.games
-    world, planner, heard = game.episode.world, ScriptedSetter(), None
+    record, scripts, heard = game.episode.record, LivePair(), None
 
     def obey():
-        action = ScriptedSolver().act(world.scene, heard, 0.0)
+        action = scripts.act(record.state)
         notches = zip(KEYS.values(), action - actions.IDLE, strict=True)
         solver.keyboard.press("+".join(keys[notch] for keys, notch in notches if notch) or "c")
 
-    while not (world.status.success or world.status.out_of_time):
-        if (order := planner.speak(world.scene, 0.0)) != heard:
-            say(setter, order.text)
-            expect(solver.locator("#order")).to_have_text(order.text)
+    while not record.outcome.last:
+        if (order := scripts.speak(record.state)) != heard:
+            say(setter, order)
+            expect(solver.locator("#order")).to_have_text(order)
             heard = order
+        scripts.hear(record.state, order)
         act(site, obey)
     for page in (setter, solver):
         expect(page.locator("#result")).to_contain_text("Apple eaten")
@@ -158,9 +160,9 @@ def test_dragging_looks_around(serve, visit, eventually):
     page.click("text=Start >> visible=true")
     expect(page.locator("#clock")).to_contain_text("step 0")
     (game,) = site.lobby.games
-    world, start = game.episode.world, game.episode.world.scene
+    record, start = game.episode.record, game.episode.record.state.scene
     page.drag_and_drop("#view", "#view", source_position={"x": 300, "y": 300}, target_position={"x": 200, "y": 250})
-    eventually(lambda: world.scene.yaw > start.yaw + 0.3 and world.scene.pitch > start.pitch + 0.1)
+    eventually(lambda: record.state.scene.yaw > start.yaw + 0.3 and record.state.scene.pitch > start.pitch + 0.1)
 
 
 def test_the_menu_overrules_and_a_dropped_connection_comes_back(serve, visit):
@@ -169,8 +171,8 @@ def test_the_menu_overrules_and_a_dropped_connection_comes_back(serve, visit):
     page.check("[name=setter][value=agent]")
     page.check("[name=solver][value=scripted]")
     page.click("text=Start >> visible=true")
-    expect(page.locator("#menu button")).to_have_count(len({entry.intent for entry in menu.ENTRIES}))
-    page.select_option("#colour", label="blue key")
+    expect(page.locator("#menu button")).to_have_count(len({entry.button for entry in menu.COMMANDS}))
+    page.select_option("#variant", label="blue key")
     page.click("text=look at the key")
     expect(page.locator("#said .overrules bdi")).to_have_text("look at the blue key")
 

@@ -7,14 +7,17 @@ import pytest
 from PIL import Image
 
 from hrl_lang import InputError
-from hrl_lang.demos import curation, menu, store
+from hrl_lang.config import EnvConfig
+from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Player
-from hrl_lang.envs.keygate import actions
-from hrl_lang.web import lobby, recorder, world
-from hrl_lang.web.hands import Hands
+from hrl_lang.envs import worlds
+from hrl_lang.envs.keygate import actions, interface
+from hrl_lang.players import menu
+from hrl_lang.web import lobby, saver
+from hrl_lang.web.keyboard import Keyboard
 
 pytestmark = pytest.mark.usefixtures("hurry")
-TURN_LEFT = [entry.sentence for entry in menu.ENTRIES].index("turn left")
+TURN_LEFT = [entry.sentence for entry in menu.COMMANDS].index("turn left")
 
 
 def finish(page, site):
@@ -25,7 +28,7 @@ def finish(page, site):
 
 
 def play_a_turn(page):
-    page.tap(1)
+    page.tap()
     page.until(step=8, moving=False)
 
 
@@ -37,7 +40,7 @@ def test_two_people_are_recorded_with_their_words_moves_and_consent(serve):
     play_a_turn(solver)
     solver.send("say", text="here?")
     assert setter.until(said=[["setter", False, " Go ON "], ["solver", False, "here?"]])["order"] == " Go ON "
-    assert Image.open(io.BytesIO(setter.last["picture"])).size == (world.WIDTH, world.HEIGHT)
+    assert Image.open(io.BytesIO(setter.last["picture"])).size == (480, 360)
 
     demos = finish(setter, site)
     (episode,) = demos.episodes
@@ -60,7 +63,7 @@ def test_machines_reach_the_apple_in_every_pairing_and_are_not_recorded_alone(se
     site = serve(time_limit=320)
     page = site.visit("setter").join(setter, solver)
     for _ in range(2):  # An agent fails now and then.
-        if page.until(fate="empty")["ending"] == "apple":
+        if page.until(fate="empty")["ending"] == "won":
             break
         page.send("next")
         page.until(ending=None)
@@ -121,7 +124,7 @@ def test_one_person_records_alone_until_the_steps_run_out(serve):
     page = site.visit("solo").join()
     page.until(screen="game")
     page.send("say", text="look up")
-    page.send("keys", notches=[0, 0, 0, 1, 0, 0, 0, 0, 0, 0])
+    page.send("keys", held=["ArrowUp"])
     assert page.until(fate="saved")["ending"] == "time"
     (episode,) = store.load(site.out).episodes
     assert episode.setter == episode.solver and (episode.steps, episode.success) == (320, False)
@@ -201,7 +204,7 @@ def test_an_episode_outlasts_a_full_disk_or_its_loss_is_told(recovers, serve, mo
         attempts.append(None)
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(recorder, "_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(saver, "_RETRY_SECONDS", 0.01)
     monkeypatch.setattr(store, "append", refuse)
     site = serve()
     page = site.visit("solo").join()
@@ -217,16 +220,37 @@ def test_an_episode_outlasts_a_full_disk_or_its_loss_is_told(recovers, serve, mo
     else:
         page.close()
         with pytest.raises(InputError, match="could not be written"):
-            site.network.do(site.venue.recorder.close())
-        site.venue.recorder = None
+            site.network.do(site.venue.saver.close())
+        site.venue.saver = None
 
 
 def test_a_tap_counts_once_and_the_mouse_is_paid_off_in_notches():
-    hands = Hands()
-    hands.hold([1] + [0] * 9)
-    hands.hold([0] * 10)
-    hands.aim(math.radians(22), math.radians(-6))
+    keyboard = Keyboard(interface.CONTROLS, 10)
+    keyboard.hold(["KeyW"])
+    keyboard.hold([])
+    keyboard.aim(math.radians(22), math.radians(-6))
     taken = []
-    while hands.busy:
-        taken.append((hands.take() - actions.IDLE)[:4].tolist())
+    while keyboard.busy:
+        taken.append((keyboard.take() - actions.IDLE)[:4].tolist())
     assert taken == [[1, 0, 2, -1], [0, 0, 1, 0]]
+
+
+def test_in_a_turn_based_world_each_key_is_one_step_and_no_agent_is_needed(serve):
+    site = serve(agent=None, world=worlds.open_world(EnvConfig(), "gymnasium:MiniGrid-Empty-5x5-v0"), tasks=())
+    assert "no such player" in site.visit("setter").join("person", "agent").until("notice")["text"]
+    page = site.visit("solo").join()
+    page.until(screen="game")
+    for step, code in enumerate(["ArrowUp", "ArrowUp", "ArrowRight", "ArrowUp"], 1):
+        page.tap(code)
+        page.until(step=step)
+    page.send("say", text="nearly there")
+    page.tap("ArrowUp")
+    assert page.until(fate="saved")["ending"] == "won" and page.last["picture"]
+    demos = store.load(site.out)
+    assert demos.frames.action[:-1, 0].tolist() == [2, 2, 1, 2, 2]
+    assert (demos.episodes[0].success, demos.episodes[0].transcript) == (True, [(4, "nearly there")])
+
+
+def test_a_world_that_cannot_draw_is_described(serve):
+    page = serve(agent=None, world=worlds.open_world(EnvConfig(), "FourRooms"), tasks=()).visit("solo").join()
+    assert page.until(screen="game")["description"].startswith("observation: [") and "picture" not in page.last

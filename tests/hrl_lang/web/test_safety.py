@@ -90,7 +90,7 @@ def test_an_oversized_message_ends_that_connection_only(serve):
         '{"type": "say", "text": 1}',
         '{"type": "choose", "entry": -1}',
         '{"type": "aim", "turn": NaN, "look": 0}',
-        '{"type": "keys", "notches": [2, 0, 0, 0, 0, 0, 0, 0, 0, 0]}',
+        '{"type": "keys", "held": [["KeyW"]]}',
     ],
     ids=lambda text: text[:30],
 )
@@ -117,7 +117,7 @@ def test_a_link_gives_only_its_own_role(serve):
     assert "another role" in site.visit("solver").join("person", "agent").until("notice")["text"]
     assert "another role" in site.visit("setter").join("agent", "person").until("notice")["text"]
     setter, _ = site.pair()
-    setter.tap(1)
+    setter.tap()
     assert "cannot" in setter.until("notice")["text"]
 
 
@@ -139,7 +139,7 @@ def test_markup_stays_text_and_tokens_stay_out_of_logs_and_recordings(serve, cap
         setter.until("notice")
     setter.send("say", text=markup)
     solver.until(order=markup)
-    solver.tap(1)
+    solver.tap()
     solver.until(step=8)
     setter.send("finish")
     setter.until(fate="saved")

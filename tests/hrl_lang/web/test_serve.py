@@ -1,4 +1,3 @@
-import dataclasses
 import signal
 import socket
 import subprocess
@@ -6,11 +5,9 @@ import sys
 
 import pytest
 
-from hrl_lang import InputError
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
 from hrl_lang.web import settings
-from hrl_lang.web.venue import Venue
 
 TEXT = "Étude\n\nI agree, 100 %."
 
@@ -58,11 +55,6 @@ def test_a_mistake_gets_one_line_and_changes_nothing(flags, message, tmp_path, m
     assert {path.name for path in tmp_path.iterdir()} == set(present)
 
 
-def test_a_flat_agent_is_refused(shipped):
-    with pytest.raises(InputError, match="flat agent"):
-        Venue(settings.Settings(("KeyChoice",)), dataclasses.replace(shipped, params={"flat": {}}), "flat")
-
-
 @pytest.mark.slow
 def test_two_servers_share_a_folder_and_a_killed_one_loses_nothing(tmp_path, open_page):
     (tmp_path / "consent.txt").write_text(TEXT, "utf-16")
@@ -76,7 +68,7 @@ def test_two_servers_share_a_folder_and_a_killed_one_loses_nothing(tmp_path, ope
         for number, page in enumerate(pages):
             page.send("consent", name=f"test-{number}")
             page.join().until(screen="game")
-            page.tap(1)
+            page.tap()
             page.until(step=8)
         for page in pages:
             page.send("finish")

@@ -108,8 +108,14 @@ def test_mistakes_are_named():
         (lambda: several.reset(options={"reset_mask": [True, False]}), "reset_mask"),
         (lambda: GymnasiumVectorEnv("FourRooms", 0), "num_envs"),
         (lambda: GymnasiumEnv("KeyChoice", render_mode="human"), "rgb_array"),
-        (lambda: GymnasiumEnv("FourRooms", render_mode="rgb_array"), "can be drawn"),
+        (lambda: GymnasiumEnv("FourRooms", render_mode="rgb_array"), "cannot be drawn"),
         (lambda: GymnasiumEnv(Slide(), height=3), "already built"),
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_the_vector_environment_takes_a_time_limit():
+    env = gymnasium.make_vec("hrl_lang/FourRooms-v0", 2, max_episode_steps=2)
+    env.reset(seed=0)
+    assert [env.step(env.action_space.sample())[3].tolist() for _ in range(2)] == [[False] * 2, [True] * 2]

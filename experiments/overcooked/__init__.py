@@ -1,0 +1,1 @@
+"""The hierarchy on Overcooked games that people played. Needs the `overcooked` extra."""

@@ -1,0 +1,10 @@
+from . import envs as envs
+from .api import command as command
+from .api import evaluate as evaluate
+from .api import load as load
+from .api import play as play
+from .api import record as record
+from .api import train as train
+from .demos.importing import Demonstration as Demonstration
+from .demos.importing import save_demos as save_demos
+from .errors import InputError as InputError

@@ -1,0 +1,234 @@
+"""A run's settings, as frozen records. The defaults are the `cpu` preset, and `docs/training.md` describes each key.
+
+Outside this module a setting has a dotted name, such as "high.network.width".
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from hrl_lang.errors import InputError, check_choice
+
+Role = Literal["low", "high", "flat"]
+# The networks of each kind of agent, in the order of their training.
+ROLES: dict[str, tuple[Role, ...]] = {"hierarchical": ("low", "high"), "flat": ("flat",)}
+ENCODERS = ("objects", "conv", "transformer", "generic")
+Settings = Mapping[str, Any]  # By dotted name.
+
+
+@dataclasses.dataclass(frozen=True)
+class Architecture:
+    encoder: str = "objects"
+    channels: int = 32
+    heads: int = 8
+    layers: int = 1  # Of the transformer.
+    width: int = 192
+    memory: int = 128
+    text_width: int = 64  # Of the sentence encoder and the decoders.
+    autoregressive_motor: bool = False
+    any_image_layout: bool = True  # Otherwise the generic encoder takes only uint8 [H, W, C] for an image.
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """How one network is trained."""
+
+    updates: int = 4500
+    batch: int = 32
+    unroll: int = 16
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.05
+    w_bc: float = 1.0
+    w_rl: float = 2.0
+    w_value: float = 0.5
+    w_entropy: float = 0.0
+    reward_scale: float = 1.0
+    warm_up_share: float = 0.6
+    envs: int = 32
+    discount: float = 0.95
+    trace_decay: float = 0.9
+    network: Architecture = dataclasses.field(default_factory=Architecture)
+
+    @property
+    def first_rl_update(self) -> int:
+        """Until then the learner only clones, and takes no steps in the environment."""
+        if not self.w_rl:
+            return self.updates
+        return round(self.warm_up_share * self.updates) if self.w_bc else 0
+
+    @property
+    def auxiliary_weights(self) -> dict[str, float]:
+        """The weights of further losses within the cloning loss, by the names of their metrics."""
+        return {}
+
+
+@dataclasses.dataclass(frozen=True)
+class LowStage(Stage):
+    updates: int = 3000
+    batch: int = 64
+    weight_decay: float = 0.01
+    w_rl: float = 0.0
+    network: Architecture = dataclasses.field(default=Architecture(heads=4, width=128, memory=32))
+    source: str = ""
+    rewordings: int = 500000
+    w_wording: float = 1.0
+
+    @property
+    def auxiliary_weights(self) -> dict[str, float]:
+        return {"wording_loss": self.w_wording}
+
+
+@dataclasses.dataclass(frozen=True)
+class FlatStage(Stage):
+    """It has the high level's network, updates, motor steps per update and horizon in seconds."""
+
+    batch: int = 64
+    unroll: int = 64
+    envs: int = 64
+    discount: float = 0.9936
+    trace_decay: float = 0.987
+    w_language: float = 1.0
+
+    @property
+    def auxiliary_weights(self) -> dict[str, float]:
+        return {"language_loss": self.w_language}
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvConfig:
+    tasks: str = "KeyChoice,KeyChoiceHard,KeyGateChoice,KeyGateChoiceHard"
+    stages: int = 3
+    observation: str = "objects"
+    height: int = 72
+    width: int = 96
+    time_limit: int = 320
+
+    @property
+    def task_names(self) -> tuple[str, ...]:
+        return tuple(name.strip() for name in self.tasks.split(","))
+
+
+@dataclasses.dataclass(frozen=True)
+class TurnConfig:
+    """How long the low level follows a sentence before the high level speaks again."""
+
+    steps: int = 8
+    until_reached: bool = False  # Whether reaching the sentence's sub-goal ends the turn sooner.
+
+
+@dataclasses.dataclass(frozen=True)
+class DemosConfig:
+    episodes: int = 65536
+    on_task_share: float = 0.5
+    chains: int = 10
+    chain_share: float = 0.0
+    rehearsal: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class RedistributionConfig:
+    demos: int = 0
+    agreement: float = 0.8
+    in_order: bool = True
+    correction: bool = False
+    by_hand: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluationConfig:
+    episodes: int = 1000
+    curve_episodes: int = 128
+    curve_points: int = 10
+    stop_at: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """Making one raises `InputError` for a value out of range, or for values that contradict each other."""
+
+    agent: str = "hierarchical"
+    env: EnvConfig = dataclasses.field(default_factory=EnvConfig)
+    turn: TurnConfig = dataclasses.field(default_factory=TurnConfig)
+    demos: DemosConfig = dataclasses.field(default_factory=DemosConfig)
+    redistribution: RedistributionConfig = dataclasses.field(default_factory=RedistributionConfig)
+    vocabulary: int = 2048
+    low: LowStage = dataclasses.field(default_factory=LowStage)
+    high: Stage = dataclasses.field(default_factory=Stage)
+    flat: FlatStage = dataclasses.field(default_factory=FlatStage)
+    evaluation: EvaluationConfig = dataclasses.field(default_factory=EvaluationConfig)
+
+    def __post_init__(self) -> None:
+        for key, value in self.settings.items():
+            _check_range(key, value)
+        check_choice("agent", self.agent, ROLES)
+        check_choice("observation", self.env.observation, ("objects", "pixels"))
+        if self.demos.rehearsal == 1:
+            raise InputError("demos.rehearsal must be under 1, or --demos would not be learned.")
+        if self.demos.chain_share == 1:
+            raise InputError(
+                "demos.chain_share must be under 1; to clone nothing else, give those episodes as --demos."
+            )
+        if self.redistribution.demos and self.redistribution.by_hand:
+            raise InputError("redistribution.by_hand takes the place of redistribution.demos; drop one.")
+        for role in self.roles:
+            _check_stage(role, self.stage(role))
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Config":
+        """The inverse of `settings`. It raises `KeyError` or `TypeError` for one that is missing or mistyped."""
+        return _filled(cls(), settings, "")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return flatten(dataclasses.asdict(self))
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return ROLES[self.agent]
+
+    def stage(self, role: Role) -> Stage:
+        return getattr(self, role)
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def _filled(like: Any, settings: Settings, key: str) -> Any:
+    if dataclasses.is_dataclass(like):
+        return type(like)(  # type: ignore[misc]
+            **{name: _filled(part, settings, f"{key}.{name}".lstrip(".")) for name, part in vars(like).items()}
+        )
+    if not isinstance(settings[key], (int, float) if isinstance(like, float) else type(like)):
+        raise TypeError(f"{key} is {settings[key]!r}")
+    return type(like)(settings[key])
+
+
+_SHARES = ("_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at")
+_LEAST = {
+    "vocabulary": 320,  # The bytes, and room for an alphabet.
+    "demos.episodes": 2,  # One is held out.
+    **dict.fromkeys(["low.rewordings", "demos.chains", "redistribution.demos"], 0),
+    **{f"{role}.network.text_width": 2 for role in ("low", "high", "flat")},
+}
+
+
+def _check_range(key: str, value: object) -> None:
+    if type(value) is int and value < (least := _LEAST.get(key, 1)):
+        raise InputError(f"{key} must be at least {least}, not {value}.")
+    if type(value) is float and key.endswith(_SHARES) and not 0 <= value <= 1:
+        raise InputError(f"{key} must be from 0 to 1, not {value}.")
+    if type(value) is float and value < 0:
+        raise InputError(f"{key} must be at least 0, not {value}.")
+
+
+def _check_stage(role: Role, stage: Stage) -> None:
+    network = stage.network
+    check_choice("encoder", network.encoder, ENCODERS)
+    if network.encoder == "transformer" and 4 * network.channels % network.heads:
+        raise InputError(f"{role}.network.heads must divide 4 x {role}.network.channels, the transformer's width.")
+    if not (stage.w_bc or stage.w_rl):
+        raise InputError(f"{role}.w_bc and {role}.w_rl are both 0, so nothing would be learned; raise one.")

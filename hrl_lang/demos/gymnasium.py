@@ -1,0 +1,72 @@
+"""Records demonstrations from a Gymnasium environment. Needs the `gymnasium` extra."""
+
+import copy
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+import jax
+import numpy as np
+
+from align.plumbing.extras import needs_extra
+from hrl_lang.demos import importing, store
+from hrl_lang.demos.frames import Frames
+from hrl_lang.envs.adapters import spaces
+from hrl_lang.errors import InputError, check_type
+
+with needs_extra("gymnasium"):
+    import gymnasium
+
+
+class RecordDemonstrations(gymnasium.Wrapper):
+    """Changes nothing that passes through it. An episode that is reset before its end is not saved."""
+
+    def __init__(self, env: gymnasium.Env, folder: Path, player: store.Player) -> None:
+        check_type("env", env, gymnasium.Env, "one Gymnasium environment")
+        super().__init__(env)
+        spaces.action_spec(env.action_space)  # Refuses actions that no agent could take.
+        self._folder, self._player, self._saved = folder, player, 0
+        self._source = {"players": player.kind}
+        self._observations: list[Any] = []
+        store.prepare(self._folder, self._source, self._sample_frames())
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._observations = [self._copy(observation)]
+        self._actions: list[np.ndarray] = []
+        self._rewards: list[float] = []
+        self._sentences: dict[int, str] = {}
+        return observation, info
+
+    def say(self, sentence: str) -> None:
+        """Records what the next actions are for, until the next sentence."""
+        check_type("The sentence", sentence, str, "a string")
+        self._check_begun()
+        self._sentences[len(self._actions)] = sentence
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        self._check_begun()
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._observations.append(self._copy(observation))
+        self._actions.append(spaces.from_action(self.action_space, action))
+        self._rewards.append(float(reward))
+        if terminated or truncated:
+            seen, self._observations = self._observations, []
+            episode = importing.Demonstration(seen, self._actions, self._rewards, self._sentences, bool(terminated))
+            store.append(self._folder, importing.convert(episode, self._saved, self._player), self._source)
+            self._saved += 1
+        return observation, reward, terminated, truncated, info
+
+    def _copy(self, observation: Any) -> Any:
+        """Many environments write each observation into the same array."""
+        return jax.tree.map(np.array, spaces.from_observation(self.observation_space, observation))
+
+    def _sample_frames(self) -> Frames:
+        """Frames like those to come, so that a set of another environment is refused before anyone plays."""
+        observation, action = copy.deepcopy(self.observation_space).sample(), copy.deepcopy(self.action_space).sample()
+        actions = [spaces.from_action(self.action_space, action)]
+        sample = importing.Demonstration([jax.tree.map(np.zeros_like, self._copy(observation))] * 2, actions, [0])
+        return importing.convert(sample, 0, self._player).frames
+
+    def _check_begun(self) -> None:
+        if not self._observations:
+            raise InputError("No episode is under way; call reset first.")

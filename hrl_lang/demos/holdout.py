@@ -1,0 +1,71 @@
+"""Chooses the episodes to train on, in their order and proportions, and those to hold out."""
+
+import collections
+import zlib
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Int
+
+from hrl_lang.demos.store import Demonstrations
+
+_HELD_OUT_SHARE = 0.05
+Numbers = Int[np.ndarray, " episodes"]
+
+
+def split(
+    demos: Demonstrations,
+    own: int | None = None,
+    rehearsal: float = 0.0,
+    scarce_task: str = "",
+    scarce_share: float = 0.0,
+) -> tuple[Numbers, Numbers]:
+    """The numbers of the episodes to train on, and of those to hold out. No episode, or copy of it, is among both.
+
+    Args:
+        demos: The set.
+        own: How many episodes come before those to rehearse, which are never held out. By default, all.
+        rehearsal: The share of the steps that rehearsal gets, so that a small set does not crowd out what it lacks.
+        scarce_task: Its episodes are repeated up to `scarce_share` of the steps, and then none is held out.
+        scarce_share: See `scarce_task`.
+    """
+    rng, own = np.random.default_rng(0), len(demos.episodes) if own is None else own
+    steps = np.array([episode.steps for episode in demos.episodes])
+
+    def mixed(first: Numbers, second: Numbers, share: float) -> Numbers:
+        """Repeats whichever falls short, so that `second` has `share` of the steps."""
+        ratio = share / (1 - share) * steps[first].sum() / steps[second].sum()
+        sizes = round(len(first) * max(1, 1 / ratio)), round(len(second) * max(1, ratio))
+        return rng.permutation(np.concatenate([np.resize(first, sizes[0]), np.resize(second, sizes[1])]))
+
+    scarce: Bool[np.ndarray, " episodes"] = np.array([episode.task == scarce_task for episode in demos.episodes])
+    scarce &= 0 < steps[scarce].sum() < scarce_share * steps.sum()
+    scarce &= np.count_nonzero((steps * ~scarce)[:own]) > 1
+    trained, held_out = _hold_out(demos, rng.permutation(np.flatnonzero((steps * ~scarce)[:own])))
+    if own < len(steps):
+        trained = mixed(trained, own + np.flatnonzero(~scarce[own:]), rehearsal)
+    if scarce.any():
+        trained = mixed(trained, np.flatnonzero(scarce), scarce_share)
+    return trained, held_out
+
+
+def _hold_out(demos: Demonstrations, shuffled: Numbers) -> tuple[Numbers, Numbers]:
+    originals = _originals(demos)[shuffled]
+    copies = collections.Counter(originals.tolist())
+    # Among a few distinct episodes, a repeated one may be a whole part of the task, which training cannot spare.
+    eligible = [one for one, count in copies.items() if count == 1 or len(copies) * _HELD_OUT_SHARE >= 1]
+    held = eligible[: min(max(1, round(_HELD_OUT_SHARE * len(copies))), len(copies) - 1)]
+    return shuffled[~np.isin(originals, held)], np.array(held, int)
+
+
+def _originals(demos: Demonstrations) -> Numbers:
+    """For each episode, the first that equals it."""
+    alike, starts, columns = collections.Counter(demos.episodes), demos.starts, jax.tree.leaves(demos.frames)
+    first: dict[object, int] = {}
+
+    def content(number: int) -> object:
+        if alike[episode := demos.episodes[number]] == 1:
+            return number
+        return episode, *(zlib.crc32(column[starts[number] : starts[number + 1]].tobytes()) for column in columns)
+
+    return np.array([first.setdefault(content(number), number) for number in range(len(demos.episodes))])

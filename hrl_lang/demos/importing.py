@@ -1,0 +1,120 @@
+"""Demonstration sets from observations and actions just as an environment gives them."""
+
+import dataclasses
+import itertools
+import numbers
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike
+
+from hrl_lang import trees
+from hrl_lang.demos import store
+from hrl_lang.demos.frames import Observations
+from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+from hrl_lang.envs import observations
+from hrl_lang.envs.mission import MISSION
+from hrl_lang.envs.protocol import Outcome
+from hrl_lang.errors import InputError, check_choice, check_path, check_type
+
+PLAYERS = ("scripted", "person", "agent")
+_SHARD_EPISODES = 1024
+
+
+@dataclasses.dataclass(frozen=True)
+class Demonstration:
+    """One episode of `steps` actions.
+
+    Attributes:
+        observations: A list of the `steps + 1` observations, each any pytree; or one pytree with a row for each.
+        actions: The `steps` actions, as the environment takes them.
+        rewards: `[steps]`.
+        sentences: What the Setter said, by the step at which it was said.
+        terminated: Whether the task ended, won or lost. False if a clock, or the recording, cut it off.
+    """
+
+    observations: Any
+    actions: ArrayLike | Sequence[Any]
+    rewards: ArrayLike | Sequence[float]
+    sentences: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    terminated: bool = True
+
+
+def save_demos(
+    folder: str | os.PathLike[str],
+    episodes: Iterable[Demonstration],
+    *,
+    played_by: str,
+    name: str = "",
+    consent: str = "",
+) -> None:
+    """Writes a new demonstration set of your own environment.
+
+    `played_by` is "scripted", "person" or "agent". `name` is the player's pseudonym, and `consent` the text that a
+    person agreed to.
+    """
+    player = player_of(played_by, name, consent)
+    check_type("episodes", episodes, Iterable, "a list of Demonstration")
+    singles = (convert(episode, number, player, native=True) for number, episode in enumerate(episodes))
+    store.save(check_path("folder", folder), in_shards(singles), {"players": played_by})
+
+
+def player_of(played_by: str, name: str, consent: str) -> Player:
+    check_choice("player", played_by, PLAYERS)
+    check_type("name", name, str, "a string")
+    check_type("consent", consent, str, "a string")
+    return Player(played_by, name, consent)
+
+
+def in_shards(singles: Iterator[Demonstrations]) -> Iterator[Demonstrations]:
+    while shard := list(itertools.islice(singles, _SHARD_EPISODES)):
+        yield Demonstrations.join(shard)
+
+
+def convert(episode: Demonstration, number: int, player: Player, native: bool = False) -> Demonstrations:
+    """`native` says that the actions are the user's, which an adapter may number otherwise than the protocol does."""
+    check_type(f"Demonstration {number}", episode, Demonstration, "an hrl_lang.Demonstration")
+    try:
+        frames = _frames(episode)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"Demonstration {number} is unsound ({str(error).rstrip('.')}).") from error
+    if not trees.is_finite(frames):
+        raise InputError(f"Demonstration {number} holds NaN or infinity; leave it out, or mend it.")
+    said = tuple(Utterance(int(step), float(step), "setter", text) for step, text in sorted(episode.sentences.items()))
+    steps, ended = len(frames.reward) - 1, bool(episode.terminated)
+    success = bool(Outcome(frames.reward[-2], ended, not ended).won)  # type: ignore[arg-type]
+    record = Episode("", "", steps, success, player, player, said, terminated=ended, native_actions=native)
+    return Demonstrations([record], frames)
+
+
+def _frames(episode: Demonstration) -> Observations:
+    given, reward, action = episode.observations, np.asarray(episode.rewards, np.float32), _narrow(episode.actions)
+    steps = len(action)
+    one_by_one = type(given) is list or (type(given) is tuple and len(given) == steps + 1)
+    parts = observations.stack(given) if one_by_one and given else observations.stacked(given)
+    if steps == 0 or reward.shape != (steps,) or {len(part) for part in parts.values()} != {steps + 1}:
+        raise ValueError("it needs one action or more, as many rewards, and one observation more")
+    if parts.keys() == {MISSION}:
+        raise ValueError("its observations are text, and not numbers")
+    for step, text in episode.sentences.items():
+        if not (isinstance(step, numbers.Integral) and 0 <= int(step) < steps and isinstance(text, str)):
+            raise ValueError(f"its sentences must be strings at steps from 0 to {steps - 1}")
+        text.encode()  # A set with half of a character in it would not open.
+    action = observations.cast(action.reshape(steps, -1), np.float32 if action.dtype.kind == "f" else np.int32)
+    columns: list[Any] = [np.arange(steps + 1, dtype=np.float32), np.pad(action, [(0, 1), (0, 0)])]
+    columns += [np.pad(reward, (0, 1)), jax.tree.map(_narrow, parts.get("", parts))]
+    return Observations(*columns)
+
+
+def _narrow(values: Any) -> np.ndarray:
+    """As JAX would hold them: in 32 bits at most."""
+    array = np.asarray(values)
+    try:
+        return observations.cast(
+            array, jax.dtypes.canonicalize_dtype(array.dtype) if array.dtype.kind in "biuf" else int
+        )
+    except ValueError as error:
+        raise ValueError(f"it holds {error}") from None

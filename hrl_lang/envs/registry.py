@@ -1,0 +1,53 @@
+"""The worlds that ship with the library, by name. Their code is imported only when it is asked for."""
+
+import dataclasses
+import pkgutil
+from collections.abc import Sequence
+from typing import Any
+
+from hrl_lang.config import EnvConfig
+from hrl_lang.errors import InputError, check_choice
+
+# Stored with runs: raise it when a change to a world's physics, levels or observations would mislead trained weights.
+VERSION = 1
+TASKS = EnvConfig().task_names
+CHAIN = "KeyChain"
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """A world's tasks, and the import paths of its parts."""
+
+    tasks: tuple[str, ...]
+    make: str  # From a task, or several, and options to an `Environment`.
+    scripts: str = ""  # Its scripted players: a `demos.scripts.Scripts`.
+    frames: str = ""  # A compact format for its demonstrations: a `demos.frames.Frames`.
+
+
+WORLDS = {
+    "keygate": Entry(
+        (*TASKS, CHAIN),
+        make="hrl_lang.envs.keygate.tasks:make",
+        scripts="hrl_lang.players.scripts:KeyGateScripts",
+        frames="hrl_lang.players.poses:Poses",
+    ),
+    "rooms": Entry(("FourRooms", "EightRooms"), make="hrl_lang.envs.rooms.env:make"),
+}
+ALL_TASKS = tuple(task for entry in WORLDS.values() for task in entry.tasks)
+
+
+def entry_for(task: str | Sequence[str]) -> Entry:
+    names = list(task) if isinstance(task, Sequence) and not isinstance(task, str) else [task]
+    if not names:
+        raise InputError(f"No task was given; choose from {', '.join(ALL_TASKS)}.")
+    check_choice("task", names[0], ALL_TASKS)
+    return next(entry for entry in WORLDS.values() if names[0] in entry.tasks)
+
+
+def make(task: str | Sequence[str], *arguments: Any, **options: Any) -> Any:
+    """Builds an environment by name.
+
+    One or several of `TASKS` take `observation`, `height`, `width` and `time_limit`, and "KeyChain" also takes
+    `stages`. One of `rooms.TASKS` takes `repaired` and `slip`.
+    """
+    return pkgutil.resolve_name(entry_for(task).make)(task, *arguments, **options)

@@ -1,0 +1,1 @@
+"""Sub-goals: found in demonstrations, and paid for in training."""

@@ -1,0 +1,155 @@
+"""The files of a run, and the agent that they hold. `docs/formats.md` describes them."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import flax.traverse_util
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hrl_lang import files, progress, trees
+from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.network import Params
+from hrl_lang.config import Config, Role, flatten
+from hrl_lang.envs import registry, worlds
+from hrl_lang.envs.protocol import Environment
+from hrl_lang.errors import InputError
+from hrl_lang.language.tokenizer import MAX_TOKENS, Tokenizer
+from hrl_lang.training import presets, settings
+from hrl_lang.training.evaluation import Evaluation
+
+VERSION = 2
+HEADER, TOKENIZER, EVALUATION, REPORT = "run.json", "tokenizer.model", "evaluation.json", "report.html"
+SHIPPED = Path(__file__).parents[1] / "pretrained"
+# For each setting that a released format lacks, the value that gives its runs' behaviour, if the default might not.
+_FORMER_VALUES = {
+    "turn.steps": 8,
+    "turn.until_reached": False,
+    "low.w_bc": 1.0,
+    "low.w_rl": 0.0,
+    **{f"{role}.network.any_image_layout": False for role in ("low", "high", "flat")},
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    config: Config
+    fields: dict[str, Any]  # The rest of the file.
+    filled_in: frozenset[str] = frozenset()  # The settings that the file lacks.
+
+    def write(self, folder: Path) -> None:
+        stored = {"environment_version": registry.VERSION, **self.fields, "config": dataclasses.asdict(self.config)}
+        files.write_header(folder / HEADER, "run", VERSION, stored)
+
+
+def read_header(folder: Path) -> Header:
+    fields = files.read_header(folder / HEADER, "run", VERSION, "give a folder that `hrl-lang train` wrote")
+    with files.reading(folder / HEADER):
+        if fields["environment_version"] > registry.VERSION:
+            raise InputError(f"{folder} was trained in a newer version of the world; upgrade hrl-lang.")
+        stored = flatten(fields.pop("config"))
+        former = settings.DEFAULTS | presets.PRESETS.get(fields["preset"], {}) | _FORMER_VALUES
+        del fields["format"], fields["version"]
+        return Header(Config.of(former | stored), fields, frozenset(former.keys() - stored.keys()))
+
+
+def load(folder: Path, env: Environment | str | None = None, roles: tuple[Role, ...] | None = None) -> Agent:
+    """The agent in a run. With `roles`, only those networks, which must be finished."""
+    header = read_header(folder)
+    config, trained_on = header.config, header.fields.get("env")
+    if trained_on and env is None:
+        raise InputError(f"{folder} was trained on {trained_on!r}; name that environment with --env.")
+    if env is not None and not trained_on:
+        raise InputError(f"{folder} was trained on the built-in tasks; drop --env, or give another run.")
+    tokenizer = read_tokenizer(folder)
+    params = _latest_params(folder, config) if roles is None else {role: read_params(folder, role) for role in roles}
+    speech_vocabulary = tokenizer.size
+    if (top := config.roles[-1]) in params:
+        with files.reading(params_path(folder, top)):
+            speech_vocabulary = min(speech_vocabulary, params[top]["params"]["speech"]["bias"].shape[-1])
+    world, sentences = worlds.open_world(config.env, env), tuple(header.fields.get("sentences", ()))
+    agent = Agent(config, world, tokenizer, params, speech_vocabulary, sentences)
+    for role in params:
+        _check_weights(folder, agent, role, blame_env=env is not None)
+    return agent
+
+
+def is_finished(folder: Path, config: Config) -> bool:
+    needed = [folder / EVALUATION, folder / TOKENIZER, *(params_path(folder, role) for role in config.roles)]
+    return all(path.exists() for path in needed)
+
+
+def read_tokenizer(folder: Path) -> Tokenizer:
+    with files.reading(_existing(folder / TOKENIZER)):
+        max_tokens = int(read_header(folder).fields.get("sentence_tokens", MAX_TOKENS))
+        return Tokenizer((folder / TOKENIZER).read_bytes(), max_tokens)
+
+
+def read_evaluation(folder: Path) -> Evaluation:
+    with files.reading(folder / EVALUATION):
+        stored = json.loads((folder / EVALUATION).read_bytes())
+        result = Evaluation(stored["episodes"], stored["seed"], stored["successes"], returns=stored.get("returns", {}))
+        files.checked(result).table()  # Raises unless the counts make sense.
+        return result
+
+
+def params_path(folder: Path, role: Role) -> Path:
+    return folder / f"{role}.npz"
+
+
+def checkpoints_path(folder: Path, role: Role) -> Path:
+    return folder / "checkpoints" / role
+
+
+def write_params(folder: Path, role: Role, params: Params) -> None:
+    with files.atomic_write(params_path(folder, role)) as file:
+        np.savez(file, **flax.traverse_util.flatten_dict(jax.device_get(params), sep="/"))
+
+
+def read_params(folder: Path, role: Role) -> Params:
+    path = _existing(params_path(folder, role))
+    with files.reading(path), np.load(path) as archive:
+        arrays = dict(archive)
+    return jax.device_put(flax.traverse_util.unflatten_dict(arrays, sep="/"))
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise InputError(f"{path.parent} has no {path.name} yet; repeat its `hrl-lang train` command to finish it.")
+    return path
+
+
+def _latest_params(folder: Path, config: Config) -> dict[Role, Params]:
+    """Each network's final weights, or its latest checkpoint if the run stopped before them."""
+    params: dict[Role, Params] = {}
+    for role in config.roles:
+        if params_path(folder, role).exists() or (folder / EVALUATION).exists():
+            params[role] = read_params(folder, role)
+            continue
+        from hrl_lang.training import checkpoints  # Orbax is slow to import, and finished runs do not need it.
+
+        if latest := checkpoints.latest_params(checkpoints_path(folder, role)):
+            update, params[role] = latest
+            where = f"at update {update} of {config.stage(role).updates}, its latest checkpoint"
+            progress.note(f"{folder} is unfinished. Its {role} network is opened {where}.")
+        elif params:
+            progress.note(f"{folder} is unfinished, and has no high level yet. The low level hears only what you say.")
+        else:
+            _existing(params_path(folder, role))
+    return params
+
+
+def _check_weights(folder: Path, agent: Agent, role: Role, blame_env: bool) -> None:
+    with files.reading(folder / HEADER):
+        spec = agent.world.make().observation_spec
+        expected = jax.eval_shape(lambda: agent.network(role).initial_params(jax.random.key(0), spec))
+    with files.reading(params_path(folder, role)):
+        if jax.tree.map(jnp.shape, agent.params[role]) != jax.tree.map(jnp.shape, expected):
+            if blame_env:
+                raise InputError(f"The weights in {folder} do not fit this environment; give the one that it learned.")
+            raise ValueError(f"its arrays do not fit the network that {HEADER} and {TOKENIZER} describe")
+        if not trees.is_finite(agent.params[role]):
+            raise ValueError("its weights hold NaN or infinity")

@@ -1,0 +1,39 @@
+import jax
+import numpy as np
+
+from hrl_lang import envs, trees
+from hrl_lang.demos import store
+from hrl_lang.envs.keygate import layout
+from hrl_lang.players import scripted
+
+
+def test_half_the_episodes_go_for_the_apple_and_most_of_those_get_it(demos):
+    apples = [episode for episode in demos.episodes if episode.goal == "apple"]
+    assert len(demos.episodes) == 600
+    assert 250 < len(apples) < 350
+    assert {episode.task for episode in apples} == set(envs.TASKS)
+    assert np.mean([episode.success for episode in apples]) > 0.9
+    assert sum(episode.success for episode in demos.episodes) == demos.frames.reward.sum()
+    assert {episode.setter.kind for episode in demos.episodes} == {"scripted"}
+
+
+def test_the_players_err_and_correct_themselves(demos):
+    assert 0.1 < np.any(demos.frames.action != demos.frames.meant_action, axis=1).mean() < 0.3
+    said = {u.text for episode in demos.episodes if episode.goal == "apple" for u in episode.utterances}
+    assert "drop it" in said
+    assert len(set(demos.setter_sentences)) > 1000
+
+
+def test_the_solver_means_to_use_every_dimension(demos):
+    assert all(len(np.unique(column)) > 1 for column in demos.frames.meant_action.T)
+
+
+def test_errands_stack_keys(demos):
+    resting_on_a_key = np.isclose(demos.frames.position[:, :6, 2], layout.UPPER_Z + 0.6, atol=0.01)
+    assert np.any(resting_on_a_key & (demos.frames.active[:, :6] == 0))
+
+
+def test_a_seed_fixes_each_episode_whatever_the_size_of_the_set(demos):
+    few, other = (store.Demonstrations.join(scripted.collect(5, seed)) for seed in (0, 1))
+    assert few.episodes == demos.episodes[:5] != other.episodes
+    jax.tree.map(np.testing.assert_array_equal, few.frames, trees.index(demos.frames, slice(len(few.frames.reward))))
