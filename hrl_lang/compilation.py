@@ -6,8 +6,11 @@ Only commands call this: a library has no business changing its host's settings.
 import contextlib
 import importlib.metadata
 import os
+import re
 import time
+import warnings
 from pathlib import Path
+from typing import Any
 
 # An unknown flag is fatal, so they are tied to a version.
 _CPU_FLAGS_VERSION = "0.10."
@@ -33,7 +36,22 @@ def use_cache() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         # Without a home to write to, there is simply no cache.
         with contextlib.suppress(OSError, RuntimeError):
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(_private_cache())
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder := _private_cache())
+            _drop_entries_that_fail(folder)
+
+
+def _drop_entries_that_fail(folder: Path) -> None:
+    """JAX writes an entry in place and never again, so one that a full disk cut short would fail for ever."""
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, *where: Any, **more: Any) -> None:
+        if failed := re.match(r"Error \w+ persistent compilation cache entry for '([\w.-]+)'", str(message)):
+            for entry in folder.glob(f"{failed[1]}-*cache"):
+                entry.unlink(missing_ok=True)
+        else:
+            show_others(message, *where, **more)
+
+    warnings.showwarning = show
 
 
 def _private_cache() -> Path:
@@ -44,7 +62,7 @@ def _private_cache() -> Path:
     if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
         raise PermissionError(folder)
     for entry in folder.glob("*-cache"):
-        if time.time() - entry.stat().st_mtime > _CACHE_SECONDS:
+        if time.time() - (status := entry.stat()).st_mtime > _CACHE_SECONDS or not status.st_size:
             entry.unlink(missing_ok=True)
     return folder
 

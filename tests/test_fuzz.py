@@ -22,6 +22,7 @@ from hrl_lang import envs
 from hrl_lang.config import RedistributionConfig, TurnConfig
 from hrl_lang.demos import batching, holdout, listing, store
 from hrl_lang.players import phrase_file
+from hrl_lang.subgoals import alignment
 from hrl_lang.training import metrics
 from hrl_lang.training.folder import SHIPPED, read_evaluation, read_tokenizer
 

@@ -12,6 +12,7 @@ from hrl_lang import seeds
 from hrl_lang.agents.policy import Policy, PolicyState
 from hrl_lang.envs.protocol import Environment, Outcome, State, succeeded
 from hrl_lang.envs.worlds import World
+from hrl_lang.errors import check_choice
 
 BATCH = 128  # Fixed, so that one compilation serves every number of episodes.
 _STEPS_PER_CALL, _AXIS = 8, "episodes"
@@ -36,6 +37,7 @@ class _Episode(struct.PyTreeNode):
 
 def level_keys(world: World, task: str, seed: int, first: int = 0, count: int = BATCH) -> PRNGKeyArray:
     """The keys of a task's evaluation levels, from number `first` on."""
+    check_choice("task", task, world.playable)
     return _fold(seeds.key(seed, seeds.Stream.EVALUATION), world.playable.index(task), np.arange(first, first + count))
 
 

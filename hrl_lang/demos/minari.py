@@ -4,11 +4,15 @@ Sentences travel in `infos["sentence"]`: at each step, what the Setter says then
 its exact records under `infos["hrl_lang"]`, so that it comes back as it left.
 """
 
+import contextlib
 import itertools
+import os
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import jax
 import numpy as np
@@ -28,6 +32,7 @@ with needs_extra("minari"):
     from gymnasium import spaces
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_dataset import parse_dataset_id
+    from minari.namespace import create_namespace, list_local_namespaces
     from minari.storage import get_dataset_path
 
     from hrl_lang.envs.adapters import spaces as adapted
@@ -52,7 +57,8 @@ def export(folder: Path, dataset_id: str, env: Environment) -> int:
         for episode, (start, end) in zip(demos.episodes, itertools.pairwise(demos.starts), strict=True)
     )
     first = next(buffers)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of an author and a link that we lack.
+    # The warnings are of an author and a link that we lack.
+    with _staged(dataset_id), warnings.catch_warnings(action="ignore", category=UserWarning):
         minari.create_dataset_from_buffers(
             dataset_id,
             itertools.chain([first], buffers),
@@ -70,6 +76,19 @@ def import_(dataset: Source, folder: Path, played_by: str | None) -> None:
         _restore(stored, source, played_by, number) for number, (source, stored) in enumerate(stored_episodes(dataset))
     )
     store.save(folder, importing.in_shards(singles), {"minari": Path(str(dataset)).name})
+
+
+@contextlib.contextmanager
+def _staged(dataset_id: str) -> Iterator[None]:
+    """Has Minari write into a scratch store, and moves the data set into the real one once it is whole."""
+    target, namespace = get_dataset_path(dataset_id), parse_dataset_id(dataset_id)[0]
+    # Minari does not list hidden folders, and takes its store only from this variable.
+    with tempfile.TemporaryDirectory(prefix=".", dir=get_dataset_path()) as scratch:
+        with mock.patch.dict(os.environ, MINARI_DATASETS_PATH=scratch):
+            yield
+        if namespace and namespace not in list_local_namespaces():
+            create_namespace(namespace)
+        Path(scratch, dataset_id).rename(target)
 
 
 def _buffer(episode: Episode, frames: Frames, env: Environment) -> EpisodeBuffer:

@@ -13,7 +13,7 @@ from hrl_lang.envs import observations
 from hrl_lang.envs.mission import MISSION, MISSION_WORDS
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Environment, Outcome, TimeStep, no_outcome
 from hrl_lang.envs.wrappers import AutoReset
-from hrl_lang.errors import InputError
+from hrl_lang.errors import InputError, check_count
 
 _EPISODES = 4
 
@@ -24,6 +24,7 @@ def check(env: Environment, steps: int = 32) -> None:
     It takes `steps` random actions in a few episodes, so it can miss what happens only later.
     """
     check_types(env)
+    steps = check_count("steps", steps)
     keys = jax.random.split(jax.random.key(0), _EPISODES)
     with _naming("stepping under jit, vmap and scan"):
         # Traced anew each time, since Python's and NumPy's random numbers are drawn while tracing.

@@ -6,13 +6,14 @@ import zlib
 import numpy as np
 from jaxtyping import Int
 
-from hrl_lang.errors import InputError
+from hrl_lang.errors import InputError, check_type
 
 MISSION, MISSION_WORDS, MISSION_VOCABULARY = "mission", 32, 4096
 
 
 def encode_mission(text: str) -> Int[np.ndarray, " words"]:
     """The value for an observation's "mission". Words are hashed, so an environment needs no agent's tokenizer."""
+    check_type("The mission", text, str, "a string")
     words = re.findall(r"\w+", text.casefold())
     if len(words) > MISSION_WORDS:
         raise InputError(f"The mission {text[:40]!r}... has {len(words)} words; shorten it to {MISSION_WORDS}.")

@@ -16,7 +16,7 @@ import requests
 import tenacity
 import urllib3
 
-from hrl_lang.errors import InputError
+from hrl_lang.errors import InputError, check_count, check_number, check_type
 from hrl_lang.llm import replies
 from hrl_lang.llm.history import History
 
@@ -62,10 +62,12 @@ class Endpoint:
         backoff: float = 1.0,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        if not 0 < timeout < math.inf:
+        check_type("url", url, str, "a string")
+        check_type("model", model, str, "a string")
+        check_type("options", options, Mapping | None, "a dict")
+        retries, backoff = check_count("retries", retries, least=0), check_number("backoff", backoff, low=0)
+        if not 0 < check_number("timeout", timeout) < math.inf:
             raise InputError(f"The time-out must be a finite number of seconds above 0, not {timeout}.")
-        if retries < 0 or not backoff >= 0:
-            raise InputError(f"The retries and the back-off must be at least 0, not {retries} and {backoff}.")
         if reserved := sorted({"model", "messages", "stream"} & set(options or {})):
             raise InputError(f"The options cannot set {reserved[0]!r}; leave it out.")
         self.name = model

@@ -4,12 +4,11 @@ import importlib
 import itertools
 import operator
 import os
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from align.plumbing.extras import needs_extra
-from hrl_lang.errors import InputError, check_count
+from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.llm import replies
 from hrl_lang.llm.history import History
 
@@ -25,8 +24,9 @@ class HuggingFace:
 
     def __init__(self, model: str | os.PathLike[str], *, device: str = "cpu", max_tokens: int = 24) -> None:
         max_tokens = check_count("max_tokens", max_tokens)
+        folder = check_path("model", model)
+        check_type("device", device, str, "a string such as 'cpu'")
         self._torch, transformers = _libraries()
-        folder = Path(model).expanduser()
         # Recordings are shared, so they get a folder's name and not its path.
         source, self.name = (str(folder), folder.resolve().name) if folder.is_dir() else (str(model), str(model))
         try:
@@ -68,7 +68,12 @@ class HuggingFace:
             self._cache, self._cached, reply = output.cache, reply[:-1], reply[len(prompt) :]
         text = self._tokenizer.decode(reply, skip_special_tokens=True)
         # Without a chat template nothing ends the turn, and the model goes on to make up the next ones.
-        return replies.sentence_of(text if self._tokenizer.chat_template else text.strip().partition("\n")[0])
+        first_line, more, _ = text.strip().partition("\n")
+        if more and not self._tokenizer.chat_template:
+            return replies.sentence_of(first_line)
+        ends = self._model.generation_config.eos_token_id
+        cut_off = len(reply) >= self._max_tokens and reply[-1] not in (ends if isinstance(ends, list) else [ends])
+        return replies.sentence_of(text, cut_off=cut_off)
 
     def _prompt(self, history: History) -> list[int]:
         for first in range(len(history.views)):

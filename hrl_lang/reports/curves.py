@@ -2,8 +2,11 @@
 
 import io
 import itertools
+import textwrap
+import warnings
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -58,18 +61,19 @@ def cloning_losses(rows: Rows) -> bytes | None:
 
 def payments(recording: Recording) -> bytes:
     """The reward so far along an episode. Each rise has the sentence that stood when it was earned."""
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    rises = np.flatnonzero(recording.paid).tolist()
+    labels = [(sentence, next(steps) + 1) for sentence, steps in itertools.groupby(rises, recording.sentence_at)]
+    figure = Figure(figsize=(10, max(3.6, 1 + 0.2 * len(labels))), layout="constrained")
     axes, total = figure.subplots(), np.cumsum([0, *recording.paid])
     axes.step(range(len(total)), total, where="post", color=_BLUE, label="paid for sub-goals")
     late = [0] * recording.steps + [recording.episode_return]
     axes.step(range(len(late)), late, where="post", color=_ORANGE, label="the task's reward")
-    rises = np.flatnonzero(recording.paid).tolist()
-    for sentence, steps in itertools.groupby(rises, recording.sentence_at):
-        step = next(steps) + 1
-        style: dict[str, Any] = {"fontsize": 8, "ha": "right", "va": "center", "parse_math": False}
-        axes.annotate(sentence or "", (step, total[step]), (-4, 0), textcoords="offset points", **style)
-    axes.set(xlabel="step", ylabel="reward so far", xlim=(-0.2 * len(total), 1.02 * len(total)))
-    axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick < len(total)])
+    style: dict[str, Any] = {"fontsize": 8, "va": "center", "parse_math": False, "textcoords": "axes fraction"}
+    leader = {"arrowstyle": "-", "color": _GREY, "linewidth": 0.4, "relpos": (0, 0.5)}
+    for row, (sentence, step) in enumerate(labels):  # In a column of their own, so that none covers another.
+        place = 1.02, (row + 0.5) / len(labels)
+        axes.annotate(textwrap.fill(sentence or "", 70), (step, total[step]), place, arrowprops=leader, **style)
+    axes.set(xlabel="step", ylabel="reward so far")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="upper left")
     return _svg(figure)
@@ -93,5 +97,10 @@ def _finish(axes: Axes, title: str, rows: Rows) -> None:
 
 def _svg(figure: Figure) -> bytes:
     svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    # Text stays text, so the browser draws it in fonts that Matplotlib may lack.
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none"}),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+    ):
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()

@@ -1,5 +1,6 @@
 """Pictures with captions below them, as a GIF."""
 
+import contextlib
 import functools
 import io
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib import font_manager, ft2font
 from PIL import Image, ImageDraw, ImageFont
 
 from hrl_lang.envs.interface import as_image
@@ -16,6 +18,7 @@ _MIN_WIDTH, _HEIGHTS, _MARGIN = 480, (216, 400), 12
 _CAPTION_SIZE, _NOTE_SIZE, _LINE_HEIGHT = 17, 11, 22
 _BACKGROUND, _TEXT, _FAINT = (24, 26, 32), (255, 255, 255), (160, 166, 180)
 _FINAL_PAUSE_MS = 1500
+_USUAL_FONT = str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
 
 
 class Frame(NamedTuple):
@@ -28,9 +31,13 @@ class Frame(NamedTuple):
 def to_gif(frames: Sequence[Frame], step_seconds: float) -> bytes:
     pictures = [as_image(frame.picture, *_HEIGHTS) for frame in frames]
     width = max(_MIN_WIDTH, pictures[0].width)
-    captions = {text: _wrap(text, width - 2 * _MARGIN) for text in {frame.caption for frame in frames}}
+    texts = {frame.caption for frame in frames}
+    path, missing = _font_for(set("".join(texts)))
+    # What no installed font has is spelled by its code, and not lost in a row of equal boxes.
+    codes, font = {ord(character): ascii(character)[1:-1] for character in missing}, _font(path, _CAPTION_SIZE)
+    captions = {text: _wrap(text.translate(codes), font, width - 2 * _MARGIN) for text in texts}
     size = width, pictures[0].height + 30 + _LINE_HEIGHT * max(map(len, captions.values()))
-    drawn = [_draw(picture, captions[f.caption], f, size) for picture, f in zip(pictures, frames, strict=True)]
+    drawn = [_draw(picture, captions[f.caption], font, f, size) for picture, f in zip(pictures, frames, strict=True)]
     # One palette for all frames keeps colours from flickering, and the file small.
     sample = np.concatenate([np.asarray(image) for image in (*drawn[:: max(1, len(drawn) // 12)], drawn[-1])])
     palette = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
@@ -41,28 +48,42 @@ def to_gif(frames: Sequence[Frame], step_seconds: float) -> bytes:
     return gif.getvalue()
 
 
-def _draw(picture: Image.Image, lines: list[str], frame: Frame, size: tuple[int, int]) -> Image.Image:
+def _draw(
+    picture: Image.Image, lines: list[str], font: ImageFont.FreeTypeFont, frame: Frame, size: tuple[int, int]
+) -> Image.Image:
     image = Image.new("RGB", size, _BACKGROUND)
     image.paste(picture, ((size[0] - picture.width) // 2, 0))
-    pen, small = ImageDraw.Draw(image), _font(_NOTE_SIZE)
+    pen, small = ImageDraw.Draw(image), _font(_USUAL_FONT, _NOTE_SIZE)
     for number, line in enumerate(lines):
-        pen.text((_MARGIN, picture.height + 7 + number * _LINE_HEIGHT), line, _TEXT, _font(_CAPTION_SIZE))
+        pen.text((_MARGIN, picture.height + 7 + number * _LINE_HEIGHT), line, _TEXT, font)
     pen.text((_MARGIN, size[1] - 19), frame.note, _FAINT, small)
     pen.text((size[0] - _MARGIN, size[1] - 19), frame.clock, _FAINT, small, anchor="ra")
     return image
 
 
-def _wrap(text: str, width: int) -> list[str]:
+def _wrap(text: str, font: ImageFont.FreeTypeFont, width: int) -> list[str]:
     """Lines that fit. They break at spaces, or anywhere in a word that is wider than a line."""
     lines = [""]
     for character in " ".join(text.split()):
         lines[-1] += character
-        if _font(_CAPTION_SIZE).getlength(lines[-1]) > width:
+        if font.getlength(lines[-1]) > width:
             head, space, tail = lines[-1].rpartition(" ")
             lines[-1:] = [head, tail] if space else [lines[-1][:-1], character]
     return lines
 
 
-@functools.cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), size)
+def _font_for(characters: set[str]) -> tuple[str, set[str]]:
+    """The installed font that has the most of the characters, and those that it lacks."""
+
+    def lacking(path: str) -> set[str]:
+        with contextlib.suppress(OSError, RuntimeError):
+            face = ft2font.FT2Font(path)
+            return {one for one in characters if not (one.isspace() or face.get_char_index(ord(one)))}
+        return characters
+
+    others = sorted(font_manager.findSystemFonts()) if lacking(_USUAL_FONT) else []
+    best = min([_USUAL_FONT, *others], key=lambda path: len(lacking(path)))
+    return best, lacking(best)
+
+
+_font = functools.cache(ImageFont.truetype)

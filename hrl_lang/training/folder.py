@@ -112,8 +112,9 @@ def write_params(folder: Path, role: Role, params: Params) -> None:
 def read_params(folder: Path, role: Role) -> Params:
     path = _existing(params_path(folder, role))
     with files.reading(path), np.load(path) as archive:
-        arrays = dict(archive)
-    return jax.device_put(flax.traverse_util.unflatten_dict(arrays, sep="/"))
+        arrays = {name: archive[name].astype(np.float32, casting="same_kind") for name in archive}
+        params = flax.traverse_util.unflatten_dict(arrays, sep="/")
+    return jax.device_put(params)  # Out here, since a full device is no damage to the file.
 
 
 def _existing(path: Path) -> Path:

@@ -1,5 +1,6 @@
 """Several processes that run the same command on a shared folder. The first leads, and alone writes plain files."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +17,10 @@ def join(coordinator: str | None, processes: int | None, process: int | None) ->
     jax.config.update("jax_enable_preemption_service", False)
     try:
         # JAX would otherwise listen on every interface.
-        jax.distributed.initialize(coordinator, processes, process, coordinator_bind_address=coordinator)
+        bind = (
+            os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or coordinator or os.environ.get("JAX_COORDINATOR_ADDRESS")
+        )
+        jax.distributed.initialize(coordinator, processes, process, coordinator_bind_address=bind)
     except (ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise InputError(f"The hosts could not meet ({cause}); set --coordinator, --processes and --process.") from None

@@ -1,3 +1,6 @@
+import os
+
+import filelock
 import jax
 import pytest
 
@@ -40,6 +43,8 @@ def split(shipped):
 @pytest.fixture(scope="session")
 def debug_run(tmp_path_factory):
     """A finished run, which tests must copy before they change it."""
-    run = tmp_path_factory.mktemp("runs") / "debug"
-    assert main(["train", f"--out={run}", "--preset=debug"]) == 0
+    base = tmp_path_factory.getbasetemp()
+    run = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "debug"  # The workers share it.
+    with filelock.FileLock(run.with_suffix(".lock")):
+        assert main(["train", f"--out={run}", "--preset=debug"]) == 0
     return run

@@ -23,6 +23,7 @@ from tests.hrl_lang.line import END, Line
 
 SETTINGS = line.SMALL | {"turn.until_reached": True, "low.w_rl": 1, "low.warm_up_share": 0, "low.discount": 0.5}
 SETTINGS |= {"low.updates": 250, "high.updates": 300, "high.w_rl": 0}
+SETTINGS |= {"low.batch": 4, "low.unroll": 8, "low.envs": 16, "high.batch": 8, "high.unroll": 4}
 SETTINGS |= {f"{role}.learning_rate": 0.01 for role in ("low", "high")}
 ENV, KEY = "--env=tests.hrl_lang.line:Line", jax.random.key(0)
 

@@ -1,4 +1,5 @@
 import os
+import warnings
 
 import pytest
 
@@ -8,18 +9,29 @@ from hrl_lang import compilation
 @pytest.fixture
 def variables(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {"XDG_CACHE_HOME": str(tmp_path)})
+    monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
     return os.environ
 
 
-def test_the_cache_is_private_and_forgets_old_entries(variables, tmp_path):
+def test_the_cache_is_private_and_forgets_old_and_empty_entries(variables, tmp_path):
     compilation.use_cache()
     cache = tmp_path / "hrl-lang"
     assert variables.pop("JAX_COMPILATION_CACHE_DIR") == str(cache) and cache.stat().st_mode & 0o777 == 0o700
     for name in ("old-cache", "new-cache"):
-        (cache / name).touch()
+        (cache / name).write_text("code")
+    (cache / "empty-cache").touch()
     os.utime(cache / "old-cache", (0, 0))
     compilation.use_cache()
     assert [path.name for path in cache.iterdir()] == ["new-cache"]
+
+
+def test_an_entry_that_was_cut_short_is_dropped(variables, tmp_path):
+    compilation.use_cache()
+    for name in ("jit_train-1-cache", "jit_start-2-cache"):
+        (tmp_path / "hrl-lang" / name).write_text("co")
+    complaint = UserWarning("Error reading persistent compilation cache entry for 'jit_train': error: truncated")
+    warnings.showwarning(complaint, UserWarning, "compiler.py", 1)
+    assert [path.name for path in (tmp_path / "hrl-lang").iterdir()] == ["jit_start-2-cache"]
 
 
 def test_a_cache_that_others_can_write_to_is_not_used(variables, tmp_path):

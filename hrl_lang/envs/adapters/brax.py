@@ -136,7 +136,7 @@ class _FreshLevels(ToBrax):
         zero = state.reward
         totals = {"sum_reward": zero, "length": zero}
         return state.replace(
-            info=state.info | {"key": rng, "steps": zero, "episode_done": zero, "episode_metrics": totals}
+            info=state.info | {"key": rng, "steps": jnp.int32(0), "episode_done": zero, "episode_metrics": totals}
         )
 
     def step(self, state: brax_envs.State, action: Float[Array, " action"]) -> brax_envs.State:
@@ -144,8 +144,11 @@ class _FreshLevels(ToBrax):
         key, level_key = jax.random.split(state.info["key"])
         inner = trees.select(outcome.last, self.environment.start(level_key), inner)
         done, kept = jnp.float32(outcome.last), 1 - state.done
-        steps = kept * state.info["steps"] + 1
-        totals = {"sum_reward": kept * state.info["episode_metrics"]["sum_reward"] + outcome.reward, "length": steps}
+        steps = jnp.where(state.done, 0, state.info["steps"]) + 1  # An integer, since a float stalls at 2 ** 24.
+        totals = {
+            "sum_reward": kept * state.info["episode_metrics"]["sum_reward"] + outcome.reward,
+            "length": jnp.float32(steps),
+        }
         info = state.info | {"key": key, "steps": steps, "episode_done": done, "episode_metrics": totals}
         info["truncation"] = jnp.float32(outcome.truncated)
         return state.replace(

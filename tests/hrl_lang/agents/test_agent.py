@@ -18,6 +18,7 @@ def follow(agent, sentence, steps=8):
     return jax.vmap(lambda key: agent.follow(sentence, key, steps))(KEYS)
 
 
+@pytest.mark.optimised
 def test_the_shipped_agent_is_small_and_solves_unseen_levels(shipped):
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5e6
     success = evaluation.evaluate(shipped, 256, seed=12345).success

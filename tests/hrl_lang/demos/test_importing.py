@@ -1,4 +1,5 @@
 import dataclasses
+from unittest import mock
 
 import gymnasium
 import jax
@@ -11,6 +12,7 @@ from hrl_lang import Demonstration, InputError
 from hrl_lang.cli.main import main
 from hrl_lang.config import EnvConfig
 from hrl_lang.demos import curation, importing, store
+from hrl_lang.demos import minari as bridge
 from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters.hosted import from_gymnasium
 
@@ -109,3 +111,16 @@ def test_a_data_set_that_minari_recorded_fits_the_adapted_environment(tmp_path):
     demos = store.load(tmp_path / "set")
     demos.fitted(CART_POLE)
     assert [said.text for said in demos.episodes[1].utterances] == ["push left", "it is falling"]
+
+
+def test_an_interrupted_export_leaves_no_data_set_and_can_be_repeated(monkeypatch):
+    hrl_lang.save_demos("set", [EPISODE] * 3, played_by="scripted")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            bridge,
+            "_renamed",
+            mock.Mock(side_effect=[{"joints": np.zeros((4, 2), np.float32)}] * 2 + [KeyboardInterrupt]),
+        )
+        assert main(["demos", "export", "set", "--minari=cut-v0"]) == 130
+    assert not minari.list_local_datasets()
+    assert main(["demos", "export", "set", "--minari=cut-v0"]) == 0 and len(minari.load_dataset("cut-v0")) == 3

@@ -54,6 +54,7 @@ def test_the_time_limit_truncates_and_auto_reset_then_draws_a_new_level():
 
 
 @pytest.mark.parametrize(("rows", "field"), [(KEYS, "key_colour"), (SENSORS, "sensor_colour")])
+@pytest.mark.optimised
 def test_objects_lists_what_the_camera_shows(demos, rows, field):
     scenes = jax.vmap(lambda frame: frame.scene())(trees.index(demos.frames, slice(0, 30_000, 60)))
     visible = np.asarray(jax.vmap(view_of)(scenes).visible[:, rows])

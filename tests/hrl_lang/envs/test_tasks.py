@@ -58,6 +58,7 @@ def test_apples_and_keys_are_as_the_task_says(levels, task):
         assert np.all(np.abs(np.arctan2(offset[:, 1], offset[:, 0]) - scene.yaw) < np.radians(40))
 
 
+@pytest.mark.optimised
 def test_apples_show_from_the_start(levels):
     scene = levels(envs.TASKS, 2000).scene
     np.testing.assert_array_equal(jax.vmap(view_of)(scene).visible[:, APPLES], scene.apple_present)
@@ -67,6 +68,7 @@ def test_apples_show_from_the_start(levels):
     assert changed.any(-1).sum((1, 2)).min() >= 3
 
 
+@pytest.mark.optimised
 def test_sensors_cannot_be_seen_from_the_start_whichever_way_one_looks(levels):
     scene = levels(envs.TASKS, 1000).scene
     rng = np.random.default_rng(0)

@@ -38,7 +38,7 @@ def test_case_and_spacing_do_not_matter(tokenizer):
 
 def test_a_long_sentence_is_cut_and_counted(tokenizer):
     assert tokenizer.decode(tokenizer.encode(["left " * 30])[0]) == " ".join(["left"] * MAX_TOKENS)
-    assert tokenizer.count_too_long(["left " * 25, "left " * 24]) == 1
+    assert sum(not tokenizer.fits(text) for text in ["left " * 25, "left " * 24]) == 1
 
 
 def test_a_tiny_corpus_is_enough():

@@ -39,7 +39,7 @@ def test_a_real_model_plays_an_episode_which_is_saved(tmp_path, capsys):
 
 
 def test_a_chat_model_reads_only_the_new_turn_and_answers_as_if_it_had_read_all():
-    speaker, read, logits = llm.HuggingFace(download(CHAT_MODEL), max_tokens=6), [], []
+    speaker, read, logits = llm.HuggingFace(download(CHAT_MODEL), max_tokens=12), [], []
     speaker._model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: read.append(inputs[0].shape[1]))
     speaker._model.get_output_embeddings().register_forward_hook(lambda _, __, output: logits.append(output[0, -1]))
 

@@ -4,11 +4,14 @@ import io
 import re
 import shutil
 
+import numpy as np
+import pytest
+from matplotlib.text import Text
 from PIL import Image
 
 import hrl_lang
 from hrl_lang import envs
-from hrl_lang.reports import episodes, page
+from hrl_lang.reports import curves, episodes, page, video
 from hrl_lang.training import evaluation
 
 
@@ -46,3 +49,23 @@ def test_text_in_the_report_stays_text(debug_run, tmp_path, monkeypatch):
     page.write(run, hrl_lang.load(run))
     html = (run / "report.html").read_text()
     assert "&lt;script&gt;" in html and "<script" not in html and "<img src=x" not in html
+
+
+@pytest.mark.parametrize(("one", "other"), [("鍵を取る", "扉を開く"), ("x" * 90 + "a", "x" * 90 + "b")])
+def test_captions_keep_any_script_and_long_words(one, other):
+    gifs = [video.to_gif([video.Frame(np.zeros((4, 4, 3), np.uint8), text, "", "")], 0.1) for text in (one, other)]
+    assert gifs[0] != gifs[1]
+
+
+def test_forty_labels_do_not_overlap(monkeypatch):
+    said = [(step, f"sentence {step}") for step in range(40)]
+    recording = episodes.Recording(None, "task", [None] * 41, said, True, 1.0, paid=(0.025,) * 40)
+    monkeypatch.setattr(curves, "_svg", lambda figure: figure)
+    (figure := curves.payments(recording)).draw_without_rendering()
+    boxes = [Text.get_window_extent(label) for label in figure.axes[0].texts]
+    assert len(boxes) == 40 and all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_metrics_that_were_cut_before_any_evaluation_give_no_curves():
+    rows = [{"stage": "high", "update": 1, "env_steps": 0}]
+    assert curves.success_by_task(rows) is curves.cloning_losses(rows) is curves.success_by_task([]) is None

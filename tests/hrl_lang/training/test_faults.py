@@ -8,12 +8,15 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
+import jax
 import numpy as np
+import orbax.checkpoint as ocp
 import pytest
 
 from hrl_lang.cli.main import main
-from hrl_lang.training import metrics, stage
+from hrl_lang.training import hosts, metrics, stage
 from hrl_lang.training.folder import read_evaluation
 from hrl_lang.training.monitor import Monitor
 
@@ -122,6 +125,36 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(corridor, unbroken, u
     assert "high/200 is damaged" in capsys.readouterr().err
     assert len(list(unfinished.glob("checkpoints/damaged-*/200"))) == 1
     assert_same(unfinished, unbroken)
+
+
+def test_running_out_of_device_memory_is_not_taken_for_damage(corridor, unfinished, monkeypatch):
+    def exhausted(*_, **__):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8 bytes.")
+
+    monkeypatch.setattr(ocp.Checkpointer, "restore", exhausted)
+    with pytest.raises(jax.errors.JaxRuntimeError):
+        main(corridor(unfinished))
+    assert saved(unfinished) == [100, 200]
+
+
+def test_a_run_resumes_after_its_low_levels_source_has_moved_or_gone(corridor, unbroken, tmp_path, capsys):
+    def train(source):
+        flags = [flag for flag in corridor(tmp_path / "run") if not flag.startswith(("--config.low", "--config.voc"))]
+        (tmp_path / "run" / "evaluation.json").unlink(missing_ok=True)
+        return main([*flags, f"--config.low.source={source}"])
+
+    source = shutil.copytree(unbroken, tmp_path / "source")
+    assert train(source) == train(f"{source}/") == 0
+    assert train(source.rename(tmp_path / "moved")) == train(source) == 0
+    weights = dict(np.load(tmp_path / "moved" / "low.npz"))
+    np.savez(tmp_path / "moved" / "low.npz", **{name: 2 * weight for name, weight in weights.items()})
+    assert train(tmp_path / "moved") == 2 and "the weights that it starts from" in capsys.readouterr().err
+
+
+def test_the_coordinator_listens_only_at_the_address_given(monkeypatch):
+    monkeypatch.setattr(jax.distributed, "initialize", initialize := mock.Mock())
+    hosts.join("127.0.0.1:1234", 2, 0)
+    assert initialize.call_args.kwargs["coordinator_bind_address"] == "127.0.0.1:1234"
 
 
 FILL_THE_DISK = """

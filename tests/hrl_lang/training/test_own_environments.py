@@ -11,6 +11,7 @@ from hrl_lang import InputError, envs
 from hrl_lang.agents.network import Network
 from hrl_lang.cli.main import main
 from hrl_lang.config import Architecture
+from hrl_lang.envs.adapters import craftax
 from hrl_lang.envs.adapters.hosted import from_gymnasium
 from hrl_lang.training import reuse
 from hrl_lang.training import settings as config
@@ -64,6 +65,17 @@ def test_a_hosted_environment_that_pays_all_along_reports_its_return_and_no_succ
     result = hrl_lang.evaluate(agent, 8)
     assert result.success == {} and 8 <= result.returns["CartPole-v1"] <= 16  # The preset's time limit.
     assert "<h2>Return" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_craftaxs_structs_go_through_training_and_the_policy(tmp_path):
+    env = envs.TimeLimit(craftax.make(), 4)
+    blank = jax.tree.map(lambda spec: np.zeros(spec.shape, spec.dtype), env.observation_spec)
+    episodes = [hrl_lang.Demonstration([blank.replace(light=light)] * 2, [5], [0]) for light in (0.0, 1.0)]
+    hrl_lang.save_demos(tmp_path / "demos", episodes, played_by="scripted")
+    settings = {"flat.w_rl": 0, "flat.updates": 200, "flat.learning_rate": 0.05}
+    agent = hrl_lang.train(tmp_path / "run", "debug", env=env, demos=tmp_path / "demos", config=settings)
+    assert agent.policy()(blank).tolist() == [5]
 
 
 @pytest.mark.parametrize(("role", "reads_mission"), [("low", False), ("high", True), ("flat", True)])

@@ -43,6 +43,7 @@ def test_every_preset_is_valid(preset, agent):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("preset", "dtype"), [("gpu", jnp.bfloat16), ("paper", jnp.float32)])
+@pytest.mark.optimised
 def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, demos, shipped, monkeypatch):
     monkeypatch.setattr(agents, "compute_dtype", lambda: dtype)
     for learner, env, corpus, world in learners(

@@ -7,7 +7,8 @@ import hrl_lang
 from hrl_lang import InputError, envs
 from hrl_lang.envs import identity
 from hrl_lang.envs.adapters.hosted import from_gymnasium
-from hrl_lang.training import settings
+from hrl_lang.training import data, folder, request, settings
+from tests.hrl_lang import line
 from tests.hrl_lang.line import Line
 
 
@@ -79,3 +80,14 @@ def bare_lake(**options):
 )
 def test_environments_that_differ_have_different_checksums(one, other):
     assert identity.checksums(one()) == identity.checksums(one()) != identity.checksums(other())
+
+
+def test_a_long_sentence_is_learned_whole(tmp_path):
+    long = " ".join(["go", "right"] * 20) + " no left"
+    episodes = [dataclasses.replace(line.demonstration(start), sentences={0: long}) for start in (0, 1)]
+    hrl_lang.save_demos(tmp_path / "demos", episodes, played_by="scripted")
+    asked = request.settle(tmp_path, "custom", {}, tmp_path / "demos", 0, None, Line())
+    folder.Header(asked.config, asked.fields).write(tmp_path)
+    agent, corpora = data.prepare(tmp_path, asked.config, asked.world, asked.demos, None, 0)
+    assert agent.tokenizer.decode(corpora.trained.read(range(1), 1, 1, motor=False).action[0, 0, 0]) == long
+    assert folder.read_tokenizer(tmp_path).fits(long)

@@ -5,18 +5,22 @@ import json
 import shutil
 import threading
 
+import gymnasium
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import hrl_lang
 from hrl_lang.cli.main import main
+from hrl_lang.config import EnvConfig
 from hrl_lang.demos import store
+from hrl_lang.envs import worlds
 from hrl_lang.envs.keygate import actions
 from hrl_lang.players import menu
 from hrl_lang.players.scripts import LivePair
 from hrl_lang.web.game import Game
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optimised]
 expect.set_options(timeout=60_000)
 
 # For each dimension, the key for each notch.
@@ -182,6 +186,42 @@ def test_the_menu_overrules_and_a_dropped_connection_comes_back(serve, visit):
     expect(page.locator("#offline")).to_be_hidden()
     page.click("#hand-back")
     expect(page.locator("#hand-back")).to_be_hidden()
+
+
+def test_minigrid_goes_from_the_keyboard_to_training_video_browser_and_policy(serve, visit, tmp_path):
+    name = "MiniGrid-Empty-5x5-v0"
+    env, run = f"gymnasium:{name}", tmp_path / "run"
+    site = serve(agent=None, world=worlds.open_world(EnvConfig(), env), tasks=())
+    page = visit(site.links["solo"], "test-solo")
+    page.click("text=Start >> visible=true")
+    for _ in range(2):
+        expect(page.locator("#clock")).to_contain_text("step 0 of 100")
+        for key in ("ArrowUp", "ArrowUp", "ArrowRight", "ArrowUp", "ArrowUp"):
+            page.keyboard.press(key)
+        expect(page.locator("#result")).to_contain_text("Solved")
+        expect(page.locator("#fate")).to_have_text("Saved.")
+        page.click("#next")
+
+    settings = [
+        "--preset=debug",
+        "--config.flat.w_rl=0",
+        "--config.flat.updates=300",
+        "--config.flat.learning_rate=0.02",
+    ]
+    assert main(["train", f"--out={run}", f"--env={env}", f"--demos={site.out}", *settings]) == 0
+    assert main(["watch", f"--run={run}", f"--env={env}", f"--out={tmp_path / 'a.gif'}"]) == 0
+    assert (tmp_path / "a.gif").exists()
+    agent = hrl_lang.load(run, env)
+    page = visit(serve(agent=agent, tasks=(), out=None).links["setter"])
+    page.click("text=Start >> visible=true")
+    expect(page.locator("#result")).to_contain_text("Solved")
+
+    game, policy, over = gymnasium.make(name), agent.policy(), False
+    observation, _ = game.reset(seed=0)
+    while not over:
+        observation, reward, *ends, _ = game.step(policy(observation))
+        over = any(ends)
+    assert reward > 0.9
 
 
 def test_a_wrong_link_says_so(serve, visit):

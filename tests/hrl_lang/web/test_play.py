@@ -14,6 +14,7 @@ from hrl_lang.envs import worlds
 from hrl_lang.envs.keygate import actions, interface
 from hrl_lang.players import menu
 from hrl_lang.web import lobby, saver
+from hrl_lang.web.episode import Episode
 from hrl_lang.web.keyboard import Keyboard
 
 pytestmark = pytest.mark.usefixtures("hurry")
@@ -59,7 +60,8 @@ def test_two_people_are_recorded_with_their_words_moves_and_consent(serve):
 
 @pytest.mark.parametrize("solver", ["agent", "scripted"])
 @pytest.mark.parametrize("setter", ["agent", "scripted"])
-def test_machines_reach_the_apple_in_every_pairing_and_are_not_recorded_alone(setter, solver, serve):
+def test_machines_reach_the_apple_in_every_pairing_and_are_not_recorded_alone(setter, solver, serve, monkeypatch):
+    monkeypatch.setattr(Episode, "picture", lambda *_: None)
     site = serve(time_limit=320)
     page = site.visit("setter").join(setter, solver)
     for _ in range(2):  # An agent fails now and then.
@@ -119,7 +121,8 @@ def test_a_person_overrules_the_high_level_and_hands_back(serve):
     assert (episode.setter, episode.overruler.name) == (Player("agent", "shipped"), "test-setter")
 
 
-def test_one_person_records_alone_until_the_steps_run_out(serve):
+def test_one_person_records_alone_until_the_steps_run_out(serve, monkeypatch):
+    monkeypatch.setattr(Episode, "picture", lambda *_: None)  # Drawing 320 would take most of the time.
     site = serve(time_limit=320)
     page = site.visit("solo").join()
     page.until(screen="game")
