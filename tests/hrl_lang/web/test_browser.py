@@ -18,9 +18,10 @@ from hrl_lang.envs import worlds
 from hrl_lang.envs.keygate import actions
 from hrl_lang.players import menu
 from hrl_lang.players.scripts import LivePair
+from hrl_lang.web.episode import Episode
 from hrl_lang.web.game import Game
 
-pytestmark = [pytest.mark.slow, pytest.mark.optimised]
+pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 
 # For each dimension, the key for each notch.
@@ -93,7 +94,9 @@ def say(page, text):
     page.keyboard.press("Enter")
 
 
-def test_two_pages_eat_the_apple_and_the_recording_trains(serve, visit, act, tmp_path):
+def test_two_pages_eat_the_apple_and_the_recording_trains(serve, visit, act, tmp_path, monkeypatch):
+    picture = Episode.picture  # One a turn is enough, and drawing each step would take most of the time.
+    monkeypatch.setattr(Episode, "picture", lambda self, progress: picture(self) if self.turn_is_over else None)
     site = serve(time_limit=4000, consent=MARKUP)
     setter, solver = (visit(site.links[seat], f"test-{seat}") for seat in ("setter", "solver"))
     for page in (setter, solver):
@@ -213,6 +216,7 @@ def test_minigrid_goes_from_the_keyboard_to_training_video_browser_and_policy(se
     assert (tmp_path / "a.gif").exists()
     agent = hrl_lang.load(run, env)
     page = visit(serve(agent=agent, tasks=(), out=None).links["setter"])
+    page.check("[name=setter][value=agent]")
     page.click("text=Start >> visible=true")
     expect(page.locator("#result")).to_contain_text("Solved")
 
