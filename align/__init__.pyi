@@ -11,6 +11,8 @@ from .io.episode import Episode as Episode
 from .io.reading import read as read
 from .model import Model as Model
 from .model import load as load
+from .plans.fitting import fit_plan as fit_plan
+from .plans.plan import Plan as Plan
 from .profile import Strategy as Strategy
 from .scoring import Gaps as Gaps
 from .scoring import Matrix as Matrix

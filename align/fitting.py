@@ -19,13 +19,14 @@ from align.io.reading import read
 from align.limits import check_memory
 from align.model import Model
 from align.msa import GAP, Alignment
+from align.plans.fitting import Episodes, fit_plan
+from align.plans.plan import Plan
 from align.plumbing.checks import check_choice, check_number
 from align.returns import as_returns, successes
 from align.scoring import DEFAULT_SCHEME, Gaps, Matrix, Prior
 
 MINORITY_SHARE = 0.25
 
-Episodes = Iterable[Iterable[Hashable]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -113,7 +114,8 @@ def analyze(
         for alignment, strategy in zip(alignments, found, strict=True)
     ]
     model = Model(_stack(pssms), 1.0, corpus.alphabet, found)
-    model = dataclasses.replace(model, scale=_scale(model, episodes, totals[kept].mean()))
+    mean_return = totals[kept].mean()
+    model = dataclasses.replace(model, scale=_scale(model, episodes, mean_return), plan=_plan(episodes, mean_return))
     return Analysis(model, corpus, tree, alignments)
 
 
@@ -135,6 +137,13 @@ def align_sequences(
     check_memory(12 * len(everyone) * alignment.length, "writing out the alignment")
     rows = (alignment.row(member).tolist() for member in range(len(everyone)))
     return [[None if event == GAP else corpus.alphabet[event] for event in row] for row in rows]
+
+
+def _plan(episodes: list[list[Hashable]], mean_return: float) -> Plan | None:
+    try:
+        return dataclasses.replace(fit_plan(episodes), total=float(abs(mean_return) or 1))
+    except InputError:  # They share no step or too many, and a profile is of use all the same.
+        return None
 
 
 def _scores_letters(scoring: str | Matrix) -> bool:

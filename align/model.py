@@ -15,6 +15,7 @@ from align.dp.rows import event_scores, extend
 from align.errors import InputError, shown
 from align.events import EventDefinition
 from align.io import stored
+from align.plans.plan import Plan
 from align.plumbing.checks import check_path
 from align.profile import Strategy
 from align.redistribution import Redistribution
@@ -39,6 +40,8 @@ class Model(Redistribution):
     """Largest first."""
     definition: EventDefinition = dataclasses.field(default_factory=EventDefinition)
     """How the command line turns a file's steps into events. No method here applies it."""
+    plan: Plan | None = dataclasses.field(default=None, metadata={"static": True})
+    """The same demonstrations' plan, if they have one."""
 
     def __repr__(self) -> str:
         return f"Model(events={len(self.alphabet)}, strategies={len(self.strategies)}, scale={self.scale})"
@@ -46,6 +49,15 @@ class Model(Redistribution):
     def subgoals(self, threshold: float = 0.8) -> list[Hashable]:
         """The events, in order, that at least a share `threshold` of the largest strategy's members agree on."""
         return self.strategies[0].subgoals(threshold)
+
+    def as_plan(self) -> Plan:
+        """What the wrappers pay, with this model's ids: `plan`, or without one the sub-goals in a line."""
+        if self.plan:
+            return dataclasses.replace(self.plan, definition=self.definition)
+        if not (subgoals := self.subgoals()):
+            raise InputError("the model's demonstrations share no step to pay; fit others, or pass profile=True")
+        total = float(self.scale) * float(np.asarray(self.pssms[0]).max(axis=0)[self.strategies[0].columns()].sum())
+        return dataclasses.replace(Plan.line(subgoals, self.alphabet), total=total, definition=self.definition)
 
     def rewards(self, event_ids: Int[ArrayLike, "*batch T"]) -> Float[Array, "*batch T"]:
         """The rewards of a padded batch of episodes, without the correction."""
@@ -68,7 +80,7 @@ class Model(Redistribution):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as versioned JSON, atomically."""
-        fields = stored.Fields(self.pssms, self.scale, self.alphabet, self.strategies, self.definition)
+        fields = stored.Fields(self.pssms, self.scale, self.alphabet, self.strategies, self.definition, self.plan)
         stored.write(fields, check_path("path", path))
 
     @property
@@ -80,9 +92,10 @@ class Model(Redistribution):
         return [np.append(0.0, np.max(scores, axis=0)) for scores in zip(*by_strategy, strict=True)]
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Reads a model that `Model.save` or `align-rudder fit` wrote, in this release or any before it."""
-    return Model(*stored.read(check_path("path", path)))
+def load(path: str | os.PathLike[str]) -> Model | Plan:
+    """Reads a model or a plan that its `save` or `align-rudder` wrote, in this release or any before it."""
+    found = stored.read(check_path("path", path))
+    return found if isinstance(found, Plan) else Model(*found)
 
 
 @jax.jit

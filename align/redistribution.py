@@ -1,9 +1,10 @@
-"""What a profile and RUDDER's LSTM share: rewards are the differences of an episode's prefix scores."""
+"""What a profile, a plan and RUDDER's LSTM share: rewards are the differences of an episode's prefix scores."""
 
 import abc
 import functools
 import itertools
 from collections.abc import Hashable, Iterable, Sequence
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -17,6 +18,10 @@ class Redistribution(abc.ABC):
     """The methods that take events and run from Python."""
 
     alphabet: tuple[Hashable, ...]
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """Nothing here changes. Gymnasium copies its wrappers' arguments, and JAX's copying hangs after a fork."""
+        return self
 
     def encode(self, events: Iterable[Hashable]) -> Int[np.ndarray, " T"]:
         """The events' ids; -1, which scores nothing, for those that no fitted episode had.

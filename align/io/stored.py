@@ -1,6 +1,5 @@
 """The model as versioned JSON. Every format that was ever written must stay readable."""
 
-import dataclasses
 import os
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -9,15 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from align.events import DeltaEvents, EventDefinition, FeatureEvents, StateEvents
+from align.events import EventDefinition
+from align.io import stored_plan
+from align.io.stored_events import definition_from_json, definition_to_json
+from align.plans.plan import Plan
 from align.io.values import event_from_json, event_to_json, finite, require
 from align.limits import check_memory
 from align.plumbing.documents import Format, reading
 from align.profile import Strategy
 
 FORMAT = Format("align-rudder-model", 1, "an alignment model", "write one with `align-rudder fit`")
-CLUSTER_KINDS: dict[str, Any] = {"states": StateEvents, "features": FeatureEvents, "deltas": DeltaEvents}
-ARRAY_TYPES = {"labels": np.int32, "counted": bool}
 
 
 class Fields(NamedTuple):
@@ -28,6 +28,7 @@ class Fields(NamedTuple):
     alphabet: tuple[Hashable, ...]
     strategies: tuple[Strategy, ...]
     definition: EventDefinition
+    plan: Plan | None
 
 
 def write(model: Fields, path: str | os.PathLike[str]) -> None:
@@ -46,16 +47,17 @@ def write(model: Fields, path: str | os.PathLike[str]) -> None:
             }
             for strategy, pssm in zip(model.strategies, np.asarray(model.pssms), strict=True)
         ],
-        "collapse_repeats": model.definition.collapse,
-        "clusters": _clusters_to_json(model.definition.clusters),
+        **definition_to_json(model.definition),
+        "plan": model.plan and stored_plan.to_json(model.plan),
     }
     FORMAT.write(path, document)
 
 
-def read(path: str | os.PathLike[str]) -> Fields:
-    document = FORMAT.read(path)
+def read(path: str | os.PathLike[str]) -> Fields | Plan:
+    """A model's fields, or a plan."""
+    document = FORMAT.read(path, stored_plan.FORMAT)
     with reading(path):
-        return _fields(document)
+        return _fields(document) if document["format"] == FORMAT.name else Plan(*stored_plan.from_json(document))
 
 
 def _fields(document: dict[str, Any]) -> Fields:
@@ -72,43 +74,14 @@ def _fields(document: dict[str, Any]) -> Fields:
         support = tuple(finite(one["support"], np.float64).tolist())
         strategies.append(Strategy(tuple(_indices(one["members"]).tolist()), consensus, support))
     require(pssms.size > 0 and len(set(alphabet)) == len(alphabet), "no profile, or a repeated event")
-    definition = EventDefinition(_clusters(document["clusters"]), bool(document["collapse_repeats"]))
+    plan = Plan(*stored_plan.from_json(document["plan"])) if document.get("plan") else None
     scale = float(finite(document["scale"], np.float64))
-    return Fields(jnp.asarray(pssms), scale, alphabet, tuple(strategies), definition)
+    return Fields(jnp.asarray(pssms), scale, alphabet, tuple(strategies), definition_from_json(document), plan)
 
 
 def _sparse(pssm: np.ndarray) -> dict[str, list]:
     events, columns = np.nonzero(pssm)
     return {"events": events.tolist(), "columns": columns.tolist(), "scores": pssm[events, columns].tolist()}
-
-
-def _clusters_to_json(clusters: Any) -> dict[str, Any] | None:
-    if clusters is None:
-        return None
-    stored: dict[str, Any] = {"kind": next(kind for kind, cls in CLUSTER_KINDS.items() if isinstance(clusters, cls))}
-    for field in dataclasses.fields(clusters):
-        value = getattr(clusters, field.name)
-        stored[field.name] = event_to_json(value) if field.metadata.get("static") else np.asarray(value).tolist()
-    return stored
-
-
-def _clusters(stored: dict[str, Any] | None) -> Any:
-    if stored is None:
-        return None
-    cls = CLUSTER_KINDS[stored["kind"]]
-    clusters = cls(
-        **{
-            field.name: tuple(map(event_from_json, stored[field.name]))
-            if field.metadata.get("static")
-            else finite(stored[field.name], ARRAY_TYPES.get(field.name, np.float32))
-            for field in dataclasses.fields(cls)
-        }
-    )
-    known = len(clusters.states if cls is StateEvents else clusters.prototypes) + (cls is not FeatureEvents)
-    require(clusters.labels.shape == (known,) and clusters.labels.max() < len(clusters.names), "bad cluster labels")
-    if cls is not StateEvents:
-        clusters.label(np.zeros((2, clusters.prototypes.shape[1])))  # Raises if the shapes disagree.
-    return clusters
 
 
 def _indices(values: list[int]) -> np.ndarray:

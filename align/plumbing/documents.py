@@ -27,20 +27,21 @@ class Format:
         text = json.dumps(document, indent=indent, ensure_ascii=False, allow_nan=False)
         write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
 
-    def read(self, path: str | os.PathLike[str]) -> dict[str, Any]:
-        """The fields of a file of this version or an older one. Make sense of them within `reading`."""
+    def read(self, path: str | os.PathLike[str], *others: "Format") -> dict[str, Any]:
+        """The fields of a file of this format or one of `others`, in any version so far. Use them within `reading`."""
         content = Path(path).read_bytes()
         try:
             document = json.loads(content)  # From bytes, it detects the encodings and marks that editors save.
         except (ValueError, RecursionError):
             raise InputError(f"{path} is damaged or is not {self.what} (not JSON); {self.cure}.") from None
-        if not isinstance(document, dict) or document.get("format") != self.name:
+        named = [one for one in (self, *others) if isinstance(document, dict) and document.get("format") == one.name]
+        if not named:
             raise InputError(f"{path} is not {self.what}; {self.cure}.")
         with reading(path):
-            if (version := document["version"]) > self.version:
-                newer = f"has format version {version}, newer than this release's {self.version}"
+            if (version := document["version"]) > named[0].version:
+                newer = f"has format version {version}, newer than this release's {named[0].version}"
                 raise InputError(f"{path} {newer}; upgrade hrl-lang.")
-            if version not in range(1, self.version + 1):
+            if version not in range(1, named[0].version + 1):
                 raise ValueError("unknown version")
         return document
 

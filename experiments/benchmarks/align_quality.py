@@ -7,7 +7,7 @@ import csv
 import itertools
 import json
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ import align
 from align.io.matrices import read_matrix
 from align.scoring import DEFAULT_SCHEME, SCHEMES
 from experiments import launch
+from experiments.benchmarks import generated_plans
 
 Rows = Sequence[Sequence[Hashable | None]]
 Results = Iterator[tuple[str, float]]
@@ -62,7 +63,7 @@ def proteins(data: Path, **options: Any) -> Results:
         yield path.name.split(".")[0], q_score(rows, [reference[str(one.name)] for one in family])
 
 
-def cooking(data: Path, draws: int = 10, seed: int = 0, **options: Any) -> Results:
+def cooking(data: Path, draws: int = 10, seed: int = 0, fit: Callable[..., Any] = align.fit, **options: Any) -> Results:
     """AUC of held-out normal against faulty recordings, from 3 normal ones, averaged over random draws."""
     rng = np.random.default_rng(seed)
     for path in sorted(data.glob("cooking/*.jsonl")):
@@ -71,12 +72,23 @@ def cooking(data: Path, draws: int = 10, seed: int = 0, **options: Any) -> Resul
         aucs = []
         for _ in range(draws):
             shown = rng.choice(np.flatnonzero(normal), 3, replace=False)
-            model = align.fit([recordings[index]["events"] for index in shown], **options)
+            model = fit([recordings[index]["events"] for index in shown], **options)
             held_out = np.setdiff1d(np.arange(len(recordings)), shown)
             # Rounded, so that float32 noise does not break ties.
             scores = [round(model.score(recordings[index]["events"]), 3) for index in held_out]
             aucs.append(roc_auc_score(normal[held_out], scores))
         yield path.stem, float(np.mean(aucs))
+
+
+def cooking_edges(data: Path) -> Results:
+    """F1 of a plan's direct edges against the recipe's, from all its normal recordings."""
+    for path in sorted(data.glob("cooking/*.jsonl")):
+        recordings = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+        plan = align.fit_plan([recording["events"] for recording in recordings if recording["label"] == "normal"])
+        graph = json.loads(path.with_suffix(".graph.json").read_text(encoding="utf-8"))
+        named = {(graph["steps"][str(i)], graph["steps"][str(j)]) for i, j in graph["edges"]}
+        true = {edge for edge in named if not {"START", "END"} & set(edge)}
+        yield path.stem, generated_plans.f1({(plan.steps[i], plan.steps[j]) for i, j in plan.edges}, true)
 
 
 def main(_: list[str]) -> None:
@@ -86,6 +98,10 @@ def main(_: list[str]) -> None:
         f"cooking_auc_{scheme}": cooking(data, scoring=scheme) for scheme in SCHEMES if scheme != DEFAULT_SCHEME
     }
     measures |= {f"cooking_auc_minority_share_{share}": cooking(data, minority_share=share) for share in (0, np.inf)}
+    measures |= {"cooking_plan_auc": cooking(data, fit=align.fit_plan), "cooking_plan_f1": cooking_edges(data)}
+    recall, precision = zip(*generated_plans.recovery(), strict=True)
+    for name, shares in ("generated_order_recall", recall), ("generated_order_precision", precision):
+        measures[name] = ((f"plan{number:02}", share) for number, share in enumerate(shares))
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["measure", "case", "value"])
     for measure, results in measures.items():

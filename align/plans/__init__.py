@@ -1,0 +1,1 @@
+"""Plans: the steps that a task needs and their partial order. `fitting` learns one, and `tracker` pays it."""

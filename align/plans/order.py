@@ -1,0 +1,59 @@
+"""Which steps come before which."""
+
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from align.plans.route import Route, closure, direct_edges
+from align.plans.variants import Variants
+
+MAY_REVERSE = 0.05  # The share of demonstrations that may reverse an ordered pair.
+ODD = 0.2  # A demonstration that reverses more than this share of the usual pairs is set aside,
+MAX_ODD = 0.2  # unless more than this share of them do.
+
+Times = Float[np.ndarray, "variants steps"]
+
+
+def route_of(demos: Variants, needed: Mapping[Hashable, int]) -> Route:
+    """Orders each pair of steps that the demonstrations all but never reverse."""
+    steps = [(event, number) for event, times in needed.items() for number in range(times)]
+    first, last = np.full((2, len(demos.weights), len(steps)), np.nan, np.float32)
+    for row, times in enumerate(demos.times):
+        for column, (event, number) in enumerate(steps):
+            # Of an event that was done more often than needed, any occurrence in this span may be the step.
+            if number < len(own := times.get(event, [])):
+                first[row, column], last[row, column] = own[number], own[number + max(0, len(own) - needed[event])]
+
+    weights = demos.weights * ~_odd(first, last, demos.weights)
+    reversals, at_first = _reversals(first, last, weights), _reversals(first, first, weights)
+    ordered = reversals <= MAY_REVERSE * (at_first + at_first.T)
+    ordered &= (reversals < reversals.T) | ((reversals == reversals.T) & (at_first < at_first.T))
+    places = _sorted(ordered, (at_first > at_first.T).sum(axis=1))
+    edges = direct_edges(closure(np.triu(ordered[np.ix_(places, places)], 1)))
+    return Route(tuple(steps[place][0] for place in places), edges, demos.episodes)
+
+
+def _reversals(first: Times, last: Times, weights: Int[np.ndarray, " variants"]) -> Int[np.ndarray, "steps steps"]:
+    """In how many episodes step `i` cannot have come before step `j`."""
+    return np.stack([weights @ (column[:, None] > last) for column in first.T])
+
+
+def _odd(first: Times, last: Times, weights: Int[np.ndarray, " variants"]) -> np.ndarray:
+    most = MAX_ODD * weights.sum()
+    reversals = _reversals(first, last, weights)
+    usual = (reversals <= most) & (reversals < reversals.T)
+    own = sum(((column[:, None] > last) & row).sum(axis=1) for column, row in zip(first.T, usual, strict=True))
+    # Swapping two steps is never odd: it may be the only sign that their order is free.
+    odd = np.asarray(own > max(ODD * usual.sum(), 2))
+    return odd & (weights @ odd <= most)
+
+
+def _sorted(ordered: np.ndarray, usual_place: np.ndarray) -> list[int]:
+    """A topological order, otherwise as in most demonstrations. A cycle is cut where that breaks the fewest pairs."""
+    waiting, places = ordered.sum(axis=0).astype(float), []
+    for _ in range(len(ordered)):
+        places.append(int(np.lexsort([usual_place, waiting])[0]))
+        waiting -= ordered[places[-1]]
+        waiting[places[-1]] = np.inf
+    return places
