@@ -64,6 +64,7 @@ setup(
         "tpu": ["jax[tpu]"],
         "test": [*TOOLS, *(package for packages in BRIDGES.values() for package in packages)],
         "benchmarks": ["miniworld", "parasail"],
+        "sb3": ["minari", "minigrid", "stable-baselines3"],
     },
     entry_points={
         "console_scripts": ["hrl-lang = hrl_lang.cli.main:run", "align-rudder = align.cli:run"],

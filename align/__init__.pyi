@@ -11,6 +11,7 @@ from .io.episode import Episode as Episode
 from .io.reading import read as read
 from .model import Model as Model
 from .model import load as load
+from .paying import reward_model as reward_model
 from .plans.fitting import fit_plan as fit_plan
 from .plans.plan import Plan as Plan
 from .profile import Strategy as Strategy

@@ -1,16 +1,19 @@
 """Reward redistribution around a Gymnasium environment. Needs the `gymnasium` extra."""
 
 import copy
+import functools
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
-import jax
 import numpy as np
 
+from align import host
 from align.errors import InputError, shown
 from align.events import DeltaEvents, EventDefinition, FeatureEvents
-from align.io.observations import CURE, EventFunction, as_row, column_names, is_discrete
+from align.io.observations import CURE, EventFunction, column_names, is_discrete
 from align.model import Model
+from align.paying import reward_model
+from align.plans.plan import Plan
 from align.plumbing.checks import check_type
 from align.plumbing.extras import needs_extra
 
@@ -23,63 +26,79 @@ if TYPE_CHECKING:
 __all__ = ["RedistributeReward"]
 
 
+_IMMUTABLE = frozenset({int, float, str, bool, np.int64, np.int32, np.float64})
+
+
 class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    """Pays each event as it happens, from the past alone, in place of the environment's reward.
+    """Adds a plan's pay to the reward: each step is paid when its turn has come, and gives that back if it is undone.
 
     `info["original_reward"]` keeps the environment's own. A time limit belongs inside this wrapper, as
     `gymnasium.make` puts it, or the wrapper cannot see the episode end.
 
     Args:
         env: A single environment. `make_vec` takes `wrappers` to put round each of several.
-        model: From `align.fit`, `align.minari.fit`, `align.load` or `align.rudder`.
+        model: From `align.fit_plan`, `align.fit`, `align.minari.fit`, `align.load` or `align.rudder`.
         events: From the observations before and after a step to its event, or None. Without it, events are found
-            as `align.minari.fit` or `align-rudder fit` found them, by the model's own definition.
-        correction: Whether the last step, terminated or truncated, also pays the return less all that was paid,
-            so that the episode's rewards sum to what they did before.
-        observe_progress: Whether observations become `{"observation": ..., "progress": ...}`, with the sum paid so
-            far. A sub-goal pays only once, and a learner without memory cannot otherwise tell that it has.
+            as `align.minari.fit` or the command line found them, by the model's own definition.
+        correction: Pay the paper's reward: a model's profile, and at the last step the return less all that was
+            paid. That step counts as terminated, since a learner that bootstrapped from it would be charged twice.
+        observe_progress: Whether observations become `{"observation": ..., "progress": ...}`, with the sum paid so far.
+        keep_reward: Whether the environment's reward is paid as it comes; by default, unless there is a correction.
+        profile: Pay a model's profile in place of its plan, even without the correction.
+        reversals: Whether `events` is also called with its arguments swapped, to see if a change reverses the latest
+            step. Turn it off for a function that keeps state.
     """
 
     def __init__(
         self,
         env: gymnasium.Env,
-        model: "Model | rudder.Model",
+        model: "Plan | Model | rudder.Model",
         events: EventFunction | None = None,
         *,
-        correction: bool = True,
+        correction: bool = False,
         observe_progress: bool = False,
+        keep_reward: bool | None = None,
+        profile: bool = False,
+        reversals: bool = True,
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"{shown(env)} is not a single Gymnasium environment; wrap each one before vectorising")
-        if not callable(getattr(model, "step", None)):
-            raise InputError(f"model is {shown(model)}; give what align.fit or align.load returns")
+        self._model = reward_model(model, correction, profile)
         if not (events is None or callable(events)):
             raise InputError(f"events is {shown(events)}; {CURE}")
-        for name, switch in ("correction", correction), ("observe_progress", observe_progress):
+        keep_reward = not correction if keep_reward is None else keep_reward
+        switches = {"observe_progress": observe_progress, "keep_reward": keep_reward, "reversals": reversals}
+        for name, switch in switches.items():
             check_type(name, switch, bool | np.bool_, "True or False")
         gymnasium.utils.RecordConstructorArgs.__init__(
-            self, model=model, events=events, correction=correction, observe_progress=observe_progress
+            self, model=model, events=events, correction=correction, profile=profile, **switches
         )
         gymnasium.Wrapper.__init__(self, env)
         if observe_progress:
             most = np.finfo(np.float32).max
             progress = gymnasium.spaces.Box(-most, most, (1,), np.float32)
             self.observation_space = gymnasium.spaces.Dict(observation=env.observation_space, progress=progress)
-        self._model, self._events = model, events
-        self._correction, self._observe_progress = correction, observe_progress
-        self._definition = getattr(model, "definition", EventDefinition())
-        self._empty: Any = model.init()
+        self._correction, self._observe_progress, self._keep_reward = correction, observe_progress, keep_reward
+        self._reversals = reversals and isinstance(self._model, Plan)
+        self._definition = getattr(model, "definition", EventDefinition()) if events is None else None
+        self._events = events or functools.partial(host.defined_event, getattr(self._definition, "clusters", None))
+        self._collapse = self._definition is not None and self._definition.collapse
+        self._step = host.step_of(self._model)
+        self._ids: dict[Hashable, int] = {}
         self._under_way = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._carry, self._under_way = self._empty, True
+        self._carry: Any = None
         self._last_event: Hashable = None
-        self._earned = self._paid = self._owed = 0.0
-        if self._events is None:
+        self._just_done: tuple[Hashable, Any] | None = None  # The last change's event, and the observation before it.
+        self._unpaid = self._paid = self._owed = 0.0
+        self._under_way = True
+        if self._definition is not None:
             _check_suits(self._definition, observation)
             # A first state can be an event, and a reset has no reward, so the first step pays for it.
-            self._owed = self._reward_for(None, observation)
+            self._owed = self._pay(None, observation, self._events(None, observation), None)
+        self._before = _copy(observation)
         # Recorders want the same keys at a reset as at a step.
         return self._observe(observation), {**info, "original_reward": 0.0}
 
@@ -87,37 +106,76 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         if not self._under_way:
             raise gymnasium.error.ResetNeeded("no episode is under way; call reset, and put Autoreset outside this")
         observation, original, terminated, truncated, info = self.env.step(action)
-        reward, self._owed = self._owed + self._reward_for(self._before, observation), 0.0
-        self._earned += float(original)
-        self._paid += reward
-        self._under_way = not (terminated or truncated)
-        if self._correction and not self._under_way:
-            reward += self._earned - self._paid
-        return self._observe(observation), reward, terminated, truncated, {**info, "original_reward": original}
+        before, reward, self._owed = self._before, self._owed, 0.0
+        # An environment or a learner may write over an observation.
+        self._before = observation if type(observation) in _IMMUTABLE else _copy(observation)
+        event = self._events(before, observation)
+        reverse = self._events(observation, before) if self._reversals and self._paid > 1e-6 else None
+        if event is not None or reverse is not None or self._just_done:
+            reward += self._pay(before, observation, event, reverse)
+        if self._keep_reward:
+            reward += float(original)
+        if self._correction:
+            self._unpaid += float(original) - reward
+        if terminated or truncated:
+            self._under_way = False
+            if self._correction:
+                reward, terminated, truncated = reward + self._unpaid, True, False
+        if self._observe_progress:
+            observation = self._observe(observation)
+        return observation, reward, terminated, truncated, {**info, "original_reward": original}
 
     def _observe(self, observation: Any) -> Any:
-        self._before = copy.deepcopy(observation)  # An environment or a learner may write over it.
         if self._observe_progress:
             return {"observation": observation, "progress": np.array([self._paid], np.float32)}
         return observation
 
-    def _reward_for(self, before: Any, after: Any) -> float:
-        if self._events is not None:
-            event = self._events(before, after)
-        else:
-            event = _defined_event(self._definition, before, after)
-            if self._definition.collapse and event == self._last_event:
-                return 0.0
-        if event is None:
+    def _pay(self, before: Any, after: Any, event: Hashable, reverse: Hashable) -> float:
+        event_id, reverse_id = self._id(event), self._id(reverse)
+        if reverse_id == event_id:
+            reverse_id = -1
+        if self._reversals and not _equal(before, after):
+            # Walking on from a place reverses the arrival there, but only going straight back undoes it.
+            if self._just_done and reverse == self._just_done[0] and not _equal(after, self._just_done[1]):
+                reverse_id = -1
+            self._just_done = (event, before) if event_id >= 0 else None
+        if event is not None:
+            if self._collapse and event == self._last_event:
+                event_id = -1
+            self._last_event = event
+        if event_id < 0 and reverse_id < 0:
             return 0.0
-        self._last_event = event
-        self._carry, reward = _step(self._model, self._carry, self._model.encode([event])[0])
-        return float(reward)
+        self._carry, reward = self._step(self._carry, event_id, reverse_id)
+        self._paid += reward
+        return reward
+
+    def _id(self, event: Hashable) -> int:
+        if event is None:
+            return -1
+        if type(event) not in _IMMUTABLE:
+            return int(self._model.encode([event])[0])
+        if event not in self._ids:
+            if len(self._ids) >= host.MAX_REMEMBERED:
+                self._ids.clear()
+            self._ids[event] = int(self._model.encode([event])[0])
+        return self._ids[event]
 
 
-@jax.jit
-def _step(model: "Model | rudder.Model", carry: Any, event_id: int) -> tuple[Any, jax.Array]:
-    return model.step(carry, event_id)
+def _copy(observation: Any) -> Any:
+    """`deepcopy`, but quick for the usual observations."""
+    if type(observation) is dict:
+        return {key: _copy(value) for key, value in observation.items()}
+    if isinstance(observation, np.ndarray):
+        return observation.copy()
+    return observation if type(observation) in _IMMUTABLE else copy.deepcopy(observation)
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if isinstance(one, dict):
+        return isinstance(other, dict) and all(_equal(value, other.get(key)) for key, value in one.items())
+    if isinstance(one, tuple):
+        return isinstance(other, tuple) and len(one) == len(other) and all(map(_equal, one, other))
+    return bool(one == other) if type(one) in _IMMUTABLE else np.array_equal(one, other)
 
 
 def _check_suits(definition: EventDefinition, observation: Any) -> None:
@@ -131,17 +189,3 @@ def _check_suits(definition: EventDefinition, observation: Any) -> None:
         raise InputError(f"the model was fitted on states of {width} numbers, and these have {len(columns)}; {CURE}")
     if isinstance(observation, dict) and clusters.features not in (columns, ()):
         raise InputError(f"the model was fitted on {shown(clusters.features)}, not on {shown(columns)}; {CURE}")
-
-
-def _defined_event(definition: EventDefinition, before: Any, after: Any) -> Hashable | None:
-    """One step of what `definition` does to a whole episode. `before` is None at the start."""
-    clusters = definition.clusters
-    if clusters is None:
-        return int(after)
-    if isinstance(clusters, DeltaEvents):
-        label = -1 if before is None else int(clusters.ids(as_row(before), as_row(after)))
-    elif isinstance(clusters, FeatureEvents):
-        label = int(clusters.ids(as_row(after)))
-    else:
-        label = int(clusters.label([after])[0])
-    return None if label < 0 else clusters.names[label]

@@ -50,14 +50,14 @@ class Model(Redistribution):
         """The events, in order, that at least a share `threshold` of the largest strategy's members agree on."""
         return self.strategies[0].subgoals(threshold)
 
-    def as_plan(self) -> Plan:
+    @functools.cached_property
+    def paid_plan(self) -> Plan:
         """What the wrappers pay, with this model's ids: `plan`, or without one the sub-goals in a line."""
         if self.plan:
             return dataclasses.replace(self.plan, definition=self.definition)
         if not (subgoals := self.subgoals()):
             raise InputError("the model's demonstrations share no step to pay; fit others, or pass profile=True")
-        total = float(self.scale) * float(np.asarray(self.pssms[0]).max(axis=0)[self.strategies[0].columns()].sum())
-        return dataclasses.replace(Plan.line(subgoals, self.alphabet), total=total, definition=self.definition)
+        return dataclasses.replace(Plan.line(subgoals, self.alphabet), definition=self.definition)
 
     def rewards(self, event_ids: Int[ArrayLike, "*batch T"]) -> Float[Array, "*batch T"]:
         """The rewards of a padded batch of episodes, without the correction."""

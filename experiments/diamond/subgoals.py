@@ -36,6 +36,10 @@ class Plan(struct.PyTreeNode):
     def subtasks(self) -> list[str]:
         return list(dict.fromkeys(self.subgoals))
 
+    @property
+    def line(self) -> align.Plan:
+        return align.Plan.line(self.subgoals, self.model.alphabet)
+
     def start(self) -> Counts:
         return jnp.zeros(len(self.model.alphabet), jnp.int32)
 
@@ -45,14 +49,11 @@ class Plan(struct.PyTreeNode):
 
     def happened(self, counts: Counts) -> Bool[Array, " subgoals"]:
         """The consensus's third `x` has happened once `x` has three times, so what comes early still counts."""
-        goals = self.subgoals
-        needed = np.array([goals[: column + 1].count(goal) for column, goal in enumerate(goals)])
-        return counts[self.model.encode(goals)] >= needed
+        return jnp.asarray(self.line.happened(self.line.after(counts)))
 
     def reached(self, counts: Counts) -> Bool[Array, " subgoals"]:
         """The sub-goals that have happened, as have all before them."""
-        happened = self.happened(counts)
-        return happened.all() | (jnp.arange(len(happened)) < happened.argmin())
+        return jnp.asarray(self.line.done(self.line.after(counts)))
 
     def earned(self, counts: Counts) -> Float[Array, ""]:
         """The score of the episode so far.

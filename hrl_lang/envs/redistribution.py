@@ -1,19 +1,18 @@
 """Environments that move reward in time: all of it to the end, or from the end to the events that earned it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import chex
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Num, PRNGKeyArray, PyTree
 
+import align
 from hrl_lang import trees
 from hrl_lang.envs.protocol import Outcome, State
 from hrl_lang.envs.wrappers import Wrapper
-
-if TYPE_CHECKING:
-    import align
 
 __all__ = ["DelayReward", "RedistributeReward"]
 
@@ -40,70 +39,59 @@ class DelayReward(Wrapper):
         return DelayState(inner, earned - paid), Outcome(paid, outcome.last, jnp.bool(False))
 
 
-class InOrder(struct.PyTreeNode):
-    """Stands in for a profile, but pays only its next sub-goal, and each the same.
-
-    A profile's gaps are free, so an event that a long task repeats can be paid at every one of its columns without
-    any progress between them.
-    """
-
-    subgoals: Int[Array, " subgoals"]
-
-    @classmethod
-    def of(cls, model: "align.Model", threshold: float) -> "InOrder":
-        return cls(jnp.asarray(model.encode(model.subgoals(threshold))))
-
-    def init(self) -> Int[Array, ""]:
-        return jnp.int32(0)
-
-    def step(self, reached: Int[Array, ""], event: Int[Array, ""]) -> tuple[Int[Array, ""], Float[Array, ""]]:
-        due = jnp.any((jnp.arange(len(self.subgoals)) == reached) & (self.subgoals == event))
-        return reached + due, due / jnp.float32(len(self.subgoals))
+class PlanCarry(struct.PyTreeNode):
+    progress: Any  # The plan's own carry.
+    event: Int[Array, ""]  # That of the last step that changed the observation,
+    earlier: PyTree  # and the observation before it.
 
 
 class RedistributionState(struct.PyTreeNode):
     inner: State
     observation: PyTree  # Kept, so that the frame which the events needed is not drawn again.
-    carry: Any  # The model's: for a profile, one row of the alignment table per strategy.
+    carry: Any  # A `PlanCarry`, or the model's: for a profile, one row of the alignment table per strategy.
     unpaid: Float[Array, ""]  # The environment's rewards so far, less the model's.
     ended: Bool[Array, ""]
 
 
 class RedistributeReward(Wrapper):
-    """Pays each event as it happens, from the past alone, in place of the environment's reward.
+    """Adds a plan's pay to the reward: each step is paid when its turn has come, and gives that back if it is undone.
 
-    `events` takes the observations before and after a step, and gives the model's id for the event between them, or
-    -1 for none. It must be jittable. With `correction`, the last step, terminated or truncated, also pays the return
-    less all that was paid, so that an episode's rewards sum to what they did before; without it the environment's
-    reward is dropped, unless `keep_reward` pays it as well. A time limit belongs inside this wrapper. With `sense`,
-    `events` gets what that function makes of the states, in place of the observations.
+    `model` is a plan, or a model, whose plan is paid unless `profile` is set. `events` takes the observations before
+    and after a step, and gives the id of the event between them, or -1 for none. It must be jittable. With
+    `reversals` it is also called with its arguments swapped, to see if a change reverses the latest step. With
+    `sense`, it gets what that function makes of the states, in place of the observations.
+
+    `correction` pays the paper's reward: a model's profile, and at the last step the return less all that was paid.
+    That step counts as terminated, since a learner that bootstrapped from it would be charged twice. `keep_reward`
+    pays the environment's reward as it comes; by default, unless there is a correction. A time limit belongs inside.
 
     A step draws one frame. `AutoReset` can go on either side, but outside it costs a second, of the next level.
     """
 
-    model: "align.Model | align.rudder.Model | InOrder"
+    model: Any
     events: Callable[[PyTree, PyTree], Int[ArrayLike, ""]] = struct.field(pytree_node=False)
-    correction: bool = struct.field(pytree_node=False, default=True)
-    keep_reward: bool = struct.field(pytree_node=False, default=False)
+    correction: bool = struct.field(pytree_node=False, default=False)
+    keep_reward: bool | None = struct.field(pytree_node=False, default=None)
     sense: Callable[[State], PyTree] | None = struct.field(pytree_node=False, default=None)
+    profile: bool = struct.field(pytree_node=False, default=False)
+    reversals: bool = struct.field(pytree_node=False, default=True)
 
     def start(self, key: PRNGKeyArray) -> RedistributionState:
         inner = self.env.start(key)
-        return RedistributionState(inner, self._sensed(inner), self.model.init(), jnp.float32(0), jnp.bool(False))
+        observation = self._sensed(inner)
+        return RedistributionState(inner, observation, self._first_carry(observation), jnp.float32(0), jnp.bool(False))
 
     def advance(self, state: RedistributionState, action: Num[Array, " action"]) -> tuple[RedistributionState, Outcome]:
         inner, outcome = self.env.advance(state.inner, action)
         observation = self._sensed(inner)
-        event = jnp.asarray(self.events(state.observation, observation))
-        chex.assert_rank(event, 0, custom_message="events must give one id")
-        chex.assert_type(event, int, custom_message="events must give an id, such as model.encode does")
-        # The jump from an episode's last observation to the next one's first is no event.
-        carry, reward = self.model.step(state.carry, jnp.where(state.ended, -1, event.astype(jnp.int32)))
-        reward += outcome.reward if self.keep_reward else 0
+        carry, reward = self._pay(state, observation)
+        keep_reward = not self.correction if self.keep_reward is None else self.keep_reward
+        reward += outcome.reward if keep_reward else 0
         unpaid = state.unpaid + outcome.reward - reward
         if self.correction:
             reward += jnp.where(outcome.last, unpaid, 0)
-        carry, unpaid = trees.select(outcome.last, (self.model.init(), jnp.float32(0)), (carry, unpaid))
+            outcome = outcome.replace(terminated=outcome.last, truncated=jnp.bool(False))
+        carry, unpaid = trees.select(outcome.last, (self._first_carry(observation), jnp.float32(0)), (carry, unpaid))
         return RedistributionState(inner, observation, carry, unpaid, outcome.last), outcome.replace(reward=reward)
 
     def observe(self, state: RedistributionState) -> PyTree:
@@ -111,3 +99,35 @@ class RedistributeReward(Wrapper):
 
     def _sensed(self, inner: State) -> PyTree:
         return (self.sense or self.env.observe)(inner)
+
+    @property
+    def _paying(self) -> Any:
+        return align.reward_model(self.model, self.correction, self.profile)
+
+    def _first_carry(self, observation: PyTree) -> Any:
+        carry = jax.tree.map(jnp.asarray, self._paying.init())
+        watched = self.reversals and isinstance(self._paying, align.Plan)
+        return PlanCarry(carry, jnp.int32(-1), observation) if watched else carry
+
+    def _pay(self, state: RedistributionState, after: PyTree) -> tuple[Any, Float[Array, ""]]:
+        carry, before = state.carry, state.observation
+        event = self._event(before, after, state.ended)
+        if not isinstance(carry, PlanCarry):
+            return self._paying.step(carry, event)
+        reverse = self._event(after, before, state.ended)
+        # Walking on from a place reverses the arrival there, but only going straight back undoes it.
+        reverse = jnp.where((reverse == carry.event) & ~_equal(after, carry.earlier), -1, reverse)
+        progress, reward = self._paying.step(carry.progress, event, reverse)
+        last_change = trees.select(_equal(before, after), (carry.event, carry.earlier), (event, before))
+        return PlanCarry(progress, *last_change), reward
+
+    def _event(self, before: PyTree, after: PyTree, ended: Bool[Array, ""]) -> Int[Array, ""]:
+        event = jnp.asarray(self.events(before, after))
+        chex.assert_rank(event, 0, custom_message="events must give one id")
+        chex.assert_type(event, int, custom_message="events must give an id, such as model.encode does")
+        # The jump from an episode's last observation to the next one's first is no event.
+        return jnp.where(ended, -1, event.astype(jnp.int32))
+
+
+def _equal(one: PyTree, other: PyTree) -> Bool[Array, ""]:
+    return jnp.stack(jax.tree.leaves(jax.tree.map(jnp.array_equal, one, other))).all()

@@ -20,8 +20,9 @@ from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import curation
 from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.envs import Environment, observations
-from hrl_lang.envs.redistribution import InOrder, RedistributeReward
+from hrl_lang.envs.redistribution import RedistributeReward
 from hrl_lang.errors import InputError
+from hrl_lang.subgoals.line import Line
 
 MODEL, NAMES = "alignment.json", "subgoals.json"
 _VERSION = 1
@@ -44,9 +45,9 @@ class Subgoals:
     def wrap(self, env: Environment) -> RedistributeReward:
         """`env`, paying for the sub-goals."""
         settings, observer = self.agent.config.redistribution, env.event_observer
-        model = InOrder.of(self.model, settings.agreement) if settings.in_order else self.model
+        model = Line.of(self.model, settings.agreement) if settings.in_order else self.model
         sense = None if observer is env else observer.observe
-        return RedistributeReward(env, model, self._event, settings.correction, not settings.correction, sense)
+        return RedistributeReward(env, model, self._event, settings.correction, sense=sense, profile=True)
 
     def paid_along(self, observations: PyTree) -> Float[np.ndarray, " steps"]:
         """What each step between an episode's observations earns for sub-goals."""
@@ -85,7 +86,9 @@ def read(run: Path, agent: Agent) -> Subgoals | None:
         return None
     header = files.read_header(run / NAMES, "sub-goal list", _VERSION, "restore it from a copy")
     with files.reading(run / NAMES):
-        return Subgoals(agent, align.load(run / MODEL), [files.checked(Subgoal(**one)) for one in header["subgoals"]])
+        if not isinstance(model := align.load(run / MODEL), align.Model):
+            raise ValueError(f"{MODEL} holds no alignment model")
+        return Subgoals(agent, model, [files.checked(Subgoal(**one)) for one in header["subgoals"]])
 
 
 def _successes(demos: Demonstrations | None, agent: Agent, count: int, seed: int) -> Demonstrations:

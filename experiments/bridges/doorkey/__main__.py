@@ -1,4 +1,4 @@
-"""Episodes that Q-learning needs on MiniGrid's DoorKey, with and without `RedistributeReward`.
+"""Episodes that Q-learning needs on MiniGrid's DoorKey, with and without a profile's reward.
 
     python -m experiments.bridges.doorkey [--size=8] [--csv=FILE]
 
@@ -11,6 +11,7 @@ import os
 import statistics
 import tempfile
 
+import gymnasium
 from absl import flags
 
 import align.minari
@@ -57,7 +58,9 @@ def main(_: list[str]) -> None:
     def trial(arm: str, stage: str, settings: Settings, seed: int, max_episodes: int) -> Result:
         model, target = _from_demonstrations(seed)
         correction = CORRECTION[arm]
-        seen = env if correction is None else RedistributeReward(env, model, world.event, correction=correction)
+        seen: gymnasium.Env = env
+        if correction is not None:
+            seen = RedistributeReward(env, model, world.event, correction=correction, profile=True, keep_reward=False)
         result = learn(seen, settings, target, max_episodes, seed)
         case = {"size": _SIZE.value, "arm": arm, "stage": stage, "seed": seed, "target": round(target, 4)}
         rows.append(case | settings._asdict() | result._asdict() | {"solved": int(result.solved)})

@@ -28,7 +28,7 @@ def record(dataset_id: str, size: int, episodes: int, seed: int) -> minari.Minar
         collector.reset(seed=int(rng.integers(2**31)))
         terminated = truncated = False
         while not (terminated or truncated):
-            action = None if rng.random() < NOISE else _scripted_action(env.unwrapped)
+            action = None if rng.random() < NOISE else scripted_action(env.unwrapped)
             _, _, terminated, truncated, _ = collector.step(rng.integers(len(Actions)) if action is None else action)
         successes += terminated
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # It asks for an author, an address, a link.
@@ -37,7 +37,7 @@ def record(dataset_id: str, size: int, episodes: int, seed: int) -> minari.Minar
     return dataset.filter_episodes(lambda episode: episode.terminations[-1])
 
 
-def _scripted_action(world: Any) -> int | None:
+def scripted_action(world: Any) -> int | None:
     """The first step of a shortest way to the goal; failing that, to a door that can be opened, or to the key."""
     door = next(thing for thing in world.grid.grid if thing and thing.type == "door")
     can_open = not door.is_open and (world.carrying or not door.is_locked)

@@ -1,0 +1,66 @@
+"""Stable-Baselines3's PPO, with its default settings, on DoorKey with and without the wrapper. Needs the `sb3` extra.
+
+python -m experiments.bridges.rewards.ppo --csv=experiments/results/rewards_ppo.csv
+"""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from absl import flags
+
+import align
+from align.gymnasium import RedistributeReward
+from align.plumbing.extras import needs_extra
+from experiments import launch
+from experiments.bridges.rewards import tasks
+from experiments.tables import write_rows
+
+with needs_extra("sb3"):
+    import torch
+    from stable_baselines3 import PPO
+
+_TASK = flags.DEFINE_enum("task", "DoorKey6", ["DoorKey6", "DoorKey8"], "The size of the grid.")
+_STEPS = flags.DEFINE_integer("steps", 40_960, "Of each trial.", lower_bound=1)
+_SEEDS = flags.DEFINE_integer("seeds", 3, "Trials of each reward.", lower_bound=1)
+_CSV = flags.DEFINE_string("csv", None, "A file for every trial.")
+
+LAST = 20
+
+
+class Flat(gymnasium.Wrapper):
+    """Shows the view as a vector, and notes which episodes were won."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        super().__init__(env)
+        self.observation_space = gymnasium.spaces.Box(0, 255, (7 * 7 * 3,), np.float32)
+        self.wins: list[bool] = []
+
+    def reset(self, **options: Any) -> tuple[np.ndarray, dict[str, Any]]:  # type: ignore[override]
+        observation, info = self.env.reset(**options)
+        return observation["image"].ravel().astype(np.float32), info
+
+    def step(self, action: Any) -> tuple[np.ndarray, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(int(action))
+        if terminated or truncated:
+            self.wins.append(terminated)
+        return observation["image"].ravel().astype(np.float32), reward, terminated, truncated, info
+
+
+def main(_: list[str]) -> None:
+    torch.set_num_threads(1)
+    task = tasks.make(_TASK.value)
+    rows: list[dict[str, object]] = []
+    for seed in range(_SEEDS.value):
+        plan = align.fit_plan(tasks.demonstrate(task, 5, seed)[0])
+        for arm, inner in ("late", task.env), ("plan", RedistributeReward(task.env, plan, task.event)):
+            env = Flat(inner)
+            PPO("MlpPolicy", env, seed=seed, device="cpu").learn(_STEPS.value)
+            case = {"task": _TASK.value, "reward": arm, "seed": seed, "steps": _STEPS.value}
+            rows.append(case | {"wins": sum(env.wins), "last_success": float(np.mean(env.wins[-LAST:]))})
+            print(rows[-1], flush=True)
+            write_rows(_CSV.value, rows)
+
+
+if __name__ == "__main__":
+    launch.run(main)
