@@ -28,7 +28,6 @@ from align.scoring import DEFAULT_SCHEME, Gaps, Matrix, Prior
 MINORITY_SHARE = 0.25
 
 
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Analysis:
     """A model and the steps that led to it, for `align.plots`. Only `model` is public."""

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import textwrap
 import warnings
 from collections.abc import Hashable, Sequence
 from pathlib import Path
@@ -22,11 +23,13 @@ from align.errors import InputError, warn
 from align.events.plain import as_events, check_array, text_of
 from align.fitting import Analysis
 from align.msa import GAP
+from align.plans.layout import positions
+from align.plans.plan import Plan
 from align.plumbing.atomic import atomic_write
 from align.plumbing.checks import check_choice, check_path, check_type
 from align.profile import best_supported, columns_above, frequencies
 
-__all__ = ["alignment", "guide_tree", "profile", "rewards", "save", "save_all", "scoring_matrix"]
+__all__ = ["alignment", "guide_tree", "plan", "profile", "rewards", "save", "save_all", "scoring_matrix"]
 
 # Beyond these, a picture shows the most telling part and says so in its title.
 MAX_LABELS, MAX_COLUMNS, MAX_STRATEGIES = 60, 400, 6
@@ -157,6 +160,36 @@ def rewards(events: Sequence[Hashable], paid: Sequence[float] | np.ndarray, titl
         _name_ticks(each.xaxis, labels, **(slanted if len(paid) <= MAX_SLANTED else {"rotation": 90}))
     else:
         each.set_xlabel("event (the last bar is the correction)")
+    return figure
+
+
+def plan(plan: Plan) -> Figure:
+    """Each strategy's steps from top to bottom, with an arrow from a step to each that waits for it."""
+    check_type("plan", plan, Plan, "what align.fit_plan returns")
+    routes = plan.strategies[:MAX_STRATEGIES]
+    layouts = [positions(route) for route in routes]
+    widths = [np.ptp(places[:, 0]) + 1.4 for places in layouts]
+    rows = max(places[:, 1].max() for places in layouts) + 1
+    figure = Figure((min(2.1 * sum(widths), 100), min(0.95 * rows + 0.5, 100)), layout="constrained")
+    panels = figure.subplots(1, len(routes), squeeze=False, width_ratios=widths)[0]
+    for number, (axes, route, places, width) in enumerate(zip(panels, routes, layouts, widths, strict=True), 1):
+        boxes = []
+        for place, step in enumerate(route.steps):
+            lines = textwrap.wrap(f"{place + 1}. {text_of(step)}", 26, max_lines=3, placeholder="...")
+            if undoing := [text_of(event) for event, undone in plan.undoing if undone == step]:
+                lines += textwrap.wrap(f"(undone by {', '.join(undoing)})", 28, max_lines=2, placeholder="...)")
+            box = {"boxstyle": "round,pad=0.4", "facecolor": "#e3eefa", "edgecolor": COLOURS[0]}
+            label = axes.text(*places[place], "\n".join(lines), ha="center", va="center", size=8, bbox=box)
+            label.set_parse_math(False)
+            boxes.append(label.get_bbox_patch())
+        for i, j in route.edges:
+            # An arrow that skips a row bends outwards, round the steps in it.
+            bend = 0 if places[j, 1] - places[i, 1] < 2 else 0.35 if places[[i, j], 0].sum() <= 0 else -0.35
+            arrow = {"arrowstyle": "-|>", "color": "0.35", "connectionstyle": f"arc3,rad={bend}"}
+            axes.annotate("", places[j], places[i], arrowprops=arrow | {"patchA": boxes[i], "patchB": boxes[j]})
+        axes.set(xlim=(-width / 2, width / 2), ylim=(rows - 0.5, -0.5))
+        axes.set_title(f"Strategy {number} of {len(plan.strategies)}" if plan.strategies[1:] else "Plan")
+        axes.set_axis_off()
     return figure
 
 

@@ -1,6 +1,7 @@
 """The commands' flags and help."""
 
 import functools
+import importlib
 import types
 from collections.abc import Callable
 from typing import Any
@@ -40,6 +41,11 @@ def _fit_flags(define: Define) -> None:
     define(flags.DEFINE_integer, "strategies", None, "How many to align apart; found by default.", lower_bound=1)
     define(flags.DEFINE_float, "minority_share", None, "The most that detours pay, relative to the rest: 0.25.", 0)
     define(flags.DEFINE_bool, "pay_equally", False, "Pay the sub-goals alone, and each the same.")
+    _event_flags(define)
+    _alignment_flags(define)
+
+
+def _event_flags(define: Define) -> None:
     define(flags.DEFINE_bool, "collapse_repeats", False, "Count a run of one event once.")
     kinds, methods = ["given", "deltas", "successor"], ["affinity", "hierarchical"]
     define(flags.DEFINE_enum, "events", None, kinds, "Where events come from: deltas for .npz files, else given.")
@@ -47,7 +53,23 @@ def _fit_flags(define: Define) -> None:
     define(flags.DEFINE_integer, "max_events", None, "The most clusters: 15 regions or 64 deltas.", lower_bound=1)
     define(flags.DEFINE_float, "max_share", None, "Drop deltas that make up over this share of all steps.", 0, 1)
     define(flags.DEFINE_string, "rollouts", None, "Random episodes that help --events=successor cover the states.")
-    _alignment_flags(define)
+
+
+def _plan_flags(define: Define) -> None:
+    define(flags.DEFINE_string, "out", None, "Where to write the plan.")
+    define(flags.DEFINE_bool, "json", False, "Print the summary as JSON.")
+    define(flags.DEFINE_string, "plot", None, "A file for a picture of the graph, such as plan.png or plan.svg.")
+    define(flags.DEFINE_string, "success", None, "The event that makes an episode a success; by default, its return.")
+    define(flags.DEFINE_float, "min_return", None, "The least return of a success; found by default.")
+    define(flags.DEFINE_bool, "drop_habits", False, "Leave out the steps that all the failures have too.")
+    define(flags.DEFINE_multi_string, "undoes", [], "An event and the step that it undoes: drop=take. May be repeated.")
+    _event_flags(define)
+
+
+def _check_flags(define: Define) -> None:
+    define(flags.DEFINE_string, "plan", None, "The file that `plan` wrote.")
+    define(flags.DEFINE_enum, "format", "csv", ["csv", "jsonl"], "CSV guards formula-like cells; JSONL is exact.")
+    define(flags.DEFINE_string, "out", None, "A file to write in place of standard output.")
 
 
 def _redistribute_flags(define: Define) -> None:
@@ -66,7 +88,7 @@ def _msa_flags(define: Define) -> None:
 def _command(
     name: str, summary: str, argument: str, own_flags: Callable[[Define], None], required: tuple[str, ...] = ()
 ) -> Command:
-    """The command that runs the function `name` of `align.cli.commands`."""
+    """The command that runs the function `name` of `align.cli.plans` or `align.cli.commands`."""
 
     def define(values: flags.FlagValues) -> None:
         for some_flags in own_flags, _input_flags:
@@ -74,9 +96,8 @@ def _command(
 
     def run(*paths: str, **options: Any) -> None:
         _check_together(options)
-        from align.cli import commands
-
-        getattr(commands, name)(paths, types.SimpleNamespace(**options))
+        module = importlib.import_module("align.cli.plans" if name in ("plan", "check") else "align.cli.commands")
+        getattr(module, name)(paths, types.SimpleNamespace(**options))
 
     run.__doc__ = summary
     return Command(define, run, required, (f"{argument}...",))
@@ -92,11 +113,16 @@ def _check_together(options: dict[str, Any]) -> None:
         raise UsageError("--matrix and --scoring both set the scores; give one of them")
     if options.get("pay_equally") and options["minority_share"] is not None:
         raise UsageError("--minority_share does nothing with --pay_equally, which pays no detour; give one of them")
+    if options.get("success") is not None and options["min_return"] is not None:
+        raise UsageError("--success and --min_return both say which episodes succeeded; give one of them")
     if "min_return" not in options and "model" not in options and options["reward_column"]:
-        raise UsageError("--reward_column does nothing for msa, which ignores returns; leave it out")
+        command = "check" if "plan" in options else "msa"
+        raise UsageError(f"--reward_column does nothing for {command}, which ignores returns; leave it out")
 
 
 COMMANDS = {
+    "plan": _command("plan", "Finds the steps that successes need, and their order.", "LOG", _plan_flags),
+    "check": _command("check", "Says what each episode has missing or out of order.", "LOG", _check_flags, ("plan",)),
     "fit": _command("fit", "Finds the sub-goals in successful episodes.", "DEMOS", _fit_flags),
     "redistribute": _command(
         "redistribute", "Spreads returns over events.", "EPISODES", _redistribute_flags, ("model",)

@@ -1,43 +1,41 @@
-"""What each command does."""
+"""The commands `fit`, `redistribute` and `msa`."""
 
-import codecs
 import collections
-import contextlib
 import dataclasses
+import functools
 import itertools
 import json
-import sys
+import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TextIO, cast
 
 import numpy as np
 
 import align
-from align.cli.inputs import alignment_options, define_events, read_all, steps_of
-from align.cli.outputs import check_outputs
+from align.cli.inputs import alignment_options, define_events, events_of, read_all
+from align.cli.outputs import check_outputs, counted, output, printable
 from align.errors import InputError, shown, warn
-from align.events import DeltaEvents, EventDefinition, FeatureEvents
-from align.events.plain import text_of
 from align.io.episode import Episode
+from align.io.stored import FORMAT
 from align.io.writing import Payment, write_alignment, write_rewards
 from align.model import Model
-from align.plumbing.atomic import atomic_write
 from align.returns import at_least
 
 MAX_EPISODES_PLOTTED = 20
 
+Sequences = Sequence[Sequence[Hashable]]
+
 
 def fit(paths: Sequence[str], options: SimpleNamespace) -> None:
-    check_outputs(paths, options, writes_model=True)
+    check_outputs(paths, options, writes=FORMAT)
     demos = read_all(paths, options)
     if options.min_return is not None:  # Before clustering, so that failures make no events.
         demos = [
             demos[index] for index in at_least(np.array([one.episode_return for one in demos]), options.min_return)
         ]
     definition = define_events(demos, options)
-    sequences = [list(_events_of(demo, definition).values()) for demo in demos]
+    sequences = [list(events_of(demo, definition).values()) for demo in demos]
     analysis = align.analyze(
         sequences,
         [demo.episode_return for demo in demos],
@@ -52,7 +50,7 @@ def fit(paths: Sequence[str], options: SimpleNamespace) -> None:
         model.save(options.out)
     else:
         warn("the model was not saved; add --out=MODEL.json to keep it")
-    print((_json_summary if options.json else _plain_summary)(model, names, options.threshold))
+    print((_json_summary if options.json else _plain_summary)(model, names, sequences, options.threshold))
     if options.plots:
         align.plots.save_all(analysis, options.plots, names, options.threshold)
 
@@ -60,13 +58,13 @@ def fit(paths: Sequence[str], options: SimpleNamespace) -> None:
 def redistribute(paths: Sequence[str], options: SimpleNamespace) -> None:
     check_outputs(paths, options)
     model, episodes = align.load(options.model), read_all(paths, options)
-    timed = [_events_of(episode, model.definition) for episode in episodes]
+    timed = [events_of(episode, model.definition) for episode in episodes]
     counts = collections.Counter(event for events in timed for event in events.values())
     if unseen := [event for event, id_ in zip(counts, model.encode(list(counts)), strict=True) if id_ < 0]:
         warn(f"{sum(map(counts.__getitem__, unseen))} event(s) are in no demonstration and score 0: {shown(unseen)}")
     sequences = [list(events.values()) for events in timed]
     rewards = model.redistribute_all(sequences, [episode.episode_return for episode in episodes])
-    with _output(options.out) as out:
+    with output(options.out) as out:
         write_rewards(itertools.chain.from_iterable(map(_payments, episodes, timed, rewards)), options.format, out)
     if options.plots:
         if len(episodes) > MAX_EPISODES_PLOTTED:
@@ -83,14 +81,8 @@ def msa(paths: Sequence[str], options: SimpleNamespace) -> None:
         raise InputError("msa aligns events, and this input holds states; use fit --plots to see their alignment")
     sequences = [episode.events for episode in episodes]
     rows = align.align_sequences(sequences, **alignment_options(options, set().union(*sequences)))
-    with _output(options.out) as out:
+    with output(options.out) as out:
         write_alignment([episode.name for episode in episodes], rows, options.format, out)
-
-
-def _events_of(episode: Episode, definition: EventDefinition) -> dict[int, Hashable]:
-    clusters = definition.clusters
-    has_columns = isinstance(clusters, DeltaEvents | FeatureEvents)
-    return definition(steps_of(episode, (getattr(clusters, "features", ()) or episode.features) if has_columns else ()))
 
 
 def _payments(episode: Episode, events: Mapping[int, Hashable], rewards: np.ndarray) -> Iterator[Payment]:
@@ -102,53 +94,50 @@ def _payments(episode: Episode, events: Mapping[int, Hashable], rewards: np.ndar
     yield Payment(episode.name, len(episode.events if episode.states is None else episode.states), None, correction)
 
 
-@contextlib.contextmanager
-def _output(path: str | None) -> Iterator[TextIO]:
-    if not path:
-        yield sys.stdout
-        return
-    with atomic_write(path) as file:
-        yield cast(TextIO, codecs.getwriter("utf-8")(file, "backslashreplace"))
-
-
-def _json_summary(model: Model, names: Sequence[str | int], threshold: float) -> str:
+def _json_summary(model: Model, names: Sequence[str | int], sequences: Sequences, threshold: float) -> str:
     strategies = [
         {"episodes": [names[member] for member in strategy.members], "subgoals": strategy.subgoals(threshold)}
         for strategy in model.strategies
     ]
     summary = {"subgoals": model.subgoals(threshold), "strategies": strategies, "demonstrations": _fitted(model)}
+    summary["unordered"] = _unordered(model, sequences, threshold)
     return json.dumps(summary | {"events": model.alphabet, "scale": model.scale}, ensure_ascii=False)
 
 
-def _plain_summary(model: Model, names: Sequence[str | int], threshold: float) -> str:
-    lines = [f"Read {_count(_fitted(model), 'demonstration')} with {_count(len(model.alphabet), 'distinct event')}."]
+def _plain_summary(model: Model, names: Sequence[str | int], sequences: Sequences, threshold: float) -> str:
+    lines = [f"Read {counted(_fitted(model), 'demonstration')} with {counted(len(model.alphabet), 'distinct event')}."]
     for number, strategy in enumerate(model.strategies, 1):
         subgoals = strategy.subgoals(threshold)
         lines.append("")
         if len(model.strategies) > 1:
-            members = ", ".join(_printable(names[member]) for member in strategy.members[:8])
+            members = ", ".join(printable(names[member]) for member in strategy.members[:8])
             more = ", ..." if len(strategy.members) > 8 else ""
-            lines.append(f"Strategy {number}, in {_count(len(strategy.members), 'demonstration')} ({members}{more}).")
+            lines.append(f"Strategy {number}, in {counted(len(strategy.members), 'demonstration')} ({members}{more}).")
         if not subgoals:
             lines.append(f"No step is shared by {threshold:.0%} of them; try a lower --threshold.")
             continue
-        lines.append(f"{_count(len(subgoals), 'sub-goal')}, in order, shared by at least {threshold:.0%} of them:")
+        lines.append(f"{counted(len(subgoals), 'sub-goal')}, in order, shared by at least {threshold:.0%} of them:")
         place = 1
         for event, run in itertools.groupby(subgoals):
             times = len(list(run))
             places, repeats = (f"{place}-{place + times - 1}", f" ({times} times)") if times > 1 else (str(place), "")
-            lines.append(f"{places:>7}. {_printable(event)}{repeats}")
+            lines.append(f"{places:>7}. {printable(event)}{repeats}")
             place += times
+    if unordered := collections.Counter(_unordered(model, sequences, threshold)):
+        listed = (printable(event) + (f" ({times} times)" if times > 1 else "") for event, times in unordered.items())
+        lines += ["", f"Also in every demonstration, but at no fixed place: {', '.join(listed)}."]
+        lines.append("`align-rudder plan` finds steps whose order is free.")
     return "\n".join(lines)
+
+
+def _unordered(model: Model, sequences: Sequences, threshold: float) -> list[Hashable]:
+    """What all of a strategy's demonstrations have, beyond its sub-goals."""
+    left_out: collections.Counter[Hashable] = collections.Counter()
+    for strategy in model.strategies:
+        shared = functools.reduce(operator.and_, (collections.Counter(sequences[one]) for one in strategy.members))
+        left_out |= shared - collections.Counter(strategy.subgoals(threshold))
+    return list(left_out.elements())
 
 
 def _fitted(model: Model) -> int:
     return sum(len(strategy.members) for strategy in model.strategies)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _printable(event: Hashable) -> str:
-    return text if (text := text_of(event)).isprintable() else repr(text)

@@ -10,6 +10,7 @@ import numpy as np
 
 from align import events
 from align.errors import InputError, shown
+from align.events import DeltaEvents, EventDefinition, FeatureEvents
 from align.events.plain import spelling
 from align.io.columns import Columns
 from align.io.episode import Episode
@@ -71,7 +72,7 @@ def _gaps(opening: float | None, extend: float | None, default: Gaps) -> Gaps:
     return Gaps(abs(opening), min(default.extend, abs(opening)) if extend is None else abs(extend))
 
 
-def define_events(demos: Sequence[Episode], options: SimpleNamespace) -> events.EventDefinition:
+def define_events(demos: Sequence[Episode], options: SimpleNamespace) -> EventDefinition:
     """Step 1, as the flags ask."""
     vectors = demos[0].states is not None
     kind = options.events or ("deltas" if vectors else "given")
@@ -95,7 +96,7 @@ def define_events(demos: Sequence[Episode], options: SimpleNamespace) -> events.
         clusters = events.cluster_features(steps, rollouts, names=features, **settings)
     elif kind == "successor":
         clusters = events.cluster_states(steps, rollouts, **settings)
-    return events.EventDefinition(clusters, options.collapse_repeats)
+    return EventDefinition(clusters, options.collapse_repeats)
 
 
 def steps_of(episode: Episode, features: Sequence[str]) -> Any:
@@ -108,3 +109,9 @@ def steps_of(episode: Episode, features: Sequence[str]) -> Any:
     if odd := set(episode.features) ^ set(features):
         raise InputError(f"episode {shown(episode.name)} differs in the columns {shown(sorted(odd))}; use one set")
     return np.take(episode.states, [episode.features.index(name) for name in features], axis=1)
+
+
+def events_of(episode: Episode, definition: EventDefinition) -> dict[int, Hashable]:
+    clusters = definition.clusters
+    has_columns = isinstance(clusters, DeltaEvents | FeatureEvents)
+    return definition(steps_of(episode, (getattr(clusters, "features", ()) or episode.features) if has_columns else ()))

@@ -11,9 +11,9 @@ from jaxtyping import Array, Float
 from align.events import EventDefinition
 from align.io import stored_plan
 from align.io.stored_events import definition_from_json, definition_to_json
-from align.plans.plan import Plan
 from align.io.values import event_from_json, event_to_json, finite, require
 from align.limits import check_memory
+from align.plans.plan import Plan
 from align.plumbing.documents import Format, reading
 from align.profile import Strategy
 

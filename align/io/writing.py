@@ -1,4 +1,4 @@
-"""Results as text: rewards as CSV or JSON lines, and alignments as FASTA, Clustal or JSON lines."""
+"""Results as text: rewards and checks as CSV or JSON lines, and alignments as FASTA, Clustal or JSON lines."""
 
 import csv
 import json
@@ -8,10 +8,13 @@ from typing import NamedTuple, TextIO
 
 from align.errors import InputError, warn
 from align.events.plain import in_order, text_of
+from align.plans.plan import Plan
+from align.plans.route import Check
 from align.plumbing.cells import guard_cell
 
 CODES = string.ascii_uppercase + string.digits
 LINE_WIDTH = 60
+MISREAD = set("\r\t;")  # The csv module leaves these bare, though some readers start a new row or cell at them.
 
 Rows = Sequence[Sequence[Hashable | None]]
 
@@ -34,9 +37,26 @@ def write_rewards(payments: Iterable[Payment], layout: str, out: TextIO) -> None
     plain.writerow(Payment._fields)
     for episode, step, event, reward in payments:
         name, text = guard_cell(str(episode)), "" if event is None else guard_cell(text_of(event))
-        # The csv module leaves these bare, though some readers start a new row or cell at them.
-        writer = quoted if set("\r\t;") & set(name + text) else plain
+        writer = quoted if MISREAD & set(name + text) else plain
         writer.writerow([name, step, text, reward])
+
+
+def write_checks(plan: Plan, checks: Iterable[tuple[str | int, Check]], layout: str, out: TextIO) -> None:
+    """A row for each episode. In CSV the steps of a cell have " | " between them."""
+    writer = csv.writer(out, lineterminator="\n")
+    quoted = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    columns = ["episode", "score", "missing", "out_of_order"]
+    if layout == "csv":
+        writer.writerow(columns)
+    for name, check in checks:
+        steps = plan.strategies[check.strategy].steps
+        faults = [[steps[place] for place in places] for places in (check.missing, check.out_of_order)]
+        if layout == "jsonl":
+            row = dict(zip(columns, [name, check.score, *faults], strict=True))
+            out.write(json.dumps(row, ensure_ascii=False) + "\n")
+            continue
+        cells = [guard_cell(text) for text in (str(name), *(" | ".join(map(text_of, events)) for events in faults))]
+        (quoted if MISREAD & set("".join(cells)) else writer).writerow([cells[0], round(check.score, 4), *cells[1:]])
 
 
 def write_alignment(names: Sequence[str | int], rows: Rows, layout: str, out: TextIO) -> None:

@@ -1,6 +1,6 @@
 """Which steps come before which."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -12,6 +12,7 @@ MAY_REVERSE = 0.05  # The share of demonstrations that may reverse an ordered pa
 ODD = 0.2  # A demonstration that reverses more than this share of the usual pairs is set aside,
 MAX_ODD = 0.2  # unless more than this share of them do.
 
+Edges = tuple[tuple[int, int], ...]
 Times = Float[np.ndarray, "variants steps"]
 
 
@@ -31,7 +32,24 @@ def route_of(demos: Variants, needed: Mapping[Hashable, int]) -> Route:
     ordered &= (reversals < reversals.T) | ((reversals == reversals.T) & (at_first < at_first.T))
     places = _sorted(ordered, (at_first > at_first.T).sum(axis=1))
     edges = direct_edges(closure(np.triu(ordered[np.ix_(places, places)], 1)))
-    return Route(tuple(steps[place][0] for place in places), edges, demos.episodes)
+    events = tuple(steps[place][0] for place in places)
+    return Route(events, _without_chance_edges(edges, first[:, places], events), demos.episodes)
+
+
+def _without_chance_edges(edges: Edges, first: Times, events: Sequence[Hashable]) -> Edges:
+    """Of two steps in parallel branches, one may always come first merely because its branch is shorter.
+
+    They then never come one straight after the other. Such an edge goes, if both steps keep a place without it.
+    """
+    ranks = np.where(np.isnan(first), np.nan, first.argsort(axis=1).argsort(axis=1))
+    gaps = {(i, j): np.abs(ranks[:, j] - ranks[:, i]) for i, j in edges if events[i] != events[j]}
+    gaps = {edge: own[~np.isnan(own)] for edge, own in gaps.items()}
+    distant = [edge for edge, own in gaps.items() if len(own) and own.min() > 1]
+    kept = list(edges)
+    for i, j in sorted(distant, key=lambda edge: (-gaps[edge].min(), -gaps[edge].mean())):
+        if sum(start == i for start, _ in kept) > 1 and sum(end == j for _, end in kept) > 1:
+            kept.remove((i, j))
+    return tuple(kept)
 
 
 def _reversals(first: Times, last: Times, weights: Int[np.ndarray, " variants"]) -> Int[np.ndarray, "steps steps"]:

@@ -11,12 +11,15 @@ from align.plans.steps import MAY_LACK
 from align.plans.variants import Variants
 
 EXPLAINED = 0.9
+FEW_STRAYS = 3  # Among more kinds of stray event, one of them precedes a redone step by chance,
+CONVINCING = 3  # so this many repairs are needed.
 
 
 def from_recurrence(demos: Variants) -> dict[Hashable, Hashable]:
     """An event undoes a step if the step is done once more for each time that the event interrupts it."""
     total = demos.episodes
     usual = in_order(event for event, count in demos.support.items() if total - count <= MAY_LACK * total)
+    least = 1 if len(demos.support) - len(usual) <= FEW_STRAYS else CONVINCING
     found: dict[Hashable, Hashable] = {}
     for step, counts in zip(usual, demos.counts(usual).T, strict=True):
         if counts.max() < 2:
@@ -27,7 +30,8 @@ def from_recurrence(demos: Variants) -> dict[Hashable, Hashable]:
             for event in demos.sequences[row][times[0] : times[-1]]:
                 if event != step:
                     between[event][row] += 1
-        fitting = [event for event in between if _explains(demos, event, step, between[event], counts)]
+        frequent = (event for event in between if demos.weights @ between[event] >= least)
+        fitting = [event for event in frequent if _explains(demos, event, step, between[event], counts)]
         if len(fitting) == 1 and step not in found and fitting[0] not in found.values():
             found.setdefault(fitting[0], step)
     return found

@@ -17,7 +17,7 @@ _TASKS = flags.DEFINE_multi_enum("task", list(tasks.NAMES), tasks.NAMES, "What t
 _DEMOS = flags.DEFINE_integer("demos", 5, "Scripted demonstrations, new for each seed.", lower_bound=1)
 _SEEDS = flags.DEFINE_integer("seeds", 5, "Trials of each reward.", lower_bound=1)
 _FIRST_SEED = flags.DEFINE_integer("first_seed", 0, "That of the first trial.", lower_bound=0)
-_MAX_EPISODES = flags.DEFINE_integer("max_episodes", 2000, "Where a trial is given up.", lower_bound=1)
+_MAX_EPISODES = flags.DEFINE_integer("max_episodes", 3000, "Where a trial is given up.", lower_bound=1)
 _CSV = flags.DEFINE_string("csv", None, "A file for every trial.")
 
 
@@ -35,9 +35,10 @@ def main(_: list[str]) -> None:
             }
             needed = {arm: episodes_to_learn(env, seed, _MAX_EPISODES.value) for arm, env in arms.items()}
             print(f"{name}, seed {seed}: {needed}; steps {plan.steps}, undoes {plan.undoes}", flush=True)
-            for arm, episodes in needed.items():
+            for arm, (episodes, wins) in needed.items():
                 solved = int(episodes < _MAX_EPISODES.value)
-                rows.append({"task": name, "reward": arm, "seed": seed, "episodes": episodes, "solved": solved})
+                case = {"task": name, "reward": arm, "seed": seed}
+                rows.append(case | {"episodes": episodes, "solved": solved, "wins": wins})
             write_rows(_CSV.value, rows)
 
 

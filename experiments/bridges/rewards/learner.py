@@ -13,11 +13,11 @@ def key_of(observation: Any) -> Hashable:
     return (observation["image"].tobytes(), observation["direction"]) if type(observation) is dict else observation
 
 
-def episodes_to_learn(env: Any, seed: int, max_episodes: int) -> int:
-    """Episodes until `TARGET` of the last `WINDOW` were won, or else `max_episodes`. Values start at 0."""
+def episodes_to_learn(env: Any, seed: int, max_episodes: int) -> tuple[int, int]:
+    """Episodes until `TARGET` of the last `WINDOW` were won, or else `max_episodes`; and the wins among them."""
     rng, actions = random.Random(seed), range(env.action_space.n)
     table: dict[Hashable, list[float]] = collections.defaultdict(lambda: [0.0] * len(actions))
-    wins: collections.deque[bool] = collections.deque(maxlen=WINDOW)
+    wins: list[bool] = []
     for episode in range(max_episodes):
         q_tm1 = table[key_of(env.reset(seed=None if episode else seed)[0])]
         terminated = truncated = False
@@ -29,6 +29,6 @@ def episodes_to_learn(env: Any, seed: int, max_episodes: int) -> int:
             q_tm1[a_tm1] += RATE * (r_t + (0 if terminated else DISCOUNT * max(q_t)) - q_tm1[a_tm1])
             q_tm1 = q_t
         wins.append(info.get("original_reward", r_t) > 0)
-        if sum(wins) >= TARGET * WINDOW:
-            return episode + 1
-    return max_episodes
+        if sum(wins[-WINDOW:]) >= TARGET * WINDOW:
+            break
+    return len(wins), sum(wins)
