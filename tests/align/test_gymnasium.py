@@ -1,4 +1,6 @@
 import dataclasses
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -63,12 +65,16 @@ def play(env, actions):
 )
 @pytest.mark.parametrize("correction", [True, False])
 def test_events_pay_once_and_the_correction_restores_the_return(model, actions, limit, paid, corrected, correction):
-    env = RedistributeReward(lake(max_episode_steps=limit), model, entered, correction=correction)
+    env = RedistributeReward(
+        lake(max_episode_steps=limit), model, entered, correction=correction, profile=True, keep_reward=False
+    )
     plain = play(lake(max_episode_steps=limit), actions)
     for _ in range(2):  # A reset forgets the episode before.
         observations, rewards, terminated, truncated, infos = play(env, actions)
         np.testing.assert_allclose(rewards, [*paid[:-1], corrected if correction else paid[-1]], atol=1e-5)
-        assert [observations, tuple(info["original_reward"] for info in infos), terminated, truncated] == plain[:4]
+        assert [observations, tuple(info["original_reward"] for info in infos)] == plain[:2]
+        ended = (*plain[2][:-1], True), (False,) * len(actions)
+        assert (terminated, truncated) == (ended if correction else tuple(plain[2:4]))
 
 
 @pytest.mark.parametrize("kind", ["deltas", "features", "states", "given"])
@@ -83,14 +89,14 @@ def test_a_models_own_events_pay_live_what_they_pay_offline(inventories, kind, c
     np.add.at(expected, [step if kind == "deltas" else max(step - 1, 0) for step in events], paid)
     expected[-1] += correction
     assert expected[:-1].sum() > 0.3
-    rewards = play(RedistributeReward(Replay(demos[0]), model), [0] * len(expected))[1]
+    rewards = play(RedistributeReward(Replay(demos[0]), model, correction=True), [0] * len(expected))[1]
     np.testing.assert_allclose(rewards, expected, atol=1e-5)
 
 
 def test_progress_can_be_observed(model):
     observations = play(RedistributeReward(lake(), model, entered, observe_progress=True), [DOWN, UP, DOWN, DOWN])[0]
     assert [one["observation"] for one in observations] == [4, 0, 4, 8]
-    np.testing.assert_allclose([one["progress"][0] for one in observations], [1, 1, 1, 2], atol=1e-5)
+    np.testing.assert_allclose([one["progress"][0] for one in observations], [1, 0, 1, 2], atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
@@ -101,11 +107,66 @@ def test_check_env_passes_and_the_spec_rebuilds_it(model, observe_progress):
     assert play(gymnasium.make(env.spec), WAY)[1] == play(env, WAY)[1]
 
 
-def test_each_of_several_keeps_its_own_episode(model):
-    wrappers = [lambda env: RedistributeReward(env, model, entered)]
-    env = gymnasium.make_vec("FrozenLake-v1", 2, "sync", wrappers=wrappers, is_slippery=False)
-    rewards = play(env, [[DOWN, UP], [RIGHT, DOWN], [UP, DOWN], [DOWN, UP]])[1]
-    np.testing.assert_allclose(np.transpose(rewards), [[1, -1, 0, 1], [0, 1, 1, 0]], atol=1e-5)
+@pytest.mark.parametrize("mode", gymnasium.vector.AutoresetMode)
+def test_each_of_several_keeps_its_own_episode(model, mode):
+    wrappers, options = [lambda env: RedistributeReward(env, model, entered)], {"autoreset_mode": mode}
+    env = gymnasium.make_vec("FrozenLake-v1", 2, "sync", options, wrappers, is_slippery=False)
+    rewards = play(env, [[DOWN, UP], [RIGHT, DOWN]])[1]  # The first falls into a hole.
+    if mode.name == "DISABLED":
+        env.reset(options={"reset_mask": np.array([True, False])})
+    if mode.name == "NEXT_STEP":
+        env.step([UP, LEFT])
+    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[1, 0], [0, 1], [1, 1]], atol=1e-5)
+
+
+FORKED = """
+import gymnasium, align
+from align.gymnasium import RedistributeReward
+model = align.fit([[4, 8]] * 2, [2, 2])
+for mode in gymnasium.vector.AutoresetMode:
+    for correction in False, True:
+        wrappers = [lambda env: RedistributeReward(env, model, correction=correction)]
+        options = {"autoreset_mode": mode, "context": "fork"}
+        env = gymnasium.make_vec("FrozenLake-v1", 2, "async", options, wrappers, is_slippery=False)
+        env.reset(seed=0)
+        assert env.step([1, 3])[1].round(3).tolist() == [1, 0]
+        assert env.step([2, 1])[1].round(3).tolist() == [-correction, 1]
+        env.close()
+"""
+
+
+@pytest.mark.slow
+def test_forked_workers_do_not_hang():
+    subprocess.run([sys.executable, "-c", FORKED], check=True, timeout=120)
+
+
+def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(model):
+    rewards = play(RedistributeReward(lake(), model, entered), [DOWN, UP, *WAY])[1]
+    np.testing.assert_allclose(rewards, [1, -1, 1, 1, 1, 1, 1, 2], atol=1e-5)
+    detour = play(RedistributeReward(lake(), align.Plan.line([4, 9]), entered), [DOWN, DOWN, RIGHT])[1]
+    assert detour == (0.5, 0, 0.5)  # Walking on from a cell does not undo the arrival.
+
+
+@pytest.mark.parametrize(("reversals", "expected"), [(True, (0.5, 0, -0.5, 0.5)), (False, (0.5, 0, 0, 0))])
+def test_a_step_is_taken_back_though_no_event_says_so(reversals, expected):
+    def taken(before, after):
+        return "take" if after[0] > before[0] else None
+
+    held_and_place = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [1, 1], [1, 2]])
+    env = RedistributeReward(Replay(held_and_place), align.Plan.line(["take", "leave"]), taken, reversals=reversals)
+    assert play(env, [0] * 4)[1] == expected
+
+
+def test_learned_values_are_right_at_a_time_limit():
+    """The walk earns nothing, so its start is worth 0, and the cell that was paid 1 is worth -1."""
+    env = RedistributeReward(lake(max_episode_steps=2), align.Plan.line([4]), entered, correction=True)
+    values = {0: 0.0, 4: 0.0}
+    for _ in range(50):
+        cell = env.reset(seed=0)[0]
+        for action in DOWN, LEFT:
+            after, reward, terminated, _, _ = env.step(action)
+            values[cell], cell = reward + (0 if terminated else values[after]), after
+    assert values == {0: 0, 4: -1}
 
 
 def test_rudders_lstm_serves_too():

@@ -23,6 +23,10 @@ def test_mean_quality(data, name, cases, floor):
     assert np.mean(values) >= floor
 
 
+def test_a_plan_tells_faulty_recordings(data):
+    assert np.mean([auc for _, auc in align_quality.cooking(data, fit=align.fit_plan)]) >= 0.94
+
+
 def test_a_missing_or_misplaced_step_lowers_the_score(noisy):
     rng = np.random.default_rng(0)
     model = align.fit([noisy(rng, "abcdefgh", rate=0.3) for _ in range(3)])

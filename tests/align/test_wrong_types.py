@@ -31,9 +31,12 @@ CLUSTERS = {"demos": NESTED, "max_events": COUNT, "method": TEXT}
 LEARNING = {"discount": NUMBER, "rate": NUMBER, "passes": COUNT}
 PICTURE = {"analysis": OBJECT, "names": OBJECT, "threshold": NUMBER}
 RUDDER = dict.fromkeys(["cells", "updates", "batch_size", "seed"], COUNT) | {"learning_rate": NUMBER}
-WRAPPER = dict.fromkeys(["env", "model", "events", "correction", "observe_progress"], OBJECT)
+SWITCHES = ["correction", "observe_progress", "keep_reward", "profile", "reversals"]
+WRAPPER = dict.fromkeys(["env", "model", "events", *SWITCHES], OBJECT)
 WRONG = {
     align.fit: FIT | OPTIONS | {"misspelt": [1]},
+    align.fit_plan: {"demos": NESTED, "failures": NESTED, "undoes": OBJECT},
+    align.reward_model: dict.fromkeys(["model", "correction", "profile"], OBJECT),
     align.analyze: FIT | OPTIONS,
     align.align_sequences: SCORING | {"sequences": NESTED},
     align.load: {"path": PATH},
@@ -51,6 +54,7 @@ WRONG = {
     events.cluster_deltas: CLUSTERS | {"names": OBJECT, "max_share": NUMBER, "min_count": NUMBER},
     plots.alignment: PICTURE,
     plots.guide_tree: {"analysis": OBJECT, "names": OBJECT},
+    plots.plan: {"plan": OBJECT},
     plots.profile: {"analysis": OBJECT},
     plots.scoring_matrix: {"analysis": OBJECT},
     plots.rewards: {"events": LIST, "paid": NESTED},

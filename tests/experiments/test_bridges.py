@@ -83,3 +83,9 @@ def test_the_cached_world_is_minigrids_and_the_events_are_what_happened():
 
 def same(one, other):
     return one.keys() == other.keys() and all(np.array_equal(one[key], other[key]) for key in one)
+
+
+def test_the_default_reward_halves_the_episodes_where_things_can_be_put_back(tmp_path):
+    needs("minigrid", "minari")
+    rows = launch("rewards", tmp_path, "--task=Fetch", "--task=Taxi", "--seeds=1", "--max_episodes=500")
+    assert [int(row["episodes"]) <= 250 for row in rows] == [False, True, True] * 2

@@ -42,6 +42,16 @@ def test_a_subgoal_that_comes_early_is_paid_and_passed_in_its_turn(plan):
     np.testing.assert_allclose(earned, [0.2, 0.2, 0.2, 0.4, 0.4, 0.8, 1], rtol=1e-6)
 
 
+def test_the_pay_is_that_of_the_published_runs(plan):
+    """They paid the steps of the line up to the first whose event had not happened often enough."""
+    counts = np.random.default_rng(0).integers(4, size=(200, len(plan.model.alphabet)))
+    happened = counts[:, plan.model.encode(plan.subgoals)] >= np.array([[1, 2, 1, 1, 1]])
+    reached = np.logical_and.accumulate(happened, axis=1)
+    earned = jax.vmap(lambda own: jax.numpy.where(own, plan.pay, 0).sum())(reached)
+    for method, expected in (plan.happened, happened), (plan.reached, reached), (plan.earned, earned):
+        np.testing.assert_array_equal(jax.vmap(method)(counts), expected)
+
+
 @pytest.fixture(scope="module")
 def demos(scene):
     held = np.vstack([inventories(WOOD, WOOD, AXE), inventories(WOOD)])

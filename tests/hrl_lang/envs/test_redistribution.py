@@ -55,14 +55,26 @@ def play(env, cells):
 )
 def test_events_pay_once_and_the_correction_restores_the_return(model, cells, correction, expected):
     plain = TimeLimit(Jumps(), 5)
-    steps = play(RedistributeReward(plain, model, entered, correction), cells)
+    steps = play(RedistributeReward(plain, model, entered, correction, keep_reward=False, profile=True), cells)
     np.testing.assert_allclose(steps.reward, expected, atol=1e-5)
-    chex.assert_trees_all_equal(steps.replace(reward=0), play(plain, cells).replace(reward=0), strict=False)
+    inner = play(plain, cells)
+    if correction:  # A learner must not bootstrap from the step that pays it.
+        inner = inner.replace(terminated=inner.terminated | inner.truncated, truncated=jnp.zeros(len(cells), bool))
+    chex.assert_trees_all_equal(steps.replace(reward=0), inner.replace(reward=0), strict=False)
+
+
+@pytest.mark.parametrize("kind", ["plan", "model"])
+def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(kind):
+    demos = [[1, 2, 4], [0, 1, 2, 4]]
+    paying = align.fit_plan(demos) if kind == "plan" else align.fit(demos)
+    steps = play(RedistributeReward(AutoReset(Jumps()), paying, entered), [1, 0, 1, 3, 2, 4, 3, 1])
+    own = np.array([-0.25] * 5 + [2, 0, -0.25])  # The step after the end only resets.
+    np.testing.assert_allclose(3 * (steps.reward - own), [1, -1, 1, 0, 1, 1, 0, 1], atol=1e-5)
 
 
 @pytest.mark.parametrize("inside", [True, False])
 def test_nothing_crosses_from_one_episode_into_the_next(model, inside):
-    env = RedistributeReward(AutoReset(Jumps()) if inside else Jumps(), model, entered)
+    env = RedistributeReward(AutoReset(Jumps()) if inside else Jumps(), model, entered, True)
     steps = play(env if inside else AutoReset(env), [1, 2, 4, 3, 1, 4])
     np.testing.assert_allclose(steps.reward, [1, 1, -0.5, 0, 1, 0.75], atol=1e-5)
 
@@ -77,7 +89,7 @@ def test_delay_pays_each_return_at_its_end(inside):
 
 
 def test_it_nests_and_vmaps_with_one_trace(model):
-    env = RedistributeReward(DelayReward(RedistributeReward(Jumps(), model, entered)), model, entered)
+    env = RedistributeReward(DelayReward(RedistributeReward(Jumps(), model, entered, True)), model, entered, True)
     step = jax.jit(jax.vmap(chex.assert_max_traces(lambda env, *inputs: env.step(*inputs), n=1), (None, 0, 0)))
     states, rewards = jax.vmap(env.start)(jax.random.split(jax.random.key(0), 2)), []
     for cells in [[1, 3], [2, 2], [4, 4]]:
