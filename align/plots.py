@@ -179,14 +179,16 @@ def plan(plan: Plan) -> Figure:
             if undoing := [text_of(event) for event, undone in plan.undoing if undone == step]:
                 lines += textwrap.wrap(f"(undone by {', '.join(undoing)})", 28, max_lines=2, placeholder="...)")
             box = {"boxstyle": "round,pad=0.4", "facecolor": "#e3eefa", "edgecolor": COLOURS[0]}
-            label = axes.text(*places[place], "\n".join(lines), ha="center", va="center", size=8, bbox=box)
+            label = axes.text(*places[place], "\n".join(lines), ha="center", va="center", size=8, bbox=box, zorder=4)
             label.set_parse_math(False)
             boxes.append(label.get_bbox_patch())
         for i, j in route.edges:
             # An arrow that skips a row bends outwards, round the steps in it.
             bend = 0 if places[j, 1] - places[i, 1] < 2 else 0.35 if places[[i, j], 0].sum() <= 0 else -0.35
             arrow = {"arrowstyle": "-|>", "color": "0.35", "connectionstyle": f"arc3,rad={bend}"}
-            axes.annotate("", places[j], places[i], arrowprops=arrow | {"patchA": boxes[i], "patchB": boxes[j]})
+            axes.annotate(
+                "", places[j], places[i], arrowprops=arrow | {"patchA": boxes[i], "patchB": boxes[j]}, zorder=3
+            )
         axes.set(xlim=(-width / 2, width / 2), ylim=(rows - 0.5, -0.5))
         axes.set_title(f"Strategy {number} of {len(plan.strategies)}" if plan.strategies[1:] else "Plan")
         axes.set_axis_off()

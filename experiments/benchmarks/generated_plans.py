@@ -40,7 +40,7 @@ def with_noise(rng: np.random.Generator, steps: Sequence[int]) -> list[str]:
         events += [f"stray {one}" for one in rng.integers(STRAY_EVENTS, size=rng.poisson(STRAY_RATE))]
         events.append(f"step {step}")
         if rng.random() < REDO_RATE:
-            events.append(f"step {steps[rng.integers(place + 1)]}")
+            events.append(f"step {steps[int(rng.integers(place + 1))]}")
     return events
 
 
@@ -62,7 +62,7 @@ def recovery(plans: int = 50, demos: int = 10, seed: int = 0) -> Iterator[tuple[
     """The recall and the precision of the ordered pairs, on plans of 5 to 30 steps."""
     rng = np.random.default_rng(seed)
     for _ in range(plans):
-        order = random_order(rng, rng.integers(5, 31))
+        order = random_order(rng, int(rng.integers(5, 31)))
         plan = align.fit_plan([with_noise(rng, follow(rng, order)) for _ in range(demos)])
         true = {(f"step {i}", f"step {j}") for i, j in np.argwhere(order)}
         found = {(plan.steps[i], plan.steps[j]) for i, j in np.argwhere(plan.strategies[0].before)}
@@ -73,7 +73,7 @@ def like_people(plans: int = 60, seed: int = 0) -> Iterator[tuple[float, float]]
     """The AUC from 3 episodes and the F1 of the direct edges from 6 to 20, with habits, and a slip in 1 of 10."""
     rng = np.random.default_rng(seed)
     for _ in range(plans):
-        order = random_order(rng, rng.integers(7, 25))
+        order = random_order(rng, int(rng.integers(7, 25)))
         walks = [follow(rng, order, habit=0.5) for _ in range(40)]
         good = [with_noise(rng, spoil(rng, order, walk) if rng.random() < 0.1 else walk) for walk in walks[:20]]
         bad = [with_noise(rng, spoil(rng, order, walk)) for walk in walks[20:]]

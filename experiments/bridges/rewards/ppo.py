@@ -36,7 +36,7 @@ class Flat(gymnasium.Wrapper):
         self.observation_space = gymnasium.spaces.Box(0, 255, (7 * 7 * 3,), np.float32)
         self.wins: list[bool] = []
 
-    def reset(self, **options: Any) -> tuple[np.ndarray, dict[str, Any]]:  # type: ignore[override]
+    def reset(self, **options: Any) -> tuple[np.ndarray, dict[str, Any]]:
         observation, info = self.env.reset(**options)
         return observation["image"].ravel().astype(np.float32), info
 

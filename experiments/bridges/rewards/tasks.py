@@ -35,7 +35,7 @@ def make(name: str) -> Task:
         real = gymnasium.make(f"MiniGrid-DoorKey-{size}x{size}-v0")
         return Task(doorkey.CachedDoorKey(size), doorkey.event, real, lambda env, _: doorkey_demos.scripted_action(env))
     env: Any = {"Taxi": worlds.taxi, "FourRooms": worlds.FourRooms, "Fetch": worlds.Fetch}[name]()
-    event = {"Taxi": worlds.taxi_event, "Fetch": worlds.fetch_event}.get(name) or env.event
+    event: Any = {"Taxi": worlds.taxi_event, "Fetch": worlds.fetch_event}.get(name) or env.event
     return Task(env, event, env, functools.partial(_shortest_way, {}))
 
 

@@ -67,7 +67,7 @@ class FourRooms(gymnasium.Env):
         self._moves, self._ways_back = world.moves.tolist(), world.ways_back.tolist()
         self._goal, self._slip = int(world.goal), float(world.slip)
         self._starts = [int(layout.cell_at(*np.array([*layout.START, room]))) for room in range(layout.FIRST_ROOMS)]
-        self._layers = np.asarray(layout.position_of(np.arange(len(self._moves)))[2]).tolist()  # type: ignore[arg-type]
+        self._layers = np.asarray(layout.position_of(np.arange(len(self._moves)))[2]).tolist()
         self.observation_space = gymnasium.spaces.Discrete(len(self._moves))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
