@@ -150,6 +150,14 @@ def test_the_commands_learn_from_successes_and_check_every_case(command, write, 
     assert "not a model" in command("fit", log, "--out=p.json", status=1).err
 
 
+def test_xes_and_csv_give_one_plan(command, write):
+    event = '<event><string key="concept:name" value="{}"/></event>'.format
+    traces = ("<trace>" + "".join(map(event, own)) + "</trace>" for own in CHECKS)
+    xes = write("log.xes", "<log>" + "".join(traces) + "</log>")
+    log = write("log.csv", "case,event\n" + "".join(f"{n},{one}\n" for n, own in enumerate(CHECKS) for one in own))
+    assert command("plan", xes, "--json").out == command("plan", log, "--json").out
+
+
 def test_fit_mentions_the_steps_that_its_line_leaves_out(command, write):
     log = write("log.csv", "case,event\n" + "".join(f"{n},{one}\n" for n, own in enumerate(CHECKS) for one in own))
     printed = command("fit", log).out
