@@ -12,10 +12,11 @@ import align
 from align.cli.inputs import define_events, events_of, read_all, spelled_as
 from align.cli.outputs import check_outputs, counted, output, printable
 from align.errors import InputError, shown, warn
-from align.io import stored_plan
+from align.io import stored, stored_plan
 from align.io.episode import Episode
 from align.io.writing import write_checks
 from align.plans.plan import Plan
+from align.plumbing.checks import check_path
 from align.returns import successes
 
 
@@ -39,6 +40,7 @@ def plan(paths: Sequence[str], options: SimpleNamespace) -> None:
 
 def check(paths: Sequence[str], options: SimpleNamespace) -> None:
     check_outputs(paths, options)
+    stored_plan.FORMAT.read(check_path("--plan", options.plan), stored.FORMAT)  # `load` would advise fitting a model.
     loaded, episodes = align.load(options.plan), read_all(paths, options)
     found = loaded if isinstance(loaded, Plan) else loaded.paid_plan
     sequences = [tuple(events_of(episode, found.definition).values()) for episode in episodes]

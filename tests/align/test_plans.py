@@ -147,6 +147,7 @@ def test_the_commands_learn_from_successes_and_check_every_case(command, write, 
     assert rows[-1] == "60,0.4,credit | fraud | close,"
     assert "never happens" in command("plan", log, "--success=closed", status=1).err
     assert "also an input" in command("check", log, "--plan=p.json", "--out=p.json", status=1).err
+    assert "is not a plan" in command("check", log, f"--plan={log}", status=1).err
     assert "not a model" in command("fit", log, "--out=p.json", status=1).err
 
 
