@@ -3,12 +3,23 @@
 import dataclasses
 import functools
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
 from hrl_lang.envs.protocol import Environment
+
+# Our own classes that have gained fields since format 1, as its checksum saw them.
+_FORMER_FIELDS: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    "align.model.Model": lambda fields: {name: part for name, part in fields.items() if name != "plan"},
+    "hrl_lang.envs.redistribution.RedistributeReward": lambda fields: {
+        name: bool(part) if name == "keep_reward" else part
+        for name, part in fields.items()
+        if name not in ("profile", "reversals")
+    },
+}
 
 
 def name_of(env: Environment) -> str:
@@ -29,7 +40,10 @@ def _summary(value: Any, thorough: bool) -> Any:
     summary = functools.partial(_summary, thorough=thorough)
     if dataclasses.is_dataclass(value):
         fields = {field.name: summary(getattr(value, field.name)) for field in dataclasses.fields(value)}
-        return [type(value).__name__, fields] if thorough else fields
+        if thorough:
+            return [type(value).__name__, fields]
+        former = _FORMER_FIELDS.get(f"{type(value).__module__}.{type(value).__name__}", lambda fields: fields)
+        return former(fields)
     if isinstance(value, dict):
         return {str(key): summary(part) for key, part in value.items()}
     if isinstance(value, tuple | list):

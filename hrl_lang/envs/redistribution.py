@@ -20,6 +20,7 @@ __all__ = ["DelayReward", "RedistributeReward"]
 class DelayState(struct.PyTreeNode):
     inner: State
     earned: Float[Array, ""]
+    rounding: Float[Array, ""]  # What `earned` has lost to rounding.
 
 
 class DelayReward(Wrapper):
@@ -30,13 +31,15 @@ class DelayReward(Wrapper):
     """
 
     def start(self, key: PRNGKeyArray) -> DelayState:
-        return DelayState(self.env.start(key), jnp.float32(0))
+        return DelayState(self.env.start(key), jnp.float32(0), jnp.float32(0))
 
     def advance(self, state: DelayState, action: Num[Array, " action"]) -> tuple[DelayState, Outcome]:
         inner, outcome = self.env.advance(state.inner, action)
-        earned = state.earned + outcome.reward
+        earned, rounding = _add(state.earned, state.rounding, outcome.reward)
         paid = jnp.where(outcome.last, earned, 0)
-        return DelayState(inner, earned - paid), Outcome(paid, outcome.last, jnp.bool(False))
+        return DelayState(inner, earned - paid, jnp.where(outcome.last, 0, rounding)), Outcome(
+            paid, outcome.last, jnp.bool(False)
+        )
 
 
 class PlanCarry(struct.PyTreeNode):
@@ -51,6 +54,7 @@ class RedistributionState(struct.PyTreeNode):
     carry: Any  # A `PlanCarry`, or the model's: for a profile, one row of the alignment table per strategy.
     unpaid: Float[Array, ""]  # The environment's rewards so far, less the model's.
     ended: Bool[Array, ""]
+    rounding: Float[Array, ""]  # What `unpaid` has lost to rounding.
 
 
 class RedistributeReward(Wrapper):
@@ -79,7 +83,8 @@ class RedistributeReward(Wrapper):
     def start(self, key: PRNGKeyArray) -> RedistributionState:
         inner = self.env.start(key)
         observation = self._sensed(inner)
-        return RedistributionState(inner, observation, self._first_carry(observation), jnp.float32(0), jnp.bool(False))
+        carry, zero = self._first_carry(observation), jnp.float32(0)
+        return RedistributionState(inner, observation, carry, zero, jnp.bool(False), zero)
 
     def advance(self, state: RedistributionState, action: Num[Array, " action"]) -> tuple[RedistributionState, Outcome]:
         inner, outcome = self.env.advance(state.inner, action)
@@ -87,12 +92,14 @@ class RedistributeReward(Wrapper):
         carry, reward = self._pay(state, observation)
         keep_reward = not self.correction if self.keep_reward is None else self.keep_reward
         reward += outcome.reward if keep_reward else 0
-        unpaid = state.unpaid + outcome.reward - reward
+        unpaid, rounding = _add(state.unpaid, state.rounding, outcome.reward - reward)
         if self.correction:
             reward += jnp.where(outcome.last, unpaid, 0)
             outcome = outcome.replace(terminated=outcome.last, truncated=jnp.bool(False))
-        carry, unpaid = trees.select(outcome.last, (self._first_carry(observation), jnp.float32(0)), (carry, unpaid))
-        return RedistributionState(inner, observation, carry, unpaid, outcome.last), outcome.replace(reward=reward)
+        afresh = self._first_carry(observation), jnp.float32(0), jnp.float32(0)
+        carry, unpaid, rounding = trees.select(outcome.last, afresh, (carry, unpaid, rounding))
+        state = RedistributionState(inner, observation, carry, unpaid, outcome.last, rounding)
+        return state, outcome.replace(reward=reward)
 
     def observe(self, state: RedistributionState) -> PyTree:
         return state.observation if self.sense is None else self.env.observe(state.inner)
@@ -127,6 +134,13 @@ class RedistributeReward(Wrapper):
         chex.assert_type(event, int, custom_message="events must give an id, such as model.encode does")
         # The jump from an episode's last observation to the next one's first is no event.
         return jnp.where(ended, -1, event.astype(jnp.int32))
+
+
+def _add(total: Float[Array, ""], rounding: Float[Array, ""], term: Float[Array, ""]) -> tuple[Array, Array]:
+    """One step of Kahan summation. A plain float32 sum of a million rewards is off by a percent."""
+    term = term + rounding
+    after = total + term
+    return after, term - (after - total)
 
 
 def _equal(one: PyTree, other: PyTree) -> Bool[Array, ""]:

@@ -23,6 +23,7 @@ from hrl_lang.training import hosts, sharding
 from hrl_lang.training.learner import LearnerState
 
 _KEPT = 2
+_ADDED = (".rounding",)  # The ends of names that older checkpoints lack. They start at zero.
 _CHECKSUM = "checksum"  # Orbax notices a short file, but not a changed byte.
 
 
@@ -64,6 +65,9 @@ class Checkpoints:
 
     def _read(self, path: Path, like: dict[str, jax.Array]) -> dict[str, jax.Array] | None:
         try:
+            if any(name.endswith(_ADDED) for name in like):
+                stored = self._checkpointer.metadata(path).item_metadata.tree
+                like = {name: leaf for name, leaf in like.items() if name in stored or not name.endswith(_ADDED)}
             arrays = self._checkpointer.restore(path, args=ocp.args.StandardRestore(like | {_CHECKSUM: 0}))
         except Exception as error:  # Orbax and TensorStore raise all sorts.
             if not _is_damage(error):
@@ -136,7 +140,7 @@ def _arrays(state: LearnerState) -> dict[str, jax.Array]:
 
 
 def _leaf(arrays: dict[str, jax.Array], path: jax.tree_util.KeyPath, like: jax.Array) -> jax.Array:
-    if not like.size:
+    if not like.size or _name(path) not in arrays:
         return like
     return jax.random.wrap_key_data(arrays[_name(path)]) if _is_key(like) else arrays[_name(path)]
 

@@ -110,3 +110,25 @@ def test_a_step_draws_one_frame(model):
 def test_events_must_give_one_id(model, events):
     with pytest.raises(AssertionError, match="events must give"):
         play(RedistributeReward(Jumps(), model, events), [1])
+
+
+class Trickle(Environment):
+    action_spec = ActionSpec((1,))
+
+    def start(self, key):
+        return jnp.int32(0)
+
+    def advance(self, state, action):
+        return state + 1, Outcome(jnp.float32(0.1), state + 1 == 10**6, jnp.bool(False))
+
+    def observe(self, state):
+        return state
+
+
+@pytest.mark.optimised
+@pytest.mark.parametrize("delay", [True, False])
+def test_a_million_small_rewards_add_up(delay):
+    model = align.fit([["key"]], progress=False)
+    env = DelayReward(Trickle()) if delay else RedistributeReward(Trickle(), model, lambda *_: -1, correction=True)
+    _, outcomes = jax.lax.scan(env.advance, env.start(jax.random.key(0)), jnp.zeros((10**6, 1), jnp.int32))
+    assert outcomes.reward[-1] == pytest.approx(100_000, abs=0.02)

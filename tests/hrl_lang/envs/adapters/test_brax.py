@@ -167,3 +167,10 @@ def small_networks(*arguments, **options):
     from brax.training.agents.ppo.networks import make_ppo_networks
 
     return make_ppo_networks(*arguments, policy_hidden_layer_sizes=(32,), value_hidden_layer_sizes=(32,), **options)
+
+
+def test_the_count_of_steps_does_not_stall(adapter):
+    env = adapter.wrap_for_training(adapter.to_brax(envs.make("FourRooms")), 2**25)
+    state = jax.jit(env.reset)(jax.random.split(jax.random.PRNGKey(0), 1))
+    state = state.replace(info=state.info | {"steps": state.info["steps"] + 2**24})
+    assert int(jax.jit(env.step)(state, jnp.zeros((1, 1))).info["steps"][0]) == 2**24 + 1
