@@ -27,7 +27,7 @@ def fetched(agent: Agent, env: kitchen.Kitchen, order: str, episodes: int) -> di
         for _ in range(_STEPS):
             state, timestep = step(state, policy(timestep.observation))
             held[seed] |= np.any(np.asarray(timestep.observation["holding"]), axis=0)
-    return {"plate": held[:, kitchen.PLATE].mean(), "onion": held[:, kitchen.ONION].mean()}
+    return {"plate": float(held[:, kitchen.PLATE].mean()), "onion": float(held[:, kitchen.ONION].mean())}
 
 
 def main(_: list[str]) -> None:
