@@ -25,7 +25,7 @@ def test_the_examples_run(page, code_blocks, tmp_path, monkeypatch):
             Path(name).write_text(body)
         elif language == "sh":
             assert all(main(shlex.split(line)[1:]) == 0 for line in body.splitlines())
-        else:
+        elif language == "python":  # A console session needs a person; the browser tests play that one.
             exec(body, namespace)
 
 

@@ -49,16 +49,20 @@ class SentenceEncoder(nn.Module):
         context = [jnp.einsum("ts,...sw->...tw", side, half) for side, half in halves]
         words = nn.relu(nn.Dense(self.width, dtype=self.dtype)(jnp.concatenate([words, *context], axis=-1)))
         words *= mask[..., None]
-        pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(_max_pool(words)))
+        pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(max_pool(words)))
         embedding = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(pooled))
         return EncodedSentence(nn.relu(embedding), words, mask)
 
 
-def _max_pool(words: Float[Array, "*batch tokens width"]) -> Float[Array, "*batch width"]:
-    """`words.max(-2)` by halving, since XLA's CPU back end is slow to reduce over an inner axis."""
-    while (length := words.shape[-2]) > 1:
-        words = jnp.maximum(words[..., : (length + 1) // 2, :], words[..., length // 2 :, :])
-    return words[..., 0, :]
+def max_pool(x: Float[Array, "*batch places channels"]) -> Float[Array, "*batch channels"]:
+    """`x.max(-2)` by halving. XLA's CPU back end is slow to reduce over an inner axis.
+
+    The gradient of `max` also divides by the number of entries equal to it, which is 0 if XLA computes them twice with
+    different rounding.
+    """
+    while (length := x.shape[-2]) > 1:
+        x = jnp.maximum(x[..., : (length + 1) // 2, :], x[..., length // 2 :, :])
+    return x[..., 0, :]
 
 
 class Modulation(nn.Module):
@@ -123,7 +127,8 @@ class ConvEncoder(nn.Module):
         for channels, size, stride in ((self.channels, 4, 4), (self.channels, 3, 2), (2 * self.channels, 3, 2)):
             x = nn.Conv(channels, (size, size), stride, dtype=self.dtype)(x)
             x = nn.relu(Modulation(self.dtype)(nn.LayerNorm(dtype=self.dtype)(x), sentence))
-        return jnp.concatenate([x.reshape(*frames.shape[:-3], -1), x.max((-3, -2))], axis=-1)
+        places = x.reshape(*frames.shape[:-3], -1, x.shape[-1])
+        return jnp.concatenate([x.reshape(*frames.shape[:-3], -1), max_pool(places)], axis=-1)
 
 
 class TransformerEncoder(nn.Module):

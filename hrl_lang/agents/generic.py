@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import rlax
 from jaxtyping import Array, Float, PyTree, UInt8
 
-from hrl_lang.agents.encoders import ConvEncoder, EncodedSentence, Modulation, SentenceEncoder
+from hrl_lang.agents.encoders import ConvEncoder, EncodedSentence, Modulation, SentenceEncoder, max_pool
 from hrl_lang.envs import observations
 from hrl_lang.envs.mission import MISSION, MISSION_VOCABULARY
 
@@ -83,4 +83,4 @@ class _GridEncoder(nn.Module):
         cells = jnp.concatenate(codes, axis=-1).reshape(*batch, -1, grid.shape[-1] * (_CATEGORIES + 1))
         cells = nn.relu(Modulation(self.dtype)(nn.Dense(self.channels, dtype=self.dtype)(cells), sentence))
         marks = nn.relu(nn.Dense(max(1, self.channels // 4), dtype=self.dtype)(cells))
-        return jnp.concatenate([marks.reshape(*batch, -1), cells.max(-2)], axis=-1)
+        return jnp.concatenate([marks.reshape(*batch, -1), max_pool(cells)], axis=-1)

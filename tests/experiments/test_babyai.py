@@ -16,7 +16,7 @@ def test_the_setter_names_the_bots_sub_goals_and_only_the_hierarchys_solver_wait
         assert all(step % 8 == 0 for step in patient.sentences)
         first, *_, last = patient.sentences.values()
         mission = f"put {first.removeprefix('pick up ')} {last.removeprefix('put it ')}"
-        assert level.spaces.encode_mission(mission).tolist() == patient.observations["mission"][0].tolist()
+        assert mission == patient.observations[0]["mission"]
 
 
 def test_the_launcher_trains_both_agents(tmp_path):

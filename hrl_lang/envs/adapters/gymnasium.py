@@ -12,7 +12,7 @@ from align.plumbing.extras import needs_extra
 from hrl_lang import envs, trees
 from hrl_lang.envs import observations, registry
 from hrl_lang.envs.protocol import BoxSpec, Environment, Spec, State, TimeStep
-from hrl_lang.envs.wrappers import AutoReset
+from hrl_lang.envs.wrappers import AutoReset, Wrapper
 from hrl_lang.errors import InputError, check_choice, check_count
 
 with needs_extra("gymnasium"):
@@ -116,9 +116,15 @@ def _prepare(env: Environment | str, render_mode: str | None, options: dict[str,
         raise InputError(f"This environment is already built, so {', '.join(options)} cannot apply; give its name.")
     if render_mode is not None:
         check_choice("render_mode", render_mode, ["rgb_array"])
-        if env.render(_reset(env, jax.random.key(0))[0]) is None:
+        if not _can_draw(env):
             raise InputError(f"{type(env).__name__} cannot be drawn; give it a `render` method, or drop render_mode.")
-    return env, METADATA | {"render_fps": round(1 / env.briefing.step_seconds)}
+    return env, METADATA | {"render_fps": round(1 / env.briefing.step_seconds)} if _can_draw(env) else {
+        "render_modes": []
+    }
+
+
+def _can_draw(env: Environment) -> bool:
+    return _can_draw(env.env) if isinstance(env, Wrapper) else type(env).render is not Environment.render
 
 
 def _action_space(spec: Spec) -> spaces.Space:
