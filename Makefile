@@ -11,12 +11,16 @@ JAX ?= $(shell if nvidia-smi -L >/dev/null 2>&1; then echo 'jax[cuda12]'; \
 	elif grep -qsx 0x1ae0 /sys/bus/pci/devices/*/vendor && ls /dev/accel* /dev/vfio/[0-9]* 2>/dev/null | grep -q .; \
 	then echo 'jax[tpu]'; else echo jax; fi)
 
-.PHONY: run test test-all lint
+.PHONY: run test test-fast test-all lint
 
 run: .venv/.run
 	$(BIN)/hrl-lang train --preset=quick --out="$(OUT)"
 
-test: lint
+# Side by side, since the type checker keeps only one core busy.
+test: .venv/.test
+	$(MAKE) --jobs=2 --keep-going lint test-fast
+
+test-fast: .venv/.test
 	$(PYTEST) -m "not slow"
 
 test-all: lint .venv/.test-all

@@ -54,6 +54,7 @@ def test_every_launcher_runs_and_they_share_their_runs(tmp_path):
     assert tables.read_rows(results / "key_chain.csv") == [capped]
 
 
+@pytest.mark.slow
 def test_one_command_redraws_every_plot_from_the_committed_tables(tmp_path):
     run("plot", f"--images={tmp_path}")
     assert {path.stem for path in tmp_path.iterdir() if is_drawn(path)} == {*TRAINED, "key_chain"}

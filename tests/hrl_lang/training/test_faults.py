@@ -137,6 +137,7 @@ def test_running_out_of_device_memory_is_not_taken_for_damage(corridor, unfinish
     assert saved(unfinished) == [100, 200]
 
 
+@pytest.mark.slow
 def test_a_run_resumes_after_its_low_levels_source_has_moved_or_gone(corridor, unbroken, tmp_path, capsys):
     def train(source):
         flags = [flag for flag in corridor(tmp_path / "run") if not flag.startswith(("--config.low", "--config.voc"))]
@@ -174,6 +175,7 @@ run()
 """
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_with_one_line_and_keeps_the_checkpoints(corridor, unbroken, tmp_path):
     # A process of its own, since pytest would keep Orbax's logs and stray exceptions from standard error.
     command = [sys.executable, "-c", FILL_THE_DISK, *corridor(tmp_path)]
@@ -202,6 +204,7 @@ def test_a_nan_loss_stops_before_it_is_saved(corridor, tmp_path, capsys, monkeyp
     assert saved(tmp_path, "low") == [100] and not (tmp_path / "low.npz").exists()
 
 
+@pytest.mark.slow
 def test_a_run_of_format_1_still_opens_and_resumes(corridor, tmp_path):
     folder = shutil.copytree(Path(__file__).parents[2] / "released" / "v1" / "corridor_run", tmp_path / "run")
     arguments = [*corridor(folder), "--config.redistribution.demos=2", "--config.redistribution.agreement=0.5"]

@@ -61,6 +61,7 @@ def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, demos, shipped, m
 
 
 @pytest.mark.parametrize("preset", ["gpu", "paper"])
+@pytest.mark.slow
 def test_the_full_size_train_step_lowers_for_cuda_and_tpu_in_bfloat16(preset, demos, shipped, monkeypatch):
     monkeypatch.setattr(agents, "compute_dtype", lambda: jnp.bfloat16)
     for learner, env, corpus, world in learners(preset, {}, demos, shipped.tokenizer):

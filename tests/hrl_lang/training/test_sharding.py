@@ -14,6 +14,7 @@ from hrl_lang.cli.main import main
 from hrl_lang.training import metrics
 
 
+@pytest.mark.slow
 def test_four_devices_give_one_devices_raw_gradients():
     script, variables = Path(__file__).with_name("four_devices.py"), os.environ | {"JAX_NUM_CPU_DEVICES": "4"}
     result = subprocess.run([sys.executable, script], env=variables, capture_output=True, text=True)
