@@ -77,3 +77,7 @@ def test_a_folder_without_a_model_gets_one_line(tmp_path, capsys):
     assert main(["llm", f"--model={tmp_path}"]) == 2
     err = capsys.readouterr().err
     assert "could not be loaded" in err and err.count("\n") == 1
+
+
+def test_a_sentence_that_the_limit_on_tokens_cut_off_is_not_said():
+    assert llm.HuggingFace(download(CHAT_MODEL), max_tokens=2)(llm.History((VIEW,))) == ""
