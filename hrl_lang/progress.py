@@ -15,3 +15,8 @@ def bar(label: str, total: int, unit: str, done: int = 0) -> tqdm.tqdm:
 
 def note(message: str) -> None:
     tqdm.tqdm.write(message, file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """What someone typed, with nothing in it that a terminal would obey."""
+    return text if text.isprintable() else repr(text)

@@ -35,8 +35,3 @@ def gif_path(out: str) -> Path:
     if path.suffix.lower() != ".gif" or path.is_dir():
         raise InputError(f"--out must name a .gif file, not {out!r}.")
     return path
-
-
-def printable(text: str) -> str:
-    """What someone typed, with nothing in it that a terminal would obey."""
-    return text if text.isprintable() else repr(text)

@@ -7,8 +7,9 @@ import sys
 from absl import flags
 
 from hrl_lang import files, progress
-from hrl_lang.cli.command import Command, define_seed, gif_path, path_of, printable
+from hrl_lang.cli.command import Command, define_seed, gif_path, path_of
 from hrl_lang.errors import InputError
+from hrl_lang.progress import printable
 
 _TEST_SHARE = 0.2
 _SIDES = ("train", "test")

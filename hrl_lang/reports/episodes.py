@@ -15,6 +15,7 @@ from hrl_lang.demos.recorder import Recorder
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs.protocol import Environment, State
 from hrl_lang.errors import InputError, check_path
+from hrl_lang.progress import printable
 from hrl_lang.reports import video
 from hrl_lang.subgoals.alignment import Subgoals
 from hrl_lang.training.evaluation import has_success
@@ -55,8 +56,7 @@ class Recording:
         return f"<{self.task}, {self.verdict}>"
 
     def __str__(self) -> str:
-        # A sentence may hold codes that a terminal would obey.
-        lines = [f"{step:4}  {text if text.isprintable() else repr(text)}" for step, text in self.transcript]
+        lines = [f"{step:4}  {printable(text)}" for step, text in self.transcript]
         return "\n".join([*lines, f"{self.task} {self.verdict}"])
 
     def _repr_html_(self) -> str | None:
