@@ -13,7 +13,7 @@ from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.reports import episodes as recordings
 from hrl_lang.reports import page
 from hrl_lang.reports.episodes import Recording
-from hrl_lang.training import evaluation, hosts, presets
+from hrl_lang.training import evaluation, hosts
 from hrl_lang.training import folder as run_folder
 from hrl_lang.training.evaluation import Evaluation
 
@@ -47,7 +47,6 @@ def train(
 
     path, demos_path = check_path("out", out), None if demos is None else check_path("demos", demos)
     source = None if init is None else str(check_path("init", init))
-    preset = presets.default(init, env) if preset is None else preset
     agent = run.train(path, preset, config, demos_path, seed, source, env)
     if hosts.leads() and not (path / run_folder.REPORT).exists():
         progress.note("Writing the report.")

@@ -11,7 +11,7 @@ from hrl_lang.errors import InputError, check_choice
 
 Role = Literal["low", "high", "flat"]
 # The networks of each kind of agent, in the order of their training.
-ROLES: dict[str, tuple[Role, ...]] = {"hierarchical": ("low", "high"), "flat": ("flat",)}
+ROLES: dict[str, tuple[Role, ...]] = {"hierarchical": ("low", "high"), "subgoals": ("low", "high"), "flat": ("flat",)}
 ENCODERS = ("objects", "conv", "transformer", "generic")
 Settings = Mapping[str, Any]  # By dotted name.
 
@@ -27,6 +27,7 @@ class Architecture:
     text_width: int = 64  # Of the sentence encoder and the decoders.
     autoregressive_motor: bool = False
     any_image_layout: bool = True  # Otherwise the generic encoder takes only uint8 [H, W, C] for an image.
+    fitted_inputs: bool = False  # Whether the generic encoder scales numbers, and reads grids, as the demos suggest.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Stage:
     envs: int = 32
     discount: float = 0.95
     trace_decay: float = 0.9
+    spare_levels: bool = False  # Whether levels are made as episodes need them, and not one at every step.
     network: Architecture = dataclasses.field(default_factory=Architecture)
 
     @property
@@ -72,6 +74,10 @@ class LowStage(Stage):
     source: str = ""
     rewordings: int = 500000
     w_wording: float = 1.0
+    # Of an agent with a plan:
+    restart_share: float = 0.0  # Of the episodes in training, those that start from a state already reached.
+    patience: int = 64  # An episode in training is cut off after this many steps on one sub-goal.
+    carry_over: float = 0.0  # How much the return after a sub-goal counts toward it.
 
     @property
     def auxiliary_weights(self) -> dict[str, float]:
@@ -123,6 +129,7 @@ class DemosConfig:
     chains: int = 10
     chain_share: float = 0.0
     rehearsal: float = 0.0
+    hold_out: bool = True
 
 
 @dataclasses.dataclass(frozen=True)
@@ -170,6 +177,10 @@ class Config:
             )
         if self.redistribution.demos and self.redistribution.by_hand:
             raise InputError("redistribution.by_hand takes the place of redistribution.demos; drop one.")
+        if self.agent == "subgoals" and self.low.restart_share and not self.low.spare_levels:
+            raise InputError("low.restart_share needs low.spare_levels; set that, or set the share to 0.")
+        if self.low.restart_share == 1:
+            raise InputError("low.restart_share must be under 1, or the first steps would go unpractised.")
         for role in self.roles:
             _check_stage(role, self.stage(role))
 
@@ -207,7 +218,7 @@ def _filled(like: Any, settings: Settings, key: str) -> Any:
     return type(like)(settings[key])
 
 
-_SHARES = ("_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at")
+_SHARES = ("_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at", "carry_over")
 _LEAST = {
     "vocabulary": 320,  # The bytes, and room for an alphabet.
     "demos.episodes": 2,  # One is held out.

@@ -1,15 +1,21 @@
 """A trained agent: its settings, its weights and its world."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
+import align
 from hrl_lang import seeds, trees
+from hrl_lang.agents.chooser import Chooser
+from hrl_lang.agents.guide import Guide
 from hrl_lang.agents.hierarchy import Hierarchy
+from hrl_lang.agents.inputs import Inputs
 from hrl_lang.agents.interactive import InteractivePolicy
 from hrl_lang.agents.network import Network, Params, compute_dtype
 from hrl_lang.agents.policy import Level, Policy
@@ -18,19 +24,34 @@ from hrl_lang.config import Config, Role
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError, check_count
+from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import Tokenizer
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Agent:
-    """A high level over a low level, or a flat agent, from `hrl_lang.load`. `policy` and `follow` are public."""
+    """A high level over a low level, or a flat agent, from `hrl_lang.load`.
+
+    `policy`, `follow`, `subgoals` and `plan` are public.
+    """
 
     config: Config
     world: World
-    tokenizer: Tokenizer
+    tokenizer: Tokenizer | Menu
     params: dict[Role, Params]
     speech_vocabulary: int  # The decoder stops at the last token that its demonstrations used.
-    sentences: tuple[str, ...] = ()  # The commonest in the demonstrations that the user gave.
+    sentences: tuple[str, ...] = ()  # The commonest in the demonstrations that the user gave, or else the plan's.
+    inputs: Inputs = ()
+    guide: Guide | None = None
+
+    @property
+    def plan(self) -> align.Plan | None:
+        return self.guide and self.guide.plan
+
+    @property
+    def subgoals(self) -> list[str]:
+        """A sentence for each step of the plan, in an order that works. It is empty for an agent without a plan."""
+        return [self.sentences[subgoal] for subgoal in self.guide.step_subgoals] if self.guide else []
 
     def __repr__(self) -> str:
         return f"<Agent: {self.config.agent}, in {', '.join(self.world.tasks)}>"
@@ -57,7 +78,11 @@ class Agent:
         if not trees.is_finite(self.params):
             raise InputError("The agent's weights hold NaN or infinity, so its actions mean nothing; train it again.")
         levels = {role: Level(self.network(role), params) for role, params in self.params.items()}
-        return Policy(levels.get(self.config.roles[-1]), levels.get("low"), self.turn_rule(env), env)
+        if self.guide and "high" not in levels:  # With weights of zero, the high level is the plan.
+            high = self.network("high")
+            shapes = jax.eval_shape(lambda: high.initial_params(jax.random.key(0), env.observation_spec))
+            levels["high"] = Level(high, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes))
+        return Policy(levels.get(self.config.roles[-1]), levels.get("low"), self.turn_rule(env), env, self.guide)
 
     def hierarchy(self, env: Environment) -> Hierarchy:
         """`env` inside the frozen low level."""
@@ -77,7 +102,10 @@ class Agent:
 
     def network(self, role: Role) -> Network:
         stage = self.config.stage(role)
-        return Network(
+        kind: Any = Network
+        if self.guide and role == "high":
+            kind = functools.partial(Chooser, plan_steps=len(self.guide.plan.steps))
+        return kind(
             role,
             stage.network,
             self.tokenizer.size if role == "low" else self.speech_vocabulary,
@@ -85,6 +113,7 @@ class Agent:
             compute_dtype(),
             has_value=role != "low" or stage.w_rl > 0,
             sentence_tokens=self.tokenizer.max_tokens,
+            inputs=self.inputs,
         )
 
     def with_params(self, role: Role, params: Params) -> "Agent":

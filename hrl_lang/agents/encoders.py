@@ -54,6 +54,12 @@ class SentenceEncoder(nn.Module):
         return EncodedSentence(nn.relu(embedding), words, mask)
 
 
+def encode_choice(token: Int[Array, "*batch 1"], vocabulary: int, dtype: Any) -> EncodedSentence:
+    """A sentence that is one token of a menu. Whatever reads it holds a row of weights for each sentence."""
+    words = 2 * nn.one_hot(token, vocabulary, dtype=dtype)
+    return EncodedSentence(words[..., 0, :], words, token != END)
+
+
 def max_pool(x: Float[Array, "*batch places channels"]) -> Float[Array, "*batch channels"]:
     """`x.max(-2)` by halving. XLA's CPU back end is slow to reduce over an inner axis.
 

@@ -9,10 +9,11 @@ import rlax
 from jaxtyping import Array, Float, PyTree, UInt8
 
 from hrl_lang.agents.encoders import ConvEncoder, EncodedSentence, Modulation, SentenceEncoder, max_pool
+from hrl_lang.agents.inputs import Grid, Inputs
 from hrl_lang.envs import observations
 from hrl_lang.envs.mission import MISSION, MISSION_VOCABULARY
 
-_CATEGORIES = 16
+_CATEGORIES, _MARKS = 16, 8
 _SMALLEST_IMAGE, _SMALLEST_FLOAT_IMAGE = 16, 32
 
 
@@ -24,11 +25,14 @@ class GenericEncoder(nn.Module):
     | floats, the same with 32, and square if 2-D        | an image                                  |
     | other uint8 of three axes or more, like MiniGrid's | a grid of categories, or a tiny image     |
     | all else                                           | numbers, squashed by a signed logarithm   |
+
+    Parts that `inputs` were fitted to are read as those say.
     """
 
     channels: int
     dtype: Any
     any_image_layout: bool = True
+    inputs: Inputs = ()
 
     @nn.compact
     def __call__(
@@ -39,7 +43,11 @@ class GenericEncoder(nn.Module):
         if sentence is None and mission is not None:
             sentence = SentenceEncoder(MISSION_VOCABULARY, self.channels, self.dtype)(mission)
             features.append(sentence.embedding)
-        for _, part in sorted(parts.items()):
+        for fitted in self.inputs:
+            read = fitted(parts, batch).astype(self.dtype)
+            features.append(_Marks(self.dtype)(read, sentence) if isinstance(fitted, Grid) else read)
+        for name in sorted(parts.keys() - {fitted.part for fitted in self.inputs}):
+            part = parts[name]
             shape = part.shape[len(batch) :]
             if self.any_image_layout:
                 rows = _row_axis(shape, part.dtype)
@@ -55,6 +63,10 @@ class GenericEncoder(nn.Module):
         return jnp.concatenate(features, axis=-1)
 
 
+def is_picture(shape: tuple[int, ...], dtype: Any) -> bool:
+    return _row_axis(shape, dtype) is not None
+
+
 def _row_axis(shape: tuple[int, ...], dtype: Any) -> int | None:
     """The first of the two adjacent axes that are most like a height and a width. None for what is only numbers."""
     if not (sides := [min(pair) for pair in itertools.pairwise(shape)]):
@@ -65,6 +77,24 @@ def _row_axis(shape: tuple[int, ...], dtype: Any) -> int | None:
         is_large = jnp.issubdtype(dtype, jnp.floating) and max(sides) >= _SMALLEST_FLOAT_IMAGE
         is_picture = is_large and (len(shape) > 2 or shape[0] == shape[1])
     return sides.index(max(sides)) if is_picture else None
+
+
+class _Marks(nn.Module):
+    """Mixes a grid's planes into a few, as the sentence says. What it takes to reach a tree then serves for a stone."""
+
+    dtype: Any
+
+    @nn.compact
+    def __call__(
+        self, regions: Float[Array, "*batch regions planes"], sentence: EncodedSentence | None
+    ) -> Float[Array, "*batch n"]:
+        *batch, _, planes = regions.shape
+        shared = self.param("shared", nn.initializers.normal(0.3), (planes, _MARKS)).astype(self.dtype)
+        if sentence is None:
+            return (regions @ shared).reshape(*batch, -1)
+        own = self.param("own", nn.initializers.zeros, (sentence.embedding.shape[-1], planes * _MARKS))
+        mix = (sentence.embedding @ own.astype(self.dtype)).reshape(*batch, planes, _MARKS)
+        return (regions @ (mix + jnp.broadcast_to(shared, mix.shape))).reshape(*batch, -1)
 
 
 class _GridEncoder(nn.Module):

@@ -11,6 +11,7 @@ from hrl_lang import trees
 from hrl_lang.agents.policy import Order, Policy
 from hrl_lang.envs import observations
 from hrl_lang.errors import InputError
+from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import Tokenizer
 
 _start, _step, _turn_is_over = jax.jit(Policy.start), jax.jit(Policy.step), jax.jit(Policy.turn_is_over)
@@ -20,7 +21,7 @@ _begin_turn, _score = jax.jit(Policy.begin_turn), jax.jit(Policy.score)
 class InteractivePolicy:
     """Plays one episode: call it with each observation in turn. `sentence` and `tell` are public too."""
 
-    def __init__(self, policy: Policy, tokenizer: Tokenizer, key: PRNGKeyArray) -> None:
+    def __init__(self, policy: Policy, tokenizer: Tokenizer | Menu, key: PRNGKeyArray) -> None:
         self._policy, self._tokenizer, self._state = policy, tokenizer, _start(policy, key)
         self._told: str | None = None
         self._order = Order(tokenizer.encode([""])[0], np.False_, np.False_)  # type: ignore[arg-type]

@@ -14,6 +14,7 @@ from hrl_lang.agents import encoders, heads
 from hrl_lang.agents import memory as lstm
 from hrl_lang.agents.encoders import EncodedSentence
 from hrl_lang.agents.generic import GenericEncoder
+from hrl_lang.agents.inputs import Inputs
 from hrl_lang.agents.memory import Memory
 from hrl_lang.config import Architecture, Role
 from hrl_lang.envs.protocol import BoxSpec, Spec
@@ -47,11 +48,12 @@ class Network(nn.Module):
     has_value: bool = True
     sentence_tokens: int = MAX_TOKENS
     usual_lengths: tuple[int, int] = heads.USUAL_LENGTHS  # Of the sentences that it says. Only speed depends on them.
+    inputs: Inputs = ()
 
     def setup(self) -> None:
         shape, dtype = self.architecture, self.dtype
         self.listener = encoders.SentenceEncoder(self.vocabulary, shape.text_width, dtype)
-        self.encoder = _encoder(shape, dtype)
+        self.encoder = _encoder(shape, dtype, self.inputs)
         self.stem = _Block(shape.width, dtype)
         self.lstm = lstm.LSTM(shape.memory, dtype)
         self.trunk = _Block(shape.width, dtype)
@@ -69,8 +71,17 @@ class Network(nn.Module):
     def policy(self) -> _Head:
         return self.speech if self.role == "high" else self.motor
 
+    @property
+    def has_menu(self) -> bool:
+        """Whether each sentence is one token."""
+        return self.sentence_tokens == 1
+
     def encode_sentence(self, sentence: Int[Array, "*batch tokens"]) -> EncodedSentence:
-        return self.listener(sentence)
+        return encoders.encode_choice(sentence, self.vocabulary, self.dtype) if self.has_menu else self.listener(sentence)
+
+    def perceive(self, observation: PyTree, sentence: EncodedSentence | None, batch: tuple[int, ...]) -> Array:
+        generic = isinstance(self.encoder, GenericEncoder)  # It cannot tell the batch axes from an array's own.
+        return self.encoder(observation, sentence, batch) if generic else self.encoder(observation, sentence)
 
     def __call__(
         self,
@@ -83,9 +94,9 @@ class Network(nn.Module):
         chex.assert_tree_shape_prefix(observation, first.shape)
         if isinstance(observation, Instructed):
             observation, sentence = observation.observation, self.encode_sentence(observation.sentence)
-        generic = isinstance(self.encoder, GenericEncoder)  # It cannot tell the batch axes from an array's own.
-        percept = self.encoder(observation, sentence, first.shape) if generic else self.encoder(observation, sentence)
-        percept = self.stem(percept if sentence is None else jnp.concatenate([percept, sentence.embedding], axis=-1))
+        percept = self.perceive(observation, sentence, first.shape)
+        percept = percept if sentence is None else jnp.concatenate([percept, sentence.embedding], axis=-1)
+        percept = self.stem(percept, sentence if self.has_menu else None)
         memory, recalled = self.lstm(memory, percept, first)
         return memory, self.trunk(jnp.concatenate([percept, recalled.astype(self.dtype)], axis=-1))
 
@@ -126,14 +137,17 @@ class Network(nn.Module):
 
 
 class _Block(nn.Module):
-    """A projection and one residual layer."""
+    """A projection, which a sentence may scale, and one residual layer."""
 
     width: int
     dtype: Any
 
     @nn.compact
-    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch width"]:
-        x = nn.relu(nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(x)))
+    def __call__(
+        self, x: Float[Array, "*batch inputs"], sentence: EncodedSentence | None = None
+    ) -> Float[Array, "*batch width"]:
+        x = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(x))
+        x = nn.relu(encoders.Modulation(self.dtype)(x, sentence))
         return x + nn.relu(nn.Dense(self.width, dtype=self.dtype)(x))
 
 
@@ -145,9 +159,9 @@ def _motor_head(actions: Spec, shape: Architecture, dtype: Any) -> _Head:
     return heads.IndependentHead(actions.sizes, dtype)
 
 
-def _encoder(shape: Architecture, dtype: Any) -> nn.Module:
+def _encoder(shape: Architecture, dtype: Any, inputs: Inputs) -> nn.Module:
     if shape.encoder == "generic":
-        return GenericEncoder(shape.channels, dtype, shape.any_image_layout)
+        return GenericEncoder(shape.channels, dtype, shape.any_image_layout, inputs if shape.fitted_inputs else ())
     if shape.encoder == "objects":
         return encoders.ObjectEncoder(shape.channels, shape.heads, dtype)
     if shape.encoder == "conv":

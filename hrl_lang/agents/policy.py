@@ -7,7 +7,9 @@ from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import seeds, trees
 from hrl_lang.agents import memory as lstm
+from hrl_lang.agents.chooser import Planned
 from hrl_lang.agents.encoders import EncodedSentence
+from hrl_lang.agents.guide import Guide, Progress
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Network, Params
 from hrl_lang.agents.turns import TurnRule
@@ -47,6 +49,7 @@ class PolicyState(struct.PyTreeNode):
     top_key: PRNGKeyArray
     low_memory: Memory
     turn: TurnState | None = None
+    progress: Progress | None = None  # Through the plan, if there is one.
 
 
 class Policy(struct.PyTreeNode):
@@ -56,6 +59,7 @@ class Policy(struct.PyTreeNode):
     low: Level | None
     rule: TurnRule
     env: Environment  # It is asked only whether a sub-goal has been reached.
+    guide: Guide | None = None
 
     def start(self, key: PRNGKeyArray) -> PolicyState:
         """For the episode whose level has this key."""
@@ -74,7 +78,7 @@ class Policy(struct.PyTreeNode):
         # A turn that is over, so that the first step begins one.
         keys = jnp.broadcast_to(low_key, (self.rule.steps + 1, *low_key.shape))
         turn = TurnState(silence, encoded, jnp.int32(self.rule.steps), keys, before)
-        return state.replace(turn=turn)
+        return state.replace(turn=turn, progress=self.guide and self.guide.start())
 
     def step(
         self, state: PolicyState, observation: PyTree, order: Order | None = None, batch_axis: str | None = None
@@ -86,6 +90,7 @@ class Policy(struct.PyTreeNode):
         if self.low is None:
             return self._top_acts(state, observation)
         is_due = self.turn_is_over(state, observation) | (order.is_new if order else False)
+        state = self.watch(state, observation)
         state = jax.lax.cond(
             jax.lax.pmax(is_due.astype(jnp.int32), batch_axis) > 0 if batch_axis else is_due,
             lambda: trees.select(is_due, self.begin_turn(state, observation, order), state),
@@ -99,12 +104,22 @@ class Policy(struct.PyTreeNode):
         return state.replace(low_memory=memory, turn=turn), action
 
     def turn_is_over(self, state: PolicyState, observation: PyTree) -> Bool[Array, ""]:
-        assert state.turn
-        return self.rule.is_over(self.env, state.turn.sentence, state.turn.taken, state.turn.before, observation)
+        turn, after = state.turn, self.watch(state, observation).progress
+        assert turn
+        is_over = self.rule.is_over(self.env, turn.sentence, turn.taken, turn.before, observation)
+        if self.guide and state.progress and after:
+            is_over |= self.guide.interrupts(state.progress, after, turn.sentence[0] - 1)
+        return is_over
+
+    def watch(self, state: PolicyState, observation: PyTree) -> PolicyState:
+        """Keeps track of the plan. `step` does so too."""
+        if not (self.guide and state.progress):
+            return state
+        return state.replace(progress=self.guide.advance(state.progress, self.env, observation))
 
     def begin_turn(self, state: PolicyState, observation: PyTree, order: Order | None = None) -> PolicyState:
         """The high level speaks. It does so under an order too, unheard, so that its memory follows the episode."""
-        turn = state.turn
+        turn, state = state.turn, self.watch(state, observation)
         assert turn
         sentence = jnp.full_like(turn.sentence, END)
         if self.top is not None:
@@ -119,16 +134,24 @@ class Policy(struct.PyTreeNode):
     ) -> tuple[PolicyState, Float[Array, " sentences"]]:
         """In place of `begin_turn`: the log-probability of each sentence under the high level's decoder."""
         assert self.top
-        high = self.top.bound
-        memory, features = high(state.top_memory, trees.index(observation, None), jnp.zeros(1, bool))
+        high, state = self.top.bound, self.watch(state, observation)
+        seen = trees.index(self._top_sees(state, observation), None)
+        memory, features = high(state.top_memory, seen, jnp.zeros(1, bool))
         log_probs = high.policy.log_prob(jnp.repeat(features, len(sentences), axis=0), sentences)
         return state.replace(top_memory=memory), log_probs
 
     def _top_acts(self, state: PolicyState, observation: PyTree) -> tuple[PolicyState, Num[Array, " action"]]:
         assert self.top
         key, action_key = jax.random.split(state.top_key)
-        memory, action = self.top.bound.act(state.top_memory, observation, jnp.bool(False), action_key)
+        seen = self._top_sees(state, observation)
+        memory, action = self.top.bound.act(state.top_memory, seen, jnp.bool(False), action_key)
         return state.replace(top_memory=memory, top_key=key), action
+
+    def _top_sees(self, state: PolicyState, observation: PyTree) -> PyTree:
+        if not (self.guide and state.progress and state.turn):
+            return observation
+        ran_out = state.turn.taken >= self.rule.steps
+        return Planned.of(self.guide, observation, state.progress, state.turn.sentence, ran_out)
 
     def _encode(self, sentence: Int[Array, " tokens"]) -> EncodedSentence:
         assert self.low

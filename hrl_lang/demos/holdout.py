@@ -19,6 +19,7 @@ def split(
     rehearsal: float = 0.0,
     scarce_task: str = "",
     scarce_share: float = 0.0,
+    hold_out: bool = True,
 ) -> tuple[Numbers, Numbers]:
     """The numbers of the episodes to train on, and of those to hold out. No episode, or copy of it, is among both.
 
@@ -28,6 +29,7 @@ def split(
         rehearsal: The share of the steps that rehearsal gets, so that a small set does not crowd out what it lacks.
         scarce_task: Its episodes are repeated up to `scarce_share` of the steps, and then none is held out.
         scarce_share: See `scarce_task`.
+        hold_out: If false, all are trained on.
     """
     rng, own = np.random.default_rng(0), len(demos.episodes) if own is None else own
     steps = np.array([episode.steps for episode in demos.episodes])
@@ -41,7 +43,8 @@ def split(
     scarce: Bool[np.ndarray, " episodes"] = np.array([episode.task == scarce_task for episode in demos.episodes])
     scarce &= 0 < steps[scarce].sum() < scarce_share * steps.sum()
     scarce &= np.count_nonzero((steps * ~scarce)[:own]) > 1
-    trained, held_out = _hold_out(demos, rng.permutation(np.flatnonzero((steps * ~scarce)[:own])))
+    shuffled = rng.permutation(np.flatnonzero((steps * ~scarce)[:own]))
+    trained, held_out = _hold_out(demos, shuffled) if hold_out else (shuffled, shuffled[:0])
     if own < len(steps):
         trained = mixed(trained, own + np.flatnonzero(~scarce[own:]), rehearsal)
     if scarce.any():

@@ -74,6 +74,28 @@ class AutoReset(Wrapper):
         return trees.select(state.ended, (self.start(state.key), no_outcome()), (advanced, outcome))
 
 
+class SpareState(struct.PyTreeNode):
+    inner: State
+    spare: State
+    ended: Bool[Array, ""]
+    used: Bool[Array, ""]  # Whether an episode has started from `spare`.
+
+
+class SpareReset(Wrapper):
+    """Like `AutoReset`, but the next episode starts from a spare state, which the caller renews once it is used.
+
+    Under `vmap`, `AutoReset` makes a level at every step, and a level may cost far more than a step.
+    """
+
+    def start(self, key: PRNGKeyArray) -> SpareState:
+        inner = self.env.start(key)
+        return SpareState(inner, inner, jnp.bool(False), jnp.bool(True))
+
+    def advance(self, state: SpareState, action: Num[Array, " action"]) -> tuple[SpareState, Outcome]:
+        inner, outcome = trees.select(state.ended, (state.spare, no_outcome()), self.env.advance(state.inner, action))
+        return SpareState(inner, state.spare, outcome.last, state.used | state.ended), outcome
+
+
 class TimeLimitState(struct.PyTreeNode):
     inner: State
     time: Int[Array, ""]

@@ -1,14 +1,18 @@
 """Rolls a policy out in a batch of environments, inside the compiled step."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from hrl_lang import trees
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Network, Params
 from hrl_lang.envs import AutoReset, Environment, TimeStep
 from hrl_lang.envs.protocol import State
+from hrl_lang.envs.wrappers import SpareReset, SpareState
 
 
 class Actors(struct.PyTreeNode):
@@ -30,17 +34,36 @@ class Trajectory(struct.PyTreeNode):
     discount: Float[Array, "time batch"]  # Over each action, whether or not the episode ends with it.
 
 
-def start(env: Environment, network: Network, key: PRNGKeyArray, count: int) -> Actors:
-    state, timestep = jax.vmap(AutoReset(env).reset)(jax.random.split(key, count))
+def start(env: Environment, network: Network, key: PRNGKeyArray, count: int, spares: bool = False) -> Actors:
+    """With `spares`, call `renew_spares` before each rollout."""
+    state, timestep = jax.vmap((SpareReset if spares else AutoReset)(env).reset)(jax.random.split(key, count))
     return Actors(state, timestep, jnp.ones(count, bool), network.blank_memory((count,)))
+
+
+def renew_spares(actors: Actors, make: Callable[[PRNGKeyArray], State], key: PRNGKeyArray) -> Actors:
+    """Replaces those that were used: one by one on a CPU, and all at once elsewhere, with the same result."""
+    used, spares = actors.state.used, actors.state.spare
+    keys = jax.random.split(key, len(used))
+
+    def renew(turn: Int[Array, ""], spares: State) -> State:
+        at = jnp.argmax(jnp.cumsum(used) > turn)
+        return jax.tree.map(lambda all, one: all.at[at].set(one), spares, make(keys[at]))
+
+    if jax.default_backend() == "cpu":
+        spares = jax.lax.fori_loop(0, used.sum(), renew, spares)
+    else:
+        spares = trees.select(used, jax.vmap(make)(keys), spares)
+    return actors.replace(state=actors.state.replace(spare=spares, used=jnp.zeros_like(used)))
 
 
 def roll_out(
     env: Environment, network: Network, params: Params, actors: Actors, key: PRNGKeyArray, steps: int, discount: float
 ) -> tuple[Actors, Trajectory]:
+    resetting = (SpareReset if isinstance(actors.state, SpareState) else AutoReset)(env)
+
     def step(actors: Actors, key: PRNGKeyArray) -> tuple[Actors, tuple]:
         memory, action = network.bind(params).act(actors.memory, actors.timestep.observation, actors.first, key)
-        state, timestep = jax.vmap(AutoReset(env).step)(actors.state, action)
+        state, timestep = jax.vmap(resetting.step)(actors.state, action)
         gamma = jax.vmap(lambda state: jnp.float32(env.step_discount(state.inner, discount)))(state)
         return Actors(state, timestep, actors.timestep.last, memory), (actors.timestep, actors.first, action, gamma)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from hrl_lang import files
 from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.guide import Guide
 from hrl_lang.config import Config
 from hrl_lang.demos import batching, holdout
 from hrl_lang.demos.batching import Corpus
@@ -20,8 +21,9 @@ from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
 from hrl_lang.language import noise
+from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import MAX_TOKENS, UNUSED, Tokenizer
-from hrl_lang.subgoals import alignment
+from hrl_lang.subgoals import alignment, planning, stored
 from hrl_lang.training import folder, hosts
 
 _OWN_SHARE = 0.1  # Of the rewordings, where scripts have others: the demonstrations' own sentences, garbled.
@@ -44,6 +46,17 @@ def describe(demos: Demonstrations) -> dict[str, Any]:
     return {"episodes": len(demos.episodes), "players": players, "checksum": checksum}
 
 
+def prepare_with_plan(
+    run: Path, world: World, demos: Demonstrations, guide: Guide, source: Agent | None
+) -> tuple[Agent, Corpora]:
+    """`prepare`, for an agent with a plan. Its corpus is labelled in hindsight, and nothing is held out."""
+    menu = Menu(source.sentences) if source else stored.default_menu(guide)
+    hosts.write_once(run / stored.COUNTERS, lambda: stored.write(run, guide, menu))
+    agent = folder.blank_agent(run, world)
+    assert agent.guide
+    return agent, Corpora(planning.corpus(demos, world.make(), agent.guide))
+
+
 def prepare(
     run: Path, config: Config, world: World, given: Demonstrations | None, source: Agent | None, seed: int
 ) -> tuple[Agent, Corpora]:
@@ -64,15 +77,15 @@ def prepare(
     if parts:
         demos = parts[0] if len(parts) == 1 else _joined(*parts)
         scarce = (scripts.scarce_task, config.demos.chain_share) if scripts else ()
-        selections = holdout.split(demos, len(parts[0].episodes), config.demos.rehearsal, *scarce)
+        own, rehearsal = len(parts[0].episodes), config.demos.rehearsal
+        selections = holdout.split(demos, own, rehearsal, *scarce, hold_out=config.demos.hold_out)
         trained, held_out = batching.corpora(demos, selections, tokenizer, world.make(), config.turn)
         trained = dataclasses.replace(trained, rewordings=batching.encode_rewordings(rewordings, tokenizer))
         corpora = Corpora(trained, held_out if len(selections[1]) else None)
 
     needed = 1 + max(UNUSED, int(corpora.trained.sentences.max()) if corpora.trained else 0)
     inherited = source.speech_vocabulary if source and config.roles[-1] in source.params else 0
-    sentences = tuple(folder.read_header(run).fields.get("sentences", ()))
-    agent = Agent(config, world, tokenizer, {}, max(needed, inherited), sentences)
+    agent = dataclasses.replace(folder.blank_agent(run, world), speech_vocabulary=max(needed, inherited))
     if config.redistribution.demos:
         hosts.write_once(run / alignment.NAMES, lambda: alignment.find(run, agent, parts[0] if parts else None, seed))
     return agent, corpora
@@ -94,6 +107,7 @@ def _write_tokenizer(
 ) -> None:
     """Also notes in the header how long the run's sentences may be, and the commonest of those that were `given`."""
     tokenizer = source.tokenizer if source else None
+    assert not isinstance(tokenizer, Menu)
     if tokenizer is None or not ("low" in config.roles and config.low.source):
         # The Setter's tokens come first, since the decoder's softmax stops at the last of them.
         tokenizer = Tokenizer.fit(said, config.vocabulary, tokenizer)

@@ -21,6 +21,8 @@ class Evaluation:
     seed: int
     successes: dict[str, int]  # Empty where success is undefined.
     returns: dict[str, float] = dataclasses.field(default_factory=dict, kw_only=True)  # Means.
+    # For each step of the plan, if there is one, the share of episodes in which it happened.
+    reached: list[float] = dataclasses.field(default_factory=list, kw_only=True)
 
     @property
     def success(self) -> dict[str, float]:
@@ -44,7 +46,8 @@ class Evaluation:
         }
 
     def as_dict(self) -> dict[str, Any]:
-        return {"success": self.success, "interval": self.interval, **dataclasses.asdict(self)}
+        fields = {name: value for name, value in dataclasses.asdict(self).items() if value or name != "reached"}
+        return {"success": self.success, "interval": self.interval, **fields}
 
     def summary(self) -> str:
         measures = {"success": self.success, "return": self.telling_returns}
@@ -73,14 +76,16 @@ def evaluate(
     """Plays `episodes` levels of each task."""
     tasks = agent.world.tasks
     successes, returns, paid_before_the_end = dict.fromkeys(tasks, 0), dict.fromkeys(tasks, 0.0), False
+    reached = np.zeros(len(agent.subgoals))
     for task in tasks:
         env = agent.world.make(task)
         policy = agent.pure_policy(env)
         for done in range(0, episodes, rollout.BATCH):
             count = min(rollout.BATCH, episodes - done)
             for steps in rollout.play(env, policy, rollout.level_keys(agent.world, task, seed, first_level + done)):
-                counted = jax.device_get((steps.running, steps.outcome, steps.success))
-                running, outcome, success = trees.index(counted, slice(count))
+                counted = jax.device_get((steps.running, steps.outcome, steps.success, steps.happened))
+                running, outcome, success, happened = trees.index(counted, slice(count))
+                reached += 0 if happened is None else happened[running & outcome.last].sum(axis=0)
                 successes[task] += int(success.sum())
                 returns[task] += float(np.sum(outcome.reward, where=running, dtype=float))
                 paid_before_the_end |= bool(np.any(running & ~outcome.last & (outcome.reward != 0)))
@@ -90,7 +95,8 @@ def evaluate(
     if not trees.is_finite(returns):
         raise InputError("The environment's reward became NaN or infinite; keep it finite.")
     means = {task: total / episodes for task, total in returns.items()}
-    return Evaluation(episodes, seed, successes if has_success(env, paid_before_the_end) else {}, returns=means)
+    successes = successes if has_success(env, paid_before_the_end) else {}
+    return Evaluation(episodes, seed, successes, returns=means, reached=(reached / episodes / len(tasks)).tolist())
 
 
 def with_progress(agent: Agent, episodes: int, seed: int) -> Evaluation:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hrl_lang import files, progress, trees
+from hrl_lang.agents import inputs
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
 from hrl_lang.config import Config, Role, flatten
@@ -18,6 +19,7 @@ from hrl_lang.envs import registry, worlds
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError
 from hrl_lang.language.tokenizer import MAX_TOKENS, Tokenizer
+from hrl_lang.subgoals import stored as plans
 from hrl_lang.training import presets, settings
 from hrl_lang.training.evaluation import Evaluation
 
@@ -64,21 +66,33 @@ def load(folder: Path, env: Environment | str | None = None, roles: tuple[Role, 
         raise InputError(f"{folder} was trained on {trained_on!r}; name that environment with --env.")
     if env is not None and not trained_on:
         raise InputError(f"{folder} was trained on the built-in tasks; drop --env, or give another run.")
-    tokenizer = read_tokenizer(folder)
+    agent = blank_agent(folder, worlds.open_world(config.env, env))
     params = _latest_params(folder, config) if roles is None else {role: read_params(folder, role) for role in roles}
-    speech_vocabulary = tokenizer.size
-    if (top := config.roles[-1]) in params:
+    speech_vocabulary = agent.speech_vocabulary
+    if (top := config.roles[-1]) in params and not agent.guide:
         with files.reading(params_path(folder, top)):
             speech_vocabulary = min(speech_vocabulary, params[top]["params"]["speech"]["bias"].shape[-1])
-    world, sentences = worlds.open_world(config.env, env), tuple(header.fields.get("sentences", ()))
-    agent = Agent(config, world, tokenizer, params, speech_vocabulary, sentences)
+    agent = dataclasses.replace(agent, params=params, speech_vocabulary=speech_vocabulary)
     for role in params:
         _check_weights(folder, agent, role, blame_env=env is not None)
     return agent
 
 
+def blank_agent(folder: Path, world: worlds.World) -> Agent:
+    """All of a run's agent but its weights."""
+    header = read_header(folder)
+    with files.reading(folder / HEADER):
+        fitted, sentences = inputs.from_json(header.fields.get("inputs", [])), tuple(header.fields.get("sentences", ()))
+    if header.config.agent != "subgoals":
+        tokenizer = read_tokenizer(folder)
+        return Agent(header.config, world, tokenizer, {}, tokenizer.size, sentences, fitted)
+    menu = plans.read_menu(folder, guide := plans.read_guide(folder))
+    return Agent(header.config, world, menu, {}, menu.size, menu.sentences, fitted, guide)
+
+
 def is_finished(folder: Path, config: Config) -> bool:
-    needed = [folder / EVALUATION, folder / TOKENIZER, *(params_path(folder, role) for role in config.roles)]
+    words = plans.COUNTERS if config.agent == "subgoals" else TOKENIZER
+    needed = [folder / EVALUATION, folder / words, *(params_path(folder, role) for role in config.roles)]
     return all(path.exists() for path in needed)
 
 
@@ -91,7 +105,8 @@ def read_tokenizer(folder: Path) -> Tokenizer:
 def read_evaluation(folder: Path) -> Evaluation:
     with files.reading(folder / EVALUATION):
         stored = json.loads((folder / EVALUATION).read_bytes())
-        result = Evaluation(stored["episodes"], stored["seed"], stored["successes"], returns=stored.get("returns", {}))
+        optional = {"returns": stored.get("returns", {}), "reached": list(map(float, stored.get("reached", [])))}
+        result = Evaluation(stored["episodes"], stored["seed"], stored["successes"], **optional)
         files.checked(result).table()  # Raises unless the counts make sense.
         return result
 
@@ -136,6 +151,8 @@ def _latest_params(folder: Path, config: Config) -> dict[Role, Params]:
             update, params[role] = latest
             where = f"at update {update} of {config.stage(role).updates}, its latest checkpoint"
             progress.note(f"{folder} is unfinished. Its {role} network is opened {where}.")
+        elif params and config.agent == "subgoals":
+            progress.note(f"{folder} is unfinished, and has no high level yet. The plan takes its place.")
         elif params:
             progress.note(f"{folder} is unfinished, and has no high level yet. The low level hears only what you say.")
         else:

@@ -12,14 +12,16 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from hrl_lang import trees
+from hrl_lang.agents.guided import PlanPractice
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Network, Params
-from hrl_lang.config import Stage
+from hrl_lang.config import LowStage, Stage
 from hrl_lang.demos.batching import Batch, Corpus
 from hrl_lang.envs import Environment
 from hrl_lang.training import collector, losses, reuse, sharding
 from hrl_lang.training import optimizer as optimizers
 from hrl_lang.training.collector import Actors, Trajectory
+from hrl_lang.training.restarts import Restarts
 
 Metrics = dict[str, Array]
 
@@ -33,6 +35,7 @@ class LearnerState(struct.PyTreeNode):
     key: PRNGKeyArray
     cloning_memory: Memory
     actors: Actors | None
+    restarts: Restarts | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,9 +57,13 @@ class Learner:
         params_key, actors_key, key = jax.random.split(key, 3)
         params = self.network.initial_params(params_key, env.observation_spec)
         params = params if initial is None else reuse.grown(initial, params)
-        actors = collector.start(env, self.network, actors_key, self.stage.envs) if self.stage.w_rl else None
-        memory = self.network.blank_memory((self.stage.batch,))
-        return self._placed(LearnerState(jnp.int32(0), params, self.optimizer.init(params), key, memory, actors))
+        stage, actors, restarts = self.stage, None, None
+        if stage.w_rl:
+            actors = collector.start(env, self.network, actors_key, stage.envs, stage.spare_levels)
+        if actors and isinstance(env, PlanPractice) and self._restart_share:
+            restarts = Restarts.empty(env, trees.index(actors.state.inner, 0))
+        memory, optimizer = self.network.blank_memory((stage.batch,)), self.optimizer.init(params)
+        return self._placed(LearnerState(jnp.int32(0), params, optimizer, key, memory, actors, restarts))
 
     @functools.partial(jax.jit, static_argnames=("self", "updates", "with_rl"), donate_argnames="state")
     def train(
@@ -75,14 +82,8 @@ class Learner:
 
         def step(state: LearnerState, batch: Batch | None) -> tuple[LearnerState, Metrics]:
             key, rollout_key = jax.random.split(state.key)
-            actors, trajectory = state.actors, None
-            if with_rl:
-                assert actors is not None
-                actors, trajectory = collector.roll_out(
-                    env, self.network, state.params, actors, rollout_key, self.stage.unroll, self.stage.discount
-                )
-            batch = batch and batch.observed(world)
-            state, metrics = self.update(state.replace(key=key, actors=actors), batch, trajectory)
+            state, trajectory = self._collect(state, env, rollout_key) if with_rl else (state, None)
+            state, metrics = self.update(state.replace(key=key), batch and batch.observed(world), trajectory)
             return self._placed(state), metrics
 
         state, metrics = jax.lax.scan(step, state, batches, length=updates)
@@ -144,6 +145,23 @@ class Learner:
 
         # The first batch starts in the middle of episodes with a blank memory, so it does not count.
         return jax.lax.scan(step, self.network.blank_memory((self.stage.batch,)), batches)[1][1:].mean()
+
+    @property
+    def _restart_share(self) -> float:
+        return self.stage.restart_share if isinstance(self.stage, LowStage) else 0.0
+
+    def _collect(self, state: LearnerState, env: Any, key: PRNGKeyArray) -> tuple[LearnerState, Trajectory]:
+        stage, actors, restarts = self.stage, state.actors, state.restarts
+        assert actors is not None
+        if stage.spare_levels:
+            key, spares_key = jax.random.split(key)
+            make = functools.partial(restarts.start, env, self._restart_share) if restarts else env.start
+            actors = collector.renew_spares(actors, make, spares_key)
+        actors, trajectory = collector.roll_out(env, self.network, state.params, actors, key, stage.unroll, stage.discount)
+        if restarts:
+            timestep = trajectory.timestep
+            restarts = restarts.noting(actors.state.inner, timestep.observation.stage, timestep.last)
+        return state.replace(actors=actors, restarts=restarts), trajectory
 
     def _placed(self, state: LearnerState) -> LearnerState:
         shared = sharding.constrain(state.replace(cloning_memory=None, actors=None), self.mesh, sharding.WHOLE)

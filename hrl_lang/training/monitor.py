@@ -42,7 +42,7 @@ class Monitor(contextlib.ExitStack):
         if self._held_out is not None:
             row["held_out_loss"] = float(self._learner.held_out_loss(params, self._held_out, self._agent.world.make()))
             self._bar.set_postfix_str(f"held-out loss {row['held_out_loss']:.2f}", refresh=False)
-        if self._role != "low":
+        if self._role != "low" or self._agent.guide:
             # The curves have levels of their own, after those of the final evaluation.
             trained = self._agent.with_params(self._role, params)
             result = evaluation.evaluate(trained, schedule.curve_episodes, self._seed, schedule.episodes)

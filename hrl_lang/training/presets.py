@@ -18,6 +18,20 @@ _PIXELS = {
     **_for("flat", {"batch": 256, "envs": 256}),
 }
 
+_SUBGOALS = {
+    "agent": "subgoals",
+    "env.time_limit": 1000,
+    "demos.hold_out": False,
+    **_for("low high flat", {"network.encoder": "generic", "network.fitted_inputs": True, "spare_levels": True}),
+    **_for("low high flat", {"envs": 64, "unroll": 16, "w_rl": 1.0, "trace_decay": 0.8, "weight_decay": 0.01}),
+    **_for("low flat", {"updates": 3000, "batch": 8, "learning_rate": 3e-3, "warm_up_share": 0.0}),
+    **_for("low flat", {"network.width": 128, "network.memory": 32, "w_bc": 0.1, "w_entropy": 0.01}),
+    **_for("low", {"rewordings": 0, "restart_share": 0.5}),
+    **_for("high", {"updates": 200, "learning_rate": 2e-3, "w_bc": 0.0, "network.width": 32}),
+    **_for("flat", {"w_language": 0.0, "discount": 0.99}),
+    **_for("evaluation", {"episodes": 512, "curve_points": 4}),
+}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "debug": {
         "demos.episodes": 16,
@@ -51,6 +65,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_for("high flat", {"warm_up_share": 0.5, "w_entropy": 0.02, "weight_decay": 0.01}),
         **_for("flat", {"unroll": 16, "discount": 0.99, "trace_decay": 0.9}),
     },
+    "subgoals": _SUBGOALS,
     "gpu": _PIXELS,
     "paper": {
         **_PIXELS,

@@ -4,16 +4,19 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from hrl_lang import seeds
+from hrl_lang import progress, seeds
+from hrl_lang.agents import generic, inputs
 from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.guide import Guide
 from hrl_lang.agents.network import encoders_for
 from hrl_lang.config import Config, Settings
-from hrl_lang.demos import store
+from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import BoxSpec, Environment, importing
+from hrl_lang.envs import BoxSpec, Environment, importing, observations
 from hrl_lang.envs.worlds import World, open_world
 from hrl_lang.errors import InputError
-from hrl_lang.training import data, reuse, settings
+from hrl_lang.subgoals import planning
+from hrl_lang.training import data, folder, presets, reuse, settings
 from hrl_lang.training.settings import Draft
 
 
@@ -24,6 +27,7 @@ class Request:
     env: Environment | None  # The user's own, if any.
     demos: Demonstrations | None
     source: Agent | None  # The agent to fine-tune, or else the one whose low level is reused.
+    guide: Guide | None
     fields: dict[str, Any]  # For the header, beside the config.
     overridden: frozenset[str]
     unused: frozenset[str]
@@ -31,13 +35,16 @@ class Request:
 
 def settle(
     run: Path,
-    preset: str,
+    preset: str | None,
     overrides: Settings | None,
     demos: Path | Demonstrations | None,
     seed: int,
     init: str | None,
     env: Environment | str | None,
 ) -> Request:
+    """Without a `preset`, wordless demonstrations that show a plan get `subgoals`."""
+    may_choose = preset is None and not init
+    preset = _default_preset(run, init, env) if preset is None else preset
     fields: dict[str, Any] = {"preset": preset, "seed": seeds.check(seed), "init": init, "demos": None}
     draft = Draft(preset, overrides)
     if preset == "finetune" and not init:
@@ -48,26 +55,82 @@ def settle(
     draft.suggest({key: value for key, value in world.defaults.items() if not (tuned and ".network." in key)})
 
     if demos is not None:
-        demos = demos if isinstance(demos, Demonstrations) else store.load(demos)
-        fields["demos"], demos = data.describe(demos), demos.fitted(world)
-        demos.check_trainable()
+        given = demos if isinstance(demos, Demonstrations) else store.load(demos)
+        fields["demos"], demos = data.describe(given), given.fitted(world)
+        if may_choose and preset == "custom" and _calls_for_a_plan(run, draft, world, demos):
+            return settle(run, "subgoals", overrides, given, seed, init, env)
+        if draft["demos.hold_out"]:
+            demos.check_trainable()
     _choose_agent(draft, world, demos)
     if tuned and tuned.config.agent != draft["agent"]:
         raise InputError(f"{init} is hierarchical, so fine-tuning it needs --demos with sentences.")
     frozen = reuse.adopt_low_level(draft, world, env, run)
+    source = tuned or frozen
+    guide = _adopt_plan(draft, world, demos, source)
 
-    config, source = draft.config(), tuned or frozen
+    config = draft.config()
+    fields |= _fitted_inputs(config, world, demos, source)
     circumstances = world.unused | _circumstances(config, world, demos)
     settings.check_used(config, draft.overrides, circumstances)
     _check_fit(config, world.make())
     fields |= world.identity() | ({"source_checksum": reuse.checksum(source.params)} if source else {})
     unused = frozenset(settings.unused(config, circumstances))
-    return Request(config, world, env, demos, source, fields, frozenset(draft.overrides), unused)
+    return Request(config, world, env, demos, source, guide, fields, frozenset(draft.overrides), unused)
+
+
+def _default_preset(run: Path, init: str | None, env: object) -> str:
+    has_plan = init and folder.read_header(reuse.path_of(init)).config.agent == "subgoals"
+    return "subgoals" if has_plan else presets.default(init, env)
+
+
+def _calls_for_a_plan(run: Path, draft: Draft, world: World, demos: Demonstrations) -> bool:
+    """A run keeps the preset that it began with, and settings of a flat agent ask for one."""
+    if (run / folder.HEADER).exists():
+        return folder.read_header(run).fields["preset"] == "subgoals"
+    if demos.has_sentences or any(key.startswith(("agent", "flat.", "redistribution.")) for key in draft.overrides):
+        return False
+    try:
+        return bool(planning.find(demos, world.make()))
+    except planning.NoPlan as error:
+        progress.note(f"The agent will be flat, since {error.cause}. For one with sub-goals, {error.cure}.")
+        return False
+
+
+def _adopt_plan(draft: Draft, world: World, demos: Demonstrations | None, source: Agent | None) -> Guide | None:
+    """Finds the plan of an agent that is to have one, and takes into `draft` the horizons that suit it."""
+    if source and bool(source.guide) != (draft["agent"] == "subgoals"):
+        has, cure = ("a", "use") if source.guide else ("no", "drop")
+        raise InputError(f"The run to start from has {has} plan; {cure} --preset=subgoals.")
+    if draft["agent"] != "subgoals":
+        return None
+    assert demos is not None
+    guide = source.guide if source and source.guide else planning.find(demos, world.make())
+    if not source:
+        draft.suggest(planning.suggested_settings(planning.hindsight(demos, world.make(), guide)))
+    return guide
+
+
+def _fitted_inputs(config: Config, world: World, demos: Demonstrations | None, source: Agent | None) -> dict[str, Any]:
+    """For the header. Trained weights keep the inputs that they were trained on."""
+    if source and source.inputs:
+        return {"inputs": inputs.to_json(source.inputs)}
+    if not any(config.stage(role).network.fitted_inputs for role in config.roles):
+        return {}
+    if demos is None:
+        raise InputError("network.fitted_inputs needs --demos to fit them to; give some, or choose another preset.")
+    some = curation.select(demos, range(min(len(demos.episodes), planning.MOST_DEMOS)))
+    seen = observations.named(planning.observed(some, world.make()))
+    return {"inputs": inputs.to_json(inputs.fit(seen, generic.is_picture))}
 
 
 def _choose_agent(draft: Draft, world: World, demos: Demonstrations | None) -> None:
-    """Without sentences to learn from, the agent can only be flat."""
-    if demos is None and not world.scripts:
+    """With neither sentences nor a plan to learn from, the agent can only be flat."""
+    if draft["agent"] == "subgoals":
+        if demos is None:
+            raise InputError("The subgoals preset finds its plan in demonstrations; add --demos=DIR.")
+        if draft.preset.get("agent") != "subgoals":
+            raise InputError("An agent with a plan needs the settings of its preset; use --preset=subgoals.")
+    elif demos is None and not world.scripts:
         draft.impose({"agent": "flat", "flat.w_bc": 0.0}, "Training without --demos")
     elif demos is not None and not demos.has_sentences:
         if draft["agent"] != "flat" and draft["low.source"]:
@@ -97,7 +160,7 @@ def _check_fit(config: Config, env: Environment) -> None:
         if (encoder := config.stage(role).network.encoder) not in fitting:
             cure = f"add --config.{role}.network.encoder={fitting[0]}"
             raise InputError(f"Encoder {encoder} cannot read this observation; {cure}.")
-    if "low" in config.roles and not env.subgoal_sentences:
+    if config.agent == "hierarchical" and not env.subgoal_sentences:
         needs = {"turn.until_reached": config.turn.until_reached, "low.w_rl": config.low.w_rl}
         if key := next(filter(needs.get, needs), None):
             raise InputError(f"{key} needs an environment with `subgoal_sentences` and `subgoals_reached`; drop it.")

@@ -20,7 +20,7 @@ from hrl_lang.training.settings import Draft
 # Settings that were chosen for the task, which fine-tuning keeps unless it is told otherwise.
 _OF_THE_TASK = (
     *(".tasks", ".stages", ".time_limit", "turn.steps", "turn.until_reached"),
-    *(".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs"),
+    *(".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs", ".patience"),
 )
 
 

@@ -6,6 +6,7 @@ Every part is written once, atomically, and skipped if it is there, so the same 
 import contextlib
 import functools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -36,27 +37,32 @@ _IDENTITY = {
 
 def train(
     run: Path,
-    preset: str,
+    preset: str | None,
     overrides: Settings | None = None,
     demos: Path | Demonstrations | None = None,
     seed: int = 0,
     init: str | None = None,
     env: Environment | str | None = None,
+    on_plan: Callable[[Agent], object] = lambda _: None,
 ) -> Agent:
     """Trains in the folder `run`, or finishes the same run there.
 
     Without `demos`, the world's scripts play, if it has any. `init` is a run to fine-tune, or "shipped". `env` takes
-    the place of the built-in tasks.
+    the place of the built-in tasks. `on_plan` gets an agent with a plan before it is trained.
     """
     request = settle(run, preset, overrides, demos, seed, init, env)
-    source, seed = request.source, request.fields["seed"]
+    source, seed, preset = request.source, request.fields["seed"], request.fields["preset"]
     with contextlib.ExitStack() as stack:
         if hosts.on_leader(lambda: _claim(run, request, stack)):
             progress.note(f"{run} is already finished.")
             return folder.load(run, request.env)
         config = folder.read_header(run).config  # An older run keeps its own values of newer settings.
         progress.note(f"Training a {config.agent} agent with the preset {preset!r} in {run} on {describe_devices()}.")
-        agent, corpora = data.prepare(run, config, request.world, request.demos, source, seed)
+        if request.guide and request.demos:
+            agent, corpora = data.prepare_with_plan(run, request.world, request.demos, request.guide, source)
+            hosts.on_leader(lambda: on_plan(agent))
+        else:
+            agent, corpora = data.prepare(run, config, request.world, request.demos, source, seed)
         for number, role in enumerate(config.roles):
             if not hosts.on_leader(folder.params_path(run, role).exists):
                 key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), number)

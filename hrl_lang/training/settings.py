@@ -11,7 +11,11 @@ from hrl_lang.training.presets import PRESETS
 
 DEFAULTS = Config().settings
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
-_OF_RL = ("w_value", "w_entropy", "reward_scale", "envs", "discount", "trace_decay")
+_OF_RL = ("w_value", "w_entropy", "reward_scale", "envs", "discount", "trace_decay", "spare_levels")
+_NOT_WITH_A_PLAN = (
+    *("vocabulary", "turn.until_reached", "redistribution", "demos.hold_out", "demos.rehearsal", "low.rewordings"),
+    *("low.network.text_width", "high.network.text_width", "high.network.memory", "high.w_bc", "high.batch"),
+)
 
 
 class Draft:
@@ -80,6 +84,11 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
     elif config.low.source:
         reused = "the run has a reused low level (an empty low.source trains one)"
         yield from ((key, reused) for key in DEFAULTS if key.startswith(("low.", "vocabulary")) and key != "low.source")
+    if config.agent == "subgoals":
+        yield from ((key, "the agent has a plan") for key in _NOT_WITH_A_PLAN)
+    for name in ("restart_share", "patience", "carry_over"):
+        if why := _why_no_rl(config, "low") if config.agent == "subgoals" else "the agent has no plan":
+            yield f"low.{name}", why
     if not config.low.rewordings:
         yield "low.w_wording", "low.rewordings is 0"
     if not config.redistribution.demos:
@@ -97,6 +106,7 @@ def _unused_in_stage(config: Config, role: Role) -> Iterator[tuple[str, str]]:
     if not stage.w_bc:
         yield from ((name, f"{role}.w_bc is 0") for name in ("warm_up_share", "w_language", "w_wording", "rewordings"))
     needs = {"layers": ["transformer"], "heads": ["objects", "transformer"], "any_image_layout": ["generic"]}
+    needs["fitted_inputs"] = ["generic"]
     for name, encoders in needs.items():
         if stage.network.encoder not in encoders:
             yield f"network.{name}", f"the encoder is {stage.network.encoder}"

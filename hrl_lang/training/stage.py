@@ -12,7 +12,9 @@ from jaxtyping import PRNGKeyArray
 
 from hrl_lang import progress
 from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.guided import Directing, PlanPractice
 from hrl_lang.agents.network import Params
+from hrl_lang.agents.policy import Level
 from hrl_lang.agents.practice import Practice
 from hrl_lang.config import Role
 from hrl_lang.demos.batching import Batch, Corpus
@@ -33,7 +35,7 @@ _MAX_SECONDS_UNSAVED = 300
 
 def learner_for(agent: Agent, role: Role, corpus: Corpus | None = None) -> Learner:
     stage, network = agent.config.stage(role), agent.network(role)
-    if corpus is not None and role != "low":
+    if corpus is not None and role != "low" and not agent.guide:
         lengths = 1 + np.sum(corpus.sentences != END, axis=1)[corpus.turns.sentence]
         if lengths.mean() > network.usual_lengths[1]:
             network = network.clone(usual_lengths=(int(lengths.max()),) * 2)
@@ -72,7 +74,7 @@ def train(
             started, update = time.monotonic(), before + per_call
             state, metrics = learner.train(state, env, batches, per_call, before >= stage.first_rl_update, world)
             batches = batches_from(update)  # While the devices work.
-            row = _row(learner, agent.config.turn.steps, update, sharding.to_host(metrics, mesh))
+            row = _row(learner, 1 if agent.guide else agent.config.turn.steps, update, sharding.to_host(metrics, mesh))
             row["updates_per_second"] = per_call / (time.monotonic() - started)
 
             at_point = before * points // stage.updates != update * points // stage.updates
@@ -92,6 +94,10 @@ def train(
 def environment(run: Path, agent: Agent, role: Role) -> Environment:
     """What the network acts in during RL. Only training meets a moved reward; evaluation has the task's own."""
     env, config = agent.world.make(), agent.config
+    if agent.guide and role == "low":
+        return PlanPractice(env, agent.guide, config.low.patience, config.low.carry_over)
+    if agent.guide:
+        return Directing(env, agent.guide, Level(agent.network("low"), agent.params["low"]), config.turn.steps)
     if role == "low":
         return Practice(env, agent.encode(env.subgoal_sentences), config.turn.steps) if config.low.w_rl else env
     if subgoals := alignment.read(run, agent):

@@ -1,0 +1,61 @@
+"""A vocabulary in which each of a few whole sentences is one token."""
+
+import dataclasses
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import ArrayLike, Int
+
+from hrl_lang.errors import InputError, check_type
+from hrl_lang.language.tokenizer import END
+
+_ARTICLES = ("a", "an", "the", "some")
+
+
+@dataclasses.dataclass(frozen=True)
+class Menu:
+    """Takes the place of a `Tokenizer`. Sentence `i` is token `i + 1`, so renaming it needs no training.
+
+    Case, punctuation and articles do not matter.
+    """
+
+    sentences: tuple[str, ...]
+    max_tokens = 1
+
+    def __post_init__(self) -> None:
+        spellings = [words_of(sentence) for sentence in self.sentences]
+        for place, (sentence, words) in enumerate(zip(self.sentences, spellings, strict=True)):
+            if not words or words in spellings[:place]:
+                raise ValueError(f"the sentence {sentence!r} " + ("stands for two steps" if words else "has no words"))
+
+    @property
+    def size(self) -> int:
+        return len(self.sentences) + 1
+
+    def encode(self, sentences: Sequence[str]) -> Int[np.ndarray, "sentences 1"]:
+        """An unknown sentence is silence."""
+        tokens = {words_of(sentence): token for token, sentence in enumerate(self.sentences, 1)}
+        return np.array([tokens.get(words_of(sentence), END) for sentence in sentences], np.int32).reshape(-1, 1)
+
+    def encode_whole(self, sentence: str) -> Int[np.ndarray, " 1"]:
+        """Refuses an unknown sentence, since the nearest known one may mean the opposite."""
+        check_type("The sentence", sentence, str, "a string")
+        if not self.fits(sentence):
+            known = ", ".join(map(repr, self.sentences))
+            raise InputError(f"This agent does not know {sentence!r}; say one of {known}.")
+        return self.encode([sentence])[0]
+
+    def fits(self, sentence: str) -> bool:
+        return not sentence.strip() or bool(self.encode([sentence]).item() != END)
+
+    def decode(self, tokens: Int[ArrayLike, " 1"]) -> str:
+        return ("", *self.sentences)[np.asarray(tokens).item()]
+
+
+def words_of(sentence: str) -> tuple[str, ...]:
+    """What tells one sentence from another. A last word is kept, as in "get key a"."""
+    folded = unicodedata.normalize("NFKC", sentence).casefold()
+    words = re.sub(r"[.,;:!?\"'“”‘’_]", " ", folded).split()  # noqa: RUF001
+    return (*(word for word in words[:-1] if word not in _ARTICLES), *words[-1:])
