@@ -11,6 +11,7 @@ BRIDGES = {
     "minari": ["minari[create,hdf5]"],
     "minigrid": ["minigrid"],
     "overcooked": ["jaxmarl==0.2.0"],
+    "xminigrid": ["xminigrid"],
 }
 TOOLS = ["biopython", "build", "import-linter", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"]
 

@@ -1,5 +1,6 @@
 """What the commands do, as functions."""
 
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from hrl_lang.demos import importing
 from hrl_lang.envs import Environment
 from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.reports import episodes as recordings
-from hrl_lang.reports import page
+from hrl_lang.reports import page, plan
 from hrl_lang.reports.episodes import Recording
 from hrl_lang.training import evaluation, hosts
 from hrl_lang.training import folder as run_folder
@@ -47,8 +48,8 @@ def train(
 
     path, demos_path = check_path("out", out), None if demos is None else check_path("demos", demos)
     source = None if init is None else str(check_path("init", init))
-    agent = run.train(path, preset, config, demos_path, seed, source, env)
-    if hosts.leads() and not (path / run_folder.REPORT).exists():
+    agent = run.train(path, preset, config, demos_path, seed, source, env, functools.partial(plan.announce, path))
+    if hosts.leads() and page.is_due(path):
         progress.note("Writing the report.")
         page.write(path, agent)
     return agent

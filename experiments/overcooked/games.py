@@ -25,26 +25,30 @@ Observations = dict[str, Bool[np.ndarray, "steps+1 ..."]]
 
 
 def demonstrations(path: Path, kitchen: Kitchen) -> Iterator[hrl_lang.Demonstration]:
-    """The games of the kitchen's layout, prepared alike for every method.
-
-    The steps on which both cooks stand still are left out. Each game is given twice, the second time with the cooks
-    exchanged, and is cut into short episodes.
-    """
-    for seen, actions, rewards in replays(path, kitchen):
-        kept = np.flatnonzero(np.any(actions != ACTIONS.index("stay"), axis=1))
-        frames = np.append(kept, len(actions))
-        for cooks in ([0, 1], [1, 0]):
-            shown = {name: part[frames][:, cooks] if name in _OF_COOKS else part[frames] for name, part in seen.items()}
+    """The games of the kitchen's layout, prepared alike for every method: as `brisk` says, and in short episodes."""
+    for game in replays(path, kitchen):
+        for version, (shown, actions, rewards) in enumerate(brisk(*game)):
             labels = [sentences.label(shown["holding"], shown["faced"], by_name) for by_name in (True, False)]
-            for number, first in enumerate(range(0, len(kept), _EPISODE_STEPS)):
+            for number, first in enumerate(range(0, len(actions), _EPISODE_STEPS)):
                 steps = slice(first, first + _EPISODE_STEPS)
                 yield hrl_lang.Demonstration(
                     {name: part[first : steps.stop + 1] for name, part in shown.items()},
-                    actions[kept[steps]][:, cooks],
-                    rewards[kept[steps]],
-                    dict(enumerate(labels[(number + cooks[0]) % 2][steps])),
+                    actions[steps],
+                    rewards[steps],
+                    dict(enumerate(labels[(number + version) % 2][steps])),
                     terminated=False,
                 )
+
+
+def brisk(
+    seen: Observations, actions: np.ndarray, rewards: np.ndarray
+) -> Iterator[tuple[Observations, np.ndarray, np.ndarray]]:
+    """A game without the steps on which both cooks stand still, and the same with the cooks exchanged."""
+    kept = np.flatnonzero(np.any(actions != ACTIONS.index("stay"), axis=1))
+    frames = np.append(kept, len(actions))
+    for cooks in ([0, 1], [1, 0]):
+        shown = {name: part[frames][:, cooks] if name in _OF_COOKS else part[frames] for name, part in seen.items()}
+        yield shown, actions[kept][:, cooks], rewards[kept]
 
 
 def replays(path: Path, kitchen: Kitchen) -> Iterator[tuple[Observations, np.ndarray, np.ndarray]]:

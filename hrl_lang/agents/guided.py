@@ -91,7 +91,8 @@ class PlanPractice(_Guided):
         return Practised(self.env.observe(state.inner), state.subgoal[None] + 1, state.stage)
 
     def step_discount(self, state: PlanPracticeState, discount: float) -> Float[Array, ""]:
-        return jnp.where(state.taken == 0, self.carry_over * discount, discount)
+        rate = 1 - discount
+        return jnp.where(state.taken == 0, 0.0, 1 - rate / (1 + self.carry_over * 4 * rate * state.taken))
 
     def _draw(self, progress: Progress, key: PRNGKeyArray) -> Int[Array, ""]:
         due = self.guide.due(progress)

@@ -66,22 +66,18 @@ class Grid(NamedTuple):
     def __call__(self, parts: Mapping[str, Array], batch: tuple[int, ...]) -> Float[Array, "*batch regions planes"]:
         planes = self.split(parts[self.part], len(batch)).astype(jnp.float32)
         rows, columns, count = planes.shape[-3:]
+        place: Any
         if self.marker >= 0:
             place = jnp.divmod(planes[..., self.marker].reshape(*batch, -1).argmax(axis=-1), columns)
         elif self.origin:
             place = jnp.unstack(parts[self.origin].astype(jnp.int32), axis=-1)[:: -1 if self.swapped else 1]
         else:
-            place = np.array(rows // 2), np.array(columns // 2)
-        down, across = (_offsets(size, at) for size, at in zip((rows, columns), place, strict=True))
-
-        def pooled(weights: Any) -> Float[Array, "*batch regions planes"]:
-            by_rows = jnp.einsum("...ar,...rcp->...acp", weights(down), planes)
-            return jnp.einsum("...bc,...acp->...abp", weights(across), by_rows).reshape(*batch, -1, count)
-
+            place = rows // 2, columns // 2
         is_map = self.marker >= 0 or self.origin
-        cells = pooled(_near) if is_map else planes.reshape(*batch, -1, count)
+        cells = _around(planes, *place) if is_map else planes.reshape(*batch, -1, count)
+        sectors = _thirds(_thirds(planes, -3, place[0]), -2, place[1]).reshape(*batch, -1, count)
         # The root undoes most of the steepness.
-        return jnp.concatenate([cells, 2 * jnp.sqrt(jnp.sqrt(pooled(_sectors)))], axis=-2)
+        return jnp.concatenate([cells, 2 * jnp.sqrt(jnp.sqrt(sectors))], axis=-2)
 
     def split(self, grid: Any, batch_axes: int) -> Bool[Array, "*batch rows columns planes"]:
         grid = grids.channels_last(grid, grid.ndim - batch_axes, self.rows)
@@ -177,15 +173,29 @@ def _relative(parts: Mapping[str, Any], name: str, origin: str) -> Any:
     return place - start.reshape(*start.shape[:-1], *[1] * (place.ndim - start.ndim), -1)
 
 
-def _offsets(size: int, place: Any) -> Any:
-    return np.arange(size).reshape(*[1] * place.ndim, 1, size) - place[..., None, None]
+def _around(
+    planes: Float[Array, "*batch rows columns planes"], row: Any, column: Any
+) -> Float[Array, "*batch 25 planes"]:
+    """Beyond the edge, all planes are 0."""
+    *batch, rows, columns, count = planes.shape
+    down, across = np.reshape(np.meshgrid(_NEAR, _NEAR, indexing="ij"), (2, 1, -1))
+    row, column = row.reshape(-1, 1) + down, column.reshape(-1, 1) + across
+    inside = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
+    cells = jnp.where(inside, (rows * jnp.arange(len(row))[:, None] + row) * columns + column, 0)
+    return (planes.reshape(-1, count)[cells] * inside[..., None]).reshape(*batch, -1, count)
 
 
-def _near(offsets: Any) -> Float[Array, "*batch 5 size"]:
-    return jnp.float32(offsets == _NEAR.reshape(*[1] * (offsets.ndim - 2), -1, 1))
+def _thirds(planes: Float[Array, "*batch rows columns planes"], axis: int, place: Any) -> Float[Array, "..."]:
+    """Sums before, at and after `place` along `axis`, with weights that fall off steeply.
 
-
-def _sectors(offsets: Any) -> Float[Array, "*batch 3 size"]:
-    """Weights for the cells before, at and after a place."""
-    sides = np.arange(-1, 2).reshape(*[1] * (offsets.ndim - 2), -1, 1)
-    return (jnp.sign(offsets) == sides) * _FALL_OFF ** -jnp.float32(abs(offsets))
+    A matrix product would first transpose the whole batch, which takes ten times as long on a CPU.
+    """
+    sums = [jnp.zeros_like(planes.take(0, axis))] * 3
+    for at, line in enumerate(jnp.unstack(planes, axis=axis)):
+        if isinstance(place, int):
+            sums[np.sign(at - place) + 1] += _FALL_OFF ** -abs(at - place) * line
+        else:
+            offset = (at - place)[..., None, None]
+            weights = [(jnp.sign(offset) == side) * _FALL_OFF ** -jnp.float32(abs(offset)) for side in (-1, 0, 1)]
+            sums = [total + weight * line for total, weight in zip(sums, weights, strict=True)]
+    return jnp.stack(sums, axis)

@@ -42,7 +42,8 @@ def collect(out: str, episodes: int, on_task_share: float, tasks: list[str], sta
 
 def _define_train(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "The run's folder. The same command resumes a run in it.", flag_values=values)
-    listing = f"One of {', '.join(presets.PRESETS)}. Default: quick; finetune with --init; custom with --env."
+    listing = f"One of {', '.join(presets.PRESETS)}. Default: quick; finetune with --init; with --env, "
+    listing += "subgoals for wordless --demos that show a plan, and otherwise custom."
     flags.DEFINE_string("preset", None, listing, flag_values=values)
     flags.DEFINE_string("init", None, "A run to fine-tune, or `shipped`. It is only read.", flag_values=values)
     flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
@@ -82,11 +83,14 @@ def train(
     if distributed:
         hosts.join(coordinator, processes, process)  # Before any import touches a device.
     from hrl_lang import api
+    from hrl_lang.reports import plan
     from hrl_lang.training import folder
 
-    api.train(out, preset, config=overrides, demos=demos, seed=seed, init=init, env=env)
+    agent = api.train(out, preset, config=overrides, demos=demos, seed=seed, init=init, env=env)
     if hosts.leads():
-        print(f"{folder.read_evaluation(path_of(out)).table()}\n\nReport: {path_of(out) / folder.REPORT}")
+        result = folder.read_evaluation(path_of(out))
+        steps = ["", "Episodes that reach each step:", *plan.lines(agent, result.reached)] if agent.subgoals else []
+        print("\n".join([result.table(), *steps, "", f"Report: {path_of(out) / folder.REPORT}"]))
 
 
 def _define_eval(values: flags.FlagValues) -> None:

@@ -23,31 +23,26 @@ _STAGES = {
 }
 
 
-def success_by_task(rows: Rows) -> bytes | None:
-    """Success, and the return where that is not the same curve over again."""
+def success_by_task(rows: Rows) -> list[bytes]:
+    """Success, and the return where that is not the same curve over again. Each is a chart, so that they can wrap."""
     names = [name for name in dict.fromkeys(name for row in rows for name in row) if name.startswith(_MEASURES)]
+    rows = _end_to_end(rows, {row["stage"] for row in rows if row.keys() & names})
     curves = {name: _series(rows, name) for name in names}
-    names = [n for n in names if n.startswith("success/") or curves[n] != curves.get(n.replace("return", "success", 1))]
-    if not names:
-        return None
-    figure = Figure(figsize=(10, 2.6), layout="constrained")
-    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+    charts = []
+    for name, curve in curves.items():
         measure, _, task = name.partition("/")
-        axes.plot(*_series(rows, name), "o-", color=_BLUE, markersize=3.5, clip_on=False)
-        if measure == "success":
-            axes.set(ylim=(0, 1))
-        if measure == "return" or name == names[0]:
-            axes.set_ylabel(measure)
-        _finish(axes, task, [row for row in rows if row["stage"] != "low"])
-    return _svg(figure)
+        if measure == "success" or curve != curves.get(f"success/{task}"):
+            axes = _panel()
+            axes.plot(*curve, "o-", color=_BLUE, markersize=3.5, clip_on=False)
+            axes.set(ylabel=measure, ylim=(0, 1) if measure == "success" else None)
+            charts.append(_finish(axes, task, rows))
+    return charts
 
 
-def cloning_losses(rows: Rows) -> bytes | None:
-    if not (stages := list(dict.fromkeys(row["stage"] for row in rows if "held_out_loss" in row))):
-        return None
-    figure = Figure(figsize=(10, 2.6), layout="constrained")
-    for axes, stage in zip(figure.subplots(1, len(stages), squeeze=False)[0], stages, strict=True):
-        own = [row for row in rows if row["stage"] == stage]
+def cloning_losses(rows: Rows) -> list[bytes]:
+    charts = []
+    for stage in dict.fromkeys(row["stage"] for row in rows if "held_out_loss" in row):
+        own, axes = [row for row in rows if row["stage"] == stage], _panel()
         updates, held_out = _series(own, "held_out_loss")
         axes.plot(*_series(own, "cloning_loss"), color=_BLUE, linewidth=1, label="training")
         axes.plot(updates, held_out, "o", color=_ORANGE, markersize=4, label="held out", clip_on=False)
@@ -55,8 +50,8 @@ def cloning_losses(rows: Rows) -> bytes | None:
         low, high = min(0, *held_out, *_series(own, "cloning_loss")[1]), max(held_out)  # A density can exceed 1.
         axes.set(ylim=(low, high + 0.6 * (high - low) + 1e-6))
         axes.legend(frameon=False, loc="lower left", ncols=2)
-        _finish(axes, _STAGES[stage], own)
-    return _svg(figure)
+        charts.append(_finish(axes, _STAGES[stage], own))
+    return charts
 
 
 def payments(recording: Recording) -> bytes:
@@ -76,7 +71,7 @@ def payments(recording: Recording) -> bytes:
     axes.set(xlabel="step", ylabel="reward so far")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="upper left")
-    return _svg(figure)
+    return svg(figure)
 
 
 def _series(rows: Rows, name: str) -> tuple[list[int], list[float]]:
@@ -84,23 +79,35 @@ def _series(rows: Rows, name: str) -> tuple[list[int], list[float]]:
     return [row["update"] for row in having], [row[name] for row in having]
 
 
-def _finish(axes: Axes, title: str, rows: Rows) -> None:
+def _end_to_end(rows: Rows, stages: set[str]) -> Rows:
+    """The rows of those stages, with the high level's updates counted on from the low level's."""
+    rows = [row for row in rows if row["stage"] in stages]
+    low = max((row["update"] for row in rows if row["stage"] == "low"), default=0)
+    return [row | {"update": row["update"] + low * (row["stage"] != "low")} for row in rows]
+
+
+def _panel() -> Axes:
+    return Figure(figsize=(3.4, 2.5), layout="constrained").subplots()
+
+
+def _finish(axes: Axes, title: str, rows: Rows) -> bytes:
     """Labels the axes, and shades the updates that only cloned if others went on to RL."""
     cloning_only = [row["update"] for row in rows if not row["env_steps"]]
     if 0 < len(cloning_only) < len(rows):
         axes.axvspan(0, max(cloning_only), color=_GREY, alpha=0.13, linewidth=0)
     axes.set(xlabel="updates", xlim=(0, rows[-1]["update"]))
-    axes.set_title(title, fontsize=11, pad=10)
+    axes.set_title(title, fontsize=11, pad=10, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
+    return svg(axes.get_figure(root=True))  # type: ignore[arg-type]
 
 
-def _svg(figure: Figure) -> bytes:
-    svg = io.BytesIO()
+def svg(figure: Figure) -> bytes:
+    file = io.BytesIO()
     # Text stays text, so the browser draws it in fonts that Matplotlib may lack.
     with (
         matplotlib.rc_context({"svg.fonttype": "none"}),
         warnings.catch_warnings(action="ignore", category=UserWarning),
     ):
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return file.getvalue()

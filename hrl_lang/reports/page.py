@@ -3,16 +3,25 @@
 import base64
 import math
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
+import align
 from hrl_lang import files
 from hrl_lang.agents.agent import Agent
-from hrl_lang.reports import curves, episodes
-from hrl_lang.subgoals import alignment
+from hrl_lang.reports import curves, episodes, plan
+from hrl_lang.subgoals import alignment, stored
 from hrl_lang.training import folder, metrics, settings
+from hrl_lang.training.evaluation import Evaluation
 
 _MAX_FRAMES = 400  # A longer episode is sped up, since drawing it could take longer than the training did.
+
+
+def is_due(run: Path) -> bool:
+    """Whether there is no report, or the sentences were renamed after it."""
+    report, sentences = run / folder.REPORT, run / stored.SENTENCES
+    return not report.exists() or (sentences.exists() and sentences.stat().st_mtime > report.stat().st_mtime)
 
 
 def write(run: Path, agent: Agent) -> None:
@@ -32,10 +41,21 @@ def write(run: Path, agent: Agent) -> None:
         settings={key: value for key, value in agent.config.settings.items() if key not in unused},
         result=result,
         curves={"success": curves.success_by_task(rows), "losses": curves.cloning_losses(rows)},
+        plan=agent.guide and _plan(run, agent, result),
         subgoals=subgoals.named if subgoals else [],
         episodes=[(one, _animation(one), one.paid and curves.payments(one)) for one in recordings],
     )
     files.write_bytes(run / folder.REPORT, page.encode())
+
+
+def _plan(run: Path, agent: Agent, result: Evaluation) -> dict[str, Any]:
+    align.plots.save(graph := plan.graph(agent), run / plan.GRAPH)
+    pictures = plan.write_pictures(run, agent, result.seed)
+    return {
+        "graph": curves.svg(graph),
+        "steps": list(zip(agent.subgoals, plan.predecessors(agent), result.reached, strict=True)),
+        "pictures": {sentence: pictures[sentence] for sentence in agent.sentences if sentence in pictures},
+    }
 
 
 def _animation(recording: episodes.Recording) -> bytes | None:

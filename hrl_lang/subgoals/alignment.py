@@ -59,7 +59,10 @@ class Subgoals:
         clusters = self.model.definition.clusters
         assert isinstance(clusters, DeltaEvents)
         env = self.agent.world.make()
-        return clusters.ids(_features(env, before), _features(env, after))
+        # The environment may have come by `event_features` after the run found its events in whole observations.
+        is_named = set(clusters.features) == set(env.event_features(before) or ())
+        read = functools.partial(_features, env) if is_named else _whole
+        return clusters.ids(read(before), read(after))
 
 
 def find(run: Path, agent: Agent, demos: Demonstrations | None, seed: int) -> None:
@@ -105,8 +108,12 @@ def _successes(demos: Demonstrations | None, agent: Agent, count: int, seed: int
 
 def _features(env: Environment, observation: PyTree) -> Float[Array, " features"]:
     if (named := env.event_features(observation)) is None:
-        return ravel_pytree(observations.flat(observation))[0].astype(jnp.float32)
+        return _whole(observation)
     return jnp.stack([jnp.asarray(value, jnp.float32) for value in named.values()])
+
+
+def _whole(observation: PyTree) -> Float[Array, " features"]:
+    return ravel_pytree(observations.flat(observation))[0].astype(jnp.float32)
 
 
 def _named(model: align.Model, agreement: float, timed: list[dict], episodes: Sequence[Episode]) -> list[Subgoal]:

@@ -37,18 +37,22 @@ __all__ = ["from_gymnasium"]
 _MAX_LIVE = 4096  # Beyond this, the episode that has waited longest is taken to be abandoned.
 _DEFAULT_TIME_LIMIT, _PROBE_STEPS = 1000, 64
 _REGISTERED_BY = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "ALE/": "ale_py", "MiniWorld-": "miniworld"}
+Features = Callable[[PyTree], dict[str, Any]]
 
 
-def from_gymnasium(make: str | Callable[[], gymnasium.Env], time_limit: int | None = None) -> Environment:
+def from_gymnasium(
+    make: str | Callable[[], gymnasium.Env], time_limit: int | None = None, event_features: Features | None = None
+) -> Environment:
     """Adapts a registered id, or a function that makes an instance. `reset(seed=...)` must fix its whole episode.
 
-    Without `time_limit`, the environment's own holds, or 1,000 steps if it has none.
+    Without `time_limit`, the environment's own holds, or 1,000 steps if it has none. `event_features` is the optional
+    method of that name; MiniGrid comes with one.
     """
     if not isinstance(make, str) and not callable(make):
         raise InputError("Many instances are needed, so give an id or a function that makes one, not an instance.")
     limit = None if time_limit is None else check_count("time_limit", time_limit)
     try:
-        pool = _Pool(_maker(make) if isinstance(make, str) else make, limit)
+        pool = _Pool(_maker(make) if isinstance(make, str) else make, limit, event_features)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
         raise InputError(f"Gymnasium could not make the environment: {error}") from error
     return Hosted(pool, pool.time_limit or _DEFAULT_TIME_LIMIT)
@@ -107,6 +111,9 @@ class Hosted(Environment):
         first = _on_host(self.pool.first_observation, self.pool.blank, state.history.seed, begun)
         return trees.select(begun, state.observation, first)
 
+    def event_features(self, observation: PyTree) -> dict[str, Any] | None:
+        return self.pool.event_features(observation) if self.pool.event_features else None
+
     def render(self, state: HostedState) -> Picture | None:
         return self.pool.viewer.render(state.history)
 
@@ -151,7 +158,7 @@ def _on_host(function: Callable[[Any], PyTree], like: PyTree, argument: PyTree, 
 class _Pool:
     """The instances: one for each episode in play, under its seed and actions, and those that are free again."""
 
-    def __init__(self, make: Callable[[], gymnasium.Env], time_limit: int | None) -> None:
+    def __init__(self, make: Callable[[], gymnasium.Env], time_limit: int | None, features: Features | None) -> None:
         if not isinstance(env := make(), gymnasium.Env):
             raise InputError(f"Expected one Gymnasium environment, not a {type(env).__name__}; give a single one.")
         self._make, self._lock = make, threading.Lock()
@@ -164,6 +171,7 @@ class _Pool:
         own_limit = (env.spec and env.spec.max_episode_steps) or getattr(env.unwrapped, "max_steps", None)
         self.time_limit = time_limit or own_limit
         self.action_names = _action_names(env)
+        self.event_features = features or (minigrid.event_features if minigrid.has_own_view(env) else None)
         self._is_reusable = self._forgets_episodes(env)
         self._free = [env] if self._is_reusable else []
         self.viewer = _Viewer(make, self._is_reusable)
@@ -275,9 +283,7 @@ class _Viewer:
     def describe(self, history: History) -> str:
         with self._lock:
             self._go_to(history)
-            game = self._env.unwrapped
-            is_minigrid = hasattr(game, "agent_view_size") and self._env.observation_space == game.observation_space
-            return (minigrid.describe if is_minigrid else observations.describe)(self._observation)
+            return (minigrid.describe if minigrid.has_own_view(self._env) else observations.describe)(self._observation)
 
     def _go_to(self, history: History) -> None:
         seed, actions = int(history.seed), np.asarray(history.actions)[: int(history.time)]

@@ -1,4 +1,4 @@
-"""MiniGrid's view in words, in place of its grid of codes."""
+"""What MiniGrid's grid of codes means: in words, and as flags whose changes are events."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,20 @@ from typing import Any
 import numpy as np
 
 _SCENERY = ("unseen", "empty", "floor")
+
+
+def has_own_view(env: Any) -> bool:
+    """Whether a Gymnasium environment is MiniGrid's, with the observation that it comes with."""
+    return hasattr(env.unwrapped, "agent_view_size") and env.observation_space == env.unwrapped.observation_space
+
+
+def event_features(observation: Mapping[str, Any]) -> dict[str, Any]:
+    """What is carried, and whether the agent faces an open door."""
+    from minigrid.core.constants import OBJECT_TO_IDX, STATE_TO_IDX
+
+    ahead, carried = observation["image"][len(observation["image"]) // 2, -2:]
+    is_open = (ahead[0] == OBJECT_TO_IDX["door"]) & (ahead[2] == STATE_TO_IDX["open"])
+    return {name: carried[0] == OBJECT_TO_IDX[name] for name in ("key", "ball", "box")} | {"door open": is_open}
 
 
 def describe(observation: Mapping[str, Any]) -> str:
