@@ -3,6 +3,7 @@
 import csv
 import io
 import sys
+from collections.abc import Iterable
 
 from absl import flags
 
@@ -23,10 +24,15 @@ def _define_list(values: flags.FlagValues) -> None:
 
 def list_set(folder: str, by: str, format: str) -> None:
     """Lists a set's episodes, people, sentences or consents."""
-    from align.plumbing.cells import guard_cell
     from hrl_lang.demos import listing, store
 
-    rows = [[str(cell) for cell in row] for row in listing.TABLES[by](store.load(path_of(folder)))]
+    _print_rows(listing.TABLES[by](store.load(path_of(folder))), format)
+
+
+def _print_rows(cells: Iterable[tuple[object, ...]], format: str = "table") -> None:
+    from align.plumbing.cells import guard_cell
+
+    rows = [[str(cell) for cell in row] for row in cells]
     if isinstance(sys.stdout, io.TextIOWrapper):  # People type what the locale's encoding may lack.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if format == "csv":
@@ -113,18 +119,24 @@ def _define_split(values: flags.FlagValues) -> None:
     flags.DEFINE_list("people", None, "The pseudonyms for `test`. Without it, they are drawn.", flag_values=values)
     share = f"The share of people's episodes to draw for `test`. Without it, {_TEST_SHARE}."
     flags.DEFINE_float("test_share", None, share, flag_values=values)
+    partners = "Adds to --people their partners, and theirs in turn, so that nobody is on both sides."
+    flags.DEFINE_boolean("with_partners", False, partners, flag_values=values)
     define_seed(values)
 
 
-def split(folder: str, out: str, people: list[str] | None, test_share: float | None, seed: int) -> None:
+def split(
+    folder: str, out: str, people: list[str] | None, test_share: float | None, with_partners: bool, seed: int
+) -> None:
     """Splits a set by person, so that an agent is tested on people whom it has never met."""
     if people is not None and test_share is not None:
         raise InputError("--people and --test_share both choose the test set; drop one.")
+    if with_partners and people is None:
+        raise InputError("--with_partners adds to --people; name some, or drop it.")
     if test_share is not None and not 0 < test_share < 1:
         raise InputError(f"--test_share must lie between 0 and 1, not {test_share}.")
     from hrl_lang import seeds
     from hrl_lang.demos import curation, store
-    from hrl_lang.web.settings import tidy
+    from hrl_lang.demos.roster import tidy
 
     seeds.check(seed)
     if not any((path_of(out) / side).exists() for side in _SIDES):
@@ -139,6 +151,8 @@ def split(folder: str, out: str, people: list[str] | None, test_share: float | N
         if people is None
         else {tidy(name) for name in people}
     )
+    if with_partners:
+        chosen = chosen.union(*(circle for circle in curation.circles(demos.episodes) if circle & chosen))
     sides = dict(zip(_SIDES, curation.split(demos.episodes, chosen), strict=True))
     if not all(sides.values()):
         raise InputError("That leaves one side without episodes; name other --people.")
@@ -151,7 +165,45 @@ def split(folder: str, out: str, people: list[str] | None, test_share: float | N
         casts.append(curation.people_in([demos.episodes[number] for number in numbers]))
         print(printable(f"{path_of(out) / side}: {len(numbers)} episodes; people: {', '.join(sorted(casts[-1]))}"))
     if on_both := set.intersection(*casts):
-        progress.note(printable(f"Warning: these partners are on both sides: {', '.join(sorted(on_both))}."))
+        cure = "With --with_partners, all of their episodes go to `test`."
+        progress.note(printable(f"Warning: these partners are on both sides: {', '.join(sorted(on_both))}. {cure}"))
+
+
+def _define_remove(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("person", None, "The pseudonym of the person who withdraws.", flag_values=values)
+    flags.DEFINE_boolean("yes", False, "Does not ask first.", flag_values=values)
+    search = "The folder in which to look for runs to retrain, and for other sets with that person."
+    flags.DEFINE_string("search", ".", search, flag_values=values)
+
+
+def remove(folder: str, person: str, yes: bool, search: str) -> None:
+    """Removes every episode that a person took part in, in place, even while a server records."""
+    if not path_of(search).is_dir():
+        raise InputError(f"--search={search} is not a folder; give the one that holds your runs.")
+    from hrl_lang.cli import lineage
+    from hrl_lang.demos import listing, roster, withdrawal
+
+    name, path = roster.tidy(person), path_of(folder)
+    if episodes := withdrawal.episodes_of(path, name):
+        _print_rows(listing.brief(episodes))
+    # Before the removal, since a run is recognised by the checksum of the set as it was.
+    for line in lineage.advice(path, name, list(episodes.values()), path_of(search)):
+        print(printable(line), flush=True)
+    if not yes:
+        _confirm(printable(f"Remove {name} and their episodes ({len(episodes)}) from {folder}? It cannot be undone."))
+    removal = withdrawal.remove(path, name)
+    print(printable(f"Removed {name} from {folder}. Episodes removed: {removal.episodes}."))
+    if removal.unreadable:
+        raise withdrawal.unreadable_error(removal.unreadable, name)
+
+
+def _confirm(question: str) -> None:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not (answer and sys.stdin.isatty()):  # Otherwise the terminal has ended the line.
+        print(file=sys.stderr)
+    if answer.strip().lower() not in ("y", "yes"):
+        raise InputError("Nothing was removed; answer y, or add --yes.")
 
 
 def _define_export(values: flags.FlagValues) -> None:
@@ -187,6 +239,7 @@ COMMANDS = {
     "demos list": Command(_define_list, list_set, arguments=("DIR",)),
     "demos replay": Command(_define_replay, replay, required=("out",), arguments=("DIR",)),
     "demos validate": Command(lambda _: None, validate, arguments=("DIR",)),
+    "demos remove": Command(_define_remove, remove, required=("person",), arguments=("DIR",)),
     "demos mix": Command(_define_mix, mix, required=("out",), arguments=("DIR", "DIR...")),
     "demos export": Command(_define_export, export, required=("minari",), arguments=("DIR",)),
     "demos import": Command(_define_import, import_, required=("out",), arguments=("DATASET",)),

@@ -17,9 +17,8 @@ _SHARD_EPISODES = 4096
 
 
 def select(demos: Demonstrations, numbers: Sequence[int]) -> Demonstrations:
-    """The episodes with these numbers, of which there must be at least one."""
     starts = demos.starts
-    rows = np.concatenate([np.arange(starts[number], starts[number + 1]) for number in numbers])
+    rows = np.concatenate([np.arange(0), *(np.arange(starts[number], starts[number + 1]) for number in numbers)])
     return Demonstrations([demos.episodes[number] for number in numbers], trees.index(demos.frames, rows))
 
 
@@ -36,18 +35,22 @@ def people_in(episodes: Sequence[Episode]) -> set[str]:
     return {name for episode in episodes for name in names_in(episode)}
 
 
+def circles(episodes: Sequence[Episode]) -> list[set[str]]:
+    """The smallest groups of people in which everyone's partners are members too."""
+    groups = scipy.cluster.hierarchy.DisjointSet(sorted(people_in(episodes)))
+    for episode in episodes:
+        for person, partner in itertools.pairwise(names_in(episode)):
+            groups.merge(person, partner)
+    return sorted(groups.subsets(), key=min)
+
+
 def draw_people(episodes: Sequence[Episode], share: float, seed: int) -> set[str]:
     """People who made about `share` of the episodes that have any, and who never played with one of the rest."""
     casts = [sorted(names) for episode in episodes if (names := names_in(episode))]
-    circles = scipy.cluster.hierarchy.DisjointSet(sorted(people_in(episodes)))
-    for first, *partners in casts:
-        for partner in partners:
-            circles.merge(first, partner)
-    if circles.n_subsets < 2:
+    if len(groups := circles(episodes)) < 2:
         raise InputError(
             "A split needs two people, or groups, who never played together; record more, or name some with --people."
         )
-    groups = sorted(circles.subsets(), key=min)
     groups = [groups[number] for number in np.random.default_rng(seed).permutation(len(groups))]
     sizes = np.cumsum([sum(cast[0] in group for cast in casts) for group in groups[:-1]])
     return set().union(*groups[: 1 + np.argmin(np.abs(sizes - share * len(casts)))])
@@ -76,6 +79,8 @@ def validate(folder: Path) -> tuple[list[Episode], list[str]]:
             frames = trees.index(shard.frames, slice(start, end))
             faults += [f"{path}, episode {len(episodes)}: {fault}." for fault in _faults(episode, frames)]
             episodes.append(episode)
+    if not (episodes or faults):
+        raise store.no_episodes(folder)
     return episodes, faults
 
 

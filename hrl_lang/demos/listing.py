@@ -1,7 +1,7 @@
 """A set as tables. Each yields its header first."""
 
 import collections
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from hrl_lang.demos import curation
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
@@ -15,6 +15,14 @@ def _episodes(demos: Demonstrations) -> Rows:
         players = map(_label, (episode.setter, episode.solver, episode.overruler))
         sizes = episode.steps, f"{demos.frames.seconds[end - 1]:.1f}", len(episode.utterances)
         yield number, episode.task, episode.goal, *players, *sizes, "yes" if episode.success else "no"
+
+
+def brief(episodes: Mapping[str, Episode]) -> Rows:
+    """Episodes by their places, for when the frames are not at hand."""
+    yield "episode", "task", "setter", "solver", "overruler", "steps", "sentences"
+    for place, episode in episodes.items():
+        players = map(_label, (episode.setter, episode.solver, episode.overruler))
+        yield place, episode.task, *players, episode.steps, len(episode.utterances)
 
 
 def _people(demos: Demonstrations) -> Rows:

@@ -6,7 +6,7 @@ import itertools
 import json
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from hrl_lang.errors import InputError
 
 VERSION = 1
 HEADER = "demos.json"
-_WHAT = "demonstration set"
+_WHAT, _EPISODES = "demonstration set", "episodes.json"
 _LOCK, _LOCK_SECONDS = "demos.lock", 30
 
 
@@ -144,14 +144,19 @@ def check_free(folder: Path) -> None:
         files.check_unused(folder, _WHAT, but=_LOCK)
 
 
-def append(folder: Path, shard: Demonstrations, source: dict[str, Any]) -> None:
+def append(
+    folder: Path, shard: Demonstrations, source: dict[str, Any], only_if: Callable[[], bool] = lambda: True
+) -> None:
     """Adds episodes to the set in `folder`. If there is none it starts one, with `source` as its notes.
 
-    Several processes may append to one set at once, and any of them may be killed at any moment.
+    Several processes may append to one set at once, and any of them may be killed at any moment. `only_if` is
+    asked under the set's lock.
     """
     with _growing(folder, source, shard.frames) as header:
+        if not only_if():
+            return
         header["shards"].append(_next_name(header["shards"]))
-        _write_shard(folder / header["shards"][-1], shard)
+        write_shard(folder / header["shards"][-1], shard)
         # Readers count the shard even so, and a caller who tried again would add it twice.
         with contextlib.suppress(OSError):
             _write_header(folder, header)
@@ -168,13 +173,26 @@ def prepare(folder: Path, source: dict[str, Any], like: Frames) -> int:
 
 
 def load(folder: Path) -> Demonstrations:
-    return Demonstrations.join(read_shard(path) for path in shard_paths(folder))
+    if (paths := shard_paths(folder)) and (demos := Demonstrations.join(map(read_shard, paths))).episodes:
+        return demos
+    raise no_episodes(folder)
+
+
+def no_episodes(folder: Path) -> InputError:
+    return InputError(f"{folder} has no episodes yet; record some, or give another set.")
 
 
 def shard_paths(folder: Path) -> list[Path]:
-    if names := _read_header(folder)["shards"]:
-        return [folder / name for name in names]
-    raise InputError(f"{folder} has no episodes yet; record some, or give another set.")
+    return [folder / name for name in _read_header(folder)["shards"]]
+
+
+def catalogue(paths: Iterable[Path]) -> dict[Path, list[Episode]]:
+    """The episodes of each shard, without their frames. It leaves out the shards that do not open."""
+    found = {}
+    for path in paths:
+        with contextlib.suppress(InputError), files.reading(path), zipfile.ZipFile(path) as archive:
+            found[path] = episodes_from_json(archive.read(_EPISODES))
+    return found
 
 
 def _write_unfinished(
@@ -184,7 +202,7 @@ def _write_unfinished(
     check_free(folder)
     if (first := next(shards := iter(shards), None)) is None:
         raise InputError(f"There are no episodes to write to {folder}; give one or more.")
-    stack.enter_context(_locked(folder, seconds=0))
+    stack.enter_context(locked(folder, seconds=0))
     check_free(folder)  # Another writer may have come first.
     header = _new_header(source, first.frames)
     _write_header(folder, header | {"unfinished": True})
@@ -193,13 +211,13 @@ def _write_unfinished(
     for shard in itertools.chain([first], shards):
         check_alike([first, shard])
         header["shards"].append(_next_name(header["shards"]))
-        _write_shard(folder / header["shards"][-1], shard)
+        write_shard(folder / header["shards"][-1], shard)
     return header
 
 
 @contextlib.contextmanager
-def _locked(folder: Path, seconds: float) -> Iterator[None]:
-    """The system frees the lock of a killed process."""
+def locked(folder: Path, seconds: float = _LOCK_SECONDS) -> Iterator[None]:
+    """Whoever changes a file of the set holds this. The system frees the lock of a killed process."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / _LOCK).acquire(timeout=seconds)
@@ -218,7 +236,7 @@ def _growing(folder: Path, source: dict[str, Any], like: Frames) -> Iterator[dic
         # Asked afterwards, since another writer may be starting the set at this very moment.
         if not any((folder / name).exists() for name in (_LOCK, HEADER)):
             raise
-    with _locked(folder, _LOCK_SECONDS):
+    with locked(folder):
         if not (folder / HEADER).exists():
             _write_header(folder, _new_header(source, like))
         header = _read_header(folder)
@@ -279,10 +297,10 @@ def _next_name(names: list[str]) -> str:
     return f"shard-{_next_number(names):05d}.npz"
 
 
-def _write_shard(path: Path, shard: Demonstrations) -> None:
+def write_shard(path: Path, shard: Demonstrations) -> None:
     # `np.savez_compressed` has no level, and its default is several times slower for little gain.
     with files.atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("episodes.json", episodes_to_json(shard.episodes))
+        archive.writestr(_EPISODES, episodes_to_json(shard.episodes))
         for name, column in shard.frames.columns().items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, column)
@@ -290,7 +308,7 @@ def _write_shard(path: Path, shard: Demonstrations) -> None:
 
 def read_shard(path: Path) -> Demonstrations:
     with files.reading(path), zipfile.ZipFile(path) as archive:
-        episodes, columns = episodes_from_json(archive.read("episodes.json")), {}
+        episodes, columns = episodes_from_json(archive.read(_EPISODES)), {}
         for name in (name for name in archive.namelist() if name.endswith(".npy")):
             with archive.open(name) as member:
                 columns[name.removesuffix(".npy")] = np.lib.format.read_array(member)

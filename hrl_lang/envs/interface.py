@@ -95,6 +95,7 @@ class Status(NamedTuple):
     text: str = ""
     settling: bool = False  # The world is in motion, and should not wait for a key.
     click: str = ""  # The code of the key that a click on the view stands for.
+    lost: str = ""  # Why the task can no longer be done, if it cannot. It counts only while the episode runs.
 
 
 def as_image(picture: Any, least_height: int, most_height: int) -> Image.Image:

@@ -16,8 +16,9 @@ _VIDEO_HEIGHT, _GAP, _GAP_COLOUR = 216, 4, (24, 26, 32)
 
 BRIEFING = Briefing(
     rules=(
-        "An apple lies behind a gate on the lower floor. A gate opens when a key of its sensor's colour rests on that "
-        "sensor, a square on the floor that shows from the ledge. There is no way back up, so take the right key down."
+        "The keys are the coloured balls, cubes and cylinders. An apple lies behind a gate on the lower floor. A gate "
+        "opens when a key of its sensor's colour rests on that sensor, a square on the floor that shows from the "
+        "ledge. There is no way back up, so take the right key down."
     ),
     instructions="""\
 You guide a robot to an apple. It starts on an upper level, among coloured keys. Below a ledge lie two bays, left and \
@@ -100,14 +101,26 @@ def part_way(before: Scene, after: Scene, progress: Float[Array, ""]) -> UInt8[A
 
 
 def status(scene: Scene, motion: physics.Motion) -> Status:
-    settling, holding, can_grab = map(bool, jax.device_get(_status(scene, motion)))
+    settling, holding, can_grab, no_key, no_apple = map(bool, jax.device_get(_status(scene, motion)))
     text = "holding a key" if holding else "a key is in reach" if can_grab else ""
-    return Status(text, settling, click="KeyQ" if holding else "KeyE")
+    lacking = "no key down here opens this gate" if no_key else "no apple lies behind this gate" if no_apple else ""
+    lost = f"There is no way back up, and {lacking}." if lacking else ""
+    return Status(text, settling, "KeyQ" if holding else "KeyE", lost)
 
 
 @jax.jit
-def _status(scene: Scene, motion: physics.Motion) -> tuple[Array, Array, Array]:
+def _status(scene: Scene, motion: physics.Motion) -> tuple[Array, ...]:
     falling = (motion.fall_speed > 0) | jnp.any(scene.key_present & (motion.key_fall_speed > 0))
     sinking = jnp.any((scene.gate_opening > 0) & (scene.gate_opening < 1))
     grabbing, _ = physics.step(scene, motion, actions.decode(actions.encode(actions.Controls(grab=1))))
-    return falling | sinking, scene.held != NONE, grabbing.held != NONE
+    return falling | sinking, scene.held != NONE, grabbing.held != NONE, *_dead_ends(scene)
+
+
+def _dead_ends(scene: Scene) -> tuple[Array, Array]:
+    """Whether the avatar has landed in a bay without its key, and whether in one without an apple."""
+    # Not before it lands, since a key on the ledge can still be grabbed on the way down.
+    landed, side = scene.position[2] <= 0, (scene.position[1] < 0).astype(jnp.int32)
+    at_hand = scene.key_present & (scene.in_hand | (scene.key_position[:, 0] > layout.LEDGE_X))
+    opens = (scene.gate_opening[side] > 0) | jnp.any(at_hand & (scene.key_colour == scene.sensor_colour[side]))
+    leads_on = scene.apple_present[side] | ~scene.apple_present.any()  # A chain has an apple only in its last room.
+    return landed & ~opens, landed & ~leads_on

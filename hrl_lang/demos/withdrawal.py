@@ -1,0 +1,86 @@
+"""Removes a person from a set in place, while servers record into it and others read it.
+
+Each shard of theirs is replaced, atomically, by one with the rest of its episodes, even if that is none. The header
+does not change, so at every moment the set opens and has everyone else's episodes.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from align.plumbing.atomic import PARTIAL_SUFFIX
+from hrl_lang.demos import curation, roster, store, unsaved
+from hrl_lang.demos.store import Episode
+from hrl_lang.errors import InputError, check_choice
+
+
+class Removal(NamedTuple):
+    episodes: int
+    unreadable: list[Path]  # Files that may still hold something of the person's.
+
+
+def episodes_of(folder: Path, name: str) -> dict[str, Episode]:
+    """By their numbers in the set or, for those outside its list, by their files. Raises for an unknown person."""
+    listed, shards = set(store.shard_paths(folder)), store.catalogue(_shard_files(folder))
+    placed: dict[str, Episode] = {}
+    for path, episodes in shards.items():
+        for row, episode in enumerate(episodes):
+            placed[str(len(placed)) if path in listed else f"{path.name}:{row}"] = episode
+    known = roster.pseudonyms(placed.values()) | (roster.read(folder).names if roster.exists(folder) else set())
+    if name not in known and (unreadable := _unreadable(folder)):
+        raise unreadable_error(unreadable, name)
+    if not known:
+        raise InputError(f"No person plays in {folder}, so there is nothing of {name!r} to remove; give another set.")
+    check_choice("person", name, sorted(known))
+    return {place: episode for place, episode in placed.items() if took_part(name, episode)}
+
+
+def remove(folder: Path, name: str) -> Removal:
+    """If it is cut short, calling it again finishes the job."""
+    removed, unreadable = 0, []
+    with store.locked(folder):
+        paths = _shard_files(folder)
+        for path, episodes in store.catalogue(paths).items():
+            others = [number for number, episode in enumerate(episodes) if not took_part(name, episode)]
+            if len(others) == len(episodes):
+                continue
+            try:
+                rest = curation.select(store.read_shard(path), others)
+            except InputError:
+                unreadable.append(path)
+                continue
+            if path.parent == folder:
+                store.write_shard(path, rest)
+            else:
+                path.unlink(missing_ok=True)  # An unsaved episode has a file to itself.
+            removed += len(episodes) - len(others)
+        # What killed writers left half written. A live one would hold the lock, or has its episode in memory too.
+        for place in [folder, *([unsaved.folder_of(roster.read(folder).study)] if roster.exists(folder) else [])]:
+            for partial in place.glob(f"*{PARTIAL_SUFFIX}"):
+                partial.unlink(missing_ok=True)
+        # Last, so that the name stays taken, and known to a repeated command, while anything else is left.
+        if roster.exists(folder):
+            study, names = roster.read(folder)
+            roster.write(folder, roster.Roster(study, names - {name}))
+    return Removal(removed, unreadable + _unreadable(folder))
+
+
+def took_part(name: str, episode: Episode) -> bool:
+    return name in roster.pseudonyms([episode])
+
+
+def unreadable_error(paths: list[Path], name: str) -> InputError:
+    return InputError(
+        f"{', '.join(map(str, paths))} cannot be read, and may hold episodes of {name!r}; "
+        f"restore it and repeat the command, or delete it here and in {store.HEADER}."
+    )
+
+
+def _shard_files(folder: Path) -> list[Path]:
+    """The set's shards, then any that were struck from its list, then the episodes that wait to be saved."""
+    waiting = unsaved.paths(roster.read(folder).study) if roster.exists(folder) else []
+    return list(dict.fromkeys([*store.shard_paths(folder), *sorted(folder.glob("shard-*.npz")), *waiting]))
+
+
+def _unreadable(folder: Path) -> list[Path]:
+    readable = store.catalogue(paths := _shard_files(folder))
+    return [path for path in paths if path not in readable and path.exists()]
