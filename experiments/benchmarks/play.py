@@ -44,7 +44,8 @@ def measure(browser: Browser, links: list[str], pairs: int) -> list[float]:
     pages[0].wait_for_timeout(1000 * _SECONDS.value)
     rates = [page.evaluate("() => window.rate()") for page in pages]
     for setter in pages[::2]:
-        setter.click("#game >> text=Leave")
+        setter.click("#leave")
+        setter.click("#answers .primary")
     for page in pages:
         page.close()
     return rates

@@ -15,7 +15,7 @@ def _define_serve(values: flags.FlagValues) -> None:
         "out": "A demonstration set, new or not, to record into. Without it, nothing is recorded.",
         "consent": "A text file that people must agree to. Without it, a short notice of what is stored.",
         "pseudonyms": "A text file of the pseudonyms that may play, one a line. Without it, people choose.",
-        "url": "The address that people open, if it is not the host's: https://lab.example.org.",
+        "url": "The address that people open, if it is not the host's: https://lab.example.org/study.",
     }.items():
         flags.DEFINE_string(name, None, text, flag_values=values)
     flags.DEFINE_string("host", "127.0.0.1", "The address to listen on.", flag_values=values)
@@ -24,7 +24,10 @@ def _define_serve(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("time_limit", Settings.time_limit, "Steps in an episode.", 1, 36_000, flag_values=values)
     flags.DEFINE_integer("games", Settings.games, "How many games may run at once.", 1, flag_values=values)
     flags.DEFINE_integer(
-        "seed", None, "Fixes the series of levels. Without it, each start has new ones.", flag_values=values
+        "seed",
+        None,
+        "Fixes the series of levels, given what --out holds. Without it, it is random.",
+        flag_values=values,
     )
 
 

@@ -16,6 +16,7 @@ from hrl_lang.demos.scripts import Scripts
 from hrl_lang.demos.store import Demonstrations, Player
 from hrl_lang.envs.interface import as_image
 from hrl_lang.envs.worlds import World
+from hrl_lang.errors import InputError
 
 KINDS = ("person", "scripted", "agent")
 _HEIGHTS = 360, 640
@@ -107,6 +108,8 @@ class Episode:
             assert self._scripted
             return self._scripted.act(self.record.state)
         if self._agent and "low" in self._agent.params:
-            # The high level's own words may take more tokens when they are spelled afresh.
-            self._low.tell(self.order if self._agent.tokenizer.fits(self.order) else "")
+            try:
+                self._low.tell(self.order)
+            except InputError:  # A machine's order may be one that it cannot hear. A person's was checked.
+                self._low.tell("")
         return self._low.act(self.record.observation)

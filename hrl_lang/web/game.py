@@ -10,6 +10,7 @@ import dataclasses
 import time
 from typing import Any
 
+from hrl_lang.errors import InputError
 from hrl_lang.web.episode import Cast, Episode, Pairing
 from hrl_lang.web.keyboard import Keyboard
 from hrl_lang.web.messages import MalformedError, Message, RefusedError, check_sentence
@@ -26,7 +27,6 @@ class _Wishes:
 
     running: bool  # Turns follow one another unasked.
     one_turn: bool = False
-    typing: bool = False
     overruling: bool = False
     unheard: list[tuple[str, float, str, bool]] = dataclasses.field(default_factory=list)
     ready: set[Visitor] = dataclasses.field(default_factory=set)  # For the next episode.
@@ -39,6 +39,8 @@ class Game:
         self.episode: Episode | None = None
         self.keyboard, self._wishes = self._new_keyboard(), _Wishes(running=False)
         self._proposal: str | None = ""  # A machine Setter's, for this turn.
+        self._typing = False  # It outlasts an episode, as the text in the box does.
+        self._held = False  # By the disk, as the pages were last told.
         self._ending: str | None = None
         self._fate: str | None = None  # What became of the recording.
         self.moving, self._picture, self._due = False, b"", 0.0
@@ -51,8 +53,12 @@ class Game:
                 await self._await_turn(episode)
                 await self._play_turn(episode)
             self._keep(episode)
-            while not self._closed and (self._fate == "saving" or len(self._wishes.ready) < len(self.visitors)):
+            while not (self._closed or self._may_begin()):
                 await self._await_change()
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.episode is not None and not self._ending and self.episode.record.steps > 0
 
     def close(self) -> None:
         """Ends `run`, by way of the saver if the episode has just been finished."""
@@ -69,8 +75,11 @@ class Game:
         """For a page that has gone, and can no longer say that a key came up."""
         if visitor.seat != "setter":
             self.keyboard = self._new_keyboard()
-        self._wishes.typing = False
         self._publish()
+
+    def note_disk(self) -> None:
+        if self._held != self._venue.is_held:
+            self._publish()
 
     def handle(self, visitor: Visitor, message: Message) -> None:
         wishes, kind = self._wishes, message["type"]
@@ -78,8 +87,12 @@ class Game:
         commands_machine = sets and self._pairing.solver != "person"
         if kind == "next" and self._ending:
             wishes.ready.add(visitor)
-        elif self._ending or self.episode is None:
-            return  # It was on its way when the episode ended.
+        elif kind == "typing" and commands_machine:
+            self._typing = message["on"]
+        elif self._ending or self.episode is None:  # It was on its way when the episode ended.
+            if kind == "say":
+                raise RefusedError("The episode ended before that was heard.")
+            return
         elif kind == "keys" and solves:
             self.keyboard.hold(message["held"])
         elif kind == "aim" and solves:
@@ -90,8 +103,6 @@ class Game:
             wishes.one_turn = True
         elif kind == "run" and commands_machine:
             wishes.running = message["on"]
-        elif kind == "typing" and commands_machine:
-            wishes.typing = message["on"]
         elif kind == "hand_back" and self._cast.watcher:
             wishes.overruling, wishes.running = False, True
         elif kind in ("finish", "discard"):
@@ -113,13 +124,19 @@ class Game:
         if self._pairing.solver == "agent" and (agent := self._venue.agent):
             if not self._venue.follows:
                 raise RefusedError("A flat agent takes no orders.")
-            if not agent.tokenizer.fits(order):
-                raise RefusedError("That is too long for the agent to hear whole. Say it in fewer words.")
+            try:
+                agent.tokenizer.encode_whole(order)
+            except InputError as error:
+                raise RefusedError(str(error)) from error
         if self._cast.watcher and not wishes.overruling:
             wishes.overruling, wishes.running = True, False
         if self._pairing.solver != "person":
-            wishes.one_turn, wishes.typing = True, False
+            wishes.one_turn = True
         wishes.unheard.append((order, episode.record.clock(), role, wishes.overruling))
+
+    def _may_begin(self) -> bool:
+        everyone_ready = len(self._wishes.ready) == len(self.visitors)
+        return everyone_ready and self._fate != "saving" and not self._venue.is_held
 
     async def _begin(self) -> Episode:
         episode = await asyncio.to_thread(self._venue.begin, self._pairing)
@@ -134,7 +151,8 @@ class Game:
         while not self._ending:
             self._hear_people(episode)
             if self._pairing.setter != "person" and not self._wishes.overruling:
-                if self._proposal is None:
+                # A person decides for themselves whether a lost level is worth going on with.
+                if self._proposal is None or self._why_lost(episode):
                     self._ending = "lost"
                 elif self._proposal and self._proposal != episode.order:
                     episode.hear(self._proposal)
@@ -145,6 +163,11 @@ class Game:
             await self._await_change()
         self._wishes.one_turn = False
 
+    def _why_lost(self, episode: Episode) -> str:
+        """Only the first goal, the task itself, can be lost."""
+        goals = episode.env.briefing.goals
+        return episode.status.lost if not goals or self._goal == goals[0].name else ""
+
     def _hear_people(self, episode: Episode) -> None:
         for said in self._wishes.unheard:
             episode.hear(*said)
@@ -152,13 +175,13 @@ class Game:
 
     def _may_move(self, episode: Episode) -> bool:
         wishes = self._wishes
-        if not all(visitor.line for visitor in self.visitors):
+        if not all(visitor.is_present for visitor in self.visitors):
             return False
         if self._pairing.solver == "person":
             waits_for_keys = self.keyboard.is_turn_based
             return self.keyboard.busy or (not waits_for_keys and (wishes.one_turn or episode.status.settling))
         awaits_first_order = self._pairing.setter == "person" and not episode.record.utterances
-        return not awaits_first_order and (wishes.one_turn or (wishes.running and not wishes.typing))
+        return not awaits_first_order and (wishes.one_turn or (wishes.running and not self._typing))
 
     async def _play_turn(self, episode: Episode) -> None:
         by_person = self._pairing.solver == "person"
@@ -207,11 +230,11 @@ class Game:
             self._fate = "empty"
         else:
             self._fate = "saving"
-            saver.save(lambda: episode.demonstration(self._cast, self._goal), self._note_saved)
+            saver.save(lambda: episode.demonstration(self._cast, self._goal), self._note_fate)
         self._publish()
 
-    def _note_saved(self) -> None:
-        self._fate = "saved"
+    def _note_fate(self, fate: str) -> None:
+        self._fate = fate
         self._publish()
 
     async def _await_change(self) -> None:
@@ -220,10 +243,12 @@ class Game:
 
     def _publish(self) -> None:
         self._changed.set()
+        self._held = self._venue.is_held
         if self.episode:
             state = self._describe(self.episode)
             for visitor in self.visitors:
-                visitor.send(state | {"ready": visitor in self._wishes.ready})
+                away = any(not other.is_present for other in self.visitors if other is not visitor)
+                visitor.send(state | {"ready": visitor in self._wishes.ready, "partner_away": away})
 
     def _describe(self, episode: Episode) -> dict[str, Any]:
         status, wishes = episode.status, self._wishes
@@ -241,7 +266,8 @@ class Game:
             "moving": self.moving,
             "running": wishes.running,
             "overruling": wishes.overruling,
-            "partner_away": not all(visitor.line for visitor in self.visitors),
+            "lost": self._why_lost(episode) if self._ending in (None, "lost") else "",
+            "held": self._held,
             "ending": self._ending if self._fate else None,
             "fate": self._fate,
         }

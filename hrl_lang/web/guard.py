@@ -2,6 +2,7 @@
 
 import dataclasses
 import ipaddress
+import re
 import secrets
 import time
 
@@ -11,15 +12,21 @@ from hrl_lang.errors import InputError
 from hrl_lang.web import SEATS
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_URL = re.compile(r"(?P<origin>\w+://[^/?#]+)(?P<prefix>(/[\w~-][\w.~-]*)*)/?", re.ASCII)
 
 
 class Guard:
     """For a server that listens on `host`, and that people may also reach at `url`."""
 
     def __init__(self, host: str, url: str | None) -> None:
-        self._host, self._url = host, None if url is None else _origin(url)
+        parts = _URL.fullmatch(url or "")
+        self._host, self._url = host, _origin(parts["origin"]) if parts else None
+        self.prefix = parts["prefix"] if parts else ""  # The path under which a proxy shows the pages.
         if url is not None and self._url is None:
-            raise InputError(f"--url must be an address with no path, such as https://lab.example.org, not {url!r}.")
+            raise InputError(
+                f"--url must be an address such as https://lab.example.org/study, not {url!r}; "
+                "a path may have letters, digits and -_.~ only."
+            )
         if self._url is None and (not host or ((address := _address(host)) and address.is_unspecified)):
             raise InputError(f"--host={host} listens everywhere; add the address that people will open, as --url.")
         self._names = {*_LOOPBACK, self._url.host if self._url else host.lower()}
@@ -32,7 +39,7 @@ class Guard:
     def links(self, port: int) -> dict[str, str]:
         """A token is the link's fragment, which browsers keep out of requests, and so out of any proxy's log."""
         base = self._url or URL.build(scheme="http", host=self._host, port=port)
-        return {seat: f"{base}/{seat}#{token}" for seat, token in self._tokens.items()}
+        return {seat: f"{base}{self.prefix}/{seat}#{token}" for seat, token in self._tokens.items()}
 
     def admits(self, seat: str, token: str) -> bool:
         return seat in SEATS and token.isascii() and secrets.compare_digest(token, self._tokens[seat])

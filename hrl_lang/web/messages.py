@@ -35,8 +35,8 @@ def _are_codes(value: Any) -> bool:
 
 
 _FIELDS: dict[str, dict[str, Callable[[Any], bool]]] = {
-    "hello": {"token": _is(str), "key": _is(str)},
-    "consent": {"name": _is(str)},
+    "hello": {"token": _is(str), "key": _is(str), "browser_key": _is(str)},
+    "consent": {"name": _is(str), "returning": _is(bool)},
     "join": {"setter": KINDS.__contains__, "solver": KINDS.__contains__, "goal": _is(str), "room": _is(str)},
     "say": {"text": _is(str)},
     "choose": {"entry": lambda value: type(value) is int and value >= 0},
@@ -44,7 +44,7 @@ _FIELDS: dict[str, dict[str, Callable[[Any], bool]]] = {
     "aim": {"turn": _is_angle, "look": _is_angle},
     "run": {"on": _is(bool)},
     "typing": {"on": _is(bool)},
-    **{name: {} for name in ("turn", "hand_back", "finish", "discard", "next", "leave")},
+    **{name: {} for name in ("beat", "turn", "hand_back", "finish", "discard", "next", "leave", "sign_out")},
 }
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from aiohttp import WSCloseCode, WSMsgType, web
@@ -15,7 +15,7 @@ from hrl_lang.web.guard import Allowance, Guard
 from hrl_lang.web.lobby import Lobby
 from hrl_lang.web.messages import MalformedError, RefusedError
 from hrl_lang.web.venue import Venue
-from hrl_lang.web.visitor import Line, Visitor
+from hrl_lang.web.visitor import Line
 
 LOBBY = web.AppKey("lobby", Lobby)
 WRONG_TOKEN, FULL = 4401, 4503  # Close codes.
@@ -78,21 +78,22 @@ def build(venue: Venue, guard: Guard) -> web.Application:
         await asyncio.gather(*(socket.close(code=WSCloseCode.GOING_AWAY) for socket in sockets))
         await lobby.close()
 
-    async def finish_saving(_: web.Application) -> None:
+    async def watch_and_save(_: web.Application) -> AsyncIterator[None]:
+        watching = asyncio.create_task(lobby.watch())
+        yield
+        watching.cancel()
         if venue.saver:
             await venue.saver.close()
 
     app, seat = web.Application(middlewares=[check_host]), f"/{{seat:{'|'.join(SEATS)}}}"
     app[LOBBY] = lobby
-    app.router.add_get(f"{seat}/socket", connect)
-    for route in ("/", seat):
-        app.router.add_get(route, _file(_STATIC / "index.html"))
-    for path in _STATIC.iterdir():
-        if path.suffix in _TYPES:
-            app.router.add_get(f"/static/{path.name}", _file(path))
+    routes = {f"{seat}/socket": connect, **dict.fromkeys(["/", seat], _file(_STATIC / "index.html"))}
+    routes |= {f"/static/{path.name}": _file(path) for path in _STATIC.iterdir() if path.suffix in _TYPES}
+    # A proxy may strip its prefix or pass it on. The pages use only relative addresses.
+    app.add_routes(web.get(prefix + path, handler) for prefix in {"", guard.prefix} for path, handler in routes.items())
     app.on_response_prepare.append(add_headers)
     app.on_shutdown.append(shut_down)
-    app.on_cleanup.append(finish_saving)
+    app.cleanup_ctx.append(watch_and_save)
     return app
 
 
@@ -113,35 +114,41 @@ async def _admit(socket: web.WebSocketResponse, seat: str, guard: Guard, lobby: 
         hello = messages.parse(first.data if first.type == WSMsgType.TEXT else "")
         if hello["type"] != "hello" or not guard.admits(seat, hello["token"]):
             return WRONG_TOKEN, "This link is not valid. Links change whenever the server starts, so ask for a new one."
-        visitor = lobby.arrive(seat, hello["key"], line)
-        delivery = asyncio.create_task(line.deliver())
+        lobby.arrive(seat, hello["key"], hello["browser_key"], line)
+        tasks = [asyncio.create_task(job) for job in (line.deliver(), line.beat(lambda: lobby.note_silence(line)))]
         try:
-            return await _converse(socket, visitor, line, guard, lobby)
+            return await _converse(socket, line, guard, lobby)
         finally:
-            lobby.depart(visitor, line)
-            delivery.cancel()
+            lobby.depart(line)
+            for task in tasks:
+                task.cancel()
     except RefusedError as error:
         return FULL, str(error)
     except (MalformedError, TimeoutError):
         return WSCloseCode.POLICY_VIOLATION, "The page sent something that the server does not understand."
 
 
-async def _converse(
-    socket: web.WebSocketResponse, visitor: Visitor, line: Line, guard: Guard, lobby: Lobby
-) -> tuple[int, str]:
+async def _converse(socket: web.WebSocketResponse, line: Line, guard: Guard, lobby: Lobby) -> tuple[int, str]:
     anything, deliberate = Allowance(per_second=100, burst=300), Allowance(per_second=4, burst=12)
     async for received in socket:
-        if visitor.line is not line:
-            continue  # Another tab has taken over, and this one is being closed.
         if not anything.take():
             return WSCloseCode.POLICY_VIOLATION, "The page sent too many messages."
         message = messages.parse(received.data if received.type == WSMsgType.TEXT else "")
+        if line.hear():
+            lobby.note_silence(line)
+        if message["type"] == "beat":
+            continue
+        # The page holds on to a sentence until it learns that it was taken, and puts a refused one back in the box.
+        sentence = message["text"] if message["type"] == "say" else None
         try:
             if message["type"] in ("consent", "join", "say", "choose", "next") and not deliberate.take():
                 raise RefusedError("Too fast. Wait a moment, then try again.")
             if guard.finds_token(received.data):
                 raise RefusedError("That holds a link's secret part, so it was not sent.")
-            lobby.handle(visitor, message)
+            await lobby.handle(line, message)
         except RefusedError as error:
-            visitor.tell(str(error))
+            line.send({"type": "notice", "text": str(error), "sentence": sentence})
+        else:
+            if sentence is not None:
+                line.send({"type": "taken", "sentence": sentence})
     return WSCloseCode.OK, ""

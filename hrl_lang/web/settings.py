@@ -42,6 +42,8 @@ def read_text(path: Path) -> str:
 
 
 def read_pseudonyms(path: Path) -> tuple[str, ...]:
+    from hrl_lang.demos.roster import tidy  # It loads JAX, and `--help` imports this module.
+
     names = {number: tidy(line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()}
     for number, name in names.items():
         if not is_name(name):
@@ -50,11 +52,6 @@ def read_pseudonyms(path: Path) -> tuple[str, ...]:
                 f"write one a line, of at most {MAX_NAME} letters, digits, spaces and -_."
             )
     return tuple(names.values())
-
-
-def tidy(name: str) -> str:
-    """One spelling for a pseudonym, however it is typed, since a split by person relies on it."""
-    return " ".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
 def is_name(name: str) -> bool:

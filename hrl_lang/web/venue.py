@@ -6,6 +6,7 @@ import secrets
 from typing import Any
 
 import jax
+import numpy as np
 
 from hrl_lang import seeds
 from hrl_lang.agents.agent import Agent
@@ -33,6 +34,14 @@ class Venue:
         self._key = seeds.key(seed, seeds.Stream.DEMONSTRATIONS)
         self._numbers = itertools.count()
         self.saver = None if settings.out is None else Saver(settings.out, blank_frames(self._world))
+        if self.saver and self.saver.checksum is not None:
+            # No episode of a set was dealt by the series that this very set gives, so no level comes twice.
+            self._key = jax.random.fold_in(self._key, np.uint32(self.saver.checksum))
+
+    @property
+    def is_held(self) -> bool:
+        """No episode begins while the disk refuses one."""
+        return self.saver is not None and self.saver.is_refused
 
     @property
     def pairings(self) -> list[Pairing]:
@@ -76,6 +85,7 @@ class Venue:
             "turn_based": controls.idle is None,
             "mouse": bool(controls.mouse),
             "wheel": controls.wheel,
+            "sentences": self.agent.sentences if self.agent else (),
             "menu": [entry._asdict() for entry in self.menu],
         }
 

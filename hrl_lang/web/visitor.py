@@ -4,11 +4,15 @@ import asyncio
 import contextlib
 import dataclasses
 import secrets
+from collections.abc import Callable
 from typing import Any
 
 from aiohttp import web
 
 from hrl_lang.demos.store import Player
+
+# A cut network closes no socket. Beats are counted and not timed, so that a busy server blames no page.
+_BEAT_SECONDS, _SILENT_BEATS = 0.25, 4
 
 
 class Line:
@@ -18,14 +22,26 @@ class Line:
         self._socket, self._changed = socket, asyncio.Event()
         self._waiting: dict[str, dict[str, Any] | bytes] = {}
         self._farewell: tuple[int, str] | None = None
+        self._unanswered = 0
+
+    @property
+    def is_silent(self) -> bool:
+        return self._unanswered >= _SILENT_BEATS
 
     def send(self, message: dict[str, Any] | bytes) -> None:
-        self._waiting["picture" if isinstance(message, bytes) else message["type"]] = message
+        kind = "picture" if isinstance(message, bytes) else message["type"]
+        self._waiting.pop(kind, None)  # It goes behind what was sent before it.
+        self._waiting[kind] = message
         self._changed.set()
 
     def hang_up(self, code: int, reason: str) -> None:
         self._farewell = code, reason
         self._changed.set()
+
+    def hear(self) -> bool:
+        """Notes a sign of life. True if it ends a silence."""
+        was_silent, self._unanswered = self.is_silent, 0
+        return was_silent
 
     async def deliver(self) -> None:
         with contextlib.suppress(ConnectionError):
@@ -38,6 +54,16 @@ class Line:
                     await sender(message)
             await self._socket.close(code=self._farewell[0], message=self._farewell[1].encode())
 
+    async def beat(self, on_silence: Callable[[], None]) -> None:
+        """The page answers each beat. It does not keep the time itself, since a hidden tab's timers are slowed."""
+        while True:
+            await asyncio.sleep(_BEAT_SECONDS)
+            if not self.is_silent:
+                self.send({"type": "beat"})
+                self._unanswered += 1
+                if self.is_silent:
+                    on_silence()
+
 
 @dataclasses.dataclass(eq=False)
 class Visitor:
@@ -45,10 +71,12 @@ class Visitor:
     player: Player | None  # None until they have consented.
     line: Line | None = None
     key: str = dataclasses.field(default_factory=secrets.token_urlsafe)  # Lets their page come back.
+    news: str = ""  # Why their last game ended, if that was not their doing.
+
+    @property
+    def is_present(self) -> bool:
+        return self.line is not None and not self.line.is_silent
 
     def send(self, message: dict[str, Any] | bytes) -> None:
         if self.line:
             self.line.send(message)
-
-    def tell(self, text: str) -> None:
-        self.send({"type": "notice", "text": text})

@@ -113,10 +113,10 @@ def _status(scene: Scene, motion: physics.Motion) -> tuple[Array, ...]:
     falling = (motion.fall_speed > 0) | jnp.any(scene.key_present & (motion.key_fall_speed > 0))
     sinking = jnp.any((scene.gate_opening > 0) & (scene.gate_opening < 1))
     grabbing, _ = physics.step(scene, motion, actions.decode(actions.encode(actions.Controls(grab=1))))
-    return falling | sinking, scene.held != NONE, grabbing.held != NONE, *_dead_ends(scene)
+    return falling | sinking, scene.held != NONE, grabbing.held != NONE, *dead_ends(scene)
 
 
-def _dead_ends(scene: Scene) -> tuple[Array, Array]:
+def dead_ends(scene: Scene) -> tuple[Array, Array]:
     """Whether the avatar has landed in a bay without its key, and whether in one without an apple."""
     # Not before it lands, since a key on the ledge can still be grabbed on the way down.
     landed, side = scene.position[2] <= 0, (scene.position[1] < 0).astype(jnp.int32)

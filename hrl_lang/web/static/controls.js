@@ -1,7 +1,8 @@
 // The Solver's keyboard and mouse. Each control is a key, and a button that shows it.
 
+import { isAsking, onAskingChange } from "./ask.js";
 import { send } from "./connection.js";
-import { $, element } from "./dom.js";
+import { $, element, isTouch } from "./dom.js";
 
 // Keys go by their place on the keyboard, as in "KeyW".
 const CAPS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Enter: "↵", Space: "␣" };
@@ -11,7 +12,7 @@ const MOUSE_MILLISECONDS = 50;
 const view = $("view");
 const held = new Set();
 const buttons = new Map();
-const mouse = { turn: 0, look: 0, wheel: 0, travel: 0 };
+const mouse = { turn: 0, look: 0, wheel: 0, travel: 0, x: 0, y: 0 };
 let world = { keys: [], wheel: [] };
 let waitKey;
 let active = false;
@@ -22,7 +23,7 @@ export function describe(welcome) {
   world = welcome;
   waitKey = world.turn_based ? undefined : ["KeyC", "Period"].find((code) => !world.keys.some(([used]) => used === code));
   buttons.clear();
-  const keys = [...world.keys, ...(waitKey ? [[waitKey, "wait"]] : []), ["Enter", "type"]];
+  const keys = [...world.keys, ...(waitKey ? [[waitKey, "wait"]] : []), ...(isTouch() ? [] : [["Enter", "type"]])];
   $("controls").replaceChildren(...keys.map(buttonFor));
 }
 
@@ -32,6 +33,15 @@ export function update(isActive, click) {
   if (active) return;
   releaseAll();
   if (document.pointerLockElement) document.exitPointerLock();
+}
+
+// The server lets keys lapse when it hears nothing, so one that is really still down says so at each beat.
+export function confirmKeys() {
+  if (held.size && !world.turn_based) sendKeys();
+}
+
+function sendKeys() {
+  send("keys", { held: [...held].filter((key) => key !== waitKey) });
 }
 
 function press(code, down) {
@@ -44,7 +54,7 @@ function press(code, down) {
   else held.delete(code);
   buttons.get(code).classList.toggle("down", down);
   if (code === waitKey) return down && send("turn");
-  send("keys", { held: [...held].filter((key) => key !== waitKey) });
+  sendKeys();
 }
 
 function tap(code) {
@@ -66,33 +76,38 @@ function buttonFor([code, label]) {
     press(code, true);
   };
   button.onlostpointercapture = () => press(code, false);
+  button.oncontextmenu = (event) => event.preventDefault(); // A long touch only holds the key.
   buttons.set(code, button);
   return button;
 }
 
 addEventListener("keydown", (event) => {
-  const forPage = event.target.matches("input") || (event.code === "Enter" && event.target.matches("button"));
+  const forPage = isAsking() || event.target.matches("input") || (event.code === "Enter" && event.target.matches("button"));
   if (!active || forPage || !buttons.has(event.code) || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   if (!event.repeat) press(event.code, true);
 });
 addEventListener("keyup", (event) => press(event.code, false));
 addEventListener("blur", releaseAll);
+onAskingChange(releaseAll);
 
 // Dragging looks around. A plain click captures the mouse, and then a click stands for a key.
-view.onpointerdown = () => {
-  mouse.travel = 0;
+view.onpointerdown = (event) => {
+  Object.assign(mouse, { travel: 0, x: event.clientX, y: event.clientY });
   if (document.pointerLockElement && clickKey) tap(clickKey);
 };
 view.onpointermove = (event) => {
+  // A captured mouse has no place, and not every browser gives a finger's movement.
+  const [right, down] = document.pointerLockElement ? [event.movementX, event.movementY] : [event.clientX - mouse.x, event.clientY - mouse.y];
+  Object.assign(mouse, { x: event.clientX, y: event.clientY });
   if (!active || !world.mouse || !(document.pointerLockElement || event.buttons)) return;
-  mouse.turn -= event.movementX * RADIANS_PER_PIXEL;
-  mouse.look -= event.movementY * RADIANS_PER_PIXEL;
-  mouse.travel += Math.abs(event.movementX) + Math.abs(event.movementY);
+  mouse.turn -= right * RADIANS_PER_PIXEL;
+  mouse.look -= down * RADIANS_PER_PIXEL;
+  mouse.travel += Math.abs(right) + Math.abs(down);
 };
 view.onclick = () => {
   // A browser may refuse, and dragging still works.
-  if (active && world.mouse && mouse.travel < 4 && !document.pointerLockElement) view.requestPointerLock?.()?.catch(() => {});
+  if (active && world.mouse && !isTouch() && mouse.travel < 4 && !document.pointerLockElement) view.requestPointerLock?.()?.catch(() => {});
 };
 view.onwheel = (event) => {
   if (!active || !world.wheel.length) return;

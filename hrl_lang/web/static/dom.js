@@ -16,3 +16,5 @@ export function write(id, text) {
 export function show(id, visible) {
   $(id).hidden = !visible;
 }
+
+export const isTouch = () => matchMedia("(pointer: coarse)").matches;

@@ -1,20 +1,25 @@
-// The game's screen: the view, what has been said, and the Setter's ways to speak.
+// The game's screen: the view, what has been said, and how the episode stands.
 
-import { seat, send } from "./connection.js";
+import { ask, dismiss } from "./ask.js";
+import { isOnline, send } from "./connection.js";
 import * as controls from "./controls.js";
-import { $, element, show, write } from "./dom.js";
+import { $, element, isTouch, show, write } from "./dom.js";
+import { seat } from "./memory.js";
+import * as talk from "./talk.js";
 
 const KINDS = { person: "a person", scripted: "the script", agent: "the agent" };
 const ENDINGS = {
   over: "The episode is over",
   time: "Out of steps",
-  lost: "The script gave up: this level is lost",
+  lost: "This level is lost",
   finished: "Episode finished",
   discarded: "Episode discarded",
 };
 const FATES = {
   saving: "Saving…",
+  delayed: "Not saved yet. The server keeps it, and tries again.",
   saved: "Saved.",
+  withdrawn: "It was not recorded, since one of its players has withdrawn.",
   unrecorded: "It was not recorded.",
   empty: "It was not recorded, since no person moved or gave an order that was carried out.",
 };
@@ -23,18 +28,15 @@ const pen = $("view").getContext("2d");
 let welcome;
 let state;
 let shownSentences = "";
-let typing = false;
 let newest = null;
 let drawing = false;
-let lastSentence = "";
 
 export function prepare(message) {
   welcome = message;
-  typing = false;
-  $("sentence").maxLength = welcome.max_sentence;
   ENDINGS.won = welcome.won[0].toUpperCase() + welcome.won.slice(1);
+  write("briefing", welcome.rules);
   controls.describe(welcome);
-  buildMenu();
+  talk.prepare(welcome);
 }
 
 // When pictures come faster than they can be drawn, only the newest counts.
@@ -59,65 +61,79 @@ export async function draw(picture) {
   }
 }
 
+export const isUnfinished = () => Boolean(state && !state.ending);
+
 export function leave() {
-  state = undefined;
+  [state, shownSentences] = [undefined, ""];
+  $("said").replaceChildren();
   controls.update(false, "");
+  talk.leave();
+}
+
+export function noteConnection() {
+  if (!isOnline()) talk.connectionLost();
+  if (state) controls.update(isOnline() && seat !== "setter" && !state.ending, state.click);
 }
 
 export function render(message) {
   const begins = !state || (state.ending && !message.ending);
+  // A question about the episode has no meaning once it has ended.
+  if (state && !state.ending && message.ending) dismiss();
   state = message;
-  const solves = seat !== "setter";
-  const commandsMachine = state.solver !== "person";
   const over = Boolean(state.ending);
-  controls.update(solves && !over, state.click);
+  noteConnection();
+  talk.render(state);
 
   const who = (role) => (state[role] === "person" && [role, "solo"].includes(seat) ? "you" : KINDS[state[role]]);
-  write("pairing", `Setter: ${who("setter")} · Solver: ${who("solver")}${state.goal && ` · Goal: ${state.goal}`}`);
+  const setter = state.overruling ? `you, overruling ${KINDS[state.setter]}` : who("setter");
+  write("pairing", `Setter: ${setter} · Solver: ${who("solver")}${state.goal && ` · Goal: ${state.goal}`}`);
   write("order", state.order);
   write("clock", `${state.moving || over ? "" : "waiting at "}step ${state.step} of ${welcome.time_limit}`);
   write("hand", state.status);
+  write("lost", state.lost && !over ? `This level is lost. ${state.lost} Press Finish to end it.` : "");
   write("description", state.description);
   show("description", state.description !== "");
-  write("hint", over ? "" : hint(commandsMachine));
+  write("hint", hint());
   write("run", state.running ? "Pause" : "Keep going");
-  $("sentence").placeholder =
-    seat === "solver" ? "Reply to the Setter" : state.setter === "person" ? welcome.example || "Say what to do" : "Type to overrule";
   renderSentences();
 
-  show("controls", solves);
-  show("menu", state.solver === "scripted");
-  const listens = state.solver === "person" || (state.solver === "agent" && welcome.follows);
-  show("talk", listens && (seat !== "solver" || state.setter === "person"));
-  show("pace", commandsMachine);
+  show("controls", seat !== "setter");
+  show("pace", state.solver !== "person");
   show("hand-back", state.overruling);
   show("discard", welcome.consent !== null);
   show("away", state.partner_away && !over);
   show("result", over);
   for (const id of ["finish", "discard", "run", "turn", "hand-back"]) $(id).disabled = over;
-  if (over) {
-    write("ending", ENDINGS[state.ending]);
-    write("fate", FATES[state.fate]);
-    write("next", state.ready ? "Waiting…" : "Next episode");
-    $("next").disabled = state.ready;
-  }
-  // Where each key is a step, people mostly play without words, and the keys must work at once.
-  const playsFirst = seat === "solver" || (seat === "solo" && welcome.turn_based);
+  if (over) renderResult();
+  // Where each key is a step, people mostly play without words. On a phone, the box would bring up the keyboard.
+  const playsFirst = seat === "solver" || (seat === "solo" && welcome.turn_based) || isTouch();
   if (begins) $(playsFirst ? "view" : "sentence").focus({ preventScroll: true });
 }
 
-function hint(commandsMachine) {
-  const drag = "Drag the view to look around, or click it to capture the mouse (Esc frees it).";
-  const mouse = welcome.mouse ? drag : welcome.turn_based ? "Each key is one step." : "";
-  if (seat === "solver") return `Follow the orders. The world waits while you do nothing. ${mouse}`;
-  if (seat === "solo" && welcome.turn_based) return `${mouse} To say what you will do next, press Enter and type it.`;
-  if (seat === "solo") return `Type what you will do, press Enter, then do it. ${mouse}`;
-  if (!commandsMachine) return "Tell the Solver what to do, one short order at a time.";
-  if (state.solver === "agent" && !welcome.follows) return "This agent is flat: it neither speaks nor takes orders.";
+function renderResult() {
+  const held = state.held ? "The next episode waits until the server can record again." : "";
+  write("ending", ENDINGS[state.ending]);
+  write("cause", state.lost);
+  write("fate", FATES[state.fate]);
+  write("delay", state.partner_away ? "Your partner has gone. Their place is kept for two minutes." : held);
+  write("next", state.ready ? "Waiting…" : "Next episode");
+  $("next").disabled = state.ready;
+}
+
+function hint() {
+  const touch = isTouch();
+  const drag = touch ? "Drag the view to look around." : "Drag the view to look around, or click it to capture the mouse (Esc frees it).";
+  const moves = welcome.mouse ? drag : welcome.turn_based ? `Each ${touch ? "tap" : "key"} is one step.` : "";
+  if (seat === "solver") return `Follow the orders. The world waits while you do nothing. ${moves}`;
+  if (seat === "solo" && welcome.turn_based) return `${moves} To say what you will do next, ${touch ? "" : "press Enter and "}type it.`;
+  if (seat === "solo") return `Type what you will do, ${touch ? "tap Say" : "press Enter"}, then do it. ${moves}`;
+  if (state.solver === "person") return "Tell the Solver what to do, one short order at a time.";
+  const types = state.solver === "agent";
+  if (types && !welcome.follows) return "This agent is flat: it neither speaks nor takes orders.";
+  if (state.running && talk.hasDraft()) return "The world waits while there is text in the box. Say it, or clear it.";
   if (state.overruling) return "You have taken over. Each order runs for one turn, until you hand back.";
-  if (state.setter !== "person") return "Give an order at any time to overrule. The world waits while you type.";
-  const again = state.solver === "agent" ? "Enter alone" : "The same command again";
-  return `Each order runs for one turn. ${again} gives it another.`;
+  if (state.setter !== "person") return `Give an order at any time to overrule.${types ? " The world waits while you type." : ""}`;
+  return `Each order runs for one turn. ${types && !touch ? "Enter alone" : "“One more turn”"} gives it another.`;
 }
 
 function renderSentences() {
@@ -129,47 +145,9 @@ function renderSentences() {
     return element("li", { className: overrules ? "overrules" : role }, element("b", {}, speaker), element("bdi", {}, text));
   });
   $("said").replaceChildren(...rows);
-  $("said").scrollTop = $("said").scrollHeight;
+  $("log").scrollTop = rows.length ? $("log").scrollHeight : 0;
 }
 
-// A command with variants has one button, and the list beside it picks the variant.
-function buildMenu() {
-  const variants = new Set(welcome.menu.map((entry) => entry.variant).filter(Boolean));
-  const options = [...variants].map((variant) => element("option", {}, variant));
-  const picker = element("select", { id: "variant", ariaLabel: "Which one" }, ...options);
-  const groups = new Map();
-  for (const { group, button, variant } of welcome.menu.filter((entry) => entry.sentence === entry.button)) {
-    const isWanted = (entry) => entry.button === button && entry.variant === (variant && picker.value);
-    const onclick = () => send("choose", { entry: welcome.menu.findIndex(isWanted) });
-    if (!groups.has(group)) groups.set(group, element("div", { role: "group", ariaLabel: group }, variant && picker));
-    groups.get(group).append(element("button", { onclick }, button));
-  }
-  $("menu").replaceChildren(...groups.values());
-}
-
-function reportTyping() {
-  const now = $("sentence").value !== "";
-  if (now !== typing && state?.solver === "agent") send("typing", { on: now });
-  typing = now;
-}
-
-$("sentence").oninput = reportTyping;
-$("sentence").onkeydown = (event) => {
-  if (event.key === "Escape") $("view").focus();
-  if (event.key === "ArrowUp" && !event.target.value) {
-    event.preventDefault();
-    event.target.value = lastSentence;
-    reportTyping();
-  }
-};
-$("talk").onsubmit = (event) => {
-  event.preventDefault();
-  const text = $("sentence").value;
-  if (state.ending) return;
-  if (!text.trim() && state.solver === "agent") send("turn");
-  if (text.trim()) lastSentence = text;
-  if (!text.trim() || send("say", { text })) $("sentence").value = "";
-  reportTyping();
-  if (seat !== "setter") $("view").focus();
-};
 $("run").onclick = () => send("run", { on: !state.running });
+$("discard").onclick = () =>
+  ask("Discard this episode?", "It ends here, and is not kept.", { "Discard it": () => send("discard") }, "Keep playing");

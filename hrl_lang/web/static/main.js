@@ -1,8 +1,14 @@
-// Shows the screen that the server names, and runs the ones before the game.
+// Shows the screen that the server names, and who is signed in.
 
-import { connect, seat, send } from "./connection.js";
-import { $, element, show, write } from "./dom.js";
+import { ask, dismiss } from "./ask.js";
+import { connect, isOnline, send } from "./connection.js";
+import * as consent from "./consent.js";
+import * as controls from "./controls.js";
+import { $, show, write } from "./dom.js";
 import * as game from "./game.js";
+import * as lobby from "./lobby.js";
+import * as memory from "./memory.js";
+import * as talk from "./talk.js";
 
 const SCREENS = ["closed", "consent", "lobby", "waiting", "game"];
 const SEATS = {
@@ -10,104 +16,122 @@ const SEATS = {
   solver: ["Solver", "You move, and follow orders"],
   solo: ["Setter and Solver", "You say what you will do, then do it"],
 };
-const NOTICE_MILLISECONDS = 5000;
-const choices = $("lobby").elements;
+const NOTICE_MILLISECONDS = 8000;
+let screen;
+let name = "";
 let noticeTimer;
-let world;
+let suspended = []; // The buttons that are disabled only for want of a connection.
 
-function open(screen) {
+function open(next) {
+  if (next === screen) return;
+  screen = next;
   for (const id of SCREENS) show(id, id === screen);
+  dismiss();
+  show("notice", false);
+  scrollTo(0, 0);
   if (screen !== "game") game.leave();
+  if (screen === "consent") consent.reset();
+}
+
+function close(reason) {
+  write("closed-reason", reason);
+  open("closed");
 }
 
 function refused(reason) {
   show("offline", false);
   show("recording", false);
-  write("closed-reason", reason);
-  open("closed");
+  showName("");
+  close(reason);
+}
+
+function online(now) {
+  show("offline", !now);
+  if (!now) {
+    dismiss();
+    suspended.push(...document.querySelectorAll("main button:enabled"));
+  }
+  for (const button of suspended) button.disabled = !now;
+  if (now) suspended = [];
+  game.noteConnection();
 }
 
 function welcome(message) {
   const recording = message.consent !== null;
-  show("offline", false);
   show("recording", true);
-  write("recording", recording ? "Episodes are recorded" : "Nothing is recorded");
+  write("recording", recording ? "Recorded" : "Not recorded");
   $("recording").classList.toggle("on", recording);
-  write("consent-text", message.consent ?? "");
-  $("pseudonym").value ||= message.suggestion ?? "";
-  const advice = "Not your real name. If you have played before, type the one that you had.";
-  write("pseudonym-hint", message.suggestion ? advice : "Type the one that you were given.");
-  world = message;
-  write("rules", world.rules);
-  if (!choices.goal) $("pick-goal").append(...world.goals.map(goalChoice));
-  updateLobby();
-  game.prepare(message);
+  for (const part of [consent, lobby, game]) part.prepare(message);
 }
 
-function goalChoice({ name, title, summary }, index) {
-  const radio = element("input", { type: "radio", name: "goal", value: name, checked: index === 0 });
-  return element("label", {}, radio, element("b", {}, title), element("small", {}, summary));
+function state(message) {
+  open(message.screen);
+  if (screen === "game") game.render(message);
+  if (screen === "waiting") lobby.wait(message);
+  if (screen === "lobby" || screen === "consent") write(`${screen}-news`, message.news);
 }
 
-function notice({ text }) {
+function notice({ text, sentence }) {
+  talk.refused(sentence);
   write("notice", text);
   show("notice", true);
   clearTimeout(noticeTimer);
   noticeTimer = setTimeout(() => show("notice", false), NOTICE_MILLISECONDS);
 }
 
-// Offers the players that this server has, and that can play together from this seat.
-function updateLobby() {
-  const fitsSeat = ([setter, solver]) => (seat === "setter" ? setter === "person" || solver !== "person" : solver === "person");
-  const pairings = world.pairings.filter(fitsSeat);
-  offer(choices.setter, pairings.map(([setter]) => setter));
-  offer(choices.solver, pairings.filter(([setter]) => setter === choices.setter.value).map(([, solver]) => solver));
-  const watches = seat === "setter" && choices.setter.value !== "person";
-  show("pick-setter", seat !== "solo");
-  show("pick-solver", seat === "setter");
-  show("pick-goal", seat !== "solver" && !watches && world.goals.length > 0);
-  show("pick-room", seat !== "solo" && choices.setter.value === "person" && choices.solver.value === "person");
-  show("overrule-hint", watches && world.follows);
+function showName(now) {
+  name = now;
+  if (name) memory.name.set(name);
+  write("name", name);
+  write("playing-as", name && `You play as ${name}. If that is not you, sign out.`);
+  show("sign-out", name !== "");
 }
 
-function offer(radios, kinds) {
-  for (const radio of radios) {
-    radio.disabled = !kinds.includes(radio.value);
-    radio.parentElement.hidden = !world.pairings.flat().includes(radio.value);
-  }
-  if (!kinds.includes(radios.value)) radios.value = kinds[0];
+function forgetPerson() {
+  memory.forget(name);
+  showName("");
+  lobby.reset();
 }
 
-$("consent").onsubmit = (event) => {
-  event.preventDefault();
-  send("consent", { name: $("pseudonym").value });
-};
-$("lobby").onchange = updateLobby;
-$("lobby").onsubmit = (event) => {
-  event.preventDefault();
-  send("join", { goal: "", ...Object.fromEntries(new FormData($("lobby"))) });
+// It must work without the server too, or the next person would come back into this one's place.
+function signOut() {
+  forgetPerson();
+  send("sign_out");
+  if (!isOnline()) close("You are signed out.");
+}
+
+function askToGo(title, choices) {
+  const loss = game.isUnfinished() ? (name ? "The unfinished episode is not kept." : "The episode ends here.") : "";
+  const reminder = name && `Note your pseudonym, ${name}: you need it to play again, or to withdraw.`;
+  ask(title, `${loss} ${reminder}`.trim(), choices, "Stay");
+}
+
+$("sign-out").onclick = () => askToGo("Sign out?", { "Sign out": signOut });
+$("leave").onclick = () => {
+  const leave = () => send("leave");
+  askToGo("Leave this game?", name ? { "Leave and sign out": signOut, "Choose another game": leave } : { "Leave it": leave });
 };
 for (const button of document.querySelectorAll("[data-send]")) button.onclick = () => send(button.dataset.send);
 // A new link differs from the old one only in its fragment, which by itself loads nothing.
 addEventListener("hashchange", () => location.reload());
 
-if (seat in SEATS) {
-  const [title, summary] = SEATS[seat];
+if (Object.hasOwn(SEATS, memory.seat)) {
+  const [title, summary] = SEATS[memory.seat];
   document.title = `${title} · hrl-lang`;
   write("seat", title);
   write("lobby-title", summary);
-  write("person-setter", seat === "setter" ? "You" : "A person");
+  write("person-setter", memory.seat === "setter" ? "You" : "A person");
   connect({
     welcome,
+    state,
     notice,
+    online,
     refused,
     picture: game.draw,
-    name: ({ name }) => write("name", name),
-    offline: () => show("offline", true),
-    state(message) {
-      open(message.screen);
-      if (message.screen === "game") game.render(message);
-    },
+    beat: controls.confirmKeys,
+    taken: talk.taken,
+    name: (message) => showName(message.name),
+    signed_out: forgetPerson,
   });
 } else {
   refused("Open one of the links that the server printed when it started.");

@@ -13,6 +13,7 @@ from hrl_lang import trees
 from hrl_lang.cli.main import main
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+from hrl_lang.training import data, folder, reuse
 
 CASTS = ["ab", "ba", "bc", "de", "ff", "ff"]  # Setter and Solver. Three circles: abc, de and f.
 FORMULA = '=HYPERLINK("x");=1+1'
@@ -111,6 +112,72 @@ def test_a_named_split_takes_all_of_a_persons_episodes_and_warns_of_partners(run
     assert "never played together" in run("split new/test --out=again", succeeds=False).err
 
 
+def test_a_named_split_with_partners_puts_nobody_on_both_sides(run):
+    assert not run("split people --people=a --with_partners --out=new").err
+    assert [row["setter"] + row["solver"] for row in rows(run, "new/test")] == CASTS[:3]
+
+
+def test_remove_lists_asks_and_leaves_the_others_as_they_were(run, tmp_path, monkeypatch):
+    before = store.load(tmp_path / "people")
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    out, err = run("remove people --person=B", succeeds=False)
+    assert [line.split()[0] for line in out.splitlines()[:4]] == ["episode", "0", "1", "2"]
+    assert "Nothing was removed" in err and store.load(tmp_path / "people").episodes == before.episodes
+    assert "add --yes" in run("remove people --person=b", succeeds=False).err  # Nobody is there to answer.
+
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+    assert "Episodes removed: 3" in run("remove people --person=b").out
+    after = store.load(tmp_path / "people")
+    assert after.episodes == before.episodes[3:]
+    jax.tree.map(np.testing.assert_array_equal, after.frames, trees.index(before.frames, slice(12, None)))
+    assert "Episodes: 3" in run("validate people").out
+    for name in "df":
+        run(f"remove people --person={name} --yes")
+    assert "no episodes" in run("list people", succeeds=False).err
+
+
+def test_remove_reaches_shared_shards_struck_ones_and_half_written_ones(run, tmp_path):
+    run("mix people scripts --out=both")
+    both = tmp_path / "both"
+    before = store.load(both)
+    for name in ("shard-00077.npz", ".1-2-3.partial"):
+        shutil.copy(tmp_path / "people" / "shard-00004.npz", both / name)
+    assert "Also remove them from the set people" in run("remove both --person=f --yes").out
+    kept = curation.select(before, [0, 1, 2, 3, 6, 7, 8])
+    assert store.load(both).episodes == kept.episodes
+    jax.tree.map(np.testing.assert_array_equal, store.load(both).frames, kept.frames)
+    assert not store.read_shard(both / "shard-00077.npz").episodes and not list(both.glob("*.partial"))
+
+
+def test_remove_does_what_it_can_and_names_a_shard_that_it_cannot_read(run, tmp_path):
+    (tmp_path / "people" / "shard-00000.npz").write_bytes(b"")
+    for _ in range(2):
+        assert "shard-00000.npz cannot be read" in run("remove people --person=f --yes", succeeds=False).err
+        assert not store.read_shard(tmp_path / "people" / "shard-00005.npz").episodes
+
+
+def test_remove_names_the_runs_to_retrain(run, shipped, tmp_path):
+    people = store.load(tmp_path / "people")
+
+    def write_run(name, demos=None, **fields):
+        fields = {"preset": "cpu", "init": None, "demos": demos and data.describe(demos), **fields}
+        folder.Header(shipped.config, fields).write(tmp_path / "runs" / name)
+
+    write_run("before-they-came", curation.select(people, range(3)))
+    write_run("after", curation.select(people, range(4)))
+    write_run("other-set", curation.select(people, [5, 3]))
+    write_run("scripted", store.load(tmp_path / "scripts"))
+    weights = {"low": {"bias": np.ones(2, np.float32)}}
+    folder.write_params(tmp_path / "runs" / "after", "low", weights["low"])
+    write_run("tuned", init="moved-since", source_checksum=reuse.checksum(weights))
+    write_run("tuned-again", init="runs/tuned")
+    write_run("unrelated", init="shipped", source_checksum=1)
+    lines = run("remove people --person=d --yes").out.splitlines()
+    reasons = {line.split()[1].strip(","): line for line in lines if line.startswith("Retrain")}
+    assert reasons.keys() == {f"runs/{name}" for name in ("after", "other-set", "tuned", "tuned-again")}
+    assert "theirs (1) in people" in reasons["runs/after"] and "may have" in reasons["runs/other-set"]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -127,6 +194,12 @@ def test_a_named_split_takes_all_of_a_persons_episodes_and_warns_of_partners(run
         ("mix people missing --out=new", "no demonstration set in missing"),
         ("mix people scripts --out=people", "already holds other files"),
         ("mix people scripts --out=new --repeat=0", "--repeat"),
+        ("remove people", "--person is required"),
+        ("remove people --person=z --yes", "Unknown person 'z'"),
+        ("remove scripts --person=a --yes", "No person plays"),
+        ("remove missing --person=a --yes", "no demonstration set in missing"),
+        ("remove people --person=a --yes --search=missing", "not a folder"),
+        ("split people --out=new --with_partners", "adds to --people"),
         ("split people --out=people", "already holds other files"),
         ("split scripts --out=new", "No person plays"),
         ("split people --out=new --people=z", "Unknown person 'z'"),

@@ -3,7 +3,7 @@ import numpy as np
 
 from hrl_lang import envs, trees
 from hrl_lang.demos import store
-from hrl_lang.envs.keygate import layout
+from hrl_lang.envs.keygate import interface, layout
 from hrl_lang.players import scripted
 
 
@@ -37,3 +37,11 @@ def test_a_seed_fixes_each_episode_whatever_the_size_of_the_set(demos):
     few, other = (store.Demonstrations.join(scripted.collect(5, seed)) for seed in (0, 1))
     assert few.episodes == demos.episodes[:5] != other.episodes
     jax.tree.map(np.testing.assert_array_equal, few.frames, trees.index(demos.frames, slice(len(few.frames.reward))))
+
+
+def test_a_level_is_called_lost_only_when_it_is(demos):
+    dead_ends = jax.jit(jax.vmap(lambda frame: interface.dead_ends(frame.scene())))(demos.frames)
+    lost = np.any(dead_ends, axis=0)
+    lost[demos.starts[1:] - 1] = False  # An eaten apple is gone too.
+    was_lost = np.logical_or.reduceat(lost, demos.starts[:-1])
+    assert was_lost.any() and not np.any(was_lost & [episode.success for episode in demos.episodes])

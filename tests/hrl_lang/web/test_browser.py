@@ -2,13 +2,12 @@
 
 import asyncio
 import json
-import shutil
 import threading
 
 import gymnasium
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import hrl_lang
 from hrl_lang.cli.main import main
@@ -22,7 +21,6 @@ from hrl_lang.web.episode import Episode
 from hrl_lang.web.game import Game
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
 
 # For each dimension, the key for each notch.
 KEYS = {
@@ -38,37 +36,6 @@ KEYS = {
     "yaw": {1: "o", -1: "l"},
 }
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>go</b>"
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert path, "These tests need chromium on PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a link. A script's error or a breach of the content policy fails the test."""
-    context, errors = browser.new_context(), []
-    context.set_default_timeout(60_000)
-
-    def visit(link, name=None):
-        page = context.new_page()
-        page.on("pageerror", errors.append)
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.goto(link)
-        if name:
-            page.fill("#pseudonym", name)
-            page.check("#agree")
-            page.click("text=Continue")
-        return page
-
-    yield visit
-    context.close()
-    assert errors == []
 
 
 @pytest.fixture
@@ -163,7 +130,7 @@ def test_every_bin_of_every_dimension_can_be_reached(device, serve, visit, act):
 def test_dragging_looks_around(serve, visit, eventually):
     site = serve(out=None)
     page = visit(site.links["solo"])
-    expect(page.locator("#recording")).to_have_text("Nothing is recorded")
+    expect(page.locator("#recording")).to_have_text("Not recorded")
     page.click("text=Start >> visible=true")
     expect(page.locator("#clock")).to_contain_text("step 0")
     (game,) = site.lobby.games

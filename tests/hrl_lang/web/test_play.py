@@ -1,4 +1,3 @@
-import errno
 import io
 import math
 
@@ -6,14 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hrl_lang import InputError
 from hrl_lang.config import EnvConfig
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Player
 from hrl_lang.envs import worlds
 from hrl_lang.envs.keygate import actions, interface
 from hrl_lang.players import menu
-from hrl_lang.web import lobby, saver
+from hrl_lang.web import lobby
 from hrl_lang.web.episode import Episode
 from hrl_lang.web.keyboard import Keyboard
 
@@ -177,7 +175,7 @@ def test_a_page_that_stays_away_frees_its_partner_and_its_game(serve, monkeypatc
 def test_a_tab_closed_at_once_loses_no_finished_episode_and_a_restart_goes_on(farewell, serve):
     for count in (1, 2):
         site = serve()
-        page = site.visit("solo").join()
+        page = site.visit("solo", returning=count > 1).join()
         page.until(screen="game")
         play_a_turn(page)
         for kind in ["finish", *farewell]:
@@ -197,34 +195,6 @@ def test_nothing_is_kept_without_a_folder_or_against_a_persons_will(changes, end
     page.until(fate="unrecorded")
     site.stop()
     assert not list(tmp_path.rglob("*.npz"))
-
-
-@pytest.mark.parametrize("recovers", [True, False])
-def test_an_episode_outlasts_a_full_disk_or_its_loss_is_told(recovers, serve, monkeypatch, eventually):
-    append, attempts = store.append, []
-
-    def refuse(*_):
-        attempts.append(None)
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(saver, "_RETRY_SECONDS", 0.01)
-    monkeypatch.setattr(store, "append", refuse)
-    site = serve()
-    page = site.visit("solo").join()
-    page.until(screen="game")
-    play_a_turn(page)
-    page.send("finish")
-    page.until(fate="saving")
-    eventually(lambda: len(attempts) > 1)
-    if recovers:
-        monkeypatch.setattr(store, "append", append)
-        page.until(fate="saved")
-        assert len(store.load(site.out).episodes) == 1
-    else:
-        page.close()
-        with pytest.raises(InputError, match="could not be written"):
-            site.network.do(site.venue.saver.close())
-        site.venue.saver = None
 
 
 def test_a_tap_counts_once_and_the_mouse_is_paid_off_in_notches():

@@ -48,13 +48,15 @@ def test_a_foreign_host_is_refused_even_when_the_origin_agrees(serve):
         site.open("setter", headers={"Host": "example.org", "Origin": "http://example.org"})
 
 
-@pytest.mark.parametrize("host", ["lab.example.org", "127.0.0.1"])
-def test_a_proxy_works_under_the_named_url(host, serve, open_page):
-    site = serve(url="https://Lab.example.org/")
+@pytest.mark.parametrize(
+    ("host", "prefix", "passed_on"), [("lab.example.org", "", ""), ("127.0.0.1", "/a/b", ""), ("127.0.0.1", "/a", "/a")]
+)
+def test_a_proxy_works_under_the_named_url(host, prefix, passed_on, serve, open_page):
+    site = serve(url=f"https://Lab.example.org{prefix}/")
     public, token = site.links["solo"].split("#")
-    assert public == "https://lab.example.org/solo"
+    assert public == f"https://lab.example.org{prefix}/solo"
     headers = {"Host": host, "Origin": "https://lab.example.org"}
-    open_page(f"{site.server.make_url('/solo')}#{token}", headers=headers).until("welcome")
+    open_page(f"{site.server.make_url(passed_on + '/solo')}#{token}", headers=headers).until("welcome")
 
 
 def test_each_start_has_new_tokens():
@@ -124,9 +126,9 @@ def test_a_link_gives_only_its_own_role(serve):
 def test_nobody_plays_without_consent_or_under_an_unknown_pseudonym(serve):
     page = serve(pseudonyms=("p 01",)).open("solo").join()
     assert "consent" in page.until("notice")["text"]
-    page.send("consent", name="p02")
+    page.send("consent", name="p02", returning=False)
     assert "pseudonyms" in page.until("notice")["text"]
-    page.send("consent", name=" P  01")
+    page.send("consent", name=" P  01", returning=False)
     page.until("name", name="p 01")
 
 

@@ -28,7 +28,9 @@ def test_texts_open_as_editors_save_them(encoding, tmp_path):
         ("--port=TAKEN", "choose another --port"),
         ("--host=0.0.0.0", "add the address that people will open"),
         ("--url=lab.example.org", "--url must be"),
-        ("--url=https://example.org/lab", "no path"),
+        ("--url=https://example.org/lab?x=1", "--url must be"),
+        ("--url=https://example.org/{lab}", "a path may have"),
+        ("--url=https://example.org/lab/..", "a path may have"),
         ("--run=missing --out=new", "no run in missing"),
         ("--tasks=KeyChoice,Maze --out=new", "Unknown task 'Maze'"),
         ("--seed=-1 --out=new", "seed must be"),
@@ -66,7 +68,7 @@ def test_two_servers_share_a_folder_and_a_killed_one_loses_nothing(tmp_path, ope
         assert all(link.startswith("http://127.0.0.1:") for link in links)
         pages = [open_page(link) for link in links]
         for number, page in enumerate(pages):
-            page.send("consent", name=f"test-{number}")
+            page.send("consent", name=f"test-{number}", returning=False)
             page.join().until(screen="game")
             page.tap()
             page.until(step=8)
