@@ -146,7 +146,7 @@ class Lobby:
         """Whoever holds a place under `name` and is away. Raises if they are here."""
         holder = next((one for one in self._visitors.values() if one.player and one.player.name == name), None)
         if holder and holder.is_present:
-            raise RefusedError("That pseudonym is in use on another page. If it is yours, close that page first.")
+            raise RefusedError("That pseudonym is in use on another page. Close that page, or choose another name.")
         return holder
 
     def _sign_out(self, visitor: Visitor, news: str = "") -> None:

@@ -89,7 +89,7 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("keyup", (event) => press(event.code, false));
 addEventListener("blur", releaseAll);
-onAskingChange(releaseAll);
+onAskingChange(() => isAsking() && releaseAll());
 
 // Dragging looks around. A plain click captures the mouse, and then a click stands for a key.
 view.onpointerdown = (event) => {

@@ -95,7 +95,6 @@ export function render(message) {
   show("description", state.description !== "");
   write("hint", hint());
   write("run", state.running ? "Pause" : "Keep going");
-  renderSentences();
 
   show("controls", seat !== "setter");
   show("pace", state.solver !== "person");
@@ -105,6 +104,7 @@ export function render(message) {
   show("result", over);
   for (const id of ["finish", "discard", "run", "turn", "hand-back"]) $(id).disabled = over;
   if (over) renderResult();
+  renderSentences();
   // Where each key is a step, people mostly play without words. On a phone, the box would bring up the keyboard.
   const playsFirst = seat === "solver" || (seat === "solo" && welcome.turn_based) || isTouch();
   if (begins) $(playsFirst ? "view" : "sentence").focus({ preventScroll: true });
@@ -145,9 +145,15 @@ function renderSentences() {
     return element("li", { className: overrules ? "overrules" : role }, element("b", {}, speaker), element("bdi", {}, text));
   });
   $("said").replaceChildren(...rows);
-  $("log").scrollTop = rows.length ? $("log").scrollHeight : 0;
+  scrollLog();
 }
 
+// To the newest sentence or, before the first, to the rules.
+function scrollLog() {
+  $("log").scrollTop = $("said").hasChildNodes() ? $("log").scrollHeight : 0;
+}
+
+new ResizeObserver(scrollLog).observe($("log"));
 $("run").onclick = () => send("run", { on: !state.running });
 $("discard").onclick = () =>
   ask("Discard this episode?", "It ends here, and is not kept.", { "Discard it": () => send("discard") }, "Keep playing");

@@ -145,9 +145,9 @@ def test_a_removal_that_is_killed_at_random_moments_loses_nobody_elses_episode(s
     leaver.until(ending=None)
     command = [sys.executable, "-W", "ignore", "-c", KILLED_COMMAND, *remove(site, "leaver")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as runner:
-        budget, left = 0.02, []
+        budget, left = 0.04, []
         while "leaver" in roster.read(site.out).names:
-            print(rng.uniform(budget / 2, budget), file=runner.stdin, flush=True)
+            print(rng.uniform(0.9 * budget, budget), file=runner.stdin, flush=True)
             expected.append(f"stayer {len(left)}")
             stayer.send("next")
             play(stayer, expected[-1])
@@ -155,7 +155,7 @@ def test_a_removal_that_is_killed_at_random_moments_loses_nobody_elses_episode(s
             sentences = store.load(site.out).setter_sentences
             assert [text for text in sentences if "leaver" not in text] == expected
             # Later only after a kill that came too early to change anything.
-            budget *= 1.2 if len(sentences) - len(expected) in left[-1:] else 1
+            budget *= 1.1 if len(sentences) - len(expected) in left[-1:] else 1
             left.append(len(sentences) - len(expected))
     assert len(set(left) - {0, 31}) >= 2, f"Too few kills came in mid-removal: {left}"
     assert "withdrawn" in leaver.until(screen="consent")["news"]

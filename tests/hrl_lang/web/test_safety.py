@@ -118,7 +118,7 @@ def test_a_link_gives_only_its_own_role(serve):
     site = serve()
     assert "another role" in site.visit("solver").join("person", "agent").until("notice")["text"]
     assert "another role" in site.visit("setter").join("agent", "person").until("notice")["text"]
-    setter, _ = site.pair()
+    setter, _ = site.pair(room="a")
     setter.tap()
     assert "cannot" in setter.until("notice")["text"]
 

@@ -347,7 +347,7 @@ def test_a_lost_level_is_announced_and_ends_a_machines_orders(serve, visit, hurr
 
 
 @pytest.mark.parametrize("env", [None, "gymnasium:MiniGrid-Empty-5x5-v0"])
-def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, serve, new_computer, hurry, eventually):
+def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, serve, new_computer, eventually):
     site = serve(agent=None, world=worlds.open_world(EnvConfig(), env), tasks=()) if env else serve()
     phone = new_computer(viewport={"width": 390, "height": 664}, has_touch=True, is_mobile=True)
 
@@ -360,6 +360,7 @@ def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, s
             assert page.locator("#view").bounding_box()["height"] >= 200
 
     page = start(phone.visit(site.links["solo"], "a-rather-long-pseudonym-for-one"))
+    expect(page.locator("#game")).to_be_visible()  # A tap that has to be tried again scrolls the panel.
     page.tap("#controls >> text=forward")
     expect(page.locator("#clock")).not_to_contain_text("step 0")
     assert not {"mouse", "Enter", "Esc", "key"} & set(page.inner_text("#hint").replace(",", "").split())
@@ -377,6 +378,7 @@ def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, s
     check(page, "#ending, #fate, #next, #leave")
     if not env:
         page = start(phone.visit(site.links["setter"], "bob"), setter="agent", solver="agent")
+        expect(page.locator("#game")).to_be_visible()
         page.tap("#menu >> text=move back")
         expect(page.locator("#hand-back")).to_be_visible()
         check(page, "#view, #pairing, #sentence, #menu, .row button")
