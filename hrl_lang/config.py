@@ -77,7 +77,7 @@ class LowStage(Stage):
     # Of an agent with a plan:
     restart_share: float = 0.0  # Of the episodes in training, those that start from a state already reached.
     patience: int = 64  # An episode in training is cut off after this many steps on one sub-goal.
-    carry_over: float = 0.0  # How much the return after a sub-goal counts toward it.
+    revisit_cost: float = 0.0  # For a step to where it has just been, in a grid.
 
     @property
     def auxiliary_weights(self) -> dict[str, float]:
@@ -218,7 +218,7 @@ def _filled(like: Any, settings: Settings, key: str) -> Any:
     return type(like)(settings[key])
 
 
-_SHARES = ("_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at", "carry_over")
+_SHARES = ("_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at")
 _LEAST = {
     "vocabulary": 320,  # The bytes, and room for an alphabet.
     "demos.episodes": 2,  # One is held out.

@@ -12,7 +12,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 import hrl_lang
 from experiments.overcooked import games
 from experiments.overcooked.kitchen import ONION, PLATE, SOUP, Kitchen
-from hrl_lang.envs import Outcome
+from hrl_lang.envs import Environment, Outcome
 from hrl_lang.envs.wrappers import Wrapper
 
 SOUPS = 3
@@ -27,6 +27,7 @@ class ThirdSoup(Wrapper):
     """A `Kitchen` whose observation has the score too. The third soup pays 1 and ends the episode."""
 
     label = property(lambda self: self.env.label)
+    import_observations = Environment.import_observations
 
     def start(self, key: PRNGKeyArray) -> Served:
         return Served(self.env.start(key), jnp.int32(0))

@@ -138,3 +138,51 @@ class Smithy(envs.Environment):
                 visited.add(cell)
                 queue += [(tuple(cell + _MOVES[at]), at if first == _USE else first) for at in rng.permutation(4).tolist()]
         return _USE
+
+
+class Garden(envs.Environment):
+    """Pull three weeds and fetch a seed, plant it, carry water to it three times, and pick the flower.
+
+    Observation: the gardener's cell on a 9 x 9 lawn, the cells of the shed, the well, the bed and the weeds, which
+        weeds still stand, named counters, and the growth as a fraction.
+    Action: four moves, using the cell that the gardener stands on, and spilling the water.
+    End: truncated after 250 steps.
+    """
+
+    action_spec = envs.ActionSpec((6,))
+
+    def start(self, key: PRNGKeyArray) -> State:
+        cells, zero = _cells(key, 9, 7), jnp.int32(0)
+        counters = dict.fromkeys(("seed", "planted", "water", "poured", "flower", "time"), zero)
+        return {"here": cells[0], "places": cells[1:], "standing": jnp.ones(3, bool), **counters}
+
+    def advance(self, state: State, action: Int[Array, " 1"]) -> tuple[State, envs.Outcome]:
+        here = jnp.clip(state["here"] + jnp.asarray(_MOVES)[action[0]], 0, 8)
+        used = jnp.all(state["places"] == here[None], axis=1) & (action[0] == _USE)
+        plants = used[2] & (state["seed"] > 0) & ~state["standing"].any() & (state["planted"] == 0)
+        pours = used[2] & (state["planted"] > 0) & (state["water"] > 0) & (state["poured"] < 3)
+        state = state | {
+            "here": here,
+            "standing": state["standing"] & ~used[3:],
+            "seed": (state["seed"] | used[0]) * ~plants,
+            "planted": state["planted"] | plants,
+            "water": (state["water"] | used[1]) * ~pours * (action[0] != _DROP),
+            "poured": state["poured"] + pours,
+            "flower": jnp.int32(used[2] & (state["poured"] == 3)),
+            "time": state["time"] + 1,
+        }
+        return state, _outcome(state["flower"] > 0, state["time"], 250)
+
+    def observe(self, state: State) -> dict[str, Array]:
+        shown = {name: state[name] for name in ("here", "places", "standing", "seed", "planted", "water", "flower")}
+        return shown | {"weeds": state["standing"].sum(dtype=jnp.int32), "growth": state["poured"] / jnp.float32(3)}
+
+    def render(self, state: State) -> np.ndarray:
+        there = np.array([True] * 3 + state["standing"].tolist())
+        return _picture(9, state["places"][there], np.array([6, 4, 5, 8, 8, 8])[there], state["here"])
+
+    def play(self, state: State, seen: dict[str, Any], rng: np.random.Generator) -> int:
+        offsets = seen["places"] - seen["here"]
+        chores = [3 + at for at in np.flatnonzero(seen["standing"])] + [0] * (not seen["seed"] and not seen["planted"])
+        needs_water = seen["planted"] and not seen["water"] and seen["growth"] < 1
+        return _toward(offsets[min(chores, key=lambda at: abs(offsets[at]).sum(), default=1 if needs_water else 2)], rng)

@@ -92,6 +92,11 @@ class Guide:
         due = self.due(after)
         return (after.counts > before.counts)[subgoal] | (jnp.any(due != self.due(before)) & ~due[subgoal])
 
+    def pays(self, before: Progress, after: Progress, subgoal: Int[Array, ""]) -> Bool[Array, ""]:
+        """Whether a step reaches `subgoal`, unless that ends the plan: only success shows that it was done right."""
+        is_last = _any(jnp.asarray(~self._edges.any(axis=1)), self._is_subgoal)
+        return (after.counts > before.counts)[subgoal] & ~(is_last[subgoal] & self.done(after).all())
+
     def setback(self, before: Progress, after: Progress) -> Float[Array, ""]:
         """How many rises it takes to make up for what a step wasted of the ready steps' needs."""
         ready = self._ready(before)

@@ -5,8 +5,10 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray
 
+from hrl_lang.agents import revisits
 from hrl_lang.agents.chooser import Planned
 from hrl_lang.agents.guide import FORBIDDEN, Guide, Progress
+from hrl_lang.agents.inputs import Grid, Inputs
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Instructed
 from hrl_lang.agents.policy import Level
@@ -40,8 +42,9 @@ class PlanPracticeState(struct.PyTreeNode):
     progress: Progress
     subgoal: Int[Array, ""]
     taken: Int[Array, ""]  # Steps since it was told.
-    stage: Int[Array, ""]  # How many of the plan's steps are done; all of them after a success.
+    stage: Int[Array, ""]  # How many of the plan's steps are done; all only after a success.
     stage_age: Int[Array, ""]  # Steps since the episode came to this stage by its own doing.
+    trail: revisits.Trail
     key: PRNGKeyArray
 
 
@@ -49,13 +52,15 @@ class PlanPractice(_Guided):
     """The low level's. It is told one of the sub-goals that are due, and another when that is reached or no longer due.
 
     Observation: the environment's, the sentence, and the stage, which only restarts read.
-    Reward: 1 for reaching the sub-goal that was told, less 1 for each rise that a waste or a loss makes necessary.
-        Where a new sub-goal is told, the rest of the return counts only by `carry_over`.
+    Reward: 1 for reaching the sub-goal that was told, less 1 for losing the episode and for each rise that a waste
+        makes necessary, and less `revisit_cost` for walking in circles.
+        The return runs on into the next sub-goal, or the quickest way to one might block the next.
     End: the environment's, or truncated after `patience` steps on one sub-goal.
     """
 
     patience: int = struct.field(pytree_node=False)
-    carry_over: float = struct.field(pytree_node=False)
+    revisit_cost: float = struct.field(pytree_node=False)
+    inputs: Inputs = struct.field(pytree_node=False)
 
     @property
     def stages(self) -> int:
@@ -63,8 +68,8 @@ class PlanPractice(_Guided):
 
     def start(self, key: PRNGKeyArray) -> PlanPracticeState:
         key, level_key = jax.random.split(key)
-        zero = jnp.int32(0)
-        return self.restart(PlanPracticeState(*self._begin(level_key), zero, zero, zero, zero, key), key)
+        zero, trail = jnp.int32(0), revisits.blank(self._grids)
+        return self.restart(PlanPracticeState(*self._begin(level_key), zero, zero, zero, zero, trail, key), key)
 
     def restart(self, state: PlanPracticeState, key: PRNGKeyArray) -> PlanPracticeState:
         """An episode that starts where `state` stands."""
@@ -74,25 +79,33 @@ class PlanPractice(_Guided):
 
     def advance(self, state: PlanPracticeState, action: Num[Array, " action"]) -> tuple[PlanPracticeState, Outcome]:
         inner, progress, outcome, success = self._move(state, action)
-        reached = (progress.counts > state.progress.counts)[state.subgoal] | success
+        reached = self.guide.pays(state.progress, progress, state.subgoal) | success
         is_over = self.guide.interrupts(state.progress, progress, state.subgoal)
         key, subgoal_key = jax.random.split(state.key)
         subgoal = jnp.where(is_over, self._draw(progress, subgoal_key), state.subgoal)
         taken = jnp.where(is_over, 0, state.taken + 1)
-        stage = jnp.where(success, self.stages, self.guide.done(progress).sum(dtype=jnp.int32))
+        stage = jnp.where(success, self.stages, self.guide.done(progress).sum(dtype=jnp.int32).clip(max=self.stages - 1))
         age = jnp.where(stage > state.stage, 0, state.stage_age + 1)
+        trail, likeness = revisits.extend(state.trail, self._grids, self.env.observe(inner))
+        costs = self.guide.setback(state.progress, progress) + outcome.terminated + self.revisit_cost * likeness
         outcome = outcome.replace(
-            reward=reached - jnp.where(success, 0, self.guide.setback(state.progress, progress)),
+            reward=reached - jnp.where(success, 0, costs),
             truncated=outcome.truncated | ((taken >= self.patience) & ~outcome.terminated),
         )
-        return PlanPracticeState(inner, progress, subgoal, taken, stage, age, key), outcome
+        trail = jnp.where(is_over, revisits.blank(self._grids), trail)  # The way back may lead to the next sub-goal.
+        return PlanPracticeState(inner, progress, subgoal, taken, stage, age, trail, key), outcome
 
     def observe(self, state: PlanPracticeState) -> Practised:
         return Practised(self.env.observe(state.inner), state.subgoal[None] + 1, state.stage)
 
     def step_discount(self, state: PlanPracticeState, discount: float) -> Float[Array, ""]:
+        """The horizon grows by two steps with each that a sub-goal takes, so one setting suits errands and searches."""
         rate = 1 - discount
-        return jnp.where(state.taken == 0, 0.0, 1 - rate / (1 + self.carry_over * 4 * rate * state.taken))
+        return 1 - rate / (1 + 2 * rate * state.taken)
+
+    @property
+    def _grids(self) -> list[Grid]:
+        return [one for one in self.inputs if isinstance(one, Grid) and one.usual_change and self.revisit_cost]
 
     def _draw(self, progress: Progress, key: PRNGKeyArray) -> Int[Array, ""]:
         due = self.guide.due(progress)

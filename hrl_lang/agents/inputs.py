@@ -59,6 +59,7 @@ class Grid(NamedTuple):
     part: str
     rows: int  # As `grids.row_axis` gives it.
     planes: tuple[tuple[int, int], ...]  # Each one's channel and value.
+    usual_change: float = 0.0  # How many cells of the planes a step changes, if any. It is 0 for a still map.
     marker: int = -1  # The plane that shows the agent on a map.
     origin: str = ""  # Or else the part that has its position,
     swapped: bool = False  # with the column first.
@@ -132,6 +133,9 @@ def _grid(parts: Mapping[str, np.ndarray], name: str, rows: int, origin: str) ->
     grid = Grid(name, rows, tuple((channel, int(value)) for channel, own in enumerate(values) for value in own))
     planes = np.asarray(grid.split(parts[name], 1))
     flat = planes.reshape(len(planes), -1, len(grid.planes))
+    changes = np.sum(flat[1:] != flat[:-1], axis=(1, 2))
+    if np.mean(changes > 0) >= _MOVING:
+        grid = grid._replace(usual_change=float(np.median(changes[changes > 0])))
     # The agent is what there is always one of, and moves the most. In a view that moves with it, nothing is.
     moves = np.mean(np.diff(flat.argmax(axis=1), axis=0) != 0, axis=0) * np.all(flat.sum(axis=1) == 1, axis=0)
     scenery_moves = np.mean(np.diff(cells, axis=0).any(axis=-1).sum(axis=(1, 2)) > 4)

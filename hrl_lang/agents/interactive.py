@@ -15,7 +15,7 @@ from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import Tokenizer
 
 _start, _step, _turn_is_over = jax.jit(Policy.start), jax.jit(Policy.step), jax.jit(Policy.turn_is_over)
-_begin_turn, _score = jax.jit(Policy.begin_turn), jax.jit(Policy.score)
+_begin_turn, _score, _watch = jax.jit(Policy.begin_turn), jax.jit(Policy.score), jax.jit(Policy.watch)
 
 
 class InteractivePolicy:
@@ -60,6 +60,11 @@ class InteractivePolicy:
 
     def turn_is_over(self, observation: PyTree) -> bool:
         return bool(_turn_is_over(self._policy, self._state, observation))
+
+    def watch(self, observation: PyTree) -> bool:
+        """Follows a step that someone else took. True if the plan, where there is one, then calls for a new turn."""
+        is_over, self._state = self.turn_is_over(observation), _watch(self._policy, self._state, observation)
+        return is_over
 
     def speak(self, observation: PyTree) -> str:
         """The high level's sentence for a turn that someone else carries out."""

@@ -98,8 +98,7 @@ def suggested_settings(turns: Turns) -> dict[str, Any]:
     usual = max(turns.steps[turns.sentence == token].mean() for token in set(turns.sentence))
     return {
         "turn.steps": max(8, round(2 * usual)),
-        "low.patience": max(64, round(8 * usual)),
-        "low.discount": round(1 - 1 / max(10, 2 * usual), 3),
+        "low.patience": max(128, round(24 * usual)),
         "high.discount": round(1 - 1 / max(20, 4 * usual), 3),
     }
 

@@ -24,11 +24,11 @@ _SUBGOALS = {
     "demos.hold_out": False,
     **_for("low high flat", {"network.encoder": "generic", "network.fitted_inputs": True, "spare_levels": True}),
     **_for("low high flat", {"envs": 64, "unroll": 16, "w_rl": 1.0, "trace_decay": 0.8, "weight_decay": 0.01}),
-    **_for("low flat", {"updates": 3000, "batch": 8, "learning_rate": 3e-3, "warm_up_share": 0.0}),
-    **_for("low flat", {"network.width": 128, "network.memory": 32, "w_bc": 0.1, "w_entropy": 0.01}),
-    **_for("low", {"rewordings": 0, "restart_share": 0.5}),
+    **_for("low flat", {"updates": 1800, "batch": 8, "learning_rate": 2e-3, "warm_up_share": 0.0}),
+    **_for("low flat", {"network.width": 128, "network.memory": 32, "w_bc": 0.1, "w_entropy": 0.03}),
+    **_for("low", {"rewordings": 0, "restart_share": 0.6, "revisit_cost": 0.04, "discount": 0.9}),
     **_for("high", {"updates": 200, "learning_rate": 2e-3, "w_bc": 0.0, "network.width": 32}),
-    **_for("flat", {"w_language": 0.0, "discount": 0.99}),
+    **_for("flat", {"updates": 2000, "w_language": 0.0, "discount": 0.99}),
     **_for("evaluation", {"episodes": 512, "curve_points": 4}),
 }
 

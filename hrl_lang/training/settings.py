@@ -86,7 +86,7 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
         yield from ((key, reused) for key in DEFAULTS if key.startswith(("low.", "vocabulary")) and key != "low.source")
     if config.agent == "subgoals":
         yield from ((key, "the agent has a plan") for key in _NOT_WITH_A_PLAN)
-    for name in ("restart_share", "patience", "carry_over"):
+    for name in ("restart_share", "patience", "revisit_cost"):
         if why := _why_no_rl(config, "low") if config.agent == "subgoals" else "the agent has no plan":
             yield f"low.{name}", why
     if not config.low.rewordings:

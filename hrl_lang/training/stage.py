@@ -95,7 +95,7 @@ def environment(run: Path, agent: Agent, role: Role) -> Environment:
     """What the network acts in during RL. Only training meets a moved reward; evaluation has the task's own."""
     env, config = agent.world.make(), agent.config
     if agent.guide and role == "low":
-        return PlanPractice(env, agent.guide, config.low.patience, config.low.carry_over)
+        return PlanPractice(env, agent.guide, config.low.patience, config.low.revisit_cost, agent.inputs)
     if agent.guide:
         return Directing(env, agent.guide, Level(agent.network("low"), agent.params["low"]), config.turn.steps)
     if role == "low":

@@ -64,7 +64,7 @@ class Episode:
         self.turn_is_over, self._taken = False, 0
         if self._scripted and self._pairing.setter == "scripted":
             return self._scripted.speak(self.record.state)
-        if not (self._high and self._agent and "high" in self._agent.params):
+        if not (self._high and self._agent and ("high" in self._agent.params or self._agent.guide)):
             return ""
         if self._pairing.solver == "scripted":  # It cannot read, so the high level picks from its menu.
             return self._menu[self._high.choose(self.record.observation, self._menu)]
@@ -83,6 +83,8 @@ class Episode:
         self._taken += 1
         sentence = self._agent.tokenizer.encode([self.order])[0] if self._agent else None
         self.turn_is_over = bool(_is_over(self._rule, self.env, sentence, self._taken, seen, record.observation))
+        if self._high and self._agent and self._agent.guide:
+            self.turn_is_over |= self._high.watch(record.observation)
         self.status = self.env.play_status(record.state)
 
     def picture(self, progress: float = 1.0) -> bytes | None:

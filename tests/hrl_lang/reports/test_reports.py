@@ -60,7 +60,7 @@ def test_captions_keep_any_script_and_long_words(one, other):
 def test_forty_labels_do_not_overlap(monkeypatch):
     said = [(step, f"sentence {step}") for step in range(40)]
     recording = episodes.Recording(None, "task", [None] * 41, said, True, 1.0, paid=(0.025,) * 40)
-    monkeypatch.setattr(curves, "_svg", lambda figure: figure)
+    monkeypatch.setattr(curves, "svg", lambda figure: figure)
     (figure := curves.payments(recording)).draw_without_rendering()
     boxes = [Text.get_window_extent(label) for label in figure.axes[0].texts]
     assert len(boxes) == 40 and all(box.count_overlaps(boxes) == 1 for box in boxes)
@@ -68,4 +68,4 @@ def test_forty_labels_do_not_overlap(monkeypatch):
 
 def test_metrics_that_were_cut_before_any_evaluation_give_no_curves():
     rows = [{"stage": "high", "update": 1, "env_steps": 0}]
-    assert curves.success_by_task(rows) is curves.cloning_losses(rows) is curves.success_by_task([]) is None
+    assert curves.success_by_task(rows) == curves.cloning_losses(rows) == curves.success_by_task([]) == []
