@@ -18,13 +18,20 @@ MAX_STEPS = 1_000
 Episodes = Iterable[Iterable[Hashable]]
 
 
-def fit_plan(demos: Episodes, failures: Episodes = (), undoes: Mapping[Hashable, Hashable] | None = None) -> Plan:
+def fit_plan(
+    demos: Episodes,
+    failures: Episodes = (),
+    undoes: Mapping[Hashable, Hashable] | None = None,
+    *,
+    find_undoes: bool = True,
+) -> Plan:
     """Learns which steps are needed, how often, in what order, and which events undo them.
 
     Args:
         demos: Successful episodes, as sequences of hashable events; or a pandas table with one event a row.
         failures: Episodes that failed. A step that they all have is taken for a habit, and left out with a warning.
         undoes: For each undoing event, the step that it undoes. They join those found in the demonstrations.
+        find_undoes: If false, no event undoes a step but those in `undoes`.
     """
     check_type("undoes", undoes, Mapping | None, "a mapping from an event to the step that it undoes")
     good = as_episodes(_listed(demos, "demonstrations"))
@@ -32,7 +39,7 @@ def fit_plan(demos: Episodes, failures: Episodes = (), undoes: Mapping[Hashable,
     seen = in_order(itertools.chain(*good))
     given, variants = _known_undoes(undoes or {}, seen), Variants.of(good)
 
-    found = undoing.from_recurrence(variants)
+    found = undoing.from_recurrence(variants) if find_undoes else {}
     found = {event: step for event, step in found.items() if event not in given.values() and step not in given} | given
     variants = Variants.of(undoing.cancelled(events, found) for events in good) if found else variants
     failed = Variants.of(undoing.cancelled(events, found) for events in bad)
@@ -41,7 +48,8 @@ def fit_plan(demos: Episodes, failures: Episodes = (), undoes: Mapping[Hashable,
         raise InputError("the demonstrations share no step; give successes of one task, and name like events alike")
 
     needed = in_order(step for route in routes for step in route.steps)
-    found = {event: step for event, step in (undoing.from_names(needed) | found).items() if step in needed}
+    named = undoing.from_names(needed) if find_undoes else {}
+    found = {event: step for event, step in (named | found).items() if step in needed}
     # Undoing events that no demonstration has come last, so that the others have the ids that a model gives them.
     alphabet = tuple(dict.fromkeys([*seen, *in_order(found)]))
     return Plan(tuple(routes), alphabet, tuple((event, found[event]) for event in in_order(found)))

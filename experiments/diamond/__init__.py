@@ -1,1 +1,1 @@
-"""Align-RUDDER's Minecraft pipeline, on Craftax-Classic. `docs/results-diamond.md` describes it."""
+"""Craftax-Classic's diamond, as a task for `experiments.subgoals.run`. `docs/results-diamond.md` describes it."""

@@ -64,4 +64,4 @@ def _games(path: Path, kitchen: Kitchen) -> Iterator[tuple[games.Observations, n
         if served[-1] >= SOUPS:
             steps = int(np.argmax(served == SOUPS))
             shown = {name: part[: steps + 1] for name, part in (seen | {"served": served}).items()}
-            yield shown, actions[:steps], np.float32(served[1 : steps + 1] == SOUPS)
+            yield shown, actions[:steps], np.array(served[1 : steps + 1] == SOUPS, np.float32)

@@ -13,11 +13,12 @@ from hrl_lang import envs
 State = dict[str, Any]
 _MOVES = np.array([[-1, 0], [1, 0], [0, -1], [0, 1], [0, 0], [0, 0]])
 _USE, _DROP = 4, 5
-_COLOURS = np.uint8(
+_COLOURS = np.array(
     [
         *([235, 232, 224], [30, 30, 30], [232, 200, 110], [250, 160, 60], [120, 180, 235], [235, 130, 180]),
         *([140, 95, 55], [200, 60, 50], [60, 160, 90], [130, 130, 140]),
-    ]
+    ],
+    np.uint8,
 )
 
 
@@ -63,7 +64,9 @@ class Bakery(envs.Environment):
         here, has = jnp.clip(state["here"] + jnp.asarray(_MOVES)[action[0]], 0, 6), state["has"]
         needs = np.zeros((7, 7), np.int32)
         needs[4, :4] = needs[5, 4] = needs[6, 5] = 1
-        made = jnp.all(state["places"] == here[None], axis=1) & (action[0] == _USE) & jnp.all(has[None] >= needs, axis=1)
+        made = (
+            jnp.all(state["places"] == here[None], axis=1) & (action[0] == _USE) & jnp.all(has[None] >= needs, axis=1)
+        )
         has = jnp.minimum(has + made - made.astype(jnp.int32) @ needs, 1)
         state = state | {"here": here, "has": has, "time": state["time"] + 1}
         return state, _outcome(has[-1] > 0, state["time"], 120)
@@ -132,11 +135,13 @@ class Smithy(envs.Environment):
         queue, visited = collections.deque([(tuple(state["here"]), _USE)]), set()
         while queue:
             cell, first = queue.popleft()
-            if cell not in visited and 0 <= min(cell) and max(cell) < 8 and floor[cell] != self.wall:
+            if cell not in visited and min(cell) >= 0 and max(cell) < 8 and floor[cell] != self.wall:
                 if floor[cell] == wanted:
                     return first
                 visited.add(cell)
-                queue += [(tuple(cell + _MOVES[at]), at if first == _USE else first) for at in rng.permutation(4).tolist()]
+                queue += [
+                    (tuple(cell + _MOVES[at]), at if first == _USE else first) for at in rng.permutation(4).tolist()
+                ]
         return _USE
 
 
@@ -185,4 +190,6 @@ class Garden(envs.Environment):
         offsets = seen["places"] - seen["here"]
         chores = [3 + at for at in np.flatnonzero(seen["standing"])] + [0] * (not seen["seed"] and not seen["planted"])
         needs_water = seen["planted"] and not seen["water"] and seen["growth"] < 1
-        return _toward(offsets[min(chores, key=lambda at: abs(offsets[at]).sum(), default=1 if needs_water else 2)], rng)
+        return _toward(
+            offsets[min(chores, key=lambda at: abs(offsets[at]).sum(), default=1 if needs_water else 2)], rng
+        )

@@ -15,18 +15,22 @@ from hrl_lang.envs import Environment
 Player = Callable[[Any, Any, np.random.Generator], int]
 
 
-def successes(env: Environment, player: Player, count: int, seed: int, noise: float) -> Iterator[hrl_lang.Demonstration]:
+def successes(
+    env: Environment, player: Player, count: int, seed: int, noise: float
+) -> Iterator[hrl_lang.Demonstration]:
     """The player's first `count` successes. The share `noise` of its actions is replaced by random ones."""
     reset, step = jax.jit(env.reset), jax.jit(env.step)
     rng, found, spent = np.random.default_rng(seed), 0, 0
     for attempt in itertools.count():
-        state, timestep = jax.device_get(reset(jax.random.fold_in(seeds.key(seed, seeds.Stream.DEMONSTRATIONS), attempt)))
+        state, timestep = jax.device_get(
+            reset(jax.random.fold_in(seeds.key(seed, seeds.Stream.DEMONSTRATIONS), attempt))
+        )
         seen, rewards = [timestep.observation], []
         actions: list[int] = []
         while not timestep.last:
             errs = noise and rng.random() < noise
             actions.append(int(rng.integers(env.action_spec.sizes[0])) if errs else player(state, seen[-1], rng))  # type: ignore[union-attr]
-            state, timestep = jax.device_get(step(state, np.int32(actions[-1:])))
+            state, timestep = jax.device_get(step(state, np.array(actions[-1:], np.int32)))
             seen.append(timestep.observation)
             rewards.append(float(timestep.reward))
         spent += len(actions)

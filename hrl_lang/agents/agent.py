@@ -46,7 +46,7 @@ class Agent:
 
     @property
     def plan(self) -> align.Plan | None:
-        return self.guide and self.guide.plan
+        return self.guide.plan if self.guide else None
 
     @property
     def subgoals(self) -> list[str]:

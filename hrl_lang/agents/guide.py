@@ -58,7 +58,7 @@ class Guide:
     ) -> Progress:
         """Seeing an observation for a second time changes nothing."""
         levels = counters.levels(self.counters, env, observation)
-        reached = jnp.append(levels > progress.levels + _TOLERANCE * np.float32(self.units), success)
+        reached = jnp.append(levels > progress.levels + _TOLERANCE * np.array(self.units, np.float32), success)
         return Progress(levels, progress.counts + reached[: len(self.events)])
 
     def happened(self, progress: Progress) -> Bool[Array, " steps"]:
@@ -72,13 +72,12 @@ class Guide:
     def due(self, progress: Progress) -> Bool[Array, " subgoals"]:
         """At least one always is."""
         ready, lacking = self._ready(progress), self._shortfall(progress.levels) > 0
-        is_short = lacking.any(axis=1)
-        due, wanted = _any(ready & ~is_short, self._is_subgoal), _any(ready, lacking)
-        # What is wanted may lack something in turn. Its first step in the plan shows the least that it takes.
-        first = np.argmax(self._is_subgoal[:, : len(self.counters)], axis=0)
+        due, wanted = _any(ready & ~lacking.any(axis=1), self._is_subgoal), _any(ready, lacking)
+        # What is wanted may lack something in turn: whatever all its steps in the plan would.
+        inputs = ~jnp.any(self._is_subgoal[:, : len(self.counters), None] & ~lacking[:, None], axis=0)
         for _ in range(self._depth):
-            wanted |= _any(wanted, lacking[first])
-        due |= jnp.pad(wanted & ~is_short[first], (0, len(self.events) - len(self.counters)))
+            wanted |= _any(wanted, inputs)
+        due |= self._by_subgoal(wanted & ~inputs.any(axis=1))
         return jnp.where(due.any(), due, _any(ready, self._is_subgoal))
 
     def preference(self, progress: Progress, has_stalled: Bool[Array, ""]) -> Float[Array, " subgoals"]:
@@ -92,16 +91,14 @@ class Guide:
         due = self.due(after)
         return (after.counts > before.counts)[subgoal] | (jnp.any(due != self.due(before)) & ~due[subgoal])
 
-    def pays(self, before: Progress, after: Progress, subgoal: Int[Array, ""]) -> Bool[Array, ""]:
-        """Whether a step reaches `subgoal`, unless that ends the plan: only success shows that it was done right."""
-        is_last = _any(jnp.asarray(~self._edges.any(axis=1)), self._is_subgoal)
-        return (after.counts > before.counts)[subgoal] & ~(is_last[subgoal] & self.done(after).all())
-
-    def setback(self, before: Progress, after: Progress) -> Float[Array, ""]:
-        """How many rises it takes to make up for what a step wasted of the ready steps' needs."""
+    def setback(self, before: Progress, after: Progress) -> Float[Array, " subgoals"]:
+        """How often each must be reached again to make up for what a step wasted of the ready steps' needs."""
         ready = self._ready(before)
         was, now = (jnp.max(self._shortfall(one.levels) * ready[:, None], axis=0) for one in (before, after))
-        return jnp.where(jnp.any(ready & self.happened(after)), 0, jnp.maximum(now - was, 0).sum())
+        return self._by_subgoal(jnp.where(jnp.any(ready & self.happened(after)), 0, jnp.maximum(now - was, 0)))
+
+    def _by_subgoal(self, by_counter: Array) -> Array:
+        return jnp.pad(by_counter, (0, len(self.events) - len(self.counters)))
 
     def _carry(self, progress: Progress) -> PyTree:
         places = [self.events.index(str(event)) if event in self.events else -1 for event in self.plan.alphabet]
@@ -113,7 +110,12 @@ class Guide:
         return jnp.where(ready.any(), ready, ~self._edges.any(axis=1))
 
     def _shortfall(self, levels: Float[Array, " counters"]) -> Float[Array, "steps counters"]:
-        return jnp.maximum(jnp.ceil((np.float32(self.needs) - levels[None]) / np.float32([self.units]) - _TOLERANCE), 0)
+        return jnp.maximum(
+            jnp.ceil(
+                (np.array(self.needs, np.float32) - levels[None]) / np.array([self.units], np.float32) - _TOLERANCE
+            ),
+            0,
+        )
 
     @functools.cached_property
     def _is_subgoal(self) -> Bool[np.ndarray, "steps subgoals"]:

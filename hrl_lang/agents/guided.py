@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray
 
@@ -44,6 +45,7 @@ class PlanPracticeState(struct.PyTreeNode):
     taken: Int[Array, ""]  # Steps since it was told.
     stage: Int[Array, ""]  # How many of the plan's steps are done; all only after a success.
     stage_age: Int[Array, ""]  # Steps since the episode came to this stage by its own doing.
+    purse: Float[Array, " subgoals"]  # How much each may still pay.
     trail: revisits.Trail
     key: PRNGKeyArray
 
@@ -54,6 +56,7 @@ class PlanPractice(_Guided):
     Observation: the environment's, the sentence, and the stage, which only restarts read.
     Reward: 1 for reaching the sub-goal that was told, less 1 for losing the episode and for each rise that a waste
         makes necessary, and less `revisit_cost` for walking in circles.
+        A sub-goal pays as often as the plan has it, and as it was charged for, so no loop earns anything.
         The return runs on into the next sub-goal, or the quickest way to one might block the next.
     End: the environment's, or truncated after `patience` steps on one sub-goal.
     """
@@ -69,7 +72,8 @@ class PlanPractice(_Guided):
     def start(self, key: PRNGKeyArray) -> PlanPracticeState:
         key, level_key = jax.random.split(key)
         zero, trail = jnp.int32(0), revisits.blank(self._grids)
-        return self.restart(PlanPracticeState(*self._begin(level_key), zero, zero, zero, zero, trail, key), key)
+        purse = jnp.float32(np.bincount(self.guide.step_subgoals))
+        return self.restart(PlanPracticeState(*self._begin(level_key), zero, zero, zero, zero, purse, trail, key), key)
 
     def restart(self, state: PlanPracticeState, key: PRNGKeyArray) -> PlanPracticeState:
         """An episode that starts where `state` stands."""
@@ -79,21 +83,26 @@ class PlanPractice(_Guided):
 
     def advance(self, state: PlanPracticeState, action: Num[Array, " action"]) -> tuple[PlanPracticeState, Outcome]:
         inner, progress, outcome, success = self._move(state, action)
-        reached = self.guide.pays(state.progress, progress, state.subgoal) | success
+        is_told = jnp.arange(len(state.purse)) == state.subgoal
+        paid = (is_told & (progress.counts > state.progress.counts)) * jnp.minimum(state.purse, 1)
+        setback = self.guide.setback(state.progress, progress)
         is_over = self.guide.interrupts(state.progress, progress, state.subgoal)
         key, subgoal_key = jax.random.split(state.key)
         subgoal = jnp.where(is_over, self._draw(progress, subgoal_key), state.subgoal)
         taken = jnp.where(is_over, 0, state.taken + 1)
-        stage = jnp.where(success, self.stages, self.guide.done(progress).sum(dtype=jnp.int32).clip(max=self.stages - 1))
+        stage = jnp.where(
+            success, self.stages, self.guide.done(progress).sum(dtype=jnp.int32).clip(max=self.stages - 1)
+        )
         age = jnp.where(stage > state.stage, 0, state.stage_age + 1)
         trail, likeness = revisits.extend(state.trail, self._grids, self.env.observe(inner))
-        costs = self.guide.setback(state.progress, progress) + outcome.terminated + self.revisit_cost * likeness
+        costs = setback.sum() + outcome.terminated + self.revisit_cost * likeness
         outcome = outcome.replace(
-            reward=reached - jnp.where(success, 0, costs),
+            reward=jnp.where(success, 1, paid.sum() - costs),
             truncated=outcome.truncated | ((taken >= self.patience) & ~outcome.terminated),
         )
         trail = jnp.where(is_over, revisits.blank(self._grids), trail)  # The way back may lead to the next sub-goal.
-        return PlanPracticeState(inner, progress, subgoal, taken, stage, age, trail, key), outcome
+        purse = state.purse - paid + setback
+        return PlanPracticeState(inner, progress, subgoal, taken, stage, age, purse, trail, key), outcome
 
     def observe(self, state: PlanPracticeState) -> Practised:
         return Practised(self.env.observe(state.inner), state.subgoal[None] + 1, state.stage)

@@ -30,7 +30,7 @@ class Numbers(NamedTuple):
 
     def __call__(self, parts: Mapping[str, Array], batch: tuple[int, ...]) -> Float[Array, "*batch inputs"]:
         x = _relative(parts, self.part, self.origin).reshape(*batch, -1).astype(jnp.float32)
-        low, high, whole = np.float32(self.low), np.float32(self.high), np.array(self.whole)
+        low, high, whole = np.array(self.low, np.float32), np.array(self.high, np.float32), np.array(self.whole)
         is_flag, is_signed = whole & (low >= 0) & (high <= 1), (low < 0) & (high > 0)
         if is_flag.all():
             return x

@@ -77,7 +77,9 @@ class Network(nn.Module):
         return self.sentence_tokens == 1
 
     def encode_sentence(self, sentence: Int[Array, "*batch tokens"]) -> EncodedSentence:
-        return encoders.encode_choice(sentence, self.vocabulary, self.dtype) if self.has_menu else self.listener(sentence)
+        return (
+            encoders.encode_choice(sentence, self.vocabulary, self.dtype) if self.has_menu else self.listener(sentence)
+        )
 
     def perceive(self, observation: PyTree, sentence: EncodedSentence | None, batch: tuple[int, ...]) -> Array:
         generic = isinstance(self.encoder, GenericEncoder)  # It cannot tell the batch axes from an array's own.

@@ -30,7 +30,7 @@ def extend(trail: Trail, grids: Sequence[Grid], observation: PyTree) -> tuple[Tr
     parts = observations.named(observation)
     cells = jnp.concatenate([grid.split(parts[grid.part], 0).ravel() for grid in grids]).astype(jnp.float32)
     # A random projection keeps the number of cells in which two views differ, nearly enough.
-    sketch = cells @ np.random.default_rng(0).choice(np.float32([-1, 1]), (len(cells), _WIDTH))
+    sketch = cells @ np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(cells), _WIDTH))
     distance = jnp.mean((trail[:-_LATEST] - sketch[None]) ** 2, axis=1).min()
     likeness = jnp.maximum(0, 1 - distance / (_ALIKE * sum(grid.usual_change for grid in grids)))
     return jnp.concatenate([trail[1:], sketch[None]]), likeness

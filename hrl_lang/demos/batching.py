@@ -21,6 +21,7 @@ from hrl_lang.config import TurnConfig
 from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.envs.protocol import Environment
+from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import END, Tokenizer
 
 _REWORDINGS_PER_SENTENCE = 2
@@ -102,7 +103,7 @@ class Corpus:
 def corpora(
     demos: Demonstrations,
     selections: Iterable[Iterable[int]],
-    tokenizer: Tokenizer,
+    tokenizer: Tokenizer | Menu,
     env: Environment,
     turn: TurnConfig,
 ) -> list[Corpus]:
@@ -154,7 +155,9 @@ def _turns(
     return rows
 
 
-def _reached(frames: Frames, sentences: np.ndarray, tokenizer: Tokenizer, env: Environment) -> set[tuple[int, int]]:
+def _reached(
+    frames: Frames, sentences: np.ndarray, tokenizer: Tokenizer | Menu, env: Environment
+) -> set[tuple[int, int]]:
     """Pairs of a frame and a sentence whose sub-goal the step from that frame reaches."""
     judge = jax.jit(jax.vmap(lambda before, after: env.subgoals_reached(before.observe(env), after.observe(env))))
     names = np.all(tokenizer.encode(env.subgoal_sentences)[:, None] == sentences[None], axis=-1)

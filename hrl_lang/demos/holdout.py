@@ -19,6 +19,7 @@ def split(
     rehearsal: float = 0.0,
     scarce_task: str = "",
     scarce_share: float = 0.0,
+    *,
     hold_out: bool = True,
 ) -> tuple[Numbers, Numbers]:
     """The numbers of the episodes to train on, and of those to hold out. No episode, or copy of it, is among both.

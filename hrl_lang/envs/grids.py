@@ -21,7 +21,9 @@ def row_axis(examples: Num[np.ndarray, "examples *shape"]) -> int | None:
     return min(pairs)[1] if pairs else None
 
 
-def channels_last(grid: Num[np.ndarray, "*shape"], rank: int, rows: int) -> Num[np.ndarray, "... rows columns channels"]:
+def channels_last(
+    grid: Num[np.ndarray, "*shape"], rank: int, rows: int
+) -> Num[np.ndarray, "... rows columns channels"]:
     """For NumPy's or JAX's arrays, whose last `rank` axes are a grid with its rows on axis `rows` of those."""
     if rank == 2:
         return grid[..., None]

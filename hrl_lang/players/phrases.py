@@ -92,6 +92,8 @@ def judge(
 ) -> list[bool]:
     """Whether the avatar did what `label` asks on hearing each text, each in a level of its own."""
     env, (steps, criterion) = _hierarchy(agent), CRITERIA[label]
+    if not isinstance(agent.tokenizer, Tokenizer):
+        raise InputError("An agent with a plan follows only its own sentences; give a run that learned from words.")
     # The low level hears the whole of a long text. Doubling keeps the compiled shapes few.
     longest = max(agent.tokenizer.lengths([_name_key(text, name) for text in texts for name in layout.COLOURS]))
     doublings = max(0, math.ceil(math.log2(max(longest, 1) / agent.tokenizer.max_tokens)))

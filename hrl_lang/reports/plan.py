@@ -37,9 +37,14 @@ def predecessors(agent: Agent) -> list[str]:
 def lines(agent: Agent, reached: list[float] | None = None) -> list[str]:
     """With `reached`, each has its share of episodes in place of its predecessors."""
     sentences = [progress.printable(sentence) for sentence in agent.subgoals]
-    notes = [f"{share:4.0%}" for share in reached] if reached else [one and f"after {one}" for one in predecessors(agent)]
+    notes = (
+        [f"{share:4.0%}" for share in reached] if reached else [one and f"after {one}" for one in predecessors(agent)]
+    )
     width = max(map(len, sentences))
-    return [f"{at:4}. {text:<{width}}  {note}".rstrip() for at, (text, note) in enumerate(zip(sentences, notes, strict=True), 1)]
+    return [
+        f"{at:4}. {text:<{width}}  {note}".rstrip()
+        for at, (text, note) in enumerate(zip(sentences, notes, strict=True), 1)
+    ]
 
 
 def graph(agent: Agent) -> Figure:

@@ -14,7 +14,7 @@ from hrl_lang.envs.mission import MISSION
 
 _MOST = 0.8  # The share of demonstrations that must agree.
 _RARELY, _PART_RARELY = 0.35, 0.5  # The most steps on which an entry may change, and an array of them.
-_FLEETING_STEPS = 3
+_FLEETING_STEPS, _MOST_LOSSES = 3, 5
 _LASTING_SHARE = 0.25  # Of the episode, for a single cell of a grid.
 _MOST_ENTRIES = 4096  # Anything larger that is no grid is taken for a picture.
 
@@ -39,7 +39,9 @@ class Track(NamedTuple):
 
 def given(features: Parts, starts: Sequence[int]) -> list[Track]:
     """What `event_features` names is taken as it is."""
-    return _merged([track for name, values in features.items() if (track := _track(Counter(name, None), values, starts))])
+    return _merged(
+        [track for name, values in features.items() if (track := _track(Counter(name, None), values, starts))]
+    )
 
 
 def find(parts: Parts, starts: Sequence[int]) -> list[Track]:
@@ -57,8 +59,10 @@ def find(parts: Parts, starts: Sequence[int]) -> list[Track]:
         return [track for track in tracks if _counts(track) and (track.counter.sign > 0 or _runs_out(track))]
 
     named = entries(calm)
-    if found := [track for track in named if _lasts(track, [other for other in named if other is not track])]:
-        return _merged(found)
+    while len(lasting := [track for track in named if _lasts(track, named)]) < len(named):
+        named = lasting  # What is no counter cannot account for another's fall.
+    if named:
+        return _merged(named)
     found = [track for track in entries(set(vectors) - calm) if _lasts(track, [])]
     for name, rows in axes.items():
         found += [] if rows is None else _of_grid(name, parts[name], rows, starts)
@@ -94,15 +98,16 @@ def _of_grid(name: str, part: np.ndarray, rows: int, starts: Sequence[int]) -> I
             counter = Counter(f"{value:g} in {where}", name, (own[0], own[-1] + 1, own[1] - own[0]), float(value))
             totals.append(_track(counter, np.sum(table[:, own] == value, axis=1), starts))
     # Where one kind of cell turns into another, the rarer kind tells more.
-    totals = sorted(filter(None, totals), key=lambda track: abs(track.levels[0]).max())
     if one_way := [track for track in totals if track and _counts(track) and not track.falls.any()]:
-        yield from one_way
+        yield from sorted(one_way, key=lambda track: abs(track.levels[0]).max())
         return
     ends = table[np.array(starts[1:]) - 1]
     for at in np.flatnonzero(np.mean(ends != table[np.array(starts[:-1])], axis=0) >= _MOST).tolist():
         values, counts = np.unique(ends[:, at], return_counts=True)
         value, cell = float(values[counts.argmax()]), " ".join(map(str, np.unravel_index(at, part.shape[1:])))
-        track = _track(Counter(f"{value:g} at {label} {cell}", name, (at, at + 1, 1), value), table[:, at] == value, starts)
+        track = _track(
+            Counter(f"{value:g} at {label} {cell}", name, (at, at + 1, 1), value), table[:, at] == value, starts
+        )
         if track and track.counter.sign > 0 and _mostly([_changes_for_good(level) for level in track.levels]):
             yield track
 
@@ -137,7 +142,9 @@ def _lasts(track: Track, others: Sequence[Track]) -> bool:
     lost = track.falls & ~np.any([np.zeros_like(track.falls), *(other.rises for other in others)], axis=0)
     rises, losses = np.flatnonzero(track.rises), np.append(np.flatnonzero(lost), math.inf)
     is_fleeting = losses[np.searchsorted(losses, rises)] - rises <= _FLEETING_STEPS
-    wanders = len(np.unique(np.concatenate(track.levels))) > 2 and lost.sum() > len(rises) / 2 >= len(track.levels)
+    demos = len(track.levels)
+    is_often_lost = lost.sum() > len(rises) / 2 >= demos or lost.sum() > _MOST_LOSSES * demos
+    wanders = is_often_lost and len(np.unique(np.concatenate(track.levels))) > 2
     return bool(is_fleeting.mean() <= 0.5 and not wanders)
 
 

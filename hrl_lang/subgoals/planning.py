@@ -113,14 +113,13 @@ def _plan(tracks: Sequence[events.Track]) -> align.Plan:
         names.append(FINISH)
     episodes = [[names[at] for at in np.nonzero(_reached(table, True)[:, : len(names)])[1]] for table in tables]
     try:
-        plan = align.fit_plan(episodes)
+        plan = align.fit_plan(episodes, find_undoes=False)  # The counters' levels tell that.
     except align.InputError as error:
         raise NoPlan(str(error).partition(";")[0]) from error
     if len(plan.steps) > _MOST_STEPS:
         raise NoPlan(f"the demonstrations share {len(plan.steps)} events, where the limit is {_MOST_STEPS}")
     if not set(plan.steps) - {FINISH}:
         raise NoPlan("the demonstrations share no event")
-    # Without its undoing events: going back is judged from the counters' levels, which tell more.
     return align.Plan(plan.strategies[:1], plan.alphabet)
 
 

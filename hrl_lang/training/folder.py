@@ -1,6 +1,7 @@
 """The files of a run, and the agent that they hold. `docs/formats.md` describes them."""
 
 import dataclasses
+import functools
 import json
 from pathlib import Path
 from typing import Any
@@ -87,7 +88,12 @@ def blank_agent(folder: Path, world: worlds.World) -> Agent:
         tokenizer = read_tokenizer(folder)
         return Agent(header.config, world, tokenizer, {}, tokenizer.size, sentences, fitted)
     menu = plans.read_menu(folder, guide := plans.read_guide(folder))
-    return Agent(header.config, world, menu, {}, menu.size, menu.sentences, fitted, guide)
+    agent = Agent(header.config, world, menu, {}, menu.size, menu.sentences, fitted, guide)
+    try:
+        jax.eval_shape(functools.partial(guide.advance, guide.start(), env := world.make()), env.observation_spec)
+    except KeyError as error:
+        raise InputError(f"The plan in {folder} counts {error}, which this environment lacks; give its own.") from None
+    return agent
 
 
 def is_finished(folder: Path, config: Config) -> bool:

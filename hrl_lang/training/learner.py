@@ -157,7 +157,9 @@ class Learner:
             key, spares_key = jax.random.split(key)
             make = functools.partial(restarts.start, env, self._restart_share) if restarts else env.start
             actors = collector.renew_spares(actors, make, spares_key)
-        actors, trajectory = collector.roll_out(env, self.network, state.params, actors, key, stage.unroll, stage.discount)
+        actors, trajectory = collector.roll_out(
+            env, self.network, state.params, actors, key, stage.unroll, stage.discount
+        )
         if restarts:
             timestep = trajectory.timestep
             restarts = restarts.noting(actors.state.inner, timestep.observation.stage, timestep.last)
@@ -195,6 +197,9 @@ def _reinforce(network: Network, trajectory: Trajectory, stage: Stage) -> Metric
     scaled = outcome.replace(reward=stage.reward_scale * outcome.reward)
     returns = jax.vmap(vtrace, in_axes=1, out_axes=1)(values[:-1], values[1:], scaled, log_rho, trajectory.discount)
     valid = ~trajectory.timestep.last[:-1]
+    if network.role == "low" and network.has_menu:
+        told = jax.nn.one_hot(trajectory.timestep.observation.sentence[:-1, :, 0], network.vocabulary, dtype=bool)
+        returns = returns._replace(advantage=losses.equalized(returns.advantage, told, valid))
     policy_loss, value_loss = losses.actor_critic(log_prob, returns, valid, stage.w_entropy)
     return {
         "policy_loss": policy_loss,

@@ -15,6 +15,8 @@ from hrl_lang.envs.protocol import Outcome
 from hrl_lang.training.sharding import concatenated, summed
 
 _INFO_NCE_WEIGHT, _INVERSE_TEMPERATURE = 0.25, 16
+_LEAST_DEVIATION = 0.05  # Of advantages. A batch without any reward would have its rounding noise blown up.
+_PRIOR_COUNT = 8  # A group with few steps takes after the whole batch.
 
 
 def masked_mean(values: Float[Array, "*shape"], valid: Bool[Array, "*shape"]) -> Float[Array, ""]:
@@ -73,13 +75,23 @@ def vtrace(
     return VTraceOutput(result.errors, jax.lax.stop_gradient(result.pg_advantage))
 
 
+def equalized(
+    advantage: Float[Array, "*shape"], member: Bool[Array, "*shape groups"], valid: Bool[Array, "*shape"]
+) -> Float[Array, "*shape"]:
+    """Advantages with the same mean square in every group, so that a task with faint rewards is not drowned out."""
+    rows = (member & valid[..., None]).reshape(valid.size, -1)
+    counts, squares = summed((rows.sum(axis=0), jnp.where(valid, advantage, 0).ravel() ** 2 @ rows))
+    overall = jnp.maximum(squares.sum() / jnp.maximum(counts.sum(), 1), _LEAST_DEVIATION**2)
+    own = jnp.maximum((squares + _PRIOR_COUNT * overall) / (counts + _PRIOR_COUNT), _LEAST_DEVIATION**2)
+    return advantage * (member @ jnp.sqrt(overall / own))
+
+
 def actor_critic(
     log_prob: Float[Array, "*shape"], returns: VTraceOutput, valid: Bool[Array, "*shape"], w_entropy: float = 0.0
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """The policy-gradient loss, with advantages normalised over the batch, and the value loss."""
     centred = returns.advantage - summed(masked_mean(returns.advantage, valid))
-    # The floor keeps a batch without any reward from having its rounding noise blown up.
-    advantage = centred / jnp.maximum(jnp.sqrt(summed(masked_mean(centred**2, valid))), 0.05)
+    advantage = centred / jnp.maximum(jnp.sqrt(summed(masked_mean(centred**2, valid))), _LEAST_DEVIATION)
     # The entropy's gradient, from samples: a sentence's has no closed form.
     advantage += w_entropy * jax.lax.stop_gradient(summed(masked_mean(log_prob, valid)) - log_prob)
     return -masked_mean(advantage * log_prob, valid), 0.5 * masked_mean(returns.value_error**2, valid)

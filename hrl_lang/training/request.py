@@ -1,6 +1,7 @@
 """Settles what a call of `train` asks for, and refuses a bad one, before any file is written."""
 
 import dataclasses
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,8 @@ def settle(
 
     config = draft.config()
     fields |= _fitted_inputs(config, world, demos, source)
+    if guide:  # The environment's checksum does not cover the code of its `event_features`.
+        fields["plan_checksum"] = zlib.crc32(repr((guide.counters, guide.plan.steps, guide.plan.edges)).encode())
     circumstances = world.unused | _circumstances(config, world, demos)
     settings.check_used(config, draft.overrides, circumstances)
     _check_fit(config, world.make())

@@ -71,6 +71,7 @@ def test_undoing_is_found_from_recurrence_and_from_opposite_changes():
     assert (plan.steps, plan.undoes) == (["key", "door"], {"drop": "key"})
     assert align.fit_plan([["+log", "+planks -log"]]).undoes == {"-log": "+log", "+log -planks": "+planks -log"}
     assert not align.fit_plan([["+key", "-key"]]).undoes
+    assert not align.fit_plan([["+log", *events] for events in fumbled], find_undoes=False).undoes
     assert not align.fit_plan([["key", "door"], ["key", "door"], ["key", "door", "key"]]).undoes
 
 

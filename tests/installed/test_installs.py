@@ -80,8 +80,8 @@ def test_every_command_runs_from_a_clean_install(kind, sources, clean, tmp_path)
 
 def test_each_notebook_installs_the_project_and_runs(sources, clean, tmp_path):
     run("pip", "install", "ipykernel", "nbclient", cwd=tmp_path, environment=clean)
-    small = {"SOURCE": sources["git"], "PRESET": "debug", "EPISODES": 4}
-    assert len(NOTEBOOKS) == 3
+    small = {"SOURCE": sources["git"], "PRESET": "debug", "EPISODES": 4, "UPDATES": 25}
+    assert len(NOTEBOOKS) == 4
     for path in NOTEBOOKS:
         notebook = json.loads(path.read_text(encoding="utf-8"))
         first = "".join(notebook["cells"][0]["source"])

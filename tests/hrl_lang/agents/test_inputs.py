@@ -34,7 +34,12 @@ def test_places_are_also_taken_relative_to_the_agent():
 
 @pytest.mark.parametrize(
     "parts",
-    [{"map": MARKED}, {"map": np.moveaxis(MARKED, -1, 1)}, {"map": FLOOR, "at": HERE}, {"map": FLOOR, "at": HERE[:, ::-1]}],
+    [
+        {"map": MARKED},
+        {"map": np.moveaxis(MARKED, -1, 1)},
+        {"map": FLOOR, "at": HERE},
+        {"map": FLOOR, "at": HERE[:, ::-1]},
+    ],
 )
 def test_a_map_is_seen_from_the_agent(parts):
     fitted = fit(**parts)[-1]

@@ -46,7 +46,9 @@ def test_counters_are_found_and_positions_clocks_flickers_and_reserves_are_not(l
 
 
 def test_an_unnamed_vector_is_read_entry_by_entry():
-    counters = found(lambda parts: {"": np.column_stack([parts[name] for name in ("position", "time", "inventory/pick")])})
+    counters = found(
+        lambda parts: {"": np.column_stack([parts[name] for name in ("position", "time", "inventory/pick")])}
+    )
     assert [counter.event for counter in counters] == ["+entry 3"]
 
 

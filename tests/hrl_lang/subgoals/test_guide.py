@@ -80,8 +80,8 @@ def test_what_is_lost_is_due_again_and_what_is_spent_is_not(guide, changes, expe
 def test_waste_is_a_setback_and_a_recipe_is_not(guide):
     stocked = WOOD, ROPE, WOOD
     before = progress_after(guide, *stocked)
-    assert guide.setback(before, progress_after(guide, *stocked, -2 * WOOD)) == 2
-    assert guide.setback(before, progress_after(guide, *stocked, MAKE)) == 0
+    assert guide.setback(before, progress_after(guide, *stocked, -2 * WOOD)).sum() == 2
+    assert guide.setback(before, progress_after(guide, *stocked, MAKE)).sum() == 0
     assert guide.interrupts(before, progress_after(guide, *stocked, -WOOD), guide.events.index("+has_axe"))
     assert not guide.interrupts(before, before, guide.events.index("+has_axe"))
 
@@ -93,7 +93,9 @@ def test_only_a_stalled_turn_lets_the_high_level_skip_a_step(guide):
 
 
 def test_steps_are_labelled_with_the_sub_goal_that_they_lead_to_and_a_failure_loses_its_tail(guide):
-    turns = planning.hindsight(Demonstrations.join([demos_of(EPISODES[0]), demos_of([ROPE], reward=0)]), Workshop(), guide)
+    turns = planning.hindsight(
+        Demonstrations.join([demos_of(EPISODES[0]), demos_of([ROPE], reward=0)]), Workshop(), guide
+    )
     labels = [(guide.events[token - 1], steps) for token, steps in zip(turns.sentence, turns.steps, strict=True)]
     won = [("+wood", 1), ("+wood", 2), ("+rope", 2), ("+has_axe", 2), ("+inventory/rawOre", 2), ("finish", 1)]
     assert labels == [*won, ("+rope", 1)] and turns.first.sum() == 2
@@ -140,6 +142,12 @@ def test_an_unsound_renaming_is_refused(guide, tmp_path, old, new, message):
 
 def test_a_menu_forgives_spelling_and_refuses_other_meanings():
     menu = Menu(("get wood", "get key a", "get key"))
-    assert menu.encode(["  Get some WOOD.", "get key a", "get a key", "", "drop wood"])[:, 0].tolist() == [1, 2, 3, 0, 0]
+    assert menu.encode(["  Get some WOOD.", "get key a", "get a key", "", "drop wood"])[:, 0].tolist() == [
+        1,
+        2,
+        3,
+        0,
+        0,
+    ]
     with pytest.raises(InputError, match="does not know 'drop wood'; say one of 'get wood'"):
         menu.encode_whole("drop wood")

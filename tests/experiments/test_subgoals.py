@@ -1,0 +1,54 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from experiments import launch, tables
+from experiments.diamond import plot
+from experiments.subgoals import run
+from experiments.subgoals.tasks import TASKS
+from hrl_lang.demos import importing
+from hrl_lang.demos.store import Demonstrations, Player
+from hrl_lang.envs import worlds
+from hrl_lang.subgoals import planning, stored
+from hrl_lang.training import settings
+
+
+@pytest.mark.parametrize("steps", [0, 7_980_000])
+def test_the_methods_with_rl_have_one_budget_and_one_size(steps):
+    ours, flat = (settings.build("subgoals", run.settings(method, steps)) for method in ("subgoals", "cloning_rl"))
+    taken = [sum(s.updates * s.envs * s.unroll for s in map(one.stage, one.roles)) for one in (ours, flat)]
+    assert taken[0] == taken[1] <= (steps or np.inf) and ours.low.network == flat.flat.network
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "sentences"),
+    [
+        ("smithy", {"get wood", "get pick", "get ore", "get sword", "finish the task"}),
+        ("DoorKey-8x8", {"get key", "get door open", "finish the task"}),
+    ],
+)
+def test_a_scripted_player_shows_the_plan(name, sentences):
+    task = TASKS[name](Path())
+    world = worlds.open_world(settings.build("subgoals").env, task.env)
+    played = (importing.convert(one, 0, Player("scripted")) for one in task.demonstrations(5, 0))
+    guide = planning.find(Demonstrations.join(played).fitted(world), world.make())
+    assert set(stored.default_menu(guide).sentences) == sentences
+
+
+@pytest.mark.slow
+def test_the_launcher_adds_a_row(tmp_path):
+    flags = ["--env=bakery", "--method=cloning", "--demos=1", "--episodes=8", f"--out={tmp_path}"]
+    subprocess.run(
+        [sys.executable, "-m", "experiments.subgoals.run", *flags], cwd=launch.RESULTS.parents[1], check=True
+    )
+    (row,) = tables.read_rows(tmp_path / "subgoals.csv")
+    assert (row["env"], row["method"], row["steps"], row["episodes"]) == ("bakery", "cloning", "0", "8")
+
+
+def test_the_diamonds_chart_has_a_line_for_each_seed():
+    rows = tables.read_rows(launch.RESULTS / "subgoals_steps.csv", env="diamond", method="subgoals")
+    assert len(plot.draw(rows).axes[0].lines) == 3
