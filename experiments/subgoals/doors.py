@@ -1,4 +1,4 @@
-"""XLand-MiniGrid's ports of two MiniGrid tasks, with a hook and a scripted player that sees the whole map."""
+"""XLand-MiniGrid's ports of MiniGrid tasks, with a hook and a scripted player that sees the whole map."""
 
 import collections
 from typing import Any

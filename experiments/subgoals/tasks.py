@@ -51,7 +51,7 @@ TASKS: dict[str, Callable[[Path], Task]] = {
     "bakery": lambda _: _scripted(crafting.Bakery(), noise=0.25),
     "smithy": lambda _: _scripted(crafting.Smithy(), noise=0.25),
     "garden": lambda _: _scripted(crafting.Garden(), noise=0.25),
-    **{name: functools.partial(_doors, name) for name in ("DoorKey-8x8", "BlockedUnlockPickUp")},
+    **{name: functools.partial(_doors, name) for name in ("DoorKey-8x8", "UnlockPickUp", "BlockedUnlockPickUp")},
     **{name: functools.partial(_kitchen, name) for name in ("cramped_room", "coord_ring")},
     "diamond": _diamond,
 }

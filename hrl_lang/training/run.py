@@ -58,7 +58,8 @@ def train(
             progress.note(f"{run} is already finished.")
             return folder.load(run, request.env)
         config = folder.read_header(run).config  # An older run keeps its own values of newer settings.
-        progress.note(f"Training {describe_kind(config)} with the preset {preset!r} in {run} on {describe_devices()}.")
+        kind = "flat" if config.agent == "flat" else "hierarchical"
+        progress.note(f"Training a {kind} agent with the preset {preset!r} in {run} on {describe_devices()}.")
         if request.guide and request.demos:
             agent, corpora = data.prepare_with_plan(run, request.world, request.demos, request.guide, source)
             hosts.on_leader(lambda: on_plan(agent))
@@ -76,10 +77,6 @@ def train(
             agent = agent.with_params(role, folder.read_params(run, role))
         hosts.on_leader(lambda: _evaluate(run, agent, seed))
     return agent
-
-
-def describe_kind(config: Config) -> str:
-    return "an agent with a plan" if config.agent == "subgoals" else f"a {config.agent} agent"
 
 
 def describe_devices() -> str:

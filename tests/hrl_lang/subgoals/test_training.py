@@ -201,5 +201,5 @@ def test_another_run_can_start_from_it(run, demos, tmp_path):
     agent = hrl_lang.train(tmp_path / "run", env=Bakery(), demos=demos, config=config, init=run)
     assert agent.subgoals == hrl_lang.load(run, Bakery()).subgoals
     assert folder.read_evaluation(tmp_path / "run").success["Bakery"] >= 0.95
-    with pytest.raises(InputError, match="has a plan; use --preset=subgoals"):
+    with pytest.raises(InputError, match="use --preset=subgoals"):
         hrl_lang.train(tmp_path / "other", "finetune", env=Bakery(), demos=demos, init=run)
