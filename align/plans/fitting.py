@@ -34,6 +34,7 @@ def fit_plan(
         find_undoes: If false, no event undoes a step but those in `undoes`.
     """
     check_type("undoes", undoes, Mapping | None, "a mapping from an event to the step that it undoes")
+    check_type("find_undoes", find_undoes, bool, "True or False")
     good = as_episodes(_listed(demos, "demonstrations"))
     bad = as_episodes(listed, "failures") if (listed := _listed(failures, "failures")) else []
     seen = in_order(itertools.chain(*good))

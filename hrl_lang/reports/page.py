@@ -41,16 +41,16 @@ def write(run: Path, agent: Agent) -> None:
         settings={key: value for key, value in agent.config.settings.items() if key not in unused},
         result=result,
         curves={"success": curves.success_by_task(rows), "losses": curves.cloning_losses(rows)},
-        plan=agent.guide and _plan(run, agent, result),
+        plan=agent.guide and _plan(run, agent, result, recordings[0].can_draw),
         subgoals=subgoals.named if subgoals else [],
         episodes=[(one, _animation(one), one.paid and curves.payments(one)) for one in recordings],
     )
     files.write_bytes(run / folder.REPORT, page.encode())
 
 
-def _plan(run: Path, agent: Agent, result: Evaluation) -> dict[str, Any]:
+def _plan(run: Path, agent: Agent, result: Evaluation, can_draw: bool) -> dict[str, Any]:
     align.plots.save(graph := plan.graph(agent), run / plan.GRAPH)
-    pictures = plan.write_pictures(run, agent, result.seed)
+    pictures = plan.write_pictures(run, agent, result.seed) if can_draw else {}
     return {
         "graph": curves.svg(graph),
         "steps": list(zip(agent.subgoals, plan.predecessors(agent), result.reached, strict=True)),

@@ -58,10 +58,9 @@ def write_pictures(run: Path, agent: Agent, seed: int) -> dict[str, bytes]:
     assert agent.guide
     env, pictures = agent.world.make(), {}
     for subgoal, states in _moments(agent, env, seed).items():
-        if (picture := _side_by_side(env, states)) is not None:
-            (run / stored.PICTURES).mkdir(exist_ok=True)
-            files.write_bytes(run / stored.PICTURES / f"{subgoal + 1}.png", picture)
-            pictures[agent.sentences[subgoal]] = picture
+        pictures[agent.sentences[subgoal]] = picture = _side_by_side(env, states)
+        (run / stored.PICTURES).mkdir(exist_ok=True)
+        files.write_bytes(run / stored.PICTURES / f"{subgoal + 1}.png", picture)
     return pictures
 
 
@@ -75,18 +74,17 @@ def _moments(agent: Agent, env: Environment, seed: int) -> dict[int, list[State]
             # In the order of time, the first has only just happened.
             if len(found := np.argwhere((np.asarray(steps.happened)[..., subgoals.index(subgoal)] & steps.running).T)):
                 time, episode = found[0].tolist()
-                before = _state(steps.state if time else earlier, episode, time - 1) if time or earlier else None
-                moments[subgoal] = [*([] if before is None else [before]), _state(steps.state, episode, time)]
+                previous = steps.state if time else earlier
+                before = _start(env, keys[episode]) if previous is None else _state(previous, episode, time - 1)
+                moments[subgoal] = [before, _state(steps.state, episode, time)]
         if len(moments) == len(agent.sentences):
             break
         earlier = steps.state
     return moments
 
 
-def _side_by_side(env: Environment, states: list[State]) -> bytes | None:
-    if (pictures := [env.render_video(state) for state in states])[0] is None:
-        return None
-    images = [as_image(picture, 96, 240) for picture in pictures]
+def _side_by_side(env: Environment, states: list[State]) -> bytes:
+    images = [as_image(env.render_video(state), 96, 160) for state in states]
     sheet = Image.new("RGB", (len(images) * (images[0].width + _GAP) - _GAP, images[0].height), "white")
     for place, image in enumerate(images):
         sheet.paste(image, (place * (images[0].width + _GAP), 0))
@@ -94,4 +92,5 @@ def _side_by_side(env: Environment, states: list[State]) -> bytes | None:
     return png.getvalue()
 
 
+_start = jax.jit(lambda env, key: env.start(key))
 _state = jax.jit(lambda states, episode, time: trees.index(states, (episode, time)))

@@ -50,6 +50,8 @@ def from_gymnasium(
     """
     if not isinstance(make, str) and not callable(make):
         raise InputError("Many instances are needed, so give an id or a function that makes one, not an instance.")
+    if event_features is not None and not callable(event_features):
+        raise InputError("event_features must be a function from an observation to a dict of scalars.")
     limit = None if time_limit is None else check_count("time_limit", time_limit)
     try:
         pool = _Pool(_maker(make) if isinstance(make, str) else make, limit, event_features)

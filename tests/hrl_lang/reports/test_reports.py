@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 import hrl_lang
 from hrl_lang import envs
@@ -29,7 +30,17 @@ def test_a_recording_is_the_first_level_of_evaluation(shipped):
 def test_the_report_needs_no_other_file(debug_run):
     html = (debug_run / "report.html").read_text()
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', html))
-    assert html.count("data:image/gif") == len(envs.TASKS) and html.count("data:image/svg") == 2
+    assert html.count("data:image/gif") == len(envs.TASKS) and html.count("data:image/svg") == len(envs.TASKS) + 2
+
+
+@pytest.mark.slow
+def test_a_phone_shows_the_charts_at_nearly_full_size(debug_run):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        phone = browser.new_page(viewport={"width": 390, "height": 664}, is_mobile=True, has_touch=True)
+        phone.goto((debug_run / "report.html").as_uri())
+        scales = phone.eval_on_selector_all("[src^='data:image/svg']", "all => all.map(c => c.width / c.naturalWidth)")
+        assert scales and min(scales) > 0.9 and phone.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_a_long_episode_is_sped_up(debug_run, tmp_path, monkeypatch):

@@ -84,6 +84,7 @@ def test_the_low_level_stays_frozen_while_the_high_level_learns(debug_run, tmp_p
     assert np.any(after.params["high"]["params"]["speech"]["bias"] != 0)  # It starts at zero.
 
 
+@pytest.mark.slow
 def test_the_flat_agent_trains_on_a_stored_set_with_its_language_loss(tmp_path):
     store.save(tmp_path / "demos", scripted.collect(8, seed=1), {})
     run.train(tmp_path / "run", "debug", {"agent": "flat", "flat.w_language": 5}, tmp_path / "demos")

@@ -63,6 +63,7 @@ def test_events_cannot_tell_the_right_key_from_a_wrong_one(chains):
     np.testing.assert_array_equal(status(scenes), status(scenes.replace(sensor_colour=scenes.sensor_colour[:, ::-1])))
 
 
+@pytest.mark.slow
 def test_random_and_looping_policies_earn_less_than_any_demonstration(plan, chains):
     env, steps = plan.wrap(envs.make("KeyChain", "objects", time_limit=2000)), np.arange(1000)
 
