@@ -45,7 +45,8 @@ def main(_: list[str]) -> None:
     check_choice("env", given.env, TASKS)
     out, task = Path(given.out).expanduser(), TASKS[given.env](Path(given.games).expanduser())
     owner = {name: getattr(given, name) for name in _OWNER}
-    demos, run = out / f"demos-{given.env}-{given.demos}-{given.seed}", out / "-".join(map(str, owner.values()))
+    owner["demos"] = "all" if task.played_by == "person" else given.demos
+    demos, run = out / f"demos-{given.env}-{owner['demos']}-{given.seed}", out / "-".join(map(str, owner.values()))
     if not demos.exists():
         hrl_lang.save_demos(demos, task.demonstrations(given.demos, given.seed), played_by=task.played_by)
 
