@@ -113,7 +113,7 @@ def record(agent: Agent, task: str, seed: int) -> Recording:
     return Recording(
         env,
         task,
-        [jax.device_get(_start(env, keys[0])), *(row.state for row in rows)],
+        [jax.device_get(first_state(env, keys[0])), *(row.state for row in rows)],
         [(step, agent.tokenizer.decode(row.sentence)) for step, row in enumerate(rows) if row.spoke],
         bool(rows[-1].success) if has_success(env, rewards[:-1].any()) else None,
         float(rewards.sum()),
@@ -159,5 +159,5 @@ def with_payments(recording: Recording, subgoals: Subgoals) -> Recording:
     return dataclasses.replace(recording, paid=tuple(subgoals.paid_along(seen).tolist()))
 
 
-_start = jax.jit(lambda env, key: env.start(key))
+first_state = jax.jit(lambda env, key: env.start(key))
 _first_episode = jax.jit(lambda steps: trees.index(steps, 0))

@@ -15,6 +15,7 @@ from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
 from hrl_lang.envs.interface import as_image
 from hrl_lang.envs.protocol import Environment, State
+from hrl_lang.reports.episodes import first_state
 from hrl_lang.subgoals import stored
 
 GRAPH = "plan.png"
@@ -75,7 +76,7 @@ def _moments(agent: Agent, env: Environment, seed: int) -> dict[int, list[State]
             if len(found := np.argwhere((np.asarray(steps.happened)[..., subgoals.index(subgoal)] & steps.running).T)):
                 time, episode = found[0].tolist()
                 previous = steps.state if time else earlier
-                before = _start(env, keys[episode]) if previous is None else _state(previous, episode, time - 1)
+                before = first_state(env, keys[episode]) if previous is None else _state(previous, episode, time - 1)
                 moments[subgoal] = [before, _state(steps.state, episode, time)]
         if len(moments) == len(agent.sentences):
             break
@@ -92,5 +93,4 @@ def _side_by_side(env: Environment, states: list[State]) -> bytes:
     return png.getvalue()
 
 
-_start = jax.jit(lambda env, key: env.start(key))
 _state = jax.jit(lambda states, episode, time: trees.index(states, (episode, time)))
