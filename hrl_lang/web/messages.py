@@ -44,7 +44,8 @@ _FIELDS: dict[str, dict[str, Callable[[Any], bool]]] = {
     "aim": {"turn": _is_angle, "look": _is_angle},
     "run": {"on": _is(bool)},
     "typing": {"on": _is(bool)},
-    **{name: {} for name in ("beat", "turn", "hand_back", "finish", "discard", "next", "leave", "sign_out")},
+    **{name: {} for name in ("beat", "catch_up")},
+    **{name: {} for name in ("turn", "hand_back", "finish", "discard", "next", "leave", "sign_out")},
 }
 
 

@@ -136,7 +136,10 @@ async def _converse(socket: web.WebSocketResponse, line: Line, guard: Guard, lob
         message = messages.parse(received.data if received.type == WSMsgType.TEXT else "")
         if line.hear():
             lobby.note_silence(line)
-        if message["type"] == "beat":
+        if message["type"] == "catch_up":
+            line.is_behind = False
+        # Keys that the network held up would move the avatar long after they were let go.
+        if message["type"] in ("beat", "catch_up") or (line.is_behind and message["type"] in ("keys", "aim")):
             continue
         # The page holds on to a sentence until it learns that it was taken, and puts a refused one back in the box.
         sentence = message["text"] if message["type"] == "say" else None

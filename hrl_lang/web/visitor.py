@@ -23,6 +23,7 @@ class Line:
         self._waiting: dict[str, dict[str, Any] | bytes] = {}
         self._farewell: tuple[int, str] | None = None
         self._unanswered = 0
+        self.is_behind = False  # After a silence, until the page's answer shows that all it sent meanwhile has come.
 
     @property
     def is_silent(self) -> bool:
@@ -41,6 +42,9 @@ class Line:
     def hear(self) -> bool:
         """Notes a sign of life. True if it ends a silence."""
         was_silent, self._unanswered = self.is_silent, 0
+        if was_silent:
+            self.is_behind = True
+            self.send({"type": "catch_up"})
         return was_silent
 
     async def deliver(self) -> None:

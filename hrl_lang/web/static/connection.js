@@ -42,7 +42,7 @@ export function connect(handlers, delay = 250) {
     if (!online) setOnline(true);
     if (data instanceof Blob) return handlers.picture(data);
     const message = JSON.parse(data);
-    if (message.type === "beat") send("beat");
+    if (["beat", "catch_up"].includes(message.type)) send(message.type);
     if (message.type === "welcome") {
       delay = 250;
       tabsPlace.set(message.key);

@@ -129,6 +129,7 @@ if (Object.hasOwn(SEATS, memory.seat)) {
     refused,
     picture: game.draw,
     beat: controls.confirmKeys,
+    catch_up: controls.confirmKeys,
     taken: talk.taken,
     name: (message) => showName(message.name),
     signed_out: forgetPerson,

@@ -31,6 +31,21 @@ def play_a_turn(page):
     page.until(step=8, moving=False)
 
 
+def test_keys_that_a_cut_network_held_up_are_dropped(serve, eventually):
+    site = serve(strict=True)
+    solver = site.visit("solver").join(setter="scripted")
+    solver.until(screen="game")
+    (game,) = site.lobby.games
+    eventually(lambda: not game.visitors[0].is_present)  # A script that is not read answers no beat.
+    solver.tap("ArrowLeft")
+    solver.until("catch_up")
+    solver.send("catch_up")
+    solver.tap("ArrowRight")
+    solver.until(step=8, moving=False)
+    turns = finish(solver, site).frames.action[:, 2] - actions.IDLE[2]
+    assert turns[0] < 0 and (turns <= 0).all()
+
+
 def test_two_people_are_recorded_with_their_words_moves_and_consent(serve):
     site = serve(consent="I agree.")
     setter, solver = site.pair()
