@@ -18,6 +18,9 @@ from hrl_lang.envs.wrappers import Wrapper
 from hrl_lang.language.tokenizer import END
 
 _LONG_AGO = 2**30
+# The discount into the next sub-goal. With none, the quickest way to one may block the next. With a full one, the
+# returns of a chain of errands drown out those of a search.
+_CARRY_OVER = 0.4
 
 
 class _Guided(Wrapper):
@@ -57,7 +60,6 @@ class PlanPractice(_Guided):
     Reward: 1 for reaching the sub-goal that was told, less 1 for losing the episode and for each rise that a waste
         makes necessary, and less `revisit_cost` for walking in circles.
         A sub-goal pays as often as the plan has it, and as it was charged for, so no loop earns anything.
-        The return runs on into the next sub-goal, or the quickest way to one might block the next.
     End: the environment's, or truncated after `patience` steps on one sub-goal.
     """
 
@@ -110,7 +112,7 @@ class PlanPractice(_Guided):
     def step_discount(self, state: PlanPracticeState, discount: float) -> Float[Array, ""]:
         """The horizon grows by two steps with each that a sub-goal takes, so one setting suits errands and searches."""
         rate = 1 - discount
-        return 1 - rate / (1 + 2 * rate * state.taken)
+        return jnp.where(state.taken == 0, _CARRY_OVER, 1 - rate / (1 + 2 * rate * state.taken))
 
     @property
     def _grids(self) -> list[Grid]:

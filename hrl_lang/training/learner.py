@@ -197,9 +197,6 @@ def _reinforce(network: Network, trajectory: Trajectory, stage: Stage) -> Metric
     scaled = outcome.replace(reward=stage.reward_scale * outcome.reward)
     returns = jax.vmap(vtrace, in_axes=1, out_axes=1)(values[:-1], values[1:], scaled, log_rho, trajectory.discount)
     valid = ~trajectory.timestep.last[:-1]
-    if network.role == "low" and network.has_menu:
-        told = jax.nn.one_hot(trajectory.timestep.observation.sentence[:-1, :, 0], network.vocabulary, dtype=bool)
-        returns = returns._replace(advantage=losses.equalized(returns.advantage, told, valid))
     policy_loss, value_loss = losses.actor_critic(log_prob, returns, valid, stage.w_entropy)
     return {
         "policy_loss": policy_loss,

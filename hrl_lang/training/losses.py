@@ -16,7 +16,6 @@ from hrl_lang.training.sharding import concatenated, summed
 
 _INFO_NCE_WEIGHT, _INVERSE_TEMPERATURE = 0.25, 16
 _LEAST_DEVIATION = 0.05  # Of advantages. A batch without any reward would have its rounding noise blown up.
-_PRIOR_COUNT = 8  # A group with few steps takes after the whole batch.
 
 
 def masked_mean(values: Float[Array, "*shape"], valid: Bool[Array, "*shape"]) -> Float[Array, ""]:
@@ -73,17 +72,6 @@ def vtrace(
     discount_t = jnp.where(outcome_t.last, 0.0, discount)
     result = rlax.vtrace_td_error_and_advantage(v_tm1, v_t, r_t, discount_t, jnp.exp(log_rho_tm1), lambda_)
     return VTraceOutput(result.errors, jax.lax.stop_gradient(result.pg_advantage))
-
-
-def equalized(
-    advantage: Float[Array, "*shape"], member: Bool[Array, "*shape groups"], valid: Bool[Array, "*shape"]
-) -> Float[Array, "*shape"]:
-    """Advantages with the same mean square in every group, so that a task with faint rewards is not drowned out."""
-    rows = (member & valid[..., None]).reshape(valid.size, -1)
-    counts, squares = summed((rows.sum(axis=0), jnp.where(valid, advantage, 0).ravel() ** 2 @ rows))
-    overall = jnp.maximum(squares.sum() / jnp.maximum(counts.sum(), 1), _LEAST_DEVIATION**2)
-    own = jnp.maximum((squares + _PRIOR_COUNT * overall) / (counts + _PRIOR_COUNT), _LEAST_DEVIATION**2)
-    return advantage * (member @ jnp.sqrt(overall / own))
 
 
 def actor_critic(

@@ -79,9 +79,3 @@ def test_the_entropy_bonus_favours_the_less_likely_sample():
     log_prob, nothing = jnp.array([-1.0, -3.0]), losses.VTraceOutput(jnp.zeros(2), jnp.zeros(2))
     slope = jax.grad(lambda log_prob: losses.actor_critic(log_prob, nothing, jnp.ones(2, bool), 0.5)[0])(log_prob)
     np.testing.assert_allclose(slope, [0.25, -0.25])
-
-
-def test_a_group_with_faint_advantages_is_brought_near_the_others():
-    advantage, member = np.repeat([1.0, 0.1, 50.0], 1000), np.repeat(np.eye(2, dtype=bool)[[0, 1, 1]], 1000, axis=0)
-    strong, faint, _ = losses.equalized(jnp.float32(advantage), jnp.array(member), jnp.arange(3000) < 2000)[::1000]
-    assert strong == pytest.approx(0.71, abs=0.01) and faint == pytest.approx(0.6, abs=0.01)
