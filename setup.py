@@ -8,6 +8,7 @@ BRIDGES = {
     "craftax": ["craftax"],
     "gymnasium": ["gymnasium>=1.1"],
     "gymnax": ["gymnax"],
+    "images": ["huggingface-hub", "safetensors"],
     "minari": ["minari[create,hdf5]"],
     "minigrid": ["minigrid"],
     "overcooked": ["jaxmarl==0.2.0"],
@@ -24,7 +25,10 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["align", "align.*", "hrl_lang", "hrl_lang.*"]),
-    package_data={"": ["py.typed", "*.pyi"], "hrl_lang": ["pretrained/*", "reports/*.jinja", "web/static/*"]},
+    package_data={
+        "": ["py.typed", "*.pyi"],
+        "hrl_lang": ["pretrained/*", "pretrained/pixels/*", "reports/*.jinja", "web/static/*"],
+    },
     install_requires=[
         "absl-py",
         "aiohttp",

@@ -14,7 +14,7 @@ from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.reports import episodes as recordings
 from hrl_lang.reports import page, plan
 from hrl_lang.reports.episodes import Recording
-from hrl_lang.training import evaluation, hosts
+from hrl_lang.training import evaluation, hosts, reuse
 from hrl_lang.training import folder as run_folder
 from hrl_lang.training.evaluation import Evaluation
 
@@ -27,7 +27,7 @@ def load(run: Folder | None = None, env: Environment | str | None = None) -> Age
     A run on your own environment needs `env` again, since a stored file never chooses what code is run. A run that
     was stopped opens at its latest checkpoint.
     """
-    return run_folder.load(run_folder.SHIPPED if run is None else check_path("run", run), env)
+    return run_folder.load(reuse.path_of("shipped" if run is None else str(check_path("run", run))), env)
 
 
 def train(

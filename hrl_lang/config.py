@@ -72,6 +72,7 @@ class LowStage(Stage):
     w_rl: float = 0.0
     network: Architecture = dataclasses.field(default=Architecture(heads=4, width=128, memory=32))
     source: str = ""
+    drills: int = 24576  # Scripted episodes for the low level alone.
     rewordings: int = 500000
     w_wording: float = 1.0
     # Of an agent with a plan:
@@ -82,6 +83,11 @@ class LowStage(Stage):
     @property
     def auxiliary_weights(self) -> dict[str, float]:
         return {"wording_loss": self.w_wording}
+
+
+@dataclasses.dataclass(frozen=True)
+class HighStage(Stage):
+    slow_share: float = 0.35  # Of the episodes of RL, those in which the low level idles on many steps, as people do.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,11 +126,22 @@ class TurnConfig:
 
     steps: int = 8
     until_reached: bool = False  # Whether reaching the sentence's sub-goal ends the turn sooner.
+    standing_orders: bool = True  # Whether a sentence stands until the high level says another.
+
+
+@dataclasses.dataclass(frozen=True)
+class PerceptionConfig:
+    """A network that sees the objects in a frame, for levels that read objects. With no updates there is none."""
+
+    updates: int = 0
+    batch: int = 128
+    learning_rate: float = 4e-3
+    perceived_share: float = 0.1  # Each level's last updates, in which it gets what is seen and not what is there.
 
 
 @dataclasses.dataclass(frozen=True)
 class DemosConfig:
-    episodes: int = 65536
+    episodes: int = 49152
     on_task_share: float = 0.5
     chains: int = 10
     chain_share: float = 0.0
@@ -159,8 +176,9 @@ class Config:
     demos: DemosConfig = dataclasses.field(default_factory=DemosConfig)
     redistribution: RedistributionConfig = dataclasses.field(default_factory=RedistributionConfig)
     vocabulary: int = 2048
+    perception: PerceptionConfig = dataclasses.field(default_factory=PerceptionConfig)
     low: LowStage = dataclasses.field(default_factory=LowStage)
-    high: Stage = dataclasses.field(default_factory=Stage)
+    high: HighStage = dataclasses.field(default_factory=HighStage)
     flat: FlatStage = dataclasses.field(default_factory=FlatStage)
     evaluation: EvaluationConfig = dataclasses.field(default_factory=EvaluationConfig)
 
@@ -181,6 +199,8 @@ class Config:
             raise InputError("low.restart_share needs low.spare_levels; set that, or set the share to 0.")
         if self.low.restart_share == 1:
             raise InputError("low.restart_share must be under 1, or the first steps would go unpractised.")
+        if self.perception.updates and self.env.observation != "pixels":
+            raise InputError("A perceiver needs env.observation=pixels; set that, or set perception.updates to 0.")
         for role in self.roles:
             _check_stage(role, self.stage(role))
 
@@ -196,6 +216,10 @@ class Config:
     @property
     def roles(self) -> tuple[Role, ...]:
         return ROLES[self.agent]
+
+    @property
+    def trains_low_level(self) -> bool:
+        return "low" in self.roles and not self.low.source
 
     def stage(self, role: Role) -> Stage:
         return getattr(self, role)
@@ -222,7 +246,7 @@ _SHARES = ("_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_
 _LEAST = {
     "vocabulary": 320,  # The bytes, and room for an alphabet.
     "demos.episodes": 2,  # One is held out.
-    **dict.fromkeys(["low.rewordings", "demos.chains", "redistribution.demos"], 0),
+    **dict.fromkeys(["low.rewordings", "low.drills", "perception.updates", "demos.chains", "redistribution.demos"], 0),
     **{f"{role}.network.text_width": 2 for role in ("low", "high", "flat")},
 }
 

@@ -13,6 +13,7 @@ class Stream(enum.IntEnum):
     DEMONSTRATIONS = 0
     TRAINING = 1
     EVALUATION = 2
+    DRILLS = 3
 
 
 def check(seed: int) -> int:

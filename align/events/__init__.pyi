@@ -2,6 +2,10 @@ from .definition import EventDefinition as EventDefinition
 from .definition import collapse_repeats as collapse_repeats
 from .deltas import DeltaEvents as DeltaEvents
 from .deltas import cluster_deltas as cluster_deltas
+from .image_features import patches as patches
+from .image_features import resnet18 as resnet18
+from .images import ImageEvents as ImageEvents
+from .images import cluster_images as cluster_images
 from .successor import FeatureEvents as FeatureEvents
 from .successor import StateEvents as StateEvents
 from .successor import cluster_features as cluster_features

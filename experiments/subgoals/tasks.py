@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import hrl_lang
-from experiments.subgoals import crafting, recording
+from experiments.subgoals import crafting, painted, recording
 from hrl_lang.envs import Environment
 
 
@@ -51,6 +51,7 @@ TASKS: dict[str, Callable[[Path], Task]] = {
     "bakery": lambda _: _scripted(crafting.Bakery(), noise=0.25),
     "smithy": lambda _: _scripted(crafting.Smithy(), noise=0.25),
     "garden": lambda _: _scripted(crafting.Garden(), noise=0.25),
+    "painted": lambda _: _scripted(painted.Painted(), noise=0.25),
     **{name: functools.partial(_doors, name) for name in ("DoorKey-8x8", "UnlockPickUp", "BlockedUnlockPickUp")},
     **{name: functools.partial(_kitchen, name) for name in ("cramped_room", "coord_ring")},
     "diamond": _diamond,

@@ -18,6 +18,7 @@ from hrl_lang.agents.hierarchy import Hierarchy
 from hrl_lang.agents.inputs import Inputs
 from hrl_lang.agents.interactive import InteractivePolicy
 from hrl_lang.agents.network import Network, Params, compute_dtype
+from hrl_lang.agents.perceiver import Perceived, Perceiver
 from hrl_lang.agents.policy import Level, Policy
 from hrl_lang.agents.turns import TurnRule
 from hrl_lang.config import Config, Role
@@ -25,6 +26,7 @@ from hrl_lang.envs.protocol import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.language.menu import Menu
+from hrl_lang.language.repertoire import Repertoire
 from hrl_lang.language.tokenizer import Tokenizer
 
 
@@ -43,6 +45,8 @@ class Agent:
     sentences: tuple[str, ...] = ()  # The commonest in the demonstrations that the user gave, or else the plan's.
     inputs: Inputs = ()
     guide: Guide | None = None
+    repertoire: Repertoire | None = None
+    perceiver: Perceiver | None = None
 
     @property
     def plan(self) -> align.Plan | None:
@@ -82,12 +86,25 @@ class Agent:
             high = self.network("high")
             shapes = jax.eval_shape(lambda: high.initial_params(jax.random.key(0), env.observation_spec))
             levels["high"] = Level(high, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes))
-        return Policy(levels.get(self.config.roles[-1]), levels.get("low"), self.turn_rule(env), env, self.guide)
+        return Policy(
+            levels.get(self.config.roles[-1]), levels.get("low"), self.turn_rule(env), env, self.guide, self.perceiver
+        )
 
     def hierarchy(self, env: Environment) -> Hierarchy:
         """`env` inside the frozen low level."""
         self.check_follows()
-        return Hierarchy(env, self.params["low"], self.turn_rule(env), self.network("low"), self.config.high.discount)
+        low, discount = self.network("low"), self.config.high.discount
+        return Hierarchy(self.perceived(env), self.params["low"], self.turn_rule(env), low, discount)
+
+    def perceived(self, env: Environment) -> Environment:
+        return Perceived(env, self.perceiver) if self.perceiver else env
+
+    def without_perceiver(self) -> "Agent":
+        """The same levels in a world that gives them the objects which are really in view."""
+        if not self.config.perception.updates:
+            return self
+        world = dataclasses.replace(self.world, build=lambda *asked: self.world.build(*asked).event_observer)
+        return dataclasses.replace(self, world=world, perceiver=None)
 
     def check_follows(self) -> None:
         if "low" not in self.params:
@@ -95,7 +112,12 @@ class Agent:
 
     def turn_rule(self, env: Environment) -> TurnRule:
         turn = self.config.turn
-        return TurnRule(turn.steps, self.encode(env.subgoal_sentences) if turn.until_reached else None)
+        subgoals = self.encode(env.subgoal_sentences) if turn.until_reached else None
+        return TurnRule(turn.steps, subgoals, self.has_standing_orders, self.repertoire)
+
+    @property
+    def has_standing_orders(self) -> bool:
+        return self.config.agent == "hierarchical" and self.config.turn.standing_orders
 
     def encode(self, sentences: Sequence[str]) -> Int[Array, "sentences tokens"]:
         return jnp.asarray(self.tokenizer.encode(sentences))
@@ -114,6 +136,7 @@ class Agent:
             has_value=role != "low" or stage.w_rl > 0,
             sentence_tokens=self.tokenizer.max_tokens,
             inputs=self.inputs,
+            standing_orders=self.has_standing_orders,
         )
 
     def with_params(self, role: Role, params: Params) -> "Agent":

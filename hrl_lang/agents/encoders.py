@@ -9,7 +9,7 @@ import rlax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from hrl_lang.language.tokenizer import END
+from hrl_lang.language.tokenizer import END, UNUSED
 
 
 def token_mask(tokens: Int[Array, "*batch tokens"]) -> Bool[Array, "*batch tokens"]:
@@ -52,6 +52,21 @@ class SentenceEncoder(nn.Module):
         pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(max_pool(words)))
         embedding = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(pooled))
         return EncodedSentence(nn.relu(embedding), words, mask)
+
+
+class BagOfWords(nn.Module):
+    """Enough for the high level to recall its own sentence, at a small part of the cost of reading it in order."""
+
+    vocabulary: int
+    width: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, tokens: Int[Array, "*batch tokens"]) -> EncodedSentence:
+        embed = nn.Embed(self.vocabulary, self.width, self.dtype, embedding_init=nn.initializers.normal(0.3))
+        mask = token_mask(tokens)
+        words = embed(jnp.where(tokens < self.vocabulary, tokens, UNUSED)) * mask[..., None]
+        return EncodedSentence(jnp.tanh(words.sum(-2)), words, mask)
 
 
 def encode_choice(token: Int[Array, "*batch 1"], vocabulary: int, dtype: Any) -> EncodedSentence:

@@ -15,7 +15,7 @@ from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import Tokenizer
 
 _start, _step, _turn_is_over = jax.jit(Policy.start), jax.jit(Policy.step), jax.jit(Policy.turn_is_over)
-_begin_turn, _score, _watch = jax.jit(Policy.begin_turn), jax.jit(Policy.score), jax.jit(Policy.watch)
+_begin_turn, _choose, _watch = jax.jit(Policy.begin_turn), jax.jit(Policy.choose), jax.jit(Policy.watch)
 
 
 class InteractivePolicy:
@@ -73,5 +73,5 @@ class InteractivePolicy:
 
     def choose(self, observation: PyTree, sentences: Sequence[str]) -> int:
         """In place of `speak`: scores each sentence under the decoder, and gives the index of the most likely."""
-        self._state, log_probs = _score(self._policy, self._state, observation, self._tokenizer.encode(sentences))
-        return int(np.argmax(log_probs))
+        self._state, choice = _choose(self._policy, self._state, observation, self._tokenizer.encode(sentences))
+        return int(choice)

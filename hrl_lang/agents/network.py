@@ -25,7 +25,7 @@ _Head = heads.IndependentHead | heads.AutoregressiveHead | heads.GaussianHead
 
 
 class Instructed(struct.PyTreeNode):
-    """An observation that brings the low level's sentence along."""
+    """An observation that brings the standing sentence along."""
 
     observation: PyTree
     sentence: Int[Array, "*batch tokens"]
@@ -34,10 +34,10 @@ class Instructed(struct.PyTreeNode):
 class Network(nn.Module):
     """A recurrent policy.
 
-    | role | hears sentences | policy | other heads |
-    | low  | yes             | motor  | value, if it learns by RL |
-    | high | no              | speech | value       |
-    | flat | no              | motor  | value, and speech as an auxiliary task |
+    | role | hears sentences        | policy | other heads |
+    | low  | yes                    | motor  | value, if it learns by RL |
+    | high | its own, if they stand | speech | value       |
+    | flat | no                     | motor  | value, and speech as an auxiliary task |
     """
 
     role: Role
@@ -49,10 +49,14 @@ class Network(nn.Module):
     sentence_tokens: int = MAX_TOKENS
     usual_lengths: tuple[int, int] = heads.USUAL_LENGTHS  # Of the sentences that it says. Only speed depends on them.
     inputs: Inputs = ()
+    standing_orders: bool = False
 
     def setup(self) -> None:
         shape, dtype = self.architecture, self.dtype
-        self.listener = encoders.SentenceEncoder(self.vocabulary, shape.text_width, dtype)
+        if self.role == "high":
+            self.listener: nn.Module = encoders.BagOfWords(self.vocabulary, shape.text_width // 2, dtype)
+        else:
+            self.listener = encoders.SentenceEncoder(self.vocabulary, shape.text_width, dtype)
         self.encoder = _encoder(shape, dtype, self.inputs)
         self.stem = _Block(shape.width, dtype)
         self.lstm = lstm.LSTM(shape.memory, dtype)
@@ -75,6 +79,10 @@ class Network(nn.Module):
     def has_menu(self) -> bool:
         """Whether each sentence is one token."""
         return self.sentence_tokens == 1
+
+    @property
+    def hears(self) -> bool:
+        return self.role == "low" or (self.role == "high" and self.standing_orders)
 
     def encode_sentence(self, sentence: Int[Array, "*batch tokens"]) -> EncodedSentence:
         return (
@@ -125,9 +133,7 @@ class Network(nn.Module):
     def initial_params(self, key: PRNGKeyArray, observation_spec: PyTree[jax.ShapeDtypeStruct]) -> Params:
         def use_every_part(network: Network) -> None:
             observation = jax.tree.map(lambda spec: jnp.zeros((1, *spec.shape), spec.dtype), observation_spec)
-            sentence = (
-                network.encode_sentence(jnp.zeros((1, self.sentence_tokens), jnp.int32)) if self.role == "low" else None
-            )
+            sentence = network.encode_sentence(jnp.zeros((1, self.sentence_tokens), jnp.int32)) if self.hears else None
             _, features = network(self.blank_memory(), observation, jnp.ones(1, bool), sentence)
             network.policy.sample(features, key)
             if self.has_value:

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import seeds, trees
 from hrl_lang.agents import memory as lstm
@@ -11,7 +11,8 @@ from hrl_lang.agents.chooser import Planned
 from hrl_lang.agents.encoders import EncodedSentence
 from hrl_lang.agents.guide import Guide, Progress
 from hrl_lang.agents.memory import Memory
-from hrl_lang.agents.network import Network, Params
+from hrl_lang.agents.network import Instructed, Network, Params
+from hrl_lang.agents.perceiver import Perceiver
 from hrl_lang.agents.turns import TurnRule
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.language.tokenizer import END
@@ -38,6 +39,7 @@ class Level(struct.PyTreeNode):
 
 class TurnState(struct.PyTreeNode):
     sentence: Int[Array, " tokens"]
+    own: Int[Array, " tokens"]  # The high level's, which may be overruled.
     encoded: EncodedSentence
     taken: Int[Array, ""]
     keys: PRNGKeyArray  # One for the turns to come, and then one for each step of this turn.
@@ -60,6 +62,7 @@ class Policy(struct.PyTreeNode):
     rule: TurnRule
     env: Environment  # It is asked only whether a sub-goal has been reached.
     guide: Guide | None = None
+    perceiver: Perceiver | None = None
 
     def start(self, key: PRNGKeyArray) -> PolicyState:
         """For the episode whose level has this key."""
@@ -77,7 +80,7 @@ class Policy(struct.PyTreeNode):
         )
         # A turn that is over, so that the first step begins one.
         keys = jnp.broadcast_to(low_key, (self.rule.steps + 1, *low_key.shape))
-        turn = TurnState(silence, encoded, jnp.int32(self.rule.steps), keys, before)
+        turn = TurnState(silence, silence, encoded, jnp.int32(self.rule.steps), keys, before)
         return state.replace(turn=turn, progress=self.guide and self.guide.start())
 
     def step(
@@ -88,18 +91,18 @@ class Policy(struct.PyTreeNode):
         Under a `vmap` with the name `batch_axis`, the high level runs only on steps at which some member needs it.
         """
         if self.low is None:
-            return self._top_acts(state, observation)
+            return self._top_acts(state, self._see(observation))
         is_due = self.turn_is_over(state, observation) | (order.is_new if order else False)
-        state = self.watch(state, observation)
+        state, seen = self.watch(state, observation), self._see(observation)
         state = jax.lax.cond(
             jax.lax.pmax(is_due.astype(jnp.int32), batch_axis) > 0 if batch_axis else is_due,
-            lambda: trees.select(is_due, self.begin_turn(state, observation, order), state),
+            lambda: trees.select(is_due, self._begin_turn(state, seen, order), state),
             lambda: state,
         )
         turn = state.turn
         assert turn
         key = turn.keys[1 + turn.taken]
-        memory, action = self.low.bound.act(state.low_memory, observation, jnp.bool(False), key, turn.encoded)
+        memory, action = self.low.bound.act(state.low_memory, seen, jnp.bool(False), key, turn.encoded)
         turn = turn.replace(taken=turn.taken + 1, before=self.rule.keep(observation))
         return state.replace(low_memory=memory, turn=turn), action
 
@@ -119,26 +122,42 @@ class Policy(struct.PyTreeNode):
 
     def begin_turn(self, state: PolicyState, observation: PyTree, order: Order | None = None) -> PolicyState:
         """The high level speaks. It does so under an order too, unheard, so that its memory follows the episode."""
-        turn, state = state.turn, self.watch(state, observation)
-        assert turn
-        sentence = jnp.full_like(turn.sentence, END)
-        if self.top is not None:
-            state, sentence = self._top_acts(state, observation)
-        if order is not None:
-            sentence = jnp.where(order.stands, order.sentence, sentence)
-        keys = jax.random.split(turn.keys[0], self.rule.steps + 1)
-        return state.replace(turn=TurnState(sentence, self._encode(sentence), jnp.int32(0), keys, turn.before))
+        return self._begin_turn(self.watch(state, observation), self._see(observation), order)
 
-    def score(
+    def choose(
         self, state: PolicyState, observation: PyTree, sentences: Int[Array, "sentences tokens"]
-    ) -> tuple[PolicyState, Float[Array, " sentences"]]:
-        """In place of `begin_turn`: the log-probability of each sentence under the high level's decoder."""
-        assert self.top
-        high, state = self.top.bound, self.watch(state, observation)
-        seen = trees.index(self._top_sees(state, observation), None)
+    ) -> tuple[PolicyState, Int[Array, ""]]:
+        """In place of `begin_turn`: the index of the sentence that is likeliest under the high level's decoder.
+
+        A standing order is kept if it is among them, and silence is likelier than speech.
+        """
+        high, turn, state = self.top and self.top.bound, state.turn, self.watch(state, observation)
+        assert high and turn
+        seen = trees.index(self._top_sees(state, self._see(observation)), None)
         memory, features = high(state.top_memory, seen, jnp.zeros(1, bool))
-        log_probs = high.policy.log_prob(jnp.repeat(features, len(sentences), axis=0), sentences)
-        return state.replace(top_memory=memory), log_probs
+        choices = jnp.concatenate([sentences, jnp.full_like(sentences[:1], END)])
+        log_probs = high.policy.log_prob(jnp.repeat(features, len(choices), axis=0), choices)
+        stands = jnp.all(sentences == turn.own[None], axis=1)
+        keeps = self.rule.standing_orders & stands.any() & (log_probs[-1] > jnp.log(0.5))
+        choice = jnp.where(keeps, jnp.argmax(stands), jnp.argmax(log_probs[:-1]))
+        return state.replace(top_memory=memory, turn=turn.replace(own=sentences[choice])), choice
+
+    def _begin_turn(self, state: PolicyState, seen: PyTree, order: Order | None) -> PolicyState:
+        turn = state.turn
+        assert turn
+        own, restarts = turn.own, order is not None and order.is_new
+        if self.top is not None:
+            state, said = self._top_acts(state, seen)
+            own = self.rule.next_order(own, said)
+        sentence = own if order is None else jnp.where(order.stands, order.sentence, own)
+        if self.rule.standing_orders:
+            is_new = jnp.any(sentence != turn.sentence) | restarts
+            state = state.replace(low_memory=trees.select(is_new, trees.zeros(state.low_memory), state.low_memory))
+        keys = jax.random.split(turn.keys[0], self.rule.steps + 1)
+        return state.replace(turn=TurnState(sentence, own, self._encode(sentence), jnp.int32(0), keys, turn.before))
+
+    def _see(self, observation: PyTree) -> PyTree:
+        return self.perceiver(observation) if self.perceiver else observation
 
     def _top_acts(self, state: PolicyState, observation: PyTree) -> tuple[PolicyState, Num[Array, " action"]]:
         assert self.top
@@ -148,6 +167,8 @@ class Policy(struct.PyTreeNode):
         return state.replace(top_memory=memory, top_key=key), action
 
     def _top_sees(self, state: PolicyState, observation: PyTree) -> PyTree:
+        if self.rule.standing_orders and state.turn:
+            return Instructed(observation, state.turn.own)
         if not (self.guide and state.progress and state.turn):
             return observation
         ran_out = state.turn.taken >= self.rule.steps

@@ -45,7 +45,7 @@ def _define_train(values: flags.FlagValues) -> None:
     listing = f"One of {', '.join(presets.PRESETS)}. Default: quick; finetune with --init; with --env, "
     listing += "subgoals for wordless --demos that show a plan, and otherwise custom."
     flags.DEFINE_string("preset", None, listing, flag_values=values)
-    flags.DEFINE_string("init", None, "A run to fine-tune, or `shipped`. It is only read.", flag_values=values)
+    flags.DEFINE_string("init", None, "A run to fine-tune, `shipped` or `shipped-pixels`.", flag_values=values)
     flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
     define_env(values)
     define_seed(values)
@@ -108,7 +108,7 @@ def evaluate(
 ) -> None:
     """Measures an agent's success on unseen levels of each task, or how well it follows people's phrases."""
     from hrl_lang import api, seeds
-    from hrl_lang.players import phrase_file
+    from hrl_lang.players import criteria, phrase_file
     from hrl_lang.players import phrases as judging
     from hrl_lang.training import evaluation
 
@@ -117,7 +117,7 @@ def evaluate(
     if phrases is None:
         result = evaluation.with_progress(api.load(run, env), episodes or _TASK_LEVELS, seed)
     else:
-        rows = phrase_file.read(path_of(phrases), judging.CRITERIA)
+        rows = phrase_file.read(path_of(phrases), criteria.LABELS)
         result = judging.evaluate(api.load(run, env), rows, episodes or _PHRASE_LEVELS, seed)
     print(json_format.dumps(result.as_dict()) if json else result.table())
 

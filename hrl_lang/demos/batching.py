@@ -45,10 +45,11 @@ class Batch(struct.PyTreeNode):
     sentence: Int[Array, "sentences batch tokens"]
     rewordings: Rewordings | None = None
 
-    def observed(self, env: Environment | None) -> "Batch":
+    def observed(self, env: Environment | None, perceive: Callable[[PyTree], PyTree] | None = None) -> "Batch":
         if not isinstance(self.observation, Frames):
             return self
-        return self.replace(observation=jax.vmap(jax.vmap(lambda frame: frame.observe(env)))(self.observation))
+        observation = jax.vmap(jax.vmap(lambda frame: frame.observe(env)))(self.observation)
+        return self.replace(observation=perceive(observation) if perceive else observation)
 
 
 class Turns(NamedTuple):
@@ -73,20 +74,30 @@ class Corpus:
     turn: TurnConfig
     rewordings: Rewordings | None = None
 
-    def read(self, updates: range, slots: int, steps: int, motor: bool) -> Batch:
-        """A batch for each of `updates`, stacked: of motor steps, or of turns whose action is the sentence."""
+    def read(self, updates: range, slots: int, steps: int, motor: bool, standing_orders: bool = False) -> Batch:
+        """A batch for each of `updates`, stacked: of motor steps, or of turns whose action is the sentence.
+
+        With `standing_orders`, each new sentence is a `first` among motor steps. A turn then has the sentence that
+        stood before it, and its action is silence unless that changes.
+        """
         # A sentence is encoded once for as many steps as never straddle two turns or two batches.
         span = math.gcd(self.turn.steps, steps) if motor and not self.turn.until_reached else 1
         table, count = self._pieces(span) if motor else self.turns, steps // span
         read_so_far = (np.array(updates)[:, None] * count + np.arange(count))[..., None]
         length = len(table.frame)
-        turns = trees.index(table, (read_so_far + np.arange(slots) * length // slots) % length)
+        places = (read_so_far + np.arange(slots) * length // slots) % length
+        turns = trees.index(table, places)
+        standing = np.where(turns.first, 0, table.sentence[places - 1])
+        if standing_orders and motor:
+            turns = turns._replace(first=turns.first | (turns.sentence != standing))
         each_step = Turns(*(np.repeat(column, span, axis=1) for column in turns))
         offset = (np.arange(steps) % span)[:, None]
         rows = each_step.frame + np.minimum(offset, each_step.steps)
         frames = jax.tree.map(lambda column: np.asarray(column).take(rows, axis=0), self.frames)
         sentence, target = self.sentences[turns.sentence], frames.target_action()
         action = target.astype(np.int32 if target.dtype.kind in "iub" else np.float32) if motor else sentence
+        if standing_orders and not motor:
+            action, sentence = np.where((turns.sentence == standing)[..., None], END, action), self.sentences[standing]
         rewordings = None
         if self.rewordings is not None and motor:
             at_once = _REWORDINGS_PER_SENTENCE * slots

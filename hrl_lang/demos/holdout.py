@@ -35,22 +35,23 @@ def split(
     rng, own = np.random.default_rng(0), len(demos.episodes) if own is None else own
     steps = np.array([episode.steps for episode in demos.episodes])
 
-    def mixed(first: Numbers, second: Numbers, share: float) -> Numbers:
-        """Repeats whichever falls short, so that `second` has `share` of the steps."""
-        ratio = share / (1 - share) * steps[first].sum() / steps[second].sum()
-        sizes = round(len(first) * max(1, 1 / ratio)), round(len(second) * max(1, ratio))
-        return rng.permutation(np.concatenate([np.resize(first, sizes[0]), np.resize(second, sizes[1])]))
-
     scarce: Bool[np.ndarray, " episodes"] = np.array([episode.task == scarce_task for episode in demos.episodes])
     scarce &= 0 < steps[scarce].sum() < scarce_share * steps.sum()
     scarce &= np.count_nonzero((steps * ~scarce)[:own]) > 1
     shuffled = rng.permutation(np.flatnonzero((steps * ~scarce)[:own]))
     trained, held_out = _hold_out(demos, shuffled) if hold_out else (shuffled, shuffled[:0])
     if own < len(steps):
-        trained = mixed(trained, own + np.flatnonzero(~scarce[own:]), rehearsal)
+        trained = mixed(steps, trained, own + np.flatnonzero(~scarce[own:]), rehearsal, rng)
     if scarce.any():
-        trained = mixed(trained, np.flatnonzero(scarce), scarce_share)
+        trained = mixed(steps, trained, np.flatnonzero(scarce), scarce_share, rng)
     return trained, held_out
+
+
+def mixed(steps: Numbers, first: Numbers, second: Numbers, share: float, rng: np.random.Generator) -> Numbers:
+    """Repeats whichever falls short, so that `second` has `share` of the steps. `steps` has those of every episode."""
+    ratio = share / (1 - share) * steps[first].sum() / steps[second].sum()
+    sizes = round(len(first) * max(1, 1 / ratio)), round(len(second) * max(1, ratio))
+    return rng.permutation(np.concatenate([np.resize(first, sizes[0]), np.resize(second, sizes[1])]))
 
 
 def _hold_out(demos: Demonstrations, shuffled: Numbers) -> tuple[Numbers, Numbers]:

@@ -12,6 +12,8 @@ from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs.protocol import Environment, State
 from hrl_lang.envs.worlds import World
 
+DRILLS = "drills"  # The goal of scripted episodes that only the low level learns from.
+
 
 class MenuEntry(NamedTuple):
     """A command that the scripted Solver knows. Those with one `button` differ in the `variant` that is picked."""
@@ -41,8 +43,8 @@ class Scripts(Protocol):
 
     def demonstrations(self, config: Config, seed: int) -> Demonstrations: ...
 
-    def rewordings(self, count: int, rng: random.Random) -> Iterator[tuple[str, str]]:
-        """Pairs of a Setter's sentence and another way to say it."""
+    def rewordings(self, count: int, rng: random.Random, drilled: bool) -> Iterator[tuple[str, str]]:
+        """Pairs of a Setter's sentence and another way to say it; if `drilled`, of the drills' sentences too."""
 
     def hand_shaped(self, env: Environment) -> Environment: ...
 

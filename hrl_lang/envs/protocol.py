@@ -10,6 +10,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Num, PRNGKeyArray, PyTree, UInt8
 
+import align
 from hrl_lang.envs import observations
 from hrl_lang.envs.interface import Briefing, Controls, Status
 
@@ -89,6 +90,16 @@ class BoxSpec:
 Spec = ActionSpec | BoxSpec
 
 
+class Labels(struct.PyTreeNode):
+    """What a frame shows. Each thing that can be in it has a slot; its flags and measures make a row of `objects`."""
+
+    present: Bool[Array, "*batch slots"]
+    flags: Float[Array, "*batch slots flags"]  # From 0 to 1.
+    measures: Float[Array, "*batch slots measures"]
+    place: Float[Array, "*batch slots 2"]  # How far left and up in the frame, from -1 to 1.
+    pose: Float[Array, "*batch pose"]
+
+
 class Environment(struct.PyTreeNode, abc.ABC):
     """Callers use `reset` and `step`; implementations supply `start`, `advance` and `observe`.
 
@@ -137,10 +148,18 @@ class Environment(struct.PyTreeNode, abc.ABC):
         """Counters and flags, whose changes are the events. Without them, the whole observation is used."""
         return None
 
+    def image_features(self, frame: UInt8[Array, "height width colours"]) -> Float[Array, "*places channels"]:
+        """Where nothing else in the observation makes an event, the changes of these do."""
+        return align.events.patches(frame)
+
     @property
     def event_observer(self) -> "Environment":
         """The environment whose observation of a state is given to `event_features`."""
         return self
+
+    def label(self, state: State) -> Labels | None:
+        """What a perceiver is taught to see in a state's frame. It must agree with `event_observer`'s observation."""
+        return None
 
     @property
     def subgoal_sentences(self) -> tuple[str, ...]:

@@ -37,6 +37,7 @@ class Wrapper(Environment):
     describe = _forwarded("describe", states=1)
     play_status = _forwarded("play_status", states=1)
     event_features = _forwarded("event_features")
+    image_features = _forwarded("image_features")
     subgoals_reached = _forwarded("subgoals_reached")
     import_observations = _forwarded("import_observations")
     import_actions = _forwarded("import_actions")

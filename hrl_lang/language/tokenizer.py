@@ -48,6 +48,12 @@ class Tokenizer:
     def size(self) -> int:
         return self._pieces.vocab_size()
 
+    def extends(self, base: object) -> bool:
+        """Whether each token of `base` has the same number here."""
+        if not isinstance(base, Tokenizer) or base.size > self.size:
+            return False
+        return self._pieces.id_to_piece(tokens := list(range(base.size))) == base._pieces.id_to_piece(tokens)
+
     def encode(self, sentences: Sequence[str]) -> Int[np.ndarray, "sentences tokens"]:
         """Pads, or cuts, each sentence to `max_tokens`."""
         tokens = np.full((len(sentences), self.max_tokens), END, np.int32)

@@ -39,17 +39,26 @@ class Intent(enum.IntEnum):
     ENTER_LEFT_BAY = enum.auto()
     ENTER_RIGHT_BAY = enum.auto()
     EAT_APPLE = enum.auto()
+    # Only drills have these.
+    JUMP_DOWN = enum.auto()
+    GO_TO_SENSOR = enum.auto()
+
+
+WALKS = Intent.FORWARD, Intent.BACK, Intent.STEP_LEFT, Intent.STEP_RIGHT
+TURNS = Intent.TURN_LEFT, Intent.TURN_RIGHT
+KEY_INTENTS = Intent.LOOK_AT, Intent.GO_TO, Intent.PICK_UP, Intent.STACK_ON
+SENSOR_INTENTS = Intent.USE_SENSOR, Intent.GO_TO_SENSOR
 
 
 def both_sides(left: Intent, right: Intent, pattern: str) -> dict[Intent, str]:
     return {left: pattern.replace("SIDE", "left"), right: pattern.replace("SIDE", "right")}
 
 
-# KEY stands for the key that is meant.
+# KEY stands for the key that is meant, and HUE for the colour of a sensor, if one is named.
 _PATTERNS = {
     Intent.WAIT: "stop|wait|stay (there|still)|hold on|do not move",
-    Intent.FORWARD: "(move|go|walk|step) (forward|ahead|straight)( a bit|||)|keep going|forward",
-    Intent.BACK: "(move|go|walk|step) (back|backwards)( a bit|||)|back (up|away)|reverse",
+    Intent.FORWARD: "(move|go|walk|step) (forward|ahead|straight)|keep going|forward",
+    Intent.BACK: "(move|go|walk|step) (back|backwards)|back (up|away)|reverse",
     **both_sides(Intent.STEP_LEFT, Intent.STEP_RIGHT, "(move|step|slide) (to the |to your ||)SIDE|sidestep SIDE"),
     **both_sides(Intent.TURN_LEFT, Intent.TURN_RIGHT, "(turn|turn|rotate|face|look) (to the |to your ||)SIDE"),
     Intent.TURN_AROUND: "(turn|spin) around|face the other way|look behind you|turn back",
@@ -75,7 +84,9 @@ _PATTERNS = {
     ),
     Intent.GO_TO_START: "(go back|return|walk) to the start|come back here|return to where you began",
     **both_sides(Intent.GO_TO_LEFT_CORNER, Intent.GO_TO_RIGHT_CORNER, "(go to|walk to|stand in) the SIDE corner"),
-    Intent.USE_SENSOR: "(put|place|set|drop|leave) (it|it|the key) on the (sensor|pad|square)|(open|unlock) the gate",
+    Intent.USE_SENSOR: (
+        "(put|place|set|drop|leave) (it|it|the key) on the HUE (sensor|pad|square)|(open|unlock) the HUE gate"
+    ),
     **both_sides(
         Intent.ENTER_LEFT_BAY,
         Intent.ENTER_RIGHT_BAY,
@@ -83,14 +94,16 @@ _PATTERNS = {
         "|(go|head) to the SIDE gate",
     ),
     Intent.EAT_APPLE: "(eat|get|take|go to|go and eat|walk to) the (golden |||)apple|go through the gate",
+    Intent.JUMP_DOWN: "(jump|go|hop) down",
+    Intent.GO_TO_SENSOR: "(go|walk|head) to the HUE (sensor|pad|square)",
 }
 _NOUNS = {None: "key|key|one|object", "cube": "cube|block|box", "ball": "ball|sphere", "cylinder": "cylinder|can"}
 _MANNERS = "(please |now |ok |good, ||||||||||||)COMMAND"
 
 
-def phrase(intent: Intent, colour: str | None, shape: str | None, rng: random.Random) -> str:
+def phrase(intent: Intent, colour: str | None, shape: str | None, rng: random.Random, polite: bool = True) -> str:
     """One of the ways to say `intent`. A key is named by whichever of its colour and shape are given."""
-    return patterns.spell(_MANNERS, rng, _names(intent, colour, shape))
+    return patterns.spell(_MANNERS if polite else "COMMAND", rng, _names(intent, colour, shape))
 
 
 def every_phrase(intent: Intent, colour: str | None, shape: str | None) -> set[str]:
@@ -100,4 +113,4 @@ def every_phrase(intent: Intent, colour: str | None, shape: str | None) -> set[s
 def _names(intent: Intent, colour: str | None, shape: str | None) -> dict[str, str]:
     noun = _NOUNS[shape] if colour or shape else "key|key|object"
     key = f"the {colour} ({noun})" if colour else f"the ({noun})"
-    return {"COMMAND": _PATTERNS[intent], "KEY": key}
+    return {"COMMAND": _PATTERNS[intent], "KEY": key, "HUE": colour or ""}

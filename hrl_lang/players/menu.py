@@ -77,4 +77,4 @@ def sentence_for(command: Command) -> str:
 
 
 def command_for(sentence: str) -> Command | None:
-    return Command(*np.array([*_MEANINGS[sentence], NONE], np.int32)) if sentence in _MEANINGS else None
+    return Command(*np.array([*_MEANINGS[sentence], NONE, 0], np.int32)) if sentence in _MEANINGS else None

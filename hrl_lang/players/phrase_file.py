@@ -11,6 +11,7 @@ from hrl_lang import progress
 from hrl_lang.errors import InputError, check_choice
 
 OBJECT = re.compile(r"\{\s*object\s*\}", re.IGNORECASE)
+COLOUR = re.compile(r"\{\s*colou?r\s*\}", re.IGNORECASE)
 _DELIMITERS = "\t,;"
 _MAX_TITLE_ROWS = 200
 
@@ -72,9 +73,12 @@ def _parse(cells: list[str], header: list[str], delimiter: str, labels: Collecti
         raise InputError(f"there are more cells than columns; quote text that holds {delimiter!r}.")
     row = dict(zip(header, cells, strict=False))
     label, text = _key(row.get("label", "")), row.get("text", "").replace("\u00a0", " ")
-    check_choice("label", label, labels)
+    if label not in labels:
+        check_choice("label", label, [single for single in labels if "_then_" not in single])
     if not text:
         raise InputError("the text is empty; fill it in or delete the row.")
-    if label == "pick_up" and not OBJECT.search(text):
+    if label.endswith("_sensor") and not COLOUR.search(text):
+        raise InputError(f"a {label} phrase must say which sensor; write {{colour}} for its colour.")
+    if "pick_up" in label and not (OBJECT.search(text) or COLOUR.search(text)):
         raise InputError("a pick_up phrase must say which key; write {object} in its place.")
     return Phrase(label, text)

@@ -1,57 +1,33 @@
-"""Judges the low level on people's wording, by what the avatar does. `docs/wording.md` has the criteria."""
+"""Judges the low level on people's wording, by what the avatar does."""
 
 import dataclasses
 import math
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from hrl_lang import progress, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.hierarchy import Hierarchy, HierarchyState
 from hrl_lang.agents.turns import TurnRule
-from hrl_lang.envs.keygate import actions, layout
-from hrl_lang.envs.keygate.scene import NONE, Scene
+from hrl_lang.envs.keygate import layout
+from hrl_lang.envs.keygate.scene import Scene
 from hrl_lang.errors import InputError
 from hrl_lang.language.tokenizer import Tokenizer
-from hrl_lang.players.phrase_file import OBJECT, Phrase
+from hrl_lang.players import criteria, situations
+from hrl_lang.players.criteria import CRITERIA, Behaviour
+from hrl_lang.players.phrase_file import COLOUR, OBJECT, Phrase
 from hrl_lang.players.play import TURN_STEPS
 
 _TASK, _BATCH = "KeyChoiceHard", 128
-_BODY_WIDTH, _SLIGHT_TURN, _ABOUT_TURN = 2 * layout.AVATAR_RADIUS, math.radians(20), math.radians(135)
-_ROUNDING = 1e-4  # Four fine turns make exactly 20 degrees.
 _ENDS_IN_ARTICLE = re.compile(r"\b(the|a|an|that|this|your)\s*$", re.IGNORECASE)
-
-
-class Behaviour(NamedTuple):
-    """What the avatars had done after each step, relative to their start."""
-
-    advanced: Float[np.ndarray, "trials steps"]
-    turned: Float[np.ndarray, "trials steps"]
-    holds_target: Bool[np.ndarray, "trials steps"]
-    empty_handed: Bool[np.ndarray, "trials steps"]
-
-    @property
-    def straight(self) -> Bool[np.ndarray, "trials 1"]:
-        return np.all(np.abs(self.turned) < _SLIGHT_TURN - _ROUNDING, axis=1, keepdims=True)
-
-
-# The steps allowed, and what must hold after any one of them.
-CRITERIA: dict[str, tuple[int, Callable[[Behaviour], np.ndarray]]] = {
-    "move_forward": (8, lambda did: (did.advanced >= _BODY_WIDTH) & did.straight),
-    "move_back": (8, lambda did: (-did.advanced >= _BODY_WIDTH) & did.straight),
-    "turn_left": (8, lambda did: did.turned >= _SLIGHT_TURN - _ROUNDING),
-    "turn_right": (8, lambda did: -did.turned >= _SLIGHT_TURN - _ROUNDING),
-    "turn_around": (24, lambda did: np.abs(did.turned) >= _ABOUT_TURN - _ROUNDING),
-    "drop": (8, lambda did: did.empty_handed),
-    "pick_up": (64, lambda did: did.holds_target),
-}
+_OnProgress = Callable[[int], object]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +35,8 @@ class PhraseEvaluation:
     phrases: dict[str, float]
     shuffled: dict[str, float]  # The control: each trial hears another row's text.
     counts: dict[str, int]
+    amounts: dict[str, float]  # Of the phrases that name one, the share in which the avatar stops there.
+    amount_counts: dict[str, int]
     episodes: int  # For each phrase.
     seed: int
 
@@ -66,10 +44,16 @@ class PhraseEvaluation:
         return dataclasses.asdict(self) | {"mean": _mean(self.phrases), "shuffled_mean": _mean(self.shuffled)}
 
     def table(self) -> str:
+        width = max(map(len, ["label", *self.counts]))
         rows = [(label, str(count), self.phrases[label], self.shuffled[label]) for label, count in self.counts.items()]
         rows.append(("mean", "", _mean(self.phrases), _mean(self.shuffled)))
-        lines = [f"{label:<13} {count:>7} {heard:9.3f} {control:9.3f}" for label, count, heard, control in rows]
-        return "\n".join([f"{'label':<13} phrases  followed  shuffled  ({self.episodes} unseen levels each)", *lines])
+        amounts = {label: f" {self.amount_counts[label]:13} {rate:14.3f}" for label, rate in self.amounts.items()}
+        lines = [
+            f"{label:<{width}} {count:>8} {heard:9.3f} {control:9.3f}{amounts.get(label, '')}"
+            for label, count, heard, control in rows
+        ]
+        header = f"{'label':<{width}}  phrases  followed  shuffled{'  with amounts  stopped there' if amounts else ''}"
+        return "\n".join([f"{header}  ({self.episodes} unseen levels each)", *lines])
 
 
 def evaluate(agent: Agent, phrases: Sequence[Phrase], episodes: int, seed: int) -> PhraseEvaluation:
@@ -78,41 +62,63 @@ def evaluate(agent: Agent, phrases: Sequence[Phrase], episodes: int, seed: int) 
     trials = [phrase for phrase in phrases for _ in range(episodes)]
     others = np.random.default_rng(seed).permutation(len(trials))
     shuffled = [Phrase(trial.label, trials[other].text) for trial, other in zip(trials, others, strict=True)]
-    counts = {label: count for label in CRITERIA if (count := sum(phrase.label == label for phrase in phrases))}
-    with progress.bar("phrases", 2 * len(trials), "trial") as bar:
-        followed, control = (
-            {label: float(np.mean(judge(agent, label, _texts(rows, label), seed, bar.update))) for label in counts}
-            for rows in (trials, shuffled)
+    measured = [trial for trial in trials if trial.label in CRITERIA and CRITERIA[trial.label].amount(trial.text)]
+
+    with progress.bar("phrases", 2 * len(trials) + len(measured), "trial") as bar:
+        followed, control, amounts = (
+            {label: float(np.mean(how(agent, label, texts, seed, bar.update))) for label, texts in _by_label(rows)}
+            for how, rows in ((judge, trials), (judge, shuffled), (judge_amounts, measured))
         )
-    return PhraseEvaluation(followed, control, counts, episodes, seed)
+    counts, amount_counts = (
+        {label: len(texts) // episodes for label, texts in _by_label(rows)} for rows in (trials, measured)
+    )
+    return PhraseEvaluation(followed, control, counts, amounts, amount_counts, episodes, seed)
 
 
 def judge(
-    agent: Agent, label: str, texts: Sequence[str], seed: int, on_progress: Callable[[int], object] = lambda _: None
+    agent: Agent, label: str, texts: Sequence[str], seed: int, on_progress: _OnProgress = lambda _: None
 ) -> list[bool]:
     """Whether the avatar did what `label` asks on hearing each text, each in a level of its own."""
-    env, (steps, criterion) = _hierarchy(agent), CRITERIA[label]
+    trials = _trials(agent, texts, criteria.situation_of(label), criteria.steps_of(label), seed, on_progress)
+    return [criteria.is_followed(label, text, *trial) for text, trial in zip(texts, trials, strict=True)]
+
+
+def judge_amounts(
+    agent: Agent, label: str, texts: Sequence[str], seed: int, on_progress: _OnProgress = lambda _: None
+) -> list[bool]:
+    """Whether the avatar came to rest at the amount that each text names."""
+    criterion = CRITERIA[label]
+    trials = _trials(agent, texts, criterion.situation_of_amount, criteria.AMOUNT_STEPS, seed, on_progress)
+    return [
+        (named := criterion.amount(text)) is not None and criterion.stops_at_amount(Behaviour.of(*trial), named)
+        for text, trial in zip(texts, trials, strict=True)
+    ]
+
+
+def _trials(
+    agent: Agent, texts: Sequence[str], situation: str, steps: int, seed: int, on_progress: _OnProgress
+) -> Iterator[tuple[Scene, int, int]]:
+    """For each text: the scenes from the start on, the slot of the key that is meant, and the side of the sensor."""
+    env = _hierarchy(agent)
     if not isinstance(agent.tokenizer, Tokenizer):
         raise InputError("An agent with a plan follows only its own sentences; give a run that learned from words.")
     # The low level hears the whole of a long text. Doubling keeps the compiled shapes few.
-    longest = max(agent.tokenizer.lengths([_name_key(text, name) for text in texts for name in layout.COLOURS]))
+    longest = max(agent.tokenizer.lengths([_name_things(text, name) for text in texts for name in layout.COLOURS]))
     doublings = max(0, math.ceil(math.log2(max(longest, 1) / agent.tokenizer.max_tokens)))
     tokenizer = Tokenizer(agent.tokenizer.model, agent.tokenizer.max_tokens << doublings)
-    verdicts: list[bool] = []
     for first in range(0, len(texts), _BATCH):
-        batch = texts[first : first + _BATCH]
-        state, target = _begin(env, rollout.level_keys(agent.world, _TASK, seed, first, _BATCH), label == "drop")
-        start = jax.device_get(state.world.scene)
-        colours = start.key_colour[np.arange(_BATCH), target]
-        sentences = [_name_key(text, layout.COLOURS[colour]) for text, colour in zip(batch, colours, strict=False)]
-        tokens, turns = tokenizer.encode(sentences + [""] * (_BATCH - len(batch))), []
+        batch, keys = texts[first : first + _BATCH], rollout.level_keys(agent.world, _TASK, seed, first, _BATCH)
+        state, *meant = _begin(env, keys, criteria.SITUATIONS.index(situation))
+        start, targets, sides = jax.device_get((state.world.scene, *meant))
+        colours = start.key_colour[np.arange(_BATCH), targets]
+        sentences = [_name_things(text, layout.COLOURS[colour]) for text, colour in zip(batch, colours, strict=False)]
+        tokens, turns = tokenizer.encode(sentences + [""] * (_BATCH - len(batch))), [trees.index(start, np.s_[:, None])]
         for _ in range(steps // TURN_STEPS):
             state, scenes = _follow(env, state, tokens)
             turns.append(scenes)
-        path = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *turns)
-        verdicts += [bool(row.any()) for row in criterion(_behaviour(start, path, np.asarray(target)))[: len(batch)]]
+        paths = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *turns)
         on_progress(len(batch))
-    return verdicts
+        yield from ((trees.index(paths, at), targets[at], sides[at]) for at in range(len(batch)))
 
 
 def _hierarchy(agent: Agent) -> Hierarchy:
@@ -121,39 +127,36 @@ def _hierarchy(agent: Agent) -> Hierarchy:
     return agent.hierarchy(agent.world.make(_TASK)).replace(turn=TurnRule(TURN_STEPS))
 
 
-def _texts(phrases: Sequence[Phrase], label: str) -> list[str]:
-    return [phrase.text for phrase in phrases if phrase.label == label]
+def _by_label(phrases: Sequence[Phrase]) -> Iterator[tuple[str, list[str]]]:
+    for label in criteria.LABELS:
+        if texts := [phrase.text for phrase in phrases if phrase.label == label]:
+            yield label, texts
 
 
 def _mean(rates: dict[str, float]) -> float:
     return sum(rates.values()) / len(rates)
 
 
-def _name_key(text: str, colour: str) -> str:
+def _name_things(text: str, colour: str) -> str:
     """Both "grab {object}" and "grab the {object}" become "grab the red key"."""
-    return OBJECT.sub(lambda at: "the " * (not _ENDS_IN_ARTICLE.search(text[: at.start()])) + f"{colour} key", text)
+
+    def key(at: re.Match[str]) -> str:
+        return f"{colour} key" if _ENDS_IN_ARTICLE.search(text[: at.start()]) else f"the {colour} key"
+
+    return COLOUR.sub(colour, OBJECT.sub(key, text))
 
 
 @jax.jit
-def _begin(env: Hierarchy, keys: PRNGKeyArray, holding: bool) -> tuple[HierarchyState, Int[Array, " trials"]]:
-    def begin(key: PRNGKeyArray) -> tuple[HierarchyState, Array]:
+def _begin(env: Hierarchy, keys: PRNGKeyArray, situation: Array) -> tuple[HierarchyState, Array, Array]:
+    def begin(key: PRNGKeyArray, side: Array) -> tuple[HierarchyState, Array, Array]:
         state = env.start(key)
-        target = jnp.argmax(state.world.scene.key_present)  # Slots are in random order, so this is any key.
-        handed = state.world.replace(scene=state.world.scene.replace(held=target))
-        in_hand, _ = env.world.advance(handed, jnp.asarray(actions.IDLE))
-        return state.replace(world=trees.select(jnp.asarray(holding), in_hand, state.world)), target
+        world = criteria.arrange(env.world, state.world, situation, side, state.key)  # type: ignore[arg-type]
+        return state.replace(world=world), situations.any_key(state.world), side
 
-    return jax.vmap(begin)(keys)
+    return jax.vmap(begin)(keys, jnp.arange(len(keys)) % 2)
 
 
 @jax.jit
 def _follow(env: Hierarchy, state: HierarchyState, tokens: Int[Array, "trials tokens"]) -> tuple[HierarchyState, Scene]:
     state, _, path = jax.vmap(env.follow)(state, tokens)
     return state, path.scene
-
-
-def _behaviour(start: Scene, path: Scene, target: Int[np.ndarray, " trials"]) -> Behaviour:
-    heading = np.stack([np.cos(start.yaw), np.sin(start.yaw)], axis=-1)
-    advanced = np.einsum("tsd,td->ts", (path.position - start.position[:, None])[..., :2], heading)
-    held = np.asarray(path.held)
-    return Behaviour(advanced, np.asarray(path.yaw - start.yaw[:, None]), held == target[:, None], held == NONE)

@@ -83,7 +83,7 @@ def _shards(env: KeyGate, episodes: int, seed: int, on_task_share: float, flaws:
 
 
 def _vacant_slots(env: KeyGate, first_episode: int) -> _Slots:
-    shapes = jax.eval_shape(lambda: playing.begin(env, jax.random.key(0), 1.0))
+    shapes = jax.eval_shape(lambda: playing.begin(env, jax.random.key(0), 1.0, Flaws()))
     plays = jax.tree.map(lambda leaf: jnp.zeros((_SLOTS, *leaf.shape), leaf.dtype), shapes)
     return _Slots(plays.replace(closed=jnp.ones(_SLOTS, bool)), jnp.zeros(_SLOTS, jnp.int32), jnp.int32(first_episode))
 
@@ -93,7 +93,8 @@ def _play(env: KeyGate, slots: _Slots, key: PRNGKeyArray, on_task_share: float, 
     def turn(slots: _Slots, _: None) -> tuple[_Slots, _Log]:
         vacant = slots.plays.closed
         episode = jnp.where(vacant, slots.next_episode + jnp.cumsum(vacant) - 1, slots.episode)
-        fresh = jax.vmap(lambda number: playing.begin(env, jax.random.fold_in(key, number), on_task_share))(episode)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, episode)
+        fresh = jax.vmap(lambda key: playing.begin(env, key, on_task_share, flaws))(keys)
         plays = trees.select(vacant, fresh, slots.plays)
         after, record = jax.vmap(lambda play: playing.take_turn(env, play, flaws))(plays)
         log = _Log(record, episode, plays.world.task, plays.on_task, plays.world.time)
@@ -112,7 +113,7 @@ def _assemble(log: _Log, end: int, wording: random.Random) -> Demonstrations:
     steps, spoke = log.step.tolist(), log.turn.spoke.tolist()
 
     def utter(row: int) -> Utterance:
-        intent, colour, shape = commands[row]
+        intent, colour, shape, _ = commands[row]
         names = (None if colour == NONE else layout.COLOURS[colour], None if shape == NONE else layout.SHAPES[shape])
         text = grammar.phrase(grammar.Intent(intent), *names, wording)
         return Utterance(steps[row], round(steps[row] * actions.STEP_SECONDS, 3), "setter", text)

@@ -11,14 +11,14 @@ from jaxtyping import Array, Bool, Float, Int
 from hrl_lang.config import Config
 from hrl_lang.demos.scripts import MenuEntry
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs.keygate import actions, layout
+from hrl_lang.envs.keygate import actions
 from hrl_lang.envs.keygate.env import KeyGateState
 from hrl_lang.envs.keygate.scene import Scene
 from hrl_lang.envs.keygate.shaping import HandShaped
 from hrl_lang.envs.keygate.view import view_of
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.envs.registry import CHAIN
-from hrl_lang.players import menu, phrasebook, scripted, setter, solver
+from hrl_lang.players import drills, menu, phrasebook, scripted, setter, solver
 
 
 class KeyGateScripts:
@@ -29,10 +29,12 @@ class KeyGateScripts:
         parts = scripted.collect(config.demos.episodes, seed, config.demos.on_task_share)
         if CHAIN in config.env.task_names and config.demos.chains:
             parts = itertools.chain(parts, [scripted.solved_chains(config.demos.chains, seed, config.env.stages)])
+        if config.trains_low_level and config.low.drills:
+            parts = itertools.chain(parts, drills.collect(config.low.drills, seed))
         return Demonstrations.join(parts)
 
-    def rewordings(self, count: int, rng: random.Random) -> Iterator[tuple[str, str]]:
-        return phrasebook.pairs(count, layout.COLOURS, rng)
+    def rewordings(self, count: int, rng: random.Random, drilled: bool) -> Iterator[tuple[str, str]]:
+        return phrasebook.pairs(count, rng, drilled)
 
     def hand_shaped(self, env: Environment) -> Environment:
         return HandShaped(env)
@@ -47,22 +49,20 @@ class LivePair:
     def __init__(self) -> None:
         self._knowledge = setter.Knowledge.blank()
         self._command: solver.Command | None = None
-        self._yaw_at_order: float | None = None
+        self._at_order: KeyGateState | None = None
 
     def speak(self, state: KeyGateState) -> str | None:
-        self._knowledge, command, lost = _plan(self._knowledge, state.scene, self._turned(state))
+        turned = float(state.scene.yaw - (self._at_order or state).scene.yaw)
+        self._knowledge, command, lost = _plan(self._knowledge, state.scene, turned)
         return None if lost else menu.sentence_for(command)
 
     def hear(self, state: KeyGateState, sentence: str) -> None:
-        self._command, self._yaw_at_order = menu.command_for(sentence), float(state.scene.yaw)
+        self._command, self._at_order = menu.command_for(sentence), state
 
     def act(self, state: KeyGateState) -> Int[np.ndarray, "10"]:
-        if self._command is None:
+        if self._command is None or self._at_order is None:
             return actions.IDLE
-        return np.asarray(_obey(state.scene, self._command, self._turned(state)))
-
-    def _turned(self, state: KeyGateState) -> float:
-        return 0.0 if self._yaw_at_order is None else float(state.scene.yaw) - self._yaw_at_order
+        return np.asarray(_obey(state.scene, self._command, state.time - self._at_order.time))
 
 
 @jax.jit
@@ -75,5 +75,5 @@ def _plan(
 
 
 @jax.jit
-def _obey(scene: Scene, command: solver.Command, turned: Float[Array, ""]) -> Int[Array, "10"]:
-    return solver.act(view_of(scene), command, turned)[0]
+def _obey(scene: Scene, command: solver.Command, taken: Int[Array, ""]) -> Int[Array, "10"]:
+    return solver.act(view_of(scene), command, taken)[0]

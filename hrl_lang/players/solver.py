@@ -9,14 +9,14 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Int
 
 from hrl_lang import trees
 from hrl_lang.envs.keygate import actions, geometry, layout, physics
 from hrl_lang.envs.keygate.actions import Controls
 from hrl_lang.envs.keygate.scene import KINDS, NONE, Kind
 from hrl_lang.envs.keygate.view import View
-from hrl_lang.players.grammar import Intent
+from hrl_lang.players.grammar import KEY_INTENTS, SENSOR_INTENTS, Intent
 
 
 class Command(struct.PyTreeNode):
@@ -25,10 +25,11 @@ class Command(struct.PyTreeNode):
     intent: Int[Array, ""]
     colour: Int[Array, ""]
     shape: Int[Array, ""]
+    steps: Int[Array, ""]  # How long a gesture goes on; with 0, until the next command.
 
     @classmethod
     def of(cls, intent: Array | int, colour: Array | int = NONE, shape: Array | int = NONE) -> "Command":
-        return cls(*(jnp.asarray(part, jnp.int32) for part in (intent, colour, shape)))
+        return cls(*(jnp.asarray(part, jnp.int32) for part in (intent, colour, shape, 0)))
 
     def is_one_of(self, *intents: Intent) -> Bool[Array, ""]:
         return jnp.any(self.intent == np.array(intents))
@@ -62,24 +63,26 @@ _PLACES = {
 }
 _PLACE_TABLE = np.array([_PLACES.get(intent, (0, 0)) for intent in Intent], np.float32)
 _LOOKOUT = (3.9, 0.0)  # Both sensors show from here.
-_KEY_INTENTS = (Intent.LOOK_AT, Intent.GO_TO, Intent.PICK_UP, Intent.STACK_ON)
+_HALF_TURN_STEPS = round(math.pi / actions.FAST_TURN)
 
 _Attempt = tuple[Int[Array, "10"], Bool[Array, ""]]  # Notches, and whether the command is fulfilled.
 
 
-def act(view: View, command: Command, turned: Float[Array, ""]) -> tuple[Int[Array, "10"], Bool[Array, ""]]:
-    """The action, and whether the command is fulfilled. `turned` is the yaw gained since it was given."""
-    half_turn_left = (command.intent == Intent.TURN_AROUND) & (turned < math.radians(175))
-    gesture = jnp.asarray(_GESTURE_TABLE)[command.intent] * ((command.intent != Intent.TURN_AROUND) | half_turn_left)
-    attempt = gesture, ~half_turn_left
+def act(view: View, command: Command, taken: Int[Array, ""]) -> tuple[Int[Array, "10"], Bool[Array, ""]]:
+    """The action, and whether the command is fulfilled. `taken` counts the steps since it was given."""
+    steps = jnp.where(command.intent == Intent.TURN_AROUND, _HALF_TURN_STEPS, command.steps)
+    attempt = jnp.asarray(_GESTURE_TABLE)[command.intent] * ((steps == 0) | (taken < steps)), taken >= steps
     for intents, skill in (
-        ((*_KEY_INTENTS, Intent.USE_SENSOR, Intent.EAT_APPLE), _pursue),
+        ((*KEY_INTENTS, *SENSOR_INTENTS, Intent.EAT_APPLE), _pursue),
         (tuple(_PLACES), _go_to_place),
         ((Intent.INSPECT_SENSORS,), _inspect_sensors),
-        ((Intent.ENTER_LEFT_BAY, Intent.ENTER_RIGHT_BAY), _enter_bay),
+        ((Intent.ENTER_LEFT_BAY, Intent.ENTER_RIGHT_BAY, Intent.JUMP_DOWN), _enter_bay),
     ):
         attempt = trees.select(command.is_one_of(*intents), skill(view, command), attempt)
-    notches, fulfilled = attempt
+    names_sensor = (command.intent == Intent.GO_TO_SENSOR) | (
+        (command.intent == Intent.USE_SENSOR) & (command.colour != NONE) & view.holding
+    )
+    notches, fulfilled = trees.select(names_sensor & is_upstairs(view), _descend_to_sensor(view, command), attempt)
 
     levels_head = (command.intent >= Intent.LOOK_AT) | (command.intent == Intent.LOOK_AHEAD)
     look = levels_head * _notch(layout.REST_PITCH - view.pitch, actions.LOOK_STEP / 2)
@@ -124,7 +127,8 @@ def _pursue(view: View, command: Command) -> _Attempt:
         command.colour != NONE, view.colour == command.colour, (command.shape == NONE) | (view.shape == command.shape)
     )
     fixture = view.visible & (jnp.where(eats, Kind.APPLE, Kind.SENSOR) == KINDS)
-    targets = jnp.where(uses_sensor | eats, fixture, key & fits & ~in_hand & (dz > 0) & (dz < layout.EYE_HEIGHT))
+    loose = key & ~in_hand & (dz > 0) & (dz < layout.EYE_HEIGHT)
+    targets = fits & jnp.where(command.is_one_of(*KEY_INTENTS), loose, fixture)
     target = jnp.argmin(jnp.where(targets, distance, jnp.inf))
 
     places = stacks | uses_sensor
@@ -160,9 +164,22 @@ def _inspect_sensors(view: View, _: Command) -> _Attempt:
     return notches, jnp.all(notches == 0)
 
 
+def _descend_to_sensor(view: View, command: Command) -> _Attempt:
+    """Sidesteps to its bay before the jump. It faces the gates and not the sensor, which a key in hand would hide."""
+    fits = view.visible & (KINDS == Kind.SENSOR) & ((view.colour == command.colour) | (command.colour == NONE))
+    dy = view.offset[jnp.argmin(jnp.where(fits, jnp.abs(view.offset[:, 1]), jnp.inf)), 1]
+    x, y, _ = view.position
+    side = jnp.where(y + dy > 0, 1, -1)
+    crossed, turn = side * y > 0.5, _turn_toward(geometry.wrap(-view.yaw))
+    forward = (crossed | (x < 4.2)) & (jnp.cos(view.yaw) > 0.7)
+    notches = _notches(turn=turn, forward=forward, strafe=side * (~crossed | (side * dy > 1.1)))
+    return jnp.where(fits.any(), notches, _inspect_sensors(view, command)[0]), jnp.bool(False)
+
+
 def _enter_bay(view: View, command: Command) -> _Attempt:
     x, y, _ = view.position
-    side = jnp.where(command.intent == Intent.ENTER_LEFT_BAY, 1, -1)
+    is_left = (command.intent == Intent.JUMP_DOWN) & (y + jnp.sin(view.yaw) / 2 > 0)
+    side = jnp.where(is_left | (command.intent == Intent.ENTER_LEFT_BAY), 1, -1)
     # Crossing to the right side comes first, lest the avatar fall into the other bay.
     crossed = side * y > 0.5
     goal_x, goal_y = jnp.where(crossed, 6.4, 4.3), side * jnp.where(crossed, 2.0, 1.5)

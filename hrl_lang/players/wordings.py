@@ -1,32 +1,21 @@
 """How people might word each command, as `patterns`. A language model wrote these for the project."""
 
-from hrl_lang.players.grammar import Intent, both_sides
+import re
+
+from hrl_lang.players import amounts
+from hrl_lang.players.grammar import TURNS, Intent, both_sides
 
 NAMES = {
     "WORD": "\0",  # Becomes a made-up word, which teaches the listener to pass over words that it does not know.
-    "NUMBER": (
-        "one|two|three|four|five|six|seven|eight|nine|ten|twelve|fifteen|twenty|thirty|fifty|1|2|3|4|5|6|8|10|12|18|20"
-        "|25|50|100|1.5|0.5|2.5|a few|a couple|a couple of|several|half a|one and a half|two or three|a"
-    ),
+    "HUE": "",
     "ROUGHLY": (
-        "about|roughly|approximately|around|like|maybe|another|just|exactly|by|for|by about|say|at least||||||||"
+        "about|roughly|approximately|around|like|maybe|another|just|exactly|by|for|by about|say|at least||||||||||||||"
     ),
-    "LITTLE": (
-        "a (bit|little|little bit|tad|touch|smidge|hair|tiny bit|wee bit|ways|lot|notch)( more| further||)|slightly"
-        "|some|some more|more|again|once more|slowly|quickly|gently|carefully|fast|now|a second time|all the way"
-    ),
-    "FAR": (
-        "ROUGHLY NUMBER (more ||||)(feet|feet|foot|ft|meters|metres|meter|m|steps|step|paces|inches|yards|cm"
-        "|centimeters|squares|tiles|spaces|units|blocks|seconds|lengths)|ROUGHLY NUMBER (feet|meters|steps)|LITTLE"
-        "|ROUGHLY NUMBER(m|ft|)|as far as (you can|possible)|further|farther|||"
-    ),
+    "LITTLE": f"{amounts.LITTLE}|some|more|again",
+    "MANNER": "some more|more|again|once more|slowly|quickly|gently|carefully|fast|now|a second time|a lot",
+    "FAR": "MANNER|MANNER|as far as (you can|possible)|further|farther|all the way|a long way|||||",
     "DEGREES": " degrees| degrees| degree| deg|°|",
-    "ANGLE": (
-        "ROUGHLY (5|10|15|20|25|30|35|40|45|45|50|60|70|75|80|90|90|100|110|120|135|five|ten|fifteen|twenty|thirty"
-        "|forty|forty five|forty-five|fifty|sixty|seventy|eighty|ninety|ninety|a hundred|a few)DEGREES"
-        "|ROUGHLY (45|90|30|ninety) degrees|ROUGHLY (45|90|15|forty five) degrees|LITTLE|LITTLE"
-        "|a quarter( turn| of a turn| circle|)|sharply|hard|in place|on the spot|(a|at a) right angle|||||"
-    ),
+    "SHARPLY": "MANNER|MANNER|sharply|hard|in place|on the spot|||||",
     "HALF": (
         "ROUGHLY (180|180|one eighty|one-eighty|(a|one) hundred (and |)eighty)DEGREES"
         "|half( a| of a|) (turn|circle|rotation)|halfway round|halfway around"
@@ -67,6 +56,15 @@ NAMES = {
         "|WORD|(turn|rotate|point|angle|swing|shift|WORD) (yourself|your (body|view|gaze|head)|the camera)|WORD it"
         "|turn (back|around|round|in place)"
     ),
+    "ADVANCE": "advance|proceed|continue|walk|keep (going|walking|moving)|(carry|press|go) on|(come|get|move) closer",
+    "RETREAT": (
+        "back (up|up|off|away|out|it up|on up)|back up|reverse|reverse|retreat|backtrack|backpedal|backup|withdraw"
+        "|recede|retrace your steps|back yourself up|(fall|stand|draw|drop) back"
+    ),
+    "SLIDE": (
+        "(step|slide|strafe|sidestep|side step|shuffle|scoot|shift|sidle|shimmy|dodge) (over |sideways ||)"
+        "|(move|walk|go) (sideways|over|laterally)"
+    ),
     "TOWARD": "(to|to|towards|toward|over to|round to) (the|your)|to|the|your||||",
     "IT": "it|it|it|that|this|the (key|object|thing|item|block)|your key|that (thing|one|key)",
     "LOAD": (
@@ -75,8 +73,22 @@ NAMES = {
     ),
     "THERE": "(right |)(here|there)|on the (floor|ground)|to the (floor|ground)|where you (are|stand)|gently|now|||||",
     "FOUND": "(over |)there|off the (floor|ground)|in front of you|for me|next to the THING|up ahead|you see|||||||||",
-    "SENSOR": "sensor|pad|square|plate|pressure plate|tile|switch|mat|marker|(coloured|colored|matching) (pad|square)",
+    "SENSOR": (
+        "(the|the|the|that|) HUE (sensor|sensor|sensor|sensor|pad|pad|square|plate|pressure plate|tile|switch|mat"
+        "|marker|panel|patch|(coloured|colored) (pad|square))"
+        " (down there|over there|below|on the floor|ahead||||||||||)"
+    ),
 }
+
+
+def _both_turns(pattern: str) -> dict[Intent, str]:
+    left = {"SIDE": "left", "CLOCK": "(counter|anti)( |-||)clockwise|ccw", "NAUTICAL": "port", "HOURS": "9|nine"}
+    right = {"SIDE": "right", "CLOCK": "clockwise|clock wise|cw", "NAUTICAL": "starboard", "HOURS": "3|three"}
+    return {
+        intent: re.sub("|".join(words), lambda name, words=words: words[name[0]], pattern)  # type: ignore[misc]
+        for intent, words in zip(TURNS, (left, right), strict=True)
+    }
+
 
 PATTERNS = {
     Intent.WAIT: (
@@ -86,48 +98,28 @@ PATTERNS = {
         "|(that's|that is) (enough|good|far enough)|hello|hi|thanks|thank you|good job|never mind|"
     ),
     Intent.FORWARD: (
-        "GO AHEAD FAR UNTIL|GO AHEAD FAR UNTIL|GO AHEAD FAR UNTIL|GO FAR AHEAD UNTIL|GO FAR AHEAD|GO AHEAD"
-        "|(advance|proceed|continue|walk|keep (going|walking|moving)|carry on|press on|go on|(come|get|move) closer)"
-        " FAR|(take|make) (NUMBER|a|a small|a big|another) (step|steps|paces) (AHEAD|AHEAD|)"
-        "|(move|go|drive) NUMBER feet"
+        "GO AHEAD FAR UNTIL|GO AHEAD FAR UNTIL|GO AHEAD FAR UNTIL|GO FAR AHEAD UNTIL|GO AHEAD|ADVANCE FAR"
         "|(move|go|walk|drive|head|proceed) (to|towards|through|into|down|up to) the THING( AHEAD| in front of you|)"
         "|(approach|enter) the THING|full (speed|steam) ahead|follow your nose|charge|advance FAR UNTIL"
     ),
     Intent.BACK: (
-        "GO REAR FAR UNTIL|GO REAR FAR UNTIL|GO FAR REAR UNTIL|GO REAR|back (up|up|off|away|out|it up|on up) FAR UNTIL"
-        "|(reverse|retreat|backtrack|backpedal|backup|withdraw|recede|retrace your steps|back yourself up) FAR UNTIL"
-        "|(take|make) (NUMBER|a|a small|a big|another) (step|steps|paces) REAR|(fall|stand|draw|drop) back FAR"
+        "GO REAR FAR UNTIL|GO REAR FAR UNTIL|GO FAR REAR UNTIL|GO REAR|RETREAT FAR UNTIL|RETREAT FAR UNTIL"
         "|GO REAR FAR (without turning( around|)|but keep facing (forward|this way))|(put it in|hit) reverse"
     ),
-    **both_sides(
-        Intent.STEP_LEFT,
-        Intent.STEP_RIGHT,
-        "(step|slide|strafe|sidestep|side step|shuffle|scoot|shift|sidle|shimmy|dodge) (over |sideways ||)TOWARD SIDE"
-        " FAR|(move|walk|go) (sideways|over|laterally) TOWARD SIDE FAR|take (a step|NUMBER steps) TOWARD SIDE"
-        "|(move|step|slide) NUMBER (feet|steps|meters) TOWARD SIDE",
+    **both_sides(Intent.STEP_LEFT, Intent.STEP_RIGHT, "SLIDE TOWARD SIDE FAR"),
+    **_both_turns(
+        "TURN TOWARD SIDE SHARPLY UNTIL|TURN TOWARD SIDE SHARPLY|TURN SHARPLY TOWARD SIDE UNTIL|TURN TOWARD SIDE"
+        "|(make|take|do|hang|give me|execute) a (sharp|hard|||) SIDE( turn| turn| rotation|||) UNTIL"
+        "|(make|do) a turn TOWARD SIDE|(go|head|) TOWARD SIDE (turn|face|||) SHARPLY|(TURN|TURN|) (CLOCK) SHARPLY"
+        "|(turn to|turn to face|face|look at|show me|check|see) (the THING|what's|what is) (on|to) (the|your) SIDE"
+        "|TURN TOWARD (SIDE hand side|SIDE side|SIDE-hand side|SIDEward|SIDEwards|NAUTICAL|(HOURS) o'clock)"
     ),
-    **{
-        intent: (
-            "TURN TOWARD SIDE ANGLE UNTIL|TURN TOWARD SIDE ANGLE|TURN ANGLE TOWARD SIDE UNTIL|TURN ANGLE TOWARD SIDE"
-            "|TURN TOWARD SIDE|(make|take|do|hang|give me|execute) a (sharp|slight|hard|quarter|(45|90) degree|||)"
-            " SIDE( turn| turn| rotation|||) UNTIL|(make|do) a (quarter|slight|(30|45|90) degree|) turn TOWARD SIDE"
-            "|ANGLE TOWARD SIDE|(go|head|) TOWARD SIDE (turn|face|||) ANGLE"
-            "|(move|go|shift) TOWARD SIDE (15|30|45|90|ninety) degrees"
-            f"|(TURN|TURN|) (ANGLE ({way})|({way}) ANGLE)|(move|go) (15|30|45|90|ninety) degrees TOWARD SIDE"
-            "|(turn to|turn to face|face|look at|show me|check|see) (the THING|what's|what is) (on|to) (the|your) SIDE"
-            f"|TURN TOWARD (SIDE hand side|SIDE side|SIDE-hand side|SIDEward|SIDEwards|{nautical}|({hours}) o'clock)"
-        ).replace("SIDE", side)
-        for intent, side, way, nautical, hours in [
-            (Intent.TURN_LEFT, "left", "(counter|anti)( |-||)clockwise|ccw", "port", "9|10|nine|ten"),
-            (Intent.TURN_RIGHT, "right", "clockwise|clockwise|clock wise|cw", "starboard", "2|3|two|three"),
-        ]
-    },
     Intent.TURN_AROUND: (
         "(turn|turn|turn|spin|rotate|swing|flip|pivot|wheel|whip|swivel|whirl|twirl|WORD)"
         " (yourself|all the way|right|back|completely|fully||||||) (around|around|round|about)"
         " (HALF|in place|completely|please|||) UNTIL"
-        "|(turn|turn|rotate|spin|pivot|swivel|flip|go|move|WORD|) (around|left|right||||) HALF"
-        "|(turn|rotate) HALF (around|to the left|to the right|clockwise||) UNTIL|turnaround"
+        "|(turn|turn|rotate|spin|pivot|swivel|flip|go|move|WORD|) (around|||) HALF"
+        "|(turn|rotate) HALF (around||) UNTIL|turnaround"
         "|(about|volte)( |-)(face|turn)"
         "|(do|make|pull|execute|give me) (a|an)"
         " (180|one eighty|u-turn|u turn|uturn|u-ey|uey|half turn|about face|180 degree turn)"
@@ -202,8 +194,20 @@ PATTERNS = {
         "((go|walk|head|move) (to|into)|stand in) the (SIDE( hand|) corner|corner on (the|your) SIDE)",
     ),
     Intent.USE_SENSOR: (
-        "(put|place|set|drop|leave|lay|use) IT (down |||)(on|onto|on top of) the SENSOR|(open|unlock) the gate"
-        "|(take|bring|carry) IT to the SENSOR|(activate|trigger) the SENSOR|use the key"
+        "(put|place|set|drop|leave|lay|use) IT (down |||)(on|on|onto|on top of|in) SENSOR"
+        "|(put|place|set|drop|pop|stick|WORD) LOAD (down |||)(on|onto) SENSOR|(open|unlock) the HUE gate"
+        "|(take|bring|carry|deliver) IT (down ||)to SENSOR( and (drop it|put it down)||)|(activate|trigger) SENSOR"
+    ),
+    Intent.GO_TO_SENSOR: (
+        "(go|go|walk|move|head|run|drive|come|get|make your way|jump|WORD)"
+        " (over |up |down |||)(to|to|towards|toward) SENSOR"
+        "|(approach|find|visit|reach|head for|make for|stand (by|next to|near)|get (close to|near)) SENSOR"
+    ),
+    Intent.JUMP_DOWN: (
+        "(jump|jump|hop|leap|climb|go|go|get|drop|head|step|come|move|WORD) (on |||)down (there|below|now|here||||)"
+        "|(jump|hop|leap|drop|step|get|go|walk|dive) (off|down off|over|down from) (the (ledge|edge|platform)|here)"
+        "|(go|get|jump|drop|head) (down |)(to|into|onto) the (lower (level|floor)|bottom|bay|pit|level below)"
+        "|jump|jump off|leap|descend|(go|head) (below|downstairs)|take the (drop|plunge|jump)|down you go"
     ),
     **both_sides(
         Intent.ENTER_LEFT_BAY,
@@ -215,6 +219,53 @@ PATTERNS = {
         "(eat|get|take|grab|collect|fetch|pick up|go to|go for|go and eat|walk to|touch) the"
         " (golden |||)(apple|apple|fruit|reward|prize)|(go|walk|pass) through the gate|eat it"
     ),
+}
+
+# The same with an AMOUNT.
+MEASURED = {
+    Intent.FORWARD: (
+        "GO AHEAD ROUGHLY AMOUNT|GO AHEAD ROUGHLY AMOUNT UNTIL|GO ROUGHLY AMOUNT AHEAD UNTIL|GO ROUGHLY AMOUNT AHEAD"
+        "|ADVANCE ROUGHLY AMOUNT|(take|make|) AMOUNT AHEAD|(move|go|drive|walk) ROUGHLY AMOUNT UNTIL"
+    ),
+    Intent.BACK: (
+        "GO REAR ROUGHLY AMOUNT|GO REAR ROUGHLY AMOUNT UNTIL|GO ROUGHLY AMOUNT REAR UNTIL|(take|make|) AMOUNT REAR"
+        "|RETREAT ROUGHLY AMOUNT UNTIL|RETREAT ROUGHLY AMOUNT"
+    ),
+    **both_sides(
+        Intent.STEP_LEFT,
+        Intent.STEP_RIGHT,
+        "SLIDE TOWARD SIDE ROUGHLY AMOUNT|(move|step|slide|take) AMOUNT TOWARD SIDE|(move|step) TOWARD SIDE AMOUNT",
+    ),
+    **_both_turns(
+        "TURN TOWARD SIDE ROUGHLY AMOUNT|TURN TOWARD SIDE ROUGHLY AMOUNT UNTIL|TURN ROUGHLY AMOUNT TOWARD SIDE"
+        "|TURN ROUGHLY AMOUNT TOWARD SIDE UNTIL"
+        "|(make|take|do|give me|execute) (a|a|) AMOUNT (SIDE turn|turn TOWARD SIDE)"
+        "|(make|take|do) a SIDE( turn|) (of |by ||)AMOUNT|ROUGHLY AMOUNT TOWARD SIDE|(go|) TOWARD SIDE (turn|||) AMOUNT"
+        "|(TURN|TURN|) (ROUGHLY AMOUNT (CLOCK)|(CLOCK) ROUGHLY AMOUNT)|(move|go|shift) TOWARD SIDE AMOUNT"
+    ),
+}
+# Short forms, for corrections and sequences. Their AMOUNT may be empty.
+BRIEF = {
+    Intent.FORWARD: "(go |move |walk |)(forward|forward|ahead|straight) AMOUNT|(go|move|walk) AMOUNT forward",
+    Intent.BACK: "((go |move |step |)(back|backwards)|reverse|back up) AMOUNT|(go|move|step) AMOUNT back",
+    **_both_turns("(turn |turn |rotate |)SIDE AMOUNT|turn AMOUNT (to the |)SIDE"),
+    **both_sides(Intent.STEP_LEFT, Intent.STEP_RIGHT, "(step|slide|strafe) SIDE AMOUNT"),
+    Intent.TURN_AROUND: "(turn|turn|spin) (around|round)",
+    Intent.DROP: "drop (it|it|the key)|let go|put it down",
+    Intent.PICK_UP: "(pick up|grab|take|get) KEY",
+    Intent.GO_TO: "(go|walk) to KEY",
+    Intent.JUMP_DOWN: "(jump|jump|go|hop) down|jump",
+}
+# For the key that is nearest in view.
+POINTING = {
+    Intent.PICK_UP: (
+        "(grab|grab|take|take|get|fetch|collect|snag|snatch|seize|grasp|grip|nab|catch|(get|take|grab) hold of|go get)"
+        " (it|it|it|that|this|(that|this) (one|thing)) FOUND"
+        "|(pick|pick|pick|scoop|snatch) (it|it|that|this|that one) up"
+        "|pick up( that| this| that one| this one|)|grab|close your hand"
+    ),
+    Intent.GO_TO: "(go|walk|move|head) (over |up |)(to|towards) (it|that|that one)|approach it|get close to it",
+    Intent.LOOK_AT: "(look at|face|turn to|turn towards) (it|that|that one)",
 }
 
 COLOURS = {
@@ -250,4 +301,14 @@ AFTER = (
     "|(and|and then|then) (take|send|get) (a|an|me a|another) (picture|photo|image|look|WORD)"
     "|(you're|you are) too (close|far)|you (went too far|missed it|passed it)|there's (nothing|a THING) there"
 )
-CORRECTION = "no|no wait|no no|wait no|sorry|i mean|sorry i mean|i meant|actually|oops|scratch that|or rather|er no"
+# In these, {0} is said first or is wrong, and {1} comes second or is meant.
+SEQUENCE = (
+    "(first ||||){0}(,||) (then|then|and then|and|and|and after that|after that|next|and next|followed by) {1}"
+    "|{0}(,||) (then|and then|and) {1}|{0}(,|.|;) {1}|(after|once) you {0}(,|) {1}|{0} first(,|) (then|and then) {1}"
+)
+CORRECTION = (
+    "{0}(,|,| -|...|.||) (no|no|no wait|no, wait|no no|wait|wait no|sorry|no sorry|i mean|sorry i mean|i meant|actually"
+    "|actually no|oops|whoops|scratch that|or rather|er no|hang on|make that|correction|my mistake|never mind"
+    "|cancel that)(,|,| -||) (i mean |i meant |||||){1}( instead||||)"
+)
+CONTRAST = "{1}(,|) (not|and not|instead of|rather than) {0}|(don't|do not|not) {0}(,|) (just |but ||){1}( instead||)"

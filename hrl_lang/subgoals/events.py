@@ -2,14 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Num
+from jaxtyping import Array, Bool, Float, Num
 
+import align
 from hrl_lang.envs import grids
-from hrl_lang.envs.counters import Counter
+from hrl_lang.envs.counters import Counter, Patterns
 from hrl_lang.envs.mission import MISSION
 
 _MOST = 0.8  # The share of demonstrations that must agree.
@@ -17,6 +18,7 @@ _RARELY, _PART_RARELY = 0.35, 0.5  # The most steps on which an entry may change
 _FLEETING_STEPS, _MOST_LOSSES = 3, 5
 _LASTING_SHARE = 0.25  # Of the episode, for a single cell of a grid.
 _MOST_ENTRIES = 4096  # Anything larger that is no grid is taken for a picture.
+_SMALLEST_FRAME, _MOST_VIDEOS = 16, 20
 
 Parts = Mapping[str, Num[np.ndarray, "frames ..."]]
 
@@ -67,6 +69,25 @@ def find(parts: Parts, starts: Sequence[int]) -> list[Track]:
     for name, rows in axes.items():
         found += [] if rows is None else _of_grid(name, parts[name], rows, starts)
     return _merged(found)
+
+
+def in_frames(parts: Parts, starts: Sequence[int], features: Callable[[Array], Array]) -> list[Track]:
+    """Flags for what comes or goes for good in the pictures, but for what only the last step of each shows."""
+    tracks: list[Track] = []
+    for name, part in parts.items():
+        if part.dtype != np.uint8 or part.ndim != 4 or part.shape[3] > 4 or min(part.shape[1:3]) < _SMALLEST_FRAME:
+            continue
+        videos = np.split(part, starts[1:-1])
+        try:
+            found = align.events.cluster_images(videos[:_MOST_VIDEOS], features=features)
+        except align.InputError:
+            continue
+        happened = np.array([found.happened(frame) for frame in part])
+        for flag, *voters in zip(happened.T, found.prototypes, found.thresholds, found.appears, strict=True):
+            counter = Counter(f"picture {len(tracks) + 1}", name, patterns=Patterns.of(*voters, found.least_length))
+            if (track := _track(counter, flag, starts)) and _mostly([level[:-1].any() for level in track.levels]):
+                tracks.append(track)
+    return tracks
 
 
 def _track(counter: Counter, values: Num[np.ndarray, " frames"], starts: Sequence[int]) -> Track | None:

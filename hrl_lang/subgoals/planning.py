@@ -45,7 +45,8 @@ def find(demos: Demonstrations, env: Environment) -> Guide:
     demos = curation.select(demos, won[:MOST_DEMOS])
     seen, starts = observed(demos, env), demos.starts.tolist()
     if (features := jax.device_get(jax.jit(jax.vmap(env.event_features))(seen))) is None:
-        tracks = events.find(observations.named(seen), starts)
+        parts = observations.named(seen)
+        tracks = events.find(parts, starts) or events.in_frames(parts, starts, env.image_features)
     else:
         tracks = events.given(features, starts)
     if not tracks and features is None:

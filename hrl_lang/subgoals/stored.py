@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import align
 from align.plumbing import text
 from hrl_lang import files
 from hrl_lang.agents.guide import FINISH, Guide
-from hrl_lang.envs.counters import Counter
+from hrl_lang.envs.counters import Counter, Patterns
 from hrl_lang.errors import InputError
 from hrl_lang.language.menu import Menu, words_of
 
@@ -40,14 +41,17 @@ def read_guide(run: Path) -> Guide:
         if not isinstance(plan := align.load(run / PLAN), align.Plan):
             raise ValueError("it holds no plan")
     with files.reading(run / COUNTERS):
-        counters = tuple(
-            files.checked(Counter(**one | {"entries": tuple(map(int, one["entries"]))})) for one in stored["counters"]
-        )
+        counters = tuple(map(_counter, stored["counters"]))
         units, *needs = (tuple(map(float, row)) for row in (stored["units"], *stored["needs"]))
         guide = Guide(plan, counters, units, tuple(needs), float(stored["task_return"]))
         if {len(units), *map(len, needs)} != {len(counters)} or len(needs) != len(guide.step_subgoals):
             raise ValueError(f"it does not fit {PLAN}")
         return guide
+
+
+def _counter(stored: dict[str, Any]) -> Counter:
+    patterns = stored.get("patterns") and Patterns.of(*stored["patterns"])
+    return files.checked(Counter(**stored | {"entries": tuple(map(int, stored["entries"])), "patterns": patterns}))
 
 
 def read_menu(run: Path, guide: Guide) -> Menu:

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import flax.traverse_util
 import jax
@@ -20,8 +20,8 @@ from hrl_lang import progress
 from hrl_lang.agents.network import Params
 from hrl_lang.errors import NO_ROOM
 from hrl_lang.training import hosts, sharding
-from hrl_lang.training.learner import LearnerState
 
+State = TypeVar("State", bound=Any)  # A pytree with `update` and `params`.
 _KEPT = 2
 _ADDED = (".rounding",)  # The ends of names that older checkpoints lack. They start at zero.
 _CHECKSUM = "checksum"  # Orbax notices a short file, but not a changed byte.
@@ -37,7 +37,7 @@ class Checkpoints:
         for name in ("absl", "asyncio"):
             logging.getLogger(name).addFilter(_is_news)
 
-    def save(self, state: LearnerState) -> None:
+    def save(self, state: State) -> None:
         """The oldest checkpoint goes only once the new one is whole."""
         path, arrays = self._folder / str(int(state.update)), _arrays(state)
         try:
@@ -48,7 +48,7 @@ class Checkpoints:
             raise
         hosts.on_leader(self._prune)
 
-    def restore(self, fresh: LearnerState) -> LearnerState:
+    def restore(self, fresh: State) -> State:
         """The newest sound state, or else `fresh`, on the devices of `fresh`. Damaged ones are set aside."""
         for path in _newest_first(self._folder):
             if (arrays := self._read(path, _arrays(fresh))) is not None:
@@ -133,7 +133,7 @@ def _is_news(record: logging.LogRecord) -> bool:
     return not (record.exc_info and _no_room(record.exc_info[1]))
 
 
-def _arrays(state: LearnerState) -> dict[str, jax.Array]:
+def _arrays(state: Any) -> dict[str, jax.Array]:
     """Plain arrays by name, so that a checkpoint depends on no class. Orbax refuses empty ones."""
     leaves = [(path, leaf) for path, leaf in jax.tree.leaves_with_path(state) if leaf.size]
     return {_name(path): jax.random.key_data(leaf) if _is_key(leaf) else leaf for path, leaf in leaves}

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import json
 import random
 import zlib
@@ -10,23 +11,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hrl_lang import files
+from hrl_lang import files, trees
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.guide import Guide
 from hrl_lang.config import Config
 from hrl_lang.demos import batching, holdout
 from hrl_lang.demos.batching import Corpus
-from hrl_lang.demos.scripts import Scripts, scripts_of
+from hrl_lang.demos.scripts import DRILLS, Scripts, scripts_of
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
 from hrl_lang.language import noise
 from hrl_lang.language.menu import Menu
+from hrl_lang.language.repertoire import Repertoire
 from hrl_lang.language.tokenizer import MAX_TOKENS, UNUSED, Tokenizer
 from hrl_lang.subgoals import alignment, planning, stored
 from hrl_lang.training import folder, hosts
 
 _OWN_SHARE = 0.1  # Of the rewordings, where scripts have others: the demonstrations' own sentences, garbled.
+_DRILL_SHARE = 0.6  # Of the low level's steps.
 _TOKENIZER_SAMPLE = 50000
 _KEPT_SENTENCES = 24
 _LONGEST_SENTENCE = 1024  # Tokens. Any 200 characters fit, which is what the browser takes.
@@ -35,6 +38,7 @@ _LONGEST_SENTENCE = 1024  # Tokens. Any 200 characters fit, which is what the br
 class Corpora(NamedTuple):
     trained: Corpus | None = None
     held_out: Corpus | None = None
+    drilled: Corpus | None = None  # `trained`, mixed with drills.
 
 
 def describe(demos: Demonstrations) -> dict[str, Any]:
@@ -68,27 +72,68 @@ def prepare(
     parts = [given] if given else []
     if scripts and (given is None or config.demos.rehearsal):
         parts.append(scripts.demonstrations(config, seed))
-    said = [text for part in parts for text in part.setter_sentences]
-    trains_low = "low" in config.roles and not config.low.source
-    rewordings = _reword(said, config.low.rewordings if trains_low else 0, scripts, seed)
+    demos = _joined(*parts) if len(parts) > 1 else parts[0] if parts else None
+    games = demos and _without_drills(demos)
+    said, drilled = games.setter_sentences if games else [], games is not demos
+    rewordings = _reword(said, config.low.rewordings if config.trains_low_level else 0, scripts, drilled, seed)
 
     hosts.write_once(run / folder.TOKENIZER, lambda: _write_tokenizer(run, config, said, rewordings, source, given))
-    tokenizer, corpora = folder.read_tokenizer(run), Corpora()
-    if parts:
-        demos = parts[0] if len(parts) == 1 else _joined(*parts)
-        scarce = (scripts.scarce_task, config.demos.chain_share) if scripts else ()
-        own, rehearsal = len(parts[0].episodes), config.demos.rehearsal
-        selections = holdout.split(demos, own, rehearsal, *scarce, hold_out=config.demos.hold_out)
-        trained, held_out = batching.corpora(demos, selections, tokenizer, world.make(), config.turn)
-        trained = dataclasses.replace(trained, rewordings=batching.encode_rewordings(rewordings, tokenizer))
-        corpora = Corpora(trained, held_out if len(selections[1]) else None)
-
-    needed = 1 + max(UNUSED, int(corpora.trained.sentences.max()) if corpora.trained else 0)
+    agent, corpora = folder.blank_agent(run, world), Corpora()
+    if demos and games:
+        corpora = _corpora(agent, demos, games, len(given.episodes) if given else None, scripts, rewordings)
+    sentences = agent.tokenizer.encode(list({"", *said}))
     inherited = source.speech_vocabulary if source and config.roles[-1] in source.params else 0
-    agent = dataclasses.replace(folder.blank_agent(run, world), speech_vocabulary=max(needed, inherited))
+    agent = dataclasses.replace(agent, speech_vocabulary=max(1 + UNUSED, 1 + int(sentences.max()), inherited))
+    if begun := folder.begun_speech_vocabulary(run, config):
+        agent, corpora = dataclasses.replace(agent, speech_vocabulary=begun), _within(corpora, begun)
+    if folder.has_repertoire(config):
+        known = [source.repertoire.sentences] if source and source.repertoire else []
+        hosts.write_once(
+            run / folder.REPERTOIRE, lambda: folder.write_repertoire(run, Repertoire.of(sentences, *known))
+        )
+        agent = dataclasses.replace(agent, repertoire=folder.read_repertoire(run))
     if config.redistribution.demos:
-        hosts.write_once(run / alignment.NAMES, lambda: alignment.find(run, agent, parts[0] if parts else None, seed))
+        hosts.write_once(run / alignment.NAMES, lambda: alignment.find(run, agent, given or games, seed))
     return agent, corpora
+
+
+def _without_drills(demos: Demonstrations) -> Demonstrations:
+    """Drills come last."""
+    count = len(list(itertools.dropwhile(lambda episode: episode.goal == DRILLS, reversed(demos.episodes))))
+    if count == len(demos.episodes):
+        return demos
+    return Demonstrations(demos.episodes[:count], trees.index(demos.frames, slice(demos.starts[count])))
+
+
+def _corpora(
+    agent: Agent,
+    demos: Demonstrations,
+    games: Demonstrations,
+    own: int | None,
+    scripts: Scripts | None,
+    rewordings: list[tuple[str, str]],
+) -> Corpora:
+    config, tokenizer = agent.config, agent.tokenizer
+    assert isinstance(tokenizer, Tokenizer)
+    scarce = (scripts.scarce_task, config.demos.chain_share) if scripts else ()
+    selections = [*holdout.split(games, own, config.demos.rehearsal, *scarce, hold_out=config.demos.hold_out)]
+    if drills := np.arange(len(games.episodes), len(demos.episodes)).tolist():
+        steps, rng = np.diff(demos.starts), np.random.default_rng(0)
+        selections.append(holdout.mixed(steps, selections[0], np.array(drills), _DRILL_SHARE, rng))
+    trained, held_out, *drilled = batching.corpora(demos, selections, tokenizer, agent.world.make(), config.turn)
+    pairs = batching.encode_rewordings(rewordings, tokenizer)
+    trained, *drilled = (dataclasses.replace(corpus, rewordings=pairs) for corpus in (trained, *drilled))
+    return Corpora(trained, held_out if len(selections[1]) else None, *drilled)
+
+
+def _within(corpora: Corpora, vocabulary: int) -> Corpora:
+    """For a decoder that was begun on an earlier release's scripts, and may lack a token of today's."""
+    trained, held_out = (
+        corpus
+        and dataclasses.replace(corpus, sentences=np.where(corpus.sentences < vocabulary, corpus.sentences, UNUSED))
+        for corpus in corpora[:2]
+    )
+    return corpora._replace(trained=trained, held_out=held_out)
 
 
 def _joined(given: Demonstrations, scripted: Demonstrations) -> Demonstrations:
@@ -128,10 +173,10 @@ def _write_tokenizer(
     files.write_bytes(run / folder.TOKENIZER, tokenizer.model)
 
 
-def _reword(said: list[str], count: int, scripts: Scripts | None, seed: int) -> list[tuple[str, str]]:
+def _reword(said: list[str], count: int, scripts: Scripts | None, drilled: bool, seed: int) -> list[tuple[str, str]]:
     rng = random.Random(seed)
     own = rng.choices(said, k=round(_OWN_SHARE * count) if scripts else count) if said else []
     pairs = [(sentence, noise.garble(sentence, rng)) for sentence in own]
-    pairs += scripts.rewordings(count - len(pairs), rng) if scripts else ()
+    pairs += scripts.rewordings(count - len(pairs), rng, drilled) if scripts else ()
     rng.shuffle(pairs)
     return pairs

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import flax.traverse_util
 import jax
@@ -15,10 +15,12 @@ from hrl_lang import files, progress, trees
 from hrl_lang.agents import inputs
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
+from hrl_lang.agents.perceiver import Perceiver, PerceiverNetwork
 from hrl_lang.config import Config, Role, flatten
 from hrl_lang.envs import registry, worlds
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError
+from hrl_lang.language.repertoire import Repertoire
 from hrl_lang.language.tokenizer import MAX_TOKENS, Tokenizer
 from hrl_lang.subgoals import stored as plans
 from hrl_lang.training import presets, settings
@@ -26,11 +28,17 @@ from hrl_lang.training.evaluation import Evaluation
 
 VERSION = 2
 HEADER, TOKENIZER, EVALUATION, REPORT = "run.json", "tokenizer.model", "evaluation.json", "report.html"
+REPERTOIRE = "repertoire.npz"
 SHIPPED = Path(__file__).parents[1] / "pretrained"
+SHIPPED_RUNS = {"shipped": SHIPPED, "shipped-pixels": SHIPPED / "pixels"}
+Trained = Role | Literal["perception"]
 # For each setting that a released format lacks, the value that gives its runs' behaviour, if the default might not.
 _FORMER_VALUES = {
     "turn.steps": 8,
     "turn.until_reached": False,
+    "turn.standing_orders": False,
+    "low.drills": 0,
+    "high.slow_share": 0.0,
     "low.w_bc": 1.0,
     "low.w_rl": 0.0,
     **{f"{role}.network.any_image_layout": False for role in ("low", "high", "flat")},
@@ -74,6 +82,10 @@ def load(folder: Path, env: Environment | str | None = None, roles: tuple[Role, 
         with files.reading(params_path(folder, top)):
             speech_vocabulary = min(speech_vocabulary, params[top]["params"]["speech"]["bias"].shape[-1])
     agent = dataclasses.replace(agent, params=params, speech_vocabulary=speech_vocabulary)
+    if config.perception.updates:
+        agent = with_perceiver(folder, agent)
+    if "high" in params and has_repertoire(config):
+        agent = dataclasses.replace(agent, repertoire=read_repertoire(folder))
     for role in params:
         _check_weights(folder, agent, role, blame_env=env is not None)
     return agent
@@ -96,9 +108,44 @@ def blank_agent(folder: Path, world: worlds.World) -> Agent:
     return agent
 
 
+def begun_speech_vocabulary(folder: Path, config: Config) -> int:
+    """That of the top network's latest checkpoint, or 0 if there is none."""
+    from hrl_lang.training import checkpoints  # Orbax is slow to import.
+
+    latest = checkpoints.latest_params(checkpoints_path(folder, config.roles[-1]))
+    return latest[1]["params"]["speech"]["bias"].shape[-1] if latest else 0
+
+
+def with_perceiver(folder: Path, agent: Agent) -> Agent:
+    env, params = agent.world.make(), read_params(folder, "perception")
+    perceiver = Perceiver(PerceiverNetwork.of(env), params, len(env.event_observer.observation_spec["objects"]))
+    with files.reading(params_path(folder, "perception")):
+        expected = jax.eval_shape(perceiver.network.init, jax.random.key(0), env.observation_spec)
+        if jax.tree.map(jnp.shape, params) != jax.tree.map(jnp.shape, expected) or not trees.is_finite(params):
+            raise ValueError(f"its arrays are not finite, or do not fit the frames that {HEADER} describes")
+    return dataclasses.replace(agent, perceiver=perceiver)
+
+
+def has_repertoire(config: Config) -> bool:
+    """A high level that clones no sentences has to find its own."""
+    return config.agent == "hierarchical" and config.turn.standing_orders and config.high.w_bc > 0
+
+
+def write_repertoire(folder: Path, repertoire: Repertoire) -> None:
+    with files.atomic_write(folder / REPERTOIRE) as file:
+        np.savez_compressed(file, sentences=repertoire.sentences)
+
+
+def read_repertoire(folder: Path) -> Repertoire:
+    with files.reading(path := _existing(folder / REPERTOIRE)), np.load(path) as archive:
+        return Repertoire.of(archive["sentences"])
+
+
 def is_finished(folder: Path, config: Config) -> bool:
     words = plans.COUNTERS if config.agent == "subgoals" else TOKENIZER
     needed = [folder / EVALUATION, folder / words, *(params_path(folder, role) for role in config.roles)]
+    needed += [folder / REPERTOIRE] if has_repertoire(config) else []
+    needed += [params_path(folder, "perception")] if config.perception.updates else []
     return all(path.exists() for path in needed)
 
 
@@ -117,20 +164,20 @@ def read_evaluation(folder: Path) -> Evaluation:
         return result
 
 
-def params_path(folder: Path, role: Role) -> Path:
+def params_path(folder: Path, role: Trained) -> Path:
     return folder / f"{role}.npz"
 
 
-def checkpoints_path(folder: Path, role: Role) -> Path:
+def checkpoints_path(folder: Path, role: Trained) -> Path:
     return folder / "checkpoints" / role
 
 
-def write_params(folder: Path, role: Role, params: Params) -> None:
+def write_params(folder: Path, role: Trained, params: Params) -> None:
     with files.atomic_write(params_path(folder, role)) as file:
         np.savez(file, **flax.traverse_util.flatten_dict(jax.device_get(params), sep="/"))
 
 
-def read_params(folder: Path, role: Role) -> Params:
+def read_params(folder: Path, role: Trained) -> Params:
     path = _existing(params_path(folder, role))
     with files.reading(path), np.load(path) as archive:
         arrays = {name: archive[name].astype(np.float32, casting="same_kind") for name in archive}
@@ -168,7 +215,7 @@ def _latest_params(folder: Path, config: Config) -> dict[Role, Params]:
 
 def _check_weights(folder: Path, agent: Agent, role: Role, blame_env: bool) -> None:
     with files.reading(folder / HEADER):
-        spec = agent.world.make().observation_spec
+        spec = agent.without_perceiver().world.make().observation_spec
         expected = jax.eval_shape(lambda: agent.network(role).initial_params(jax.random.key(0), spec))
     with files.reading(params_path(folder, role)):
         if jax.tree.map(jnp.shape, agent.params[role]) != jax.tree.map(jnp.shape, expected):

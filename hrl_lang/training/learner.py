@@ -15,6 +15,7 @@ from hrl_lang import trees
 from hrl_lang.agents.guided import PlanPractice
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Network, Params
+from hrl_lang.agents.perceiver import Perceiver
 from hrl_lang.config import LowStage, Stage
 from hrl_lang.demos.batching import Batch, Corpus
 from hrl_lang.envs import Environment
@@ -50,7 +51,8 @@ class Learner:
 
     def read(self, corpus: Corpus, updates: range) -> Batch:
         """What `train` clones in those updates."""
-        return corpus.read(updates, self.stage.batch, self.stage.unroll, motor=self.network.role != "high")
+        stage, network = self.stage, self.network
+        return corpus.read(updates, stage.batch, stage.unroll, network.role != "high", network.standing_orders)
 
     @functools.partial(jax.jit, static_argnums=0)
     def start(self, env: Environment, key: PRNGKeyArray, initial: Params | None = None) -> LearnerState:
@@ -74,16 +76,17 @@ class Learner:
         updates: int,
         with_rl: bool,
         world: Environment | None = None,
+        perceiver: Perceiver | None = None,
     ) -> tuple[LearnerState, Metrics]:
         """Runs `updates` rollouts and updates in one compiled scan over `batches`, and gives the metrics of each.
 
-        `world` draws the observations of batches that hold frames.
+        `world` draws the observations of batches that hold frames, and `perceiver` sees them.
         """
 
         def step(state: LearnerState, batch: Batch | None) -> tuple[LearnerState, Metrics]:
             key, rollout_key = jax.random.split(state.key)
             state, trajectory = self._collect(state, env, rollout_key) if with_rl else (state, None)
-            state, metrics = self.update(state.replace(key=key), batch and batch.observed(world), trajectory)
+            state, metrics = self.update(state.replace(key=key), batch and batch.observed(world, perceiver), trajectory)
             return self._placed(state), metrics
 
         state, metrics = jax.lax.scan(step, state, batches, length=updates)
@@ -136,11 +139,13 @@ class Learner:
         return total, (memory, metrics | {"loss": total})
 
     @functools.partial(jax.jit, static_argnums=0)
-    def held_out_loss(self, params: Params, batches: Batch, world: Environment) -> Float[Array, ""]:
+    def held_out_loss(
+        self, params: Params, batches: Batch, world: Environment, perceiver: Perceiver | None
+    ) -> Float[Array, ""]:
         """The cloning loss on episodes that are never trained on."""
 
         def step(memory: Memory, batch: Batch) -> tuple[Memory, Array]:
-            memory, metrics = _clone(self.network.bind(params), memory, batch.observed(world), speaks=False)
+            memory, metrics = _clone(self.network.bind(params), memory, batch.observed(world, perceiver), speaks=False)
             return memory, metrics["cloning_loss"]
 
         # The first batch starts in the middle of episodes with a blank memory, so it does not count.
@@ -174,7 +179,7 @@ class Learner:
 def _clone(network: Network, memory: Memory, batch: Batch, speaks: bool) -> tuple[Memory, Metrics]:
     span = len(batch.first) // len(batch.sentence)
     sentence: PyTree = None
-    if network.role == "low":
+    if network.hears:
         sentence = jax.tree.map(lambda part: jnp.repeat(part, span, axis=0), network.encode_sentence(batch.sentence))
     memory, features = network(memory, batch.observation, batch.first, sentence)
     metrics = {"cloning_loss": losses.cloning(network.policy.log_prob(features, batch.action), batch.valid)}

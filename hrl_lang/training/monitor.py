@@ -40,7 +40,8 @@ class Monitor(contextlib.ExitStack):
     def _evaluate(self, params: Params) -> dict[str, float]:
         row, schedule = {}, self._agent.config.evaluation
         if self._held_out is not None:
-            row["held_out_loss"] = float(self._learner.held_out_loss(params, self._held_out, self._agent.world.make()))
+            sight = self._agent.world.make(), self._agent.perceiver
+            row["held_out_loss"] = float(self._learner.held_out_loss(params, self._held_out, *sight))
             self._bar.set_postfix_str(f"held-out loss {row['held_out_loss']:.2f}", refresh=False)
         if self._role != "low" or self._agent.guide:
             # The curves have levels of their own, after those of the final evaluation.

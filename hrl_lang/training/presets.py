@@ -20,6 +20,7 @@ _PIXELS = {
 
 _SUBGOALS = {
     "agent": "subgoals",
+    "turn.standing_orders": False,
     "env.time_limit": 1000,
     "demos.hold_out": False,
     **_for("low high flat", {"network.encoder": "generic", "network.fitted_inputs": True, "spare_levels": True}),
@@ -37,6 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "demos.episodes": 16,
         "env.time_limit": 16,
         "low.rewordings": 64,
+        "low.drills": 4,
         **_for("low high flat", {"updates": 4, "batch": 4, "unroll": 8}),
         **_for("low high flat", {f"network.{size}": 8 for size in ("channels", "width", "memory", "text_width")}),
         **_for("high flat", {"envs": 4, "warm_up_share": 0.0}),
@@ -45,14 +47,21 @@ PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "low.source": "shipped",
         "demos.episodes": 8192,
+        "high.slow_share": 0.0,
         **_for("high flat", {"updates": 1400, "warm_up_share": 0.7}),
         **_for("evaluation", {"episodes": 256, "curve_points": 5}),
     },
     "cpu": {},
+    "cpu-pixels": {
+        **{"env.observation": "pixels", "env.height": 48, "env.width": 64, "perception.updates": 7000},
+        "low.updates": 5000,
+        **_for("evaluation", {"episodes": 512, "curve_points": 3}),
+    },
     "finetune": {
         "demos.episodes": 4096,
         "demos.rehearsal": 0.75,
         "vocabulary": 2560,
+        "low.drills": 2048,
         "low.rewordings": 100000,
         **_for("low high flat", {"updates": 400, "learning_rate": 1e-3}),
         **_for("high flat", {"warm_up_share": 0.0}),

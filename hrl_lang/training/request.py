@@ -5,11 +5,14 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from hrl_lang import progress, seeds
+import jax
+
+from hrl_lang import progress, seeds, trees
 from hrl_lang.agents import generic, inputs
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.guide import Guide
 from hrl_lang.agents.network import encoders_for
+from hrl_lang.agents.perceiver import PATCH
 from hrl_lang.config import Config, Settings
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Demonstrations
@@ -42,8 +45,9 @@ def settle(
     seed: int,
     init: str | None,
     env: Environment | str | None,
+    found: Guide | None = None,
 ) -> Request:
-    """Without a `preset`, wordless demonstrations that show a plan get `subgoals`."""
+    """Without a `preset`, wordless demonstrations that show a plan get `subgoals`. `found` is then that plan."""
     may_choose = preset is None and not init
     preset = _default_preset(run, init, env) if preset is None else preset
     fields: dict[str, Any] = {"preset": preset, "seed": seeds.check(seed), "init": init, "demos": None}
@@ -58,8 +62,8 @@ def settle(
     if demos is not None:
         given = demos if isinstance(demos, Demonstrations) else store.load(demos)
         fields["demos"], demos = data.describe(given), given.fitted(world)
-        if may_choose and preset == "custom" and _calls_for_a_plan(run, draft, world, demos):
-            return settle(run, "subgoals", overrides, given, seed, init, env)
+        if may_choose and preset == "custom" and (found := _plan_called_for(run, draft, world, demos)):
+            return settle(run, "subgoals", overrides, given, seed, init, env, found)
         if draft["demos.hold_out"]:
             demos.check_trainable()
     _choose_agent(draft, world, demos)
@@ -67,7 +71,7 @@ def settle(
         raise InputError(f"{init} is hierarchical, so fine-tuning it needs --demos with sentences.")
     frozen = reuse.adopt_low_level(draft, world, env, run)
     source = tuned or frozen
-    guide = _adopt_plan(draft, world, demos, source)
+    guide = _adopt_plan(draft, world, demos, source, found)
 
     config = draft.config()
     fields |= _fitted_inputs(config, world, demos, source)
@@ -75,7 +79,8 @@ def settle(
         fields["plan_checksum"] = zlib.crc32(repr((guide.counters, guide.plan.steps, guide.plan.edges)).encode())
     circumstances = world.unused | _circumstances(config, world, demos)
     settings.check_used(config, draft.overrides, circumstances)
-    _check_fit(config, world.make())
+    _check_perception(config, world, demos)
+    _check_fit(config, (world.make().event_observer if config.perception.updates else world.make()))
     fields |= world.identity() | ({"source_checksum": reuse.checksum(source.params)} if source else {})
     unused = frozenset(settings.unused(config, circumstances))
     return Request(config, world, env, demos, source, guide, fields, frozenset(draft.overrides), unused)
@@ -86,20 +91,22 @@ def _default_preset(run: Path, init: str | None, env: object) -> str:
     return "subgoals" if has_plan else presets.default(init, env)
 
 
-def _calls_for_a_plan(run: Path, draft: Draft, world: World, demos: Demonstrations) -> bool:
+def _plan_called_for(run: Path, draft: Draft, world: World, demos: Demonstrations) -> Guide | None:
     """A run keeps the preset that it began with, and settings of a flat agent ask for one."""
     if (run / folder.HEADER).exists():
-        return folder.read_header(run).fields["preset"] == "subgoals"
+        return planning.find(demos, world.make()) if folder.read_header(run).fields["preset"] == "subgoals" else None
     if demos.has_sentences or any(key.startswith(("agent", "flat.", "redistribution.")) for key in draft.overrides):
-        return False
+        return None
     try:
-        return bool(planning.find(demos, world.make()))
+        return planning.find(demos, world.make())
     except planning.NoPlan as error:
         progress.note(f"The agent will be flat, since {error.cause}. For one with sub-goals, {error.cure}.")
-        return False
+        return None
 
 
-def _adopt_plan(draft: Draft, world: World, demos: Demonstrations | None, source: Agent | None) -> Guide | None:
+def _adopt_plan(
+    draft: Draft, world: World, demos: Demonstrations | None, source: Agent | None, found: Guide | None
+) -> Guide | None:
     """Finds the plan of an agent that is to have one, and takes into `draft` the horizons that suit it."""
     if source and bool(source.guide) != (draft["agent"] == "subgoals"):
         has, cure = ("a", "use") if source.guide else ("no", "drop")
@@ -107,7 +114,7 @@ def _adopt_plan(draft: Draft, world: World, demos: Demonstrations | None, source
     if draft["agent"] != "subgoals":
         return None
     assert demos is not None
-    guide = source.guide if source and source.guide else planning.find(demos, world.make())
+    guide = source.guide if source and source.guide else found or planning.find(demos, world.make())
     if not source:
         draft.suggest(planning.suggested_settings(planning.hindsight(demos, world.make(), guide)))
     return guide
@@ -143,7 +150,7 @@ def _choose_agent(draft: Draft, world: World, demos: Demonstrations | None) -> N
 
 def _circumstances(config: Config, world: World, demos: Demonstrations | None) -> dict[str, str]:
     """The settings that the world or the demonstrations leave without effect, and why."""
-    of_scripts = ["demos.episodes", "demos.on_task_share", "demos.chains"]
+    of_scripts = ["demos.episodes", "demos.on_task_share", "demos.chains", "low.drills"]
     unused: dict[str, str] = {}
     if not world.scripts:
         without = [*of_scripts, "demos.rehearsal", "redistribution.by_hand"]
@@ -157,12 +164,27 @@ def _circumstances(config: Config, world: World, demos: Demonstrations | None) -
     return unused
 
 
+def _check_perception(config: Config, world: World, demos: Demonstrations | None) -> None:
+    if not config.perception.updates:
+        return
+    if not world.frames or (demos and not trees.index(demos.frames, slice(1)).replay()):
+        raise InputError("A perceiver learns from the poses of a built-in world; set perception.updates to 0.")
+    if config.env.height % PATCH or config.env.width % PATCH:
+        raise InputError(
+            f"A perceiver reads patches of {PATCH} pixels; make env.height and env.width multiples of that."
+        )
+    if jax.process_count() > 1:
+        raise InputError("A perceiver is trained on one host; drop --distributed.")
+
+
 def _check_fit(config: Config, env: Environment) -> None:
     fitting = encoders_for(env.observation_spec)
     for role in config.roles:
         if (encoder := config.stage(role).network.encoder) not in fitting:
             cure = f"add --config.{role}.network.encoder={fitting[0]}"
             raise InputError(f"Encoder {encoder} cannot read this observation; {cure}.")
+    if config.agent == "hierarchical" and config.turn.standing_orders and config.low.w_rl and env.subgoal_sentences:
+        raise InputError("low.w_rl does not practise standing orders; set turn.standing_orders to false.")
     if config.agent == "hierarchical" and not env.subgoal_sentences:
         needs = {"turn.until_reached": config.turn.until_reached, "low.w_rl": config.low.w_rl}
         if key := next(filter(needs.get, needs), None):

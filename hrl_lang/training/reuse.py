@@ -19,8 +19,18 @@ from hrl_lang.training.settings import Draft
 
 # Settings that were chosen for the task, which fine-tuning keeps unless it is told otherwise.
 _OF_THE_TASK = (
-    *(".tasks", ".stages", ".time_limit", "turn.steps", "turn.until_reached"),
-    *(".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs", ".patience"),
+    *(".tasks", ".stages", ".time_limit", "turn.steps", "turn.until_reached", "turn.standing_orders"),
+    *(
+        ".reward_scale",
+        ".discount",
+        ".trace_decay",
+        ".w_entropy",
+        ".unroll",
+        ".batch",
+        ".envs",
+        ".patience",
+        ".slow_share",
+    ),
 )
 
 
@@ -30,8 +40,9 @@ def adopt_low_level(draft: Draft, world: World, env: Environment | None, run: Pa
     if not name or draft["agent"] == "flat":
         return None
     path = path_of(name)
-    if not (path / folder.HEADER).exists() and folder.params_path(run, "low").exists():
-        path = run  # The source has gone, and this run has its own copy.
+    may_have_changed = name in folder.SHIPPED_RUNS or not (path / folder.HEADER).exists()
+    if may_have_changed and folder.params_path(run, "low").exists():
+        path = run  # It has its own copy.
     if "low" not in folder.read_header(path).config.roles:
         raise InputError(f"{name} is a flat agent, with no low level to reuse; give a hierarchical run as low.source.")
     source = folder.load(path, env, roles=("low",))
@@ -39,7 +50,7 @@ def adopt_low_level(draft: Draft, world: World, env: Environment | None, run: Pa
         raise InputError(
             f"The low level of {name!r} was trained on another observation; add --config.low.source= to train one."
         )
-    adopted = ("low.", "turn.", "vocabulary")
+    adopted = ("low.", "turn.", "perception.", "vocabulary")
     draft.suggest({key: value for key, value in source.config.settings.items() if key.startswith(adopted)})
     draft.suggest({"low.source": name})
     return source
@@ -56,12 +67,13 @@ def adopt_networks(draft: Draft, name: str, env: Environment | None) -> Agent:
     if frozen and path_of(frozen).resolve() != path.resolve():
         raise InputError(f"Fine-tuning can freeze only the low level of --init; set low.source to {name}, or drop it.")
     fixed = ("agent", "env.observation", "env.height", "env.width", *(f"{role}.network." for role in source.params))
+    draft.suggest({"perception.updates": min(stored["perception.updates"], draft["low.updates"])})
     draft.impose({key: stored[key] for key in stored if key.startswith(fixed)} | {"low.source": frozen}, "Fine-tuning")
     return source
 
 
 def path_of(name: str) -> Path:
-    return folder.SHIPPED if name == "shipped" else Path(name).expanduser()
+    return folder.SHIPPED_RUNS.get(name) or Path(name).expanduser()
 
 
 def checksum(params: object) -> int:

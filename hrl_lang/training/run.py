@@ -15,15 +15,18 @@ import jax
 
 from hrl_lang import files, progress, seeds
 from hrl_lang.agents.agent import Agent
-from hrl_lang.config import Config, Settings
+from hrl_lang.agents.network import Params
+from hrl_lang.config import Config, Role, Settings
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import Environment
 from hrl_lang.errors import InputError
-from hrl_lang.training import data, evaluation, folder, hosts, reuse, stage
+from hrl_lang.language.tokenizer import Tokenizer
+from hrl_lang.training import checkpoints, data, evaluation, folder, hosts, perception, reuse, stage
 from hrl_lang.training.folder import EVALUATION, Header
 from hrl_lang.training.request import Request, settle
 
 _LOCK = "run.lock"
+_TUNED = "low.", "high.", "flat.", "turn.", "perception.", "demos.episodes", "vocabulary"
 # What makes a run the same run, besides its config.
 _IDENTITY = {
     "seed": "seed",
@@ -65,14 +68,15 @@ def train(
             hosts.on_leader(lambda: on_plan(agent))
         else:
             agent, corpora = data.prepare(run, config, request.world, request.demos, source, seed)
+        if config.perception.updates:
+            agent = _with_perceiver(run, agent, corpora, source, seed)
         for number, role in enumerate(config.roles):
             if not hosts.on_leader(folder.params_path(run, role).exists):
                 key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), number)
-                if source and role == "low" and config.low.source:
-                    params = source.params[role]
-                else:
-                    initial = source.params[role] if source and init else None
-                    params = stage.train(run, agent, role, corpora, key, seed, initial)
+                is_frozen = role == "low" and config.low.source
+                params = _source_params(run, agent, source, role) if source and (init or is_frozen) else None
+                if not is_frozen:
+                    params = stage.train(run, agent, role, corpora, key, seed, params)
                 hosts.on_leader(functools.partial(folder.write_params, run, role, params))
             agent = agent.with_params(role, folder.read_params(run, role))
         hosts.on_leader(lambda: _evaluate(run, agent, seed))
@@ -85,6 +89,28 @@ def describe_devices() -> str:
     if count == 1:
         return f"the {kind}"
     return f"{count} x {kind} in {processes} processes" if processes > 1 else f"{count} x {kind}"
+
+
+def _source_params(run: Path, agent: Agent, source: Agent, role: Role) -> Params | None:
+    """The weights that a network starts from. If a release has replaced them, only a checkpoint can go on."""
+    if not isinstance(agent.tokenizer, Tokenizer) or agent.tokenizer.extends(source.tokenizer):
+        return source.params[role]
+    if checkpoints.latest_params(folder.checkpoints_path(run, role)):
+        return None
+    raise InputError(f"{run} began from an earlier release's shipped agent; finish it there, or choose another --out.")
+
+
+def _with_perceiver(run: Path, agent: Agent, corpora: data.Corpora, source: Agent | None, seed: int) -> Agent:
+    """A reused low level brings its own, and a fine-tuned one starts from it."""
+    if not folder.params_path(run, "perception").exists():
+        params = source.perceiver.params if source and source.perceiver else None
+        if params is None or not agent.config.low.source:
+            assert corpora.trained
+            key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), len(agent.config.roles))
+            frames = corpora.trained.frames
+            params = perception.train(run, agent.config.perception, agent.world.make(), frames, key, params)
+        folder.write_params(run, "perception", params)
+    return folder.with_perceiver(run, agent)
 
 
 def _evaluate(run: Path, agent: Agent, seed: int) -> None:
@@ -136,6 +162,10 @@ def _changes(header: Header, request: Request) -> list[str]:
 
     stored, wanted = identity(header.config, header.fields), identity(request.config, request.fields)
     ignored = request.unused | (header.filled_in - request.overridden)
+    if header.filled_in and header.fields["preset"] == request.fields["preset"]:  # Its release had other defaults.
+        ignored |= {key for key in wanted if key.startswith(_TUNED)} - request.overridden - {"low.source"}
+    if {request.fields["init"], request.config.low.source} & folder.SHIPPED_RUNS.keys():
+        ignored |= {"source_checksum"}  # A release may bring new weights; see `_source_params`.
     return [
         f"{_IDENTITY.get(key, key)} is {stored[key]!r}, not {wanted[key]!r}"
         for key in wanted

@@ -13,6 +13,7 @@ DEFAULTS = Config().settings
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _OF_RL = ("w_value", "w_entropy", "reward_scale", "envs", "discount", "trace_decay", "spare_levels")
 _NOT_WITH_A_PLAN = (
+    *("turn.standing_orders", "low.drills", "high.slow_share"),
     *("vocabulary", "turn.until_reached", "redistribution", "demos.hold_out", "demos.rehearsal", "low.rewordings"),
     *("low.network.text_width", "high.network.text_width", "high.network.memory", "high.w_bc", "high.batch"),
 )
@@ -78,7 +79,7 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
         if role not in config.roles:
             yield role, f"the agent is {config.agent}"
     if config.agent == "flat":
-        yield "turn.until_reached", "the agent is flat"
+        yield from ((f"turn.{name}", "the agent is flat") for name in ("until_reached", "standing_orders"))
         if not (config.flat.w_language and config.flat.w_bc):
             yield "turn.steps", "the agent is flat, and predicts no sentences"
     elif config.low.source:
@@ -89,6 +90,9 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
     for name in ("restart_share", "patience", "revisit_cost"):
         if why := _why_no_rl(config, "low") if config.agent == "subgoals" else "the agent has no plan":
             yield f"low.{name}", why
+    if not config.perception.updates:
+        for name in ("batch", "learning_rate", "perceived_share"):
+            yield f"perception.{name}", "perception.updates is 0"
     if not config.low.rewordings:
         yield "low.w_wording", "low.rewordings is 0"
     if not config.redistribution.demos:
@@ -102,9 +106,10 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
 def _unused_in_stage(config: Config, role: Role) -> Iterator[tuple[str, str]]:
     stage = config.stage(role)
     if why := _why_no_rl(config, role):
-        yield from ((name, why) for name in (*_OF_RL, "w_rl" if stage.w_rl else "warm_up_share"))
+        yield from ((name, why) for name in (*_OF_RL, "slow_share", "w_rl" if stage.w_rl else "warm_up_share"))
     if not stage.w_bc:
-        yield from ((name, f"{role}.w_bc is 0") for name in ("warm_up_share", "w_language", "w_wording", "rewordings"))
+        of_cloning = "warm_up_share", "w_language", "w_wording", "rewordings", "drills"
+        yield from ((name, f"{role}.w_bc is 0") for name in of_cloning)
     needs = {"layers": ["transformer"], "heads": ["objects", "transformer"], "any_image_layout": ["generic"]}
     needs["fitted_inputs"] = ["generic"]
     for name, encoders in needs.items():

@@ -37,7 +37,10 @@ def learner_for(agent: Agent, role: Role, corpus: Corpus | None = None) -> Learn
     stage, network = agent.config.stage(role), agent.network(role)
     if corpus is not None and role != "low" and not agent.guide:
         lengths = 1 + np.sum(corpus.sentences != END, axis=1)[corpus.turns.sentence]
-        if lengths.mean() > network.usual_lengths[1]:
+        if network.standing_orders:
+            lengths = np.where(np.diff(corpus.turns.sentence, prepend=0) == 0, 1, lengths)
+            network = network.clone(usual_lengths=(int(lengths.max()), math.ceil(lengths.mean() + 1)))
+        elif lengths.mean() > network.usual_lengths[1]:
             network = network.clone(usual_lengths=(int(lengths.max()),) * 2)
     sizes = {f"{role}.batch": stage.batch} | ({f"{role}.envs": stage.envs} if stage.w_rl else {})
     return Learner(network, stage, sharding.mesh_for(sizes))
@@ -53,10 +56,16 @@ def train(
     initial: Params | None,
 ) -> Params:
     """Goes on from the newest checkpoint, if any. `agent` has the networks below `role`, and they stay as they are."""
-    learner, env, world = learner_for(agent, role, corpora.trained), environment(run, agent, role), agent.world.make()
+    corpus = corpora.drilled if role == "low" and corpora.drilled else corpora.trained
+    learner = learner_for(agent, role, corpus)
     stage, mesh, points = learner.stage, learner.mesh, agent.config.evaluation.curve_points
-    corpus = corpora.trained if stage.w_bc else None
+    corpus = corpus if stage.w_bc else None
     per_call = _updates_per_call(learner, corpus, points)
+    # Frames cost many times more than objects, so a level learns from what is really in view until near its end.
+    perceives_from = stage.updates * (1 - agent.config.perception.perceived_share) if agent.perceiver else 0
+    early, late = (
+        (environment(run, one, role), one.world.make(), one.perceiver) for one in (agent.without_perceiver(), agent)
+    )
 
     def batches_from(first: int) -> Batch | None:
         batches = None if corpus is None else learner.read(corpus, range(first, first + per_call))
@@ -64,7 +73,7 @@ def train(
 
     with contextlib.ExitStack() as stack:
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder.checkpoints_path(run, role), mesh)))
-        state = checkpoints.restore(learner.start(env, key, initial))
+        state = checkpoints.restore(learner.start(early[0], key, initial))
         resumed_at, saved_at = int(state.update), time.monotonic()
         monitor = stack.enter_context(Monitor(agent, learner, corpora.held_out, seed))
         held, batches = stack.enter_context(signals.Held()), batches_from(resumed_at)
@@ -72,7 +81,8 @@ def train(
 
         for before in range(resumed_at, stage.updates, per_call):
             started, update = time.monotonic(), before + per_call
-            state, metrics = learner.train(state, env, batches, per_call, before >= stage.first_rl_update, world)
+            env, *sight = late if update > perceives_from else early
+            state, metrics = learner.train(state, env, batches, per_call, before >= stage.first_rl_update, *sight)
             batches = batches_from(update)  # While the devices work.
             row = _row(learner, 1 if agent.guide else agent.config.turn.steps, update, sharding.to_host(metrics, mesh))
             row["updates_per_second"] = per_call / (time.monotonic() - started)
@@ -104,7 +114,7 @@ def environment(run: Path, agent: Agent, role: Role) -> Environment:
         env = subgoals.wrap(env)
     elif config.redistribution.by_hand and (scripts := scripts_of(agent.world)):
         env = scripts.hand_shaped(env)
-    return agent.hierarchy(env) if role == "high" else env
+    return agent.hierarchy(env).replace(slow_share=config.high.slow_share) if role == "high" else agent.perceived(env)
 
 
 def _updates_per_call(learner: Learner, corpus: Corpus | None, points: int) -> int:

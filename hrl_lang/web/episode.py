@@ -76,6 +76,8 @@ class Episode:
             self.order = text
             if self._scripted:
                 self._scripted.hear(self.record.state, text)
+            if self._low:
+                self._low.tell(None)  # "A bit left", said twice, is done twice.
 
     def step(self, persons_action: np.ndarray | None) -> None:
         record, seen, self._before = self.record, self.record.observation, self.record.state

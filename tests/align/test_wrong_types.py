@@ -52,6 +52,9 @@ WRONG = {
     events.cluster_states: CLUSTERS | LEARNING | {"rollouts": NESTED, "preference": NUMBER, "goals": [*LIST, "x"]},
     events.cluster_features: CLUSTERS | {"rollouts": NESTED, "names": OBJECT, "discount": NUMBER},
     events.cluster_deltas: CLUSTERS | {"names": OBJECT, "max_share": NUMBER, "min_count": NUMBER},
+    events.cluster_images: {"demos": NESTED, "features": OBJECT},
+    events.patches: {"frame": NESTED},
+    events.resnet18: {"frame": NESTED},
     plots.alignment: PICTURE,
     plots.guide_tree: {"analysis": OBJECT, "names": OBJECT},
     plots.plan: {"plan": OBJECT},
@@ -107,6 +110,7 @@ def test_functions(function, right, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     owner = {"Model": right["model"], "Strategy": right["model"].strategies[0]}.get(function.__qualname__.split(".")[0])
     own = {events.cluster_features: {"demos": TABLES}, events.cluster_deltas: {"demos": TABLES}}
+    own[events.cluster_images] = {"demos": [np.zeros((2, 8, 8, 3))]}
     own[align.prefix_scores] = {"events": IDS}
     check(types.MethodType(function, owner) if owner else function, WRONG[function], right | own.get(function, {}))
 

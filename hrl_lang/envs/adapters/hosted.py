@@ -41,20 +41,25 @@ Features = Callable[[PyTree], dict[str, Any]]
 
 
 def from_gymnasium(
-    make: str | Callable[[], gymnasium.Env], time_limit: int | None = None, event_features: Features | None = None
+    make: str | Callable[[], gymnasium.Env],
+    time_limit: int | None = None,
+    event_features: Features | None = None,
+    image_features: Callable[[Array], Array] | None = None,
 ) -> Environment:
     """Adapts a registered id, or a function that makes an instance. `reset(seed=...)` must fix its whole episode.
 
-    Without `time_limit`, the environment's own holds, or 1,000 steps if it has none. `event_features` is the optional
-    method of that name; MiniGrid comes with one.
+    Without `time_limit`, the environment's own holds, or 1,000 steps if it has none. `event_features` and
+    `image_features` are the optional methods of those names; MiniGrid comes with the first.
     """
     if not isinstance(make, str) and not callable(make):
         raise InputError("Many instances are needed, so give an id or a function that makes one, not an instance.")
     if event_features is not None and not callable(event_features):
         raise InputError("event_features must be a function from an observation to a dict of scalars.")
+    if image_features is not None and not callable(image_features):
+        raise InputError("image_features must be a function from a frame to an array, such as align.events.resnet18.")
     limit = None if time_limit is None else check_count("time_limit", time_limit)
     try:
-        pool = _Pool(_maker(make) if isinstance(make, str) else make, limit, event_features)
+        pool = _Pool(_maker(make) if isinstance(make, str) else make, limit, event_features, image_features)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
         raise InputError(f"Gymnasium could not make the environment: {error}") from error
     return Hosted(pool, pool.time_limit or _DEFAULT_TIME_LIMIT)
@@ -116,6 +121,9 @@ class Hosted(Environment):
     def event_features(self, observation: PyTree) -> dict[str, Any] | None:
         return self.pool.event_features(observation) if self.pool.event_features else None
 
+    def image_features(self, frame: Array) -> Array:
+        return (self.pool.image_features or super().image_features)(frame)
+
     def render(self, state: HostedState) -> Picture | None:
         return self.pool.viewer.render(state.history)
 
@@ -160,7 +168,13 @@ def _on_host(function: Callable[[Any], PyTree], like: PyTree, argument: PyTree, 
 class _Pool:
     """The instances: one for each episode in play, under its seed and actions, and those that are free again."""
 
-    def __init__(self, make: Callable[[], gymnasium.Env], time_limit: int | None, features: Features | None) -> None:
+    def __init__(
+        self,
+        make: Callable[[], gymnasium.Env],
+        time_limit: int | None,
+        features: Features | None,
+        image_features: Callable[[Array], Array] | None,
+    ) -> None:
         if not isinstance(env := make(), gymnasium.Env):
             raise InputError(f"Expected one Gymnasium environment, not a {type(env).__name__}; give a single one.")
         self._make, self._lock = make, threading.Lock()
@@ -174,6 +188,7 @@ class _Pool:
         self.time_limit = time_limit or own_limit
         self.action_names = _action_names(env)
         self.event_features = features or (minigrid.event_features if minigrid.has_own_view(env) else None)
+        self.image_features = image_features
         self._is_reusable = self._forgets_episodes(env)
         self._free = [env] if self._is_reusable else []
         self.viewer = _Viewer(make, self._is_reusable)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 from hrl_lang.envs.interface import Briefing, Controls, Status
 from hrl_lang.envs.keygate import actions, camera, description, interface, levels, physics, view
 from hrl_lang.envs.keygate.scene import NONE, Scene
-from hrl_lang.envs.protocol import ActionSpec, Environment, Outcome, Picture
+from hrl_lang.envs.protocol import ActionSpec, Environment, Labels, Outcome, Picture
 from hrl_lang.errors import check_choice, check_count
 
 OBSERVATIONS = ("pixels", "objects")
@@ -91,6 +91,9 @@ class KeyGate(Environment):
     def event_observer(self) -> Environment:
         # `objects` holds only what the camera could see, so an agent that sees pixels is paid for the same events.
         return self if self.observation == "objects" else self.replace(observation="objects")
+
+    def label(self, state: KeyGateState) -> Labels:
+        return view.labels(state.scene)
 
     def summarize_path(self, states: KeyGateState) -> AvatarPath:
         return AvatarPath(states.scene.position, states.scene.yaw, states.scene.held != NONE)

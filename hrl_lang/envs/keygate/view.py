@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from hrl_lang.envs.keygate import geometry, layout
 from hrl_lang.envs.keygate.scene import GATES, KEYS, KINDS, NONE, SENSORS, Kind, Scene, entities_of
+from hrl_lang.envs.protocol import Labels
 
 # A ball of this radius stands for each entity at the edge of the frame and behind keys.
 _RADII = np.array([layout.KEY_HALF_SIZE, 0.3, 0.8, layout.APPLE_RADIUS], np.float32)[KINDS]
@@ -72,6 +73,21 @@ def features(view: View) -> dict[str, Float[Array, "..."]]:
     pose = [(x - layout.LEDGE_X) / 2, y, z, *(2 * part for part in geometry.cos_sin(view.yaw))]
     pose += [4 * (view.pitch - layout.REST_PITCH), view.holding.astype(float), *(view.wrist / np.pi)]
     return {"objects": jnp.where(view.visible[:, None], objects, 0), "pose": jnp.stack(pose)}
+
+
+def labels(scene: Scene) -> Labels:
+    """The `objects` observation, with a slot for the key of each colour, since a frame does not show a key's row."""
+    view = view_of(scene)
+    observation = features(view)
+    rays = tuple((entities_of(scene).position - scene.eye[None]).T)
+    depth, left, up = (geometry.dot(rays, axis) for axis in geometry.camera_axes(scene))
+    place = jnp.column_stack([left / layout.TAN_HALF_WIDTH, up / layout.TAN_HALF_HEIGHT]) / depth.clip(0.1)[:, None]
+    table = jnp.column_stack([view.visible, place, observation["objects"]])
+    by_colour = jax.nn.one_hot(view.colour[KEYS], len(layout.COLOURS), axis=0) @ table[KEYS]
+    present, place, flags, measures = jnp.split(
+        jnp.concatenate([by_colour, table[KEYS.stop :]]), [1, 3, 4 + _ACTIVE], 1
+    )
+    return Labels(present[:, 0] > 0, flags, measures, place, observation["pose"])
 
 
 def status(observation: dict[str, Array]) -> dict[str, Bool[Array, ""]]:

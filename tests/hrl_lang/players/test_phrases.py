@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import hrl_lang
+from experiments.wording import kinds
 from hrl_lang.cli.main import main
-from hrl_lang.players import phrase_file, phrases
+from hrl_lang.players import criteria, phrase_file, phrases
 
 # Model-written, for this test.
 WORDINGS = {
@@ -40,6 +42,8 @@ def test_the_shipped_agent_follows_other_wordings_and_not_shuffled_ones(tmp_path
         ("turn_around", "move forward"),
         ("drop", "stop"),
         ("pick_up", "look at {object}"),
+        ("turn_left_then_move_forward", "move forward and then turn left"),
+        ("turn_left_then_move_forward", "turn left"),
     ],
 )
 def test_doing_something_else_does_not_count(shipped, label, text):
@@ -64,13 +68,31 @@ def test_picking_up_any_key_counts_only_by_chance(shipped):
     ],
 )
 def test_the_thresholds(label, advanced, degrees, counts):
-    did = phrases.Behaviour(np.array([[0, advanced]]), np.radians([[0, degrees]]), None, None)
-    assert phrases.CRITERIA[label][1](did).any() == counts
+    assert criteria.CRITERIA[label].is_met(behaviour(advanced, degrees)) == counts
+
+
+def behaviour(advanced, degrees):
+    return criteria.Behaviour(np.array([0, advanced]), np.radians([0, degrees]), *[None] * 5)
+
+
+def test_a_small_amount_lowers_the_threshold_and_any_must_be_kept_to():
+    forward, left = criteria.CRITERIA["move_forward"], criteria.CRITERIA["turn_left"]
+    assert forward.is_met(behaviour(0.25, 0), "one foot") and not forward.is_met(behaviour(0.25, 0), "ten feet")
+    stops = [left.stops_at_amount(behaviour(0, degrees), left.amount("left 90")) for degrees in (60, 75, 105, 120)]
+    assert stops == [False, True, True, False]
+
+
+@pytest.mark.parametrize("name", ["shipped", "shipped-pixels"])
+@pytest.mark.slow
+@pytest.mark.optimised
+def test_the_shipped_agents_follow_each_kind_of_everyday_sentence(name):
+    rates = kinds.measure(hrl_lang.load(name), episodes=2, seed=1)
+    assert len(rates) == 9 and min(rate for rate, _ in rates.values()) >= 0.85, rates
 
 
 @pytest.mark.slow
 @pytest.mark.skipif("HRL_LANG_TEST_DATA" not in os.environ, reason="HRL_LANG_TEST_DATA does not name the public data")
 def test_the_shipped_agent_follows_the_people_of_scout(shipped):
-    rows = phrase_file.read(Path(os.environ["HRL_LANG_TEST_DATA"], "scout", "commands.tsv"), phrases.CRITERIA)
+    rows = phrase_file.read(Path(os.environ["HRL_LANG_TEST_DATA"], "scout", "commands.tsv"), criteria.LABELS)
     result = phrases.evaluate(shipped, rows, episodes=1, seed=0).as_dict()
-    assert len(result["phrases"]) == 5 and result["mean"] >= 0.93 and result["shuffled_mean"] < 0.5
+    assert len(result["phrases"]) == 5 and result["mean"] >= 0.95 and result["shuffled_mean"] < 0.5

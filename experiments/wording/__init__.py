@@ -1,0 +1,1 @@
+"""How the shipped agents fare with the sentences and the pace of people."""

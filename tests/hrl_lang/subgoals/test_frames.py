@@ -1,0 +1,80 @@
+"""Events in pictures, for `align` and for the preset."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import align
+import hrl_lang
+from experiments.subgoals import image_events, recording
+from experiments.subgoals.painted import Painted
+from hrl_lang.demos import importing
+from hrl_lang.demos.store import Demonstrations, Player
+from hrl_lang.envs import worlds
+from hrl_lang.subgoals import planning, stored
+from hrl_lang.training import settings
+
+
+@pytest.fixture(scope="module")
+def played():
+    return list(recording.successes(Painted(), Painted().play, 10, seed=3, noise=0.25))
+
+
+def videos(played):
+    return [np.array(one.observations) for one in played]
+
+
+def test_what_vanishes_for_good_is_an_event_and_the_walker_is_none(played):
+    clusters = align.events.cluster_images(videos(played[:6]))
+    for frames in videos(played[6:]):
+        coloured = frames[..., :2].astype(int) - frames[..., 2:] > 100
+        left = np.column_stack(
+            [(coloured[..., 0] & coloured[..., 1]).any((1, 2)), (coloured[..., 0] & ~coloured[..., 1]).any((1, 2))]
+        )
+        gone = np.argmin(left, axis=0) - 1
+        assert list(align.events.EventDefinition(clusters)(frames).items())[:2] == list(
+            zip(gone, ("change 1", "change 2"), strict=True)
+        )
+        assert clusters.ids(frames[gone[1]], frames[gone[1] + 1]) == 1
+
+
+def test_a_users_function_gives_the_features(played):
+    def redness(frame):
+        return jnp.array([jnp.any((frame[..., 0] > 200) & (frame[..., 1] < 100)), 0.5, 0.0])
+
+    assert align.events.cluster_images(videos(played), features=redness).names == ("change 1",)
+
+
+def test_frames_in_which_nothing_lasts_are_refused():
+    with pytest.raises(align.InputError, match="nothing in the frames"):
+        align.events.cluster_images(np.random.default_rng(0).integers(256, size=(6, 20, 8, 8, 3), dtype=np.uint8))
+
+
+def test_a_plan_is_found_in_frames_and_stored(played, tmp_path):
+    world = worlds.open_world(settings.build("subgoals").env, Painted())
+    demos = Demonstrations.join(importing.convert(one, 0, Player("scripted")) for one in played).fitted(world)
+    guide = planning.find(demos, world.make())
+    assert stored.default_menu(guide).sentences == ("get picture 1", "get picture 2", "finish the task")
+    assert planning.hindsight(demos, world.make(), guide).sentence.tolist() == [1, 2, 3] * 10
+    stored.write(tmp_path, guide, stored.default_menu(guide))
+    assert stored.read_guide(tmp_path).counters == guide.counters
+
+
+@pytest.mark.slow
+def test_wordless_frames_choose_the_preset_and_train(played, tmp_path):
+    hrl_lang.save_demos(tmp_path / "demos", played, played_by="scripted")
+    config = {"low.updates": 2, "high.updates": 1, "low.envs": 2, "high.envs": 2, "env.time_limit": 8}
+    config |= {"evaluation.episodes": 2, "evaluation.curve_points": 1}
+    agent = hrl_lang.train(tmp_path / "run", env=Painted(), demos=tmp_path / "demos", config=config)
+    policy = agent.policy()
+    policy(played[0].observations[0])
+    assert policy.sentence == "get picture 1"
+
+
+@pytest.mark.slow
+@pytest.mark.optimised
+def test_a_pretrained_network_recovers_the_sub_goals_of_door_key_in_order():
+    rng = np.random.default_rng(0)
+    games = [image_events.play(rng, is_noisy=False) for _ in range(14)]
+    result = image_events.measure("resnet18", games[:10], games[10:])
+    assert result["in_order"] and min(float(result["precision"]), float(result["recall"])) >= 0.75, result
