@@ -65,7 +65,8 @@ def resnet18(frame: UInt8[Array, "height width 3"]) -> Float[Array, "rows column
 
 
 def _check(frame: object, colours: tuple[int, ...]) -> None:
-    if len(shape := getattr(frame, "shape", ())) != 3 or shape[2] not in colours:
+    shape: tuple[int, ...] = getattr(frame, "shape", ())
+    if len(shape) != 3 or shape[2] not in colours:
         raise InputError(f"a frame must be an array of [height, width, colours], not {shape or shown(frame)}")
 
 

@@ -90,9 +90,8 @@ def cluster_images(demos: Iterable[Any], *, features: ImageFeatures = patches) -
     changes = (_change(pattern, [trace[:, pattern] for trace in traces]) for pattern in range(len(prototypes)))
     if not (groups := _grouped([change for change in changes if change])):
         raise InputError("nothing in the frames comes or goes for good in most demonstrations; give other features")
-    chosen, thresholds, appears = np.moveaxis(
-        [np.resize([one[:3] for one in own], (_VOTERS, 3)) for own in groups], 2, 0
-    )
+    voters = np.array([np.resize([change[:3] for change in own], (_VOTERS, 3)) for own in groups])
+    chosen, thresholds, appears = voters.transpose(2, 0, 1)
     names, labels = tuple(f"change {number + 1}" for number in range(len(groups))), np.arange(len(groups))
     return ImageEvents(
         names,
@@ -121,7 +120,7 @@ def _centred(features: Float[Array, "*places channels"]) -> Float[Array, "places
 
 
 def _scaled(places: ArrayLike, least_length: ArrayLike) -> Float[Array, "places channels"]:
-    return places / jnp.maximum(jnp.linalg.norm(places, axis=1, keepdims=True), least_length)
+    return jnp.asarray(places) / jnp.maximum(jnp.linalg.norm(places, axis=1, keepdims=True), least_length)
 
 
 def _change(pattern: int, traces: Sequence[Float[np.ndarray, " _frames"]]) -> _Change | None:

@@ -28,7 +28,7 @@ class Game(NamedTuple):
 
 def play(rng: np.random.Generator, is_noisy: bool) -> Game:
     """A scripted success, with a fifth of its actions random, seen from above."""
-    env = gymnasium.make("MiniGrid-DoorKey-8x8-v0").unwrapped
+    env: Any = gymnasium.make("MiniGrid-DoorKey-8x8-v0").unwrapped
     env.reset(seed=int(rng.integers(2**31)))
     door = next(thing for thing in env.grid.grid if thing and thing.type == "door")
     frames, states, done, won = [], [], [], False

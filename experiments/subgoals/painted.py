@@ -46,9 +46,9 @@ class Painted(envs.Environment):
 
         def painted(frame: Any, cell: Array, colour: tuple[int, ...], where: Any) -> Array:
             is_there = (rows // _TILE == cell[0]) & (columns // _TILE == cell[1]) & where
-            return jnp.where(is_there, np.uint8([[colour]]), frame)
+            return jnp.where(is_there, np.array([[colour]], np.uint8), frame)
 
-        frame = np.uint8([[_FLOOR]])
+        frame = jnp.array([[_FLOOR]], jnp.uint8)
         for number, colour in enumerate(_THINGS):
             frame = painted(frame, state.things[number], colour, state.taken <= number)
         return painted(frame, state.walker, _WALKER, is_middle)

@@ -2,7 +2,7 @@
 
 python -m experiments.wording.kinds --run=shipped --csv=experiments/results/wording.csv
 
-A language model wrote the phrases after the shipped agents were trained, and none has been changed since.
+A language model wrote the phrases after the shipped low level was trained, and none has been changed since.
 """
 
 import collections
@@ -23,7 +23,8 @@ _WITH_AMOUNTS = "half turn", "angle", "distance"  # They count only if the avata
 
 def measure(agent: Agent, episodes: int, seed: int) -> dict[str, tuple[float, int]]:
     """For each kind, the share of trials that are followed, and the number of phrases."""
-    texts, verdicts = collections.defaultdict(list), collections.defaultdict(list)
+    texts: dict[tuple[str, str], list[str]] = collections.defaultdict(list)
+    verdicts: dict[str, list[bool]] = collections.defaultdict(list)
     with PHRASES.open(encoding="utf-8") as file:
         for row in csv.DictReader(file, delimiter="\t"):
             texts[row["kind"], row["label"]] += [row["text"]] * episodes

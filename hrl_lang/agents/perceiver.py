@@ -41,8 +41,9 @@ class PerceiverNetwork(nn.Module):
 
     @classmethod
     def of(cls, env: Environment) -> "PerceiverNetwork":
-        like = jax.eval_shape(lambda: env.label(env.start(jax.random.key(0))))
-        return cls(*like.flags.shape, like.measures.shape[1], like.pose.size)
+        like = jax.eval_shape(lambda: env.frame_labels(env.start(jax.random.key(0))))
+        slots, flags = like.flags.shape
+        return cls(slots, flags, like.measures.shape[1], like.pose.size)
 
     @nn.compact
     def __call__(self, frames: UInt8[Array, "*batch height width 3"]) -> Estimate:

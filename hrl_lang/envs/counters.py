@@ -54,7 +54,7 @@ def levels(counters: Sequence[Counter], env: Environment, observation: PyTree) -
 
     def level(counter: Counter) -> Array:
         source = features[counter.name] if counter.part is None else parts[counter.part]
-        source = counter.patterns.happened(env.image_features(source)) if counter.patterns else source
+        source = counter.patterns.happened(env.image_features(jnp.asarray(source))) if counter.patterns else source
         entries = jnp.ravel(source)[slice(*counter.entries)].astype(jnp.float32)
         return counter.sign * jnp.sum(entries if counter.value is None else entries == counter.value, dtype=jnp.float32)
 

@@ -157,7 +157,7 @@ class Environment(struct.PyTreeNode, abc.ABC):
         """The environment whose observation of a state is given to `event_features`."""
         return self
 
-    def label(self, state: State) -> Labels | None:
+    def frame_labels(self, state: State) -> Labels | None:
         """What a perceiver is taught to see in a state's frame. It must agree with `event_observer`'s observation."""
         return None
 

@@ -54,7 +54,9 @@ def _script(scene: Scene, rng: random.Random) -> tuple[list, list[bool], tuple[U
     keys = [(layout.COLOURS[scene.key_colour[slot]], layout.SHAPES[scene.key_shape[slot]]) for slot in slots]
     in_sight = scene.sensor_colour if scene.position[2] > 0 else scene.sensor_colour[[int(scene.position[1] < 0)]]
     things = orders.Things(keys, [layout.COLOURS[colour] for colour in in_sight])
-    commands, is_new, said = [], [], []
+    commands: list[list[list[int]]] = []
+    is_new: list[bool] = []
+    said: list[Utterance] = []
     while (turn := len(commands)) < _TURNS:
         order = orders.draw(things, rng)
         text = phrasebook.reworded(order, rng) if rng.random() < _REWORDED_SHARE else ""
@@ -113,7 +115,7 @@ def _play(
         moves_on = is_done & ~is_second & (pair[1, 0] != NONE)
         meant = jnp.where(is_second | moves_on, both[1], both[0])
         made = jnp.where(draws[0] < _SLIP, slipped(meant, draws[1:]), meant)
-        frame = Poses.of(env, world, world.time * actions.STEP_SECONDS, made, 0.0)
+        frame = Poses.of(env, world, world.time * actions.STEP_SECONDS, made, jnp.float32(0))
         frame = frame.replace(meant_action=meant.astype(frame.action.dtype))
         return (env.advance(world, made)[0], is_second | moves_on, taken * ~moves_on + 1), frame
 

@@ -83,8 +83,9 @@ def in_frames(parts: Parts, starts: Sequence[int], features: Callable[[Array], A
         except align.InputError:
             continue
         happened = np.array([found.happened(frame) for frame in part])
-        for flag, *voters in zip(happened.T, found.prototypes, found.thresholds, found.appears, strict=True):
-            counter = Counter(f"picture {len(tracks) + 1}", name, patterns=Patterns.of(*voters, found.least_length))
+        for at, flag in enumerate(happened.T):
+            patterns = Patterns.of(found.prototypes[at], found.thresholds[at], found.appears[at], found.least_length)
+            counter = Counter(f"picture {len(tracks) + 1}", name, patterns=patterns)
             if (track := _track(counter, flag, starts)) and _mostly([level[:-1].any() for level in track.levels]):
                 tracks.append(track)
     return tracks

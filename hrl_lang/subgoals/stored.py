@@ -51,7 +51,8 @@ def read_guide(run: Path) -> Guide:
 
 def _counter(stored: dict[str, Any]) -> Counter:
     patterns = stored.get("patterns") and Patterns.of(*stored["patterns"])
-    return files.checked(Counter(**stored | {"entries": tuple(map(int, stored["entries"])), "patterns": patterns}))
+    fields: dict[str, Any] = {"entries": tuple(map(int, stored["entries"])), "patterns": patterns}
+    return files.checked(Counter(**stored | fields))
 
 
 def read_menu(run: Path, guide: Guide) -> Menu:

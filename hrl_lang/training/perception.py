@@ -75,7 +75,7 @@ def _train(
     def step(state: PerceptionState, frames: Frames) -> tuple[PerceptionState, dict[str, Array]]:
         replay = frames.replay()
         assert replay
-        pictures, labels = jax.vmap(lambda world: (env.observe(world), env.label(world)))(replay[1])
+        pictures, labels = jax.vmap(lambda world: (env.observe(world), env.frame_labels(world)))(replay[1])
 
         def loss(params: Params) -> tuple[Array, dict[str, Array]]:
             errors = perceiver.errors(network.apply(params, pictures), labels, *pictures.shape[1:3])  # type: ignore[arg-type]

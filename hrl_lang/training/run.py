@@ -75,7 +75,7 @@ def train(
                 key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), number)
                 is_frozen = role == "low" and config.low.source
                 params = _source_params(run, agent, source, role) if source and (init or is_frozen) else None
-                if not is_frozen:
+                if params is None or not is_frozen:
                     params = stage.train(run, agent, role, corpora, key, seed, params)
                 hosts.on_leader(functools.partial(folder.write_params, run, role, params))
             agent = agent.with_params(role, folder.read_params(run, role))

@@ -92,7 +92,7 @@ class KeyGate(Environment):
         # `objects` holds only what the camera could see, so an agent that sees pixels is paid for the same events.
         return self if self.observation == "objects" else self.replace(observation="objects")
 
-    def label(self, state: KeyGateState) -> Labels:
+    def frame_labels(self, state: KeyGateState) -> Labels:
         return view.labels(state.scene)
 
     def summarize_path(self, states: KeyGateState) -> AvatarPath:
