@@ -27,7 +27,7 @@ setup(
     packages=find_packages(include=["align", "align.*", "hrl_lang", "hrl_lang.*"]),
     package_data={
         "": ["py.typed", "*.pyi"],
-        "hrl_lang": ["pretrained/*", "pretrained/pixels/*", "reports/*.jinja", "web/static/*"],
+        "hrl_lang": ["pretrained/*", "reports/*.jinja", "web/static/*"],
     },
     install_requires=[
         "absl-py",

@@ -45,7 +45,7 @@ def _define_train(values: flags.FlagValues) -> None:
     listing = f"One of {', '.join(presets.PRESETS)}. Default: quick; finetune with --init; with --env, "
     listing += "subgoals for wordless --demos that show a plan, and otherwise custom."
     flags.DEFINE_string("preset", None, listing, flag_values=values)
-    flags.DEFINE_string("init", None, "A run to fine-tune, `shipped` or `shipped-pixels`.", flag_values=values)
+    flags.DEFINE_string("init", None, "A run to fine-tune, or `shipped`. It is only read.", flag_values=values)
     flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
     define_env(values)
     define_seed(values)

@@ -30,7 +30,7 @@ VERSION = 2
 HEADER, TOKENIZER, EVALUATION, REPORT = "run.json", "tokenizer.model", "evaluation.json", "report.html"
 REPERTOIRE = "repertoire.npz"
 SHIPPED = Path(__file__).parents[1] / "pretrained"
-SHIPPED_RUNS = {"shipped": SHIPPED, "shipped-pixels": SHIPPED / "pixels"}
+SHIPPED_RUNS = {"shipped": SHIPPED}
 Trained = Role | Literal["perception"]
 # For each setting that a released format lacks, the value that gives its runs' behaviour, if the default might not.
 _FORMER_VALUES = {
