@@ -29,6 +29,7 @@ class Size(NamedTuple):
     network: Settings
 
 
+_AS_IN_THE_PAPER = {"low.rewordings": 0, "turn.standing_orders": False}
 SIZES = {
     "cpu": Size(32768, 2400, 1200, 512, 6, 1500, 50, {"width": 128, "memory": 64, "text_width": 48}),
     "gpu": Size(131072, 4800, 3200, 1000, 8, 6000, 100, {}),
@@ -76,7 +77,7 @@ class Study:
             if not (folder / run.EVALUATION).exists():
                 settings = {f"{start.role}.updates": self.size.warm_up, f"{start.role}.w_rl": 0}
                 settings |= {"evaluation.episodes": min(128, self.size.levels), "evaluation.curve_points": 2}
-                low = {"low.rewordings": 0} if (start, seed) == (Start(), 0) else self._low_level(start)
+                low = _AS_IN_THE_PAPER if (start, seed) == (Start(), 0) else self._low_level(start)
                 run.train(folder, self.preset, self._of(start) | low | settings, self.corpus(start.on_task_share), seed)
         return folder
 
@@ -90,6 +91,8 @@ class Study:
         if all(settings.get(f"{start.role}.{weight}", 1) for weight in ("w_bc", "w_rl")):
             schedule[f"{start.role}.warm_up_share"] = 0
         schedule |= {"evaluation.episodes": self.size.levels, "evaluation.curve_points": self.size.curve_points}
+        if start.role == "high" and settings.get("high.w_rl", 1):
+            schedule["high.slow_share"] = 0
         overrides = self._of(start) | low | schedule | dict(settings)
         demos = demos or self.corpus(start.on_task_share)
         return run.train(self.folder(name, seed), self.preset, overrides, demos, seed, init)
