@@ -87,7 +87,7 @@ class LowStage(Stage):
 
 @dataclasses.dataclass(frozen=True)
 class HighStage(Stage):
-    slow_share: float = 0.35  # Of the episodes of RL, those in which the low level idles on many steps, as people do.
+    slow_share: float = 0.0  # Of the episodes of RL, those in which the low level idles on many steps, as people do.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -91,8 +91,6 @@ class Study:
         if all(settings.get(f"{start.role}.{weight}", 1) for weight in ("w_bc", "w_rl")):
             schedule[f"{start.role}.warm_up_share"] = 0
         schedule |= {"evaluation.episodes": self.size.levels, "evaluation.curve_points": self.size.curve_points}
-        if start.role == "high" and settings.get("high.w_rl", 1):
-            schedule["high.slow_share"] = 0
         overrides = self._of(start) | low | schedule | dict(settings)
         demos = demos or self.corpus(start.on_task_share)
         return run.train(self.folder(name, seed), self.preset, overrides, demos, seed, init)

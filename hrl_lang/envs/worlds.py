@@ -68,7 +68,7 @@ def _own(env: Environment, time_limit: int) -> World:
         functools.partial(_limited, env),
         time_limit,
         identity=functools.partial(_identity, env),
-        defaults=defaults | {"demos.rehearsal": 0.0, "turn.standing_orders": False, "high.slow_share": 0.0},
+        defaults=defaults | {"demos.rehearsal": 0.0, "turn.standing_orders": False},
         unused=dict.fromkeys(unused, "--env takes the place of the built-in tasks"),
     )
 

@@ -38,7 +38,6 @@ _FORMER_VALUES = {
     "turn.until_reached": False,
     "turn.standing_orders": False,
     "low.drills": 0,
-    "high.slow_share": 0.0,
     "low.w_bc": 1.0,
     "low.w_rl": 0.0,
     **{f"{role}.network.any_image_layout": False for role in ("low", "high", "flat")},
