@@ -143,6 +143,7 @@ class PerceptionConfig:
 class DemosConfig:
     episodes: int = 49152
     on_task_share: float = 0.5
+    slow_share: float = 0.2
     chains: int = 10
     chain_share: float = 0.0
     rehearsal: float = 0.0

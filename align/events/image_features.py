@@ -14,7 +14,7 @@ from align.plumbing.extras import needs_extra
 ImageFeatures = Callable[[Array], Float[Array, "*places channels"]]
 
 RESNET = "timm/resnet18.a1_in1k"
-_PATCH, _STRIDE, _LONGEST_SIDE = 6, 2, 96
+_PATCH, _STRIDE, _LONGEST_SIDE = 4, 2, 96
 _RESNET_SIDE = 192
 _MEAN, _DEVIATION = np.array([[[[0.485, 0.456, 0.406]]], [[[0.229, 0.224, 0.225]]]], np.float32)
 _BATCH_NORM_EPSILON = 1e-5

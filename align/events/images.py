@@ -134,7 +134,8 @@ def _change(pattern: int, traces: Sequence[Float[np.ndarray, " _frames"]]) -> _C
     changed = [(trace > threshold) == appears for trace in traces]
     steps = np.array([np.flatnonzero(~one)[-1] if one[-1] and not one[0] else -1 for one in changed])
     remaining = np.where(steps < 0, 0, np.array(list(map(len, traces))) - 1 - steps)
-    is_usual = np.mean(remaining >= _SHORTEST) >= _MOST or np.mean(remaining == 1) >= _MOST
+    is_early = np.mean(steps >= 0) >= _MOST and np.median(remaining) >= _SHORTEST
+    is_usual = is_early or np.mean(remaining == 1) >= _MOST
     is_steady = np.mean([np.count_nonzero(np.diff(one)) for one in changed]) <= _MOST_FLIPS
     return _Change(pattern, threshold, appears, steps, gaps.max()) if is_usual and is_steady else None
 

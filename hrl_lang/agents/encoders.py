@@ -63,7 +63,8 @@ class BagOfWords(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Int[Array, "*batch tokens"]) -> EncodedSentence:
-        embed = nn.Embed(self.vocabulary, self.width, self.dtype, embedding_init=nn.initializers.normal(0.3))
+        # Faint at first, or each wording would scale what is seen in its own random way.
+        embed = nn.Embed(self.vocabulary, self.width, self.dtype, embedding_init=nn.initializers.normal(0.01))
         mask = token_mask(tokens)
         words = embed(jnp.where(tokens < self.vocabulary, tokens, UNUSED)) * mask[..., None]
         return EncodedSentence(jnp.tanh(words.sum(-2)), words, mask)

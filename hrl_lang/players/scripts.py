@@ -19,6 +19,7 @@ from hrl_lang.envs.keygate.view import view_of
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.envs.registry import CHAIN
 from hrl_lang.players import drills, menu, phrasebook, scripted, setter, solver
+from hrl_lang.players.play import Flaws
 
 
 class KeyGateScripts:
@@ -26,7 +27,8 @@ class KeyGateScripts:
     scarce_task = CHAIN
 
     def demonstrations(self, config: Config, seed: int) -> Demonstrations:
-        parts = scripted.collect(config.demos.episodes, seed, config.demos.on_task_share)
+        flaws = Flaws(slow_share=config.demos.slow_share)
+        parts = scripted.collect(config.demos.episodes, seed, config.demos.on_task_share, flaws)
         if CHAIN in config.env.task_names and config.demos.chains:
             parts = itertools.chain(parts, [scripted.solved_chains(config.demos.chains, seed, config.env.stages)])
         if config.trains_low_level and config.low.drills:

@@ -37,6 +37,7 @@ _FORMER_VALUES = {
     "turn.steps": 8,
     "turn.until_reached": False,
     "turn.standing_orders": False,
+    "demos.slow_share": 0.0,
     "low.drills": 0,
     "low.w_bc": 1.0,
     "low.w_rl": 0.0,

@@ -47,7 +47,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "low.source": "shipped",
         "demos.episodes": 8192,
-        **_for("high flat", {"updates": 1400, "warm_up_share": 0.7}),
+        "demos.slow_share": 0.0,
+        **_for("high flat", {"updates": 1800, "warm_up_share": 0.75}),
         **_for("evaluation", {"episodes": 256, "curve_points": 5}),
     },
     "cpu": {},

@@ -150,7 +150,7 @@ def _choose_agent(draft: Draft, world: World, demos: Demonstrations | None) -> N
 
 def _circumstances(config: Config, world: World, demos: Demonstrations | None) -> dict[str, str]:
     """The settings that the world or the demonstrations leave without effect, and why."""
-    of_scripts = ["demos.episodes", "demos.on_task_share", "demos.chains", "low.drills"]
+    of_scripts = ["demos.episodes", "demos.on_task_share", "demos.slow_share", "demos.chains", "low.drills"]
     unused: dict[str, str] = {}
     if not world.scripts:
         without = [*of_scripts, "demos.rehearsal", "redistribution.by_hand"]

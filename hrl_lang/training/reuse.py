@@ -20,17 +20,8 @@ from hrl_lang.training.settings import Draft
 # Settings that were chosen for the task, which fine-tuning keeps unless it is told otherwise.
 _OF_THE_TASK = (
     *(".tasks", ".stages", ".time_limit", "turn.steps", "turn.until_reached", "turn.standing_orders"),
-    *(
-        ".reward_scale",
-        ".discount",
-        ".trace_decay",
-        ".w_entropy",
-        ".unroll",
-        ".batch",
-        ".envs",
-        ".patience",
-        ".slow_share",
-    ),
+    *(".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs", ".patience"),
+    "high.slow_share",
 )
 
 

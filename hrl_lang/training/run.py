@@ -26,7 +26,7 @@ from hrl_lang.training.folder import EVALUATION, Header
 from hrl_lang.training.request import Request, settle
 
 _LOCK = "run.lock"
-_TUNED = "low.", "high.", "flat.", "turn.", "perception.", "demos.episodes", "vocabulary"
+_TUNED = "low.", "high.", "flat.", "turn.", "perception.", "demos.episodes", "demos.slow_share", "vocabulary"
 # What makes a run the same run, besides its config.
 _IDENTITY = {
     "seed": "seed",

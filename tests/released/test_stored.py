@@ -58,6 +58,7 @@ def test_a_run_on_the_released_low_level_resumes_with_its_own_copy(tmp_path, mon
 
 def test_one_without_its_copy_is_not_given_todays_weights_under_its_old_tokens(tmp_path, monkeypatch):
     (run := reusing_the_shipped_low_level(tmp_path)).joinpath("low.npz").unlink()
+    shutil.rmtree(run / "checkpoints")
     monkeypatch.setattr(KeyGateScripts, "demonstrations", lambda *_: store.load(V1 / "keygate_run_demos"))
     with pytest.raises(hrl_lang.InputError, match="earlier release's shipped agent"):
         hrl_lang.train(run, "debug", config={"low.source": "shipped"})

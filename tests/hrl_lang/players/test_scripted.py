@@ -18,7 +18,11 @@ def test_half_the_episodes_go_for_the_apple_and_most_of_those_get_it(demos):
 
 
 def test_the_players_err_and_correct_themselves(demos):
-    assert 0.1 < np.any(demos.frames.action != demos.frames.meant_action, axis=1).mean() < 0.3
+    errs = np.any(demos.frames.action != demos.frames.meant_action, axis=1)
+    shares = np.add.reduceat(errs.astype(int), demos.starts[:-1]) / np.diff(demos.starts)
+    on_task = np.array([episode.goal == "apple" for episode in demos.episodes])
+    assert 0.1 < shares[~on_task].mean() < 0.3 and 0.1 < np.median(shares[on_task]) < 0.3
+    assert 0.1 < np.mean(shares[on_task] > 0.45) < 0.3  # The slow ones.
     said = {u.text for episode in demos.episodes if episode.goal == "apple" for u in episode.utterances}
     assert "drop it" in said
     assert len(set(demos.setter_sentences)) > 1000
