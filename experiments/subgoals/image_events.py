@@ -107,7 +107,7 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    flags.DEFINE_list("seeds", "0,1,2", "Of the levels and the play.")
+    flags.DEFINE_list("seeds", "0", "Of the levels and the play.")
     flags.DEFINE_list("methods", list(METHODS), "Where the events come from.")
     flags.DEFINE_string("csv", "image_events.csv", "The table to add the rows to.")
     launch.run(main)

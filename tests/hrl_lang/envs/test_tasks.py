@@ -159,7 +159,7 @@ def test_a_script_that_ignores_the_sensors_solves_only_the_task_that_needs_none(
         )
         above = jnp.where(holding, Intent.ENTER_LEFT_BAY + side, Intent.PICK_UP)
         intent = jnp.where(upstairs, above, jnp.where(holding, Intent.USE_SENSOR, Intent.EAT_APPLE))
-        return solver.act(view_of(scene), Command.of(intent, colour), 0.0)[0]
+        return solver.act(view_of(scene), Command.of(intent, jnp.where(upstairs, colour, -1)), 0)[0]
 
     states = levels(envs.TASKS, 2000)
     solved = run(states, policy)[1].any(1)

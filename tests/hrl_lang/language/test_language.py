@@ -66,8 +66,10 @@ def test_a_pattern_spells_all_its_sentences_and_no_others():
     assert spelled == {"stop", *(f"go {way}" for way in ways), *(f"go far {way}" for way in ways)}
 
 
-def test_rewordings_are_varied_and_leave_no_pattern_unspelled():
-    pairs = list(phrasebook.pairs(20000, ["red", "blue"], random.Random(0)))
+def test_rewordings_are_varied_and_leave_no_pattern_unspelled(monkeypatch):
+    pairs = list(phrasebook.pairs(20000, random.Random(0), drilled=True))
     assert len({reworded for _, reworded in pairs}) > 18000
-    assert not [text for _, text in pairs if re.search(r"[A-Z(|\0\1]", text)]
+    assert not [text for _, text in pairs if re.search(r"[A-Z(|{\0]", text)]
+    monkeypatch.setattr(phrasebook, "_CORRECTED_SHARE", 0)  # A false start names another colour.
+    pairs = list(phrasebook.pairs(20000, random.Random(0), drilled=True))
     assert not [(plain, text) for plain, text in pairs if " red " in plain and re.search(r"\b(blue|navy)\b", text)]

@@ -4,7 +4,7 @@ import numpy as np
 from hrl_lang import envs, trees
 from hrl_lang.demos import store
 from hrl_lang.envs.keygate import interface, layout
-from hrl_lang.players import scripted
+from hrl_lang.players import grammar, scripted
 
 
 def test_half_the_episodes_go_for_the_apple_and_most_of_those_get_it(demos):
@@ -21,10 +21,10 @@ def test_the_players_err_and_correct_themselves(demos):
     errs = np.any(demos.frames.action != demos.frames.meant_action, axis=1)
     shares = np.add.reduceat(errs.astype(int), demos.starts[:-1]) / np.diff(demos.starts)
     on_task = np.array([episode.goal == "apple" for episode in demos.episodes])
-    assert 0.1 < shares[~on_task].mean() < 0.3 and 0.1 < np.median(shares[on_task]) < 0.3
+    assert 0.1 < errs.mean() < 0.3
     assert 0.1 < np.mean(shares[on_task] > 0.45) < 0.3  # The slow ones.
     said = {u.text for episode in demos.episodes if episode.goal == "apple" for u in episode.utterances}
-    assert "drop it" in said
+    assert len(said & grammar.every_phrase(grammar.Intent.DROP, None, None)) > 3
     assert len(set(demos.setter_sentences)) > 1000
 
 

@@ -76,9 +76,9 @@ def test_the_low_level_stays_frozen_while_the_high_level_learns(debug_run, tmp_p
     run.train(tmp_path, "quick", small | {"low.source": str(debug_run)}, seed=5)
     before, after = hrl_lang.load(debug_run), hrl_lang.load(tmp_path)
     jax.tree.map(np.testing.assert_array_equal, before.params["low"], after.params["low"])
-    # What the optimizer saw: had the low level been among it, its sentence encoder would be here.
+    # What the optimizer saw: had the low level been among it, its motor head would be here.
     optimized = (tmp_path / "checkpoints" / "high" / "4" / "_METADATA").read_text()
-    assert "speech" in optimized and "listener" not in optimized
+    assert "speech" in optimized and "motor" not in optimized
     assert after.tokenizer.model == before.tokenizer.model
     assert {row["stage"] for row in metrics.read(tmp_path)} == {"high"}
     assert np.any(after.params["high"]["params"]["speech"]["bias"] != 0)  # It starts at zero.
@@ -102,7 +102,7 @@ def test_the_flat_agent_trains_on_a_stored_set_with_its_language_loss(tmp_path):
 
 
 def test_evaluation_levels_are_not_those_of_the_demonstrations(demos, shipped):
-    assert len({tuple(jax.random.key_data(seeds.key(0, stream)).tolist()) for stream in seeds.Stream}) == 3
+    assert len({tuple(jax.random.key_data(seeds.key(0, stream)).tolist()) for stream in seeds.Stream}) == 4
     starts = demos.frames.avatar[demos.frames.seconds == 0, :2]
     for task in envs.TASKS:
         unseen = jax.vmap(envs.make(task).start)(rollout.level_keys(shipped.world, task, 0)).scene.position[:, :2]
