@@ -109,7 +109,9 @@ def blank_agent(folder: Path, world: worlds.World) -> Agent:
 
 
 def begun_speech_vocabulary(folder: Path, config: Config) -> int:
-    """That of the top network's latest checkpoint, or 0 if there is none."""
+    """In a run of an earlier release, that of the top network's latest checkpoint. Otherwise 0."""
+    if not read_header(folder).filled_in:
+        return 0
     from hrl_lang.training import checkpoints  # Orbax is slow to import.
 
     latest = checkpoints.latest_params(checkpoints_path(folder, config.roles[-1]))
