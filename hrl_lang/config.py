@@ -222,6 +222,10 @@ class Config:
     def trains_low_level(self) -> bool:
         return "low" in self.roles and not self.low.source
 
+    @property
+    def has_standing_orders(self) -> bool:
+        return self.agent == "hierarchical" and self.turn.standing_orders
+
     def stage(self, role: Role) -> Stage:
         return getattr(self, role)
 

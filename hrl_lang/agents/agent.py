@@ -113,11 +113,7 @@ class Agent:
     def turn_rule(self, env: Environment) -> TurnRule:
         turn = self.config.turn
         subgoals = self.encode(env.subgoal_sentences) if turn.until_reached else None
-        return TurnRule(turn.steps, subgoals, self.has_standing_orders, self.repertoire)
-
-    @property
-    def has_standing_orders(self) -> bool:
-        return self.config.agent == "hierarchical" and self.config.turn.standing_orders
+        return TurnRule(turn.steps, subgoals, self.config.has_standing_orders, self.repertoire)
 
     def encode(self, sentences: Sequence[str]) -> Int[Array, "sentences tokens"]:
         return jnp.asarray(self.tokenizer.encode(sentences))
@@ -136,7 +132,7 @@ class Agent:
             has_value=role != "low" or stage.w_rl > 0,
             sentence_tokens=self.tokenizer.max_tokens,
             inputs=self.inputs,
-            standing_orders=self.has_standing_orders,
+            standing_orders=self.config.has_standing_orders,
         )
 
     def with_params(self, role: Role, params: Params) -> "Agent":

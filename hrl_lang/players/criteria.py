@@ -15,8 +15,8 @@ from hrl_lang.envs.keygate.env import KeyGate, KeyGateState
 from hrl_lang.envs.keygate.scene import NONE, Scene
 from hrl_lang.players import named_amounts, situations
 from hrl_lang.players.named_amounts import Range
+from hrl_lang.players.phrase_file import THEN
 
-THEN = "_then_"
 SITUATIONS = ("start", "holding", "key in reach", "at the ledge", "sensors in view", "room ahead", "room behind")
 LONGEST_WALK = 2 * (layout.HALF_WIDTH - layout.AVATAR_RADIUS)
 AMOUNT_STEPS = 40

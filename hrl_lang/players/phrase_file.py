@@ -12,6 +12,7 @@ from hrl_lang.errors import InputError, check_choice
 
 OBJECT = re.compile(r"\{\s*object\s*\}", re.IGNORECASE)
 COLOUR = re.compile(r"\{\s*colou?r\s*\}", re.IGNORECASE)
+THEN = "_then_"  # Joins the labels of two commands.
 _DELIMITERS = "\t,;"
 _MAX_TITLE_ROWS = 200
 
@@ -74,7 +75,7 @@ def _parse(cells: list[str], header: list[str], delimiter: str, labels: Collecti
     row = dict(zip(header, cells, strict=False))
     label, text = _key(row.get("label", "")), row.get("text", "").replace("\u00a0", " ")
     if label not in labels:
-        check_choice("label", label, [single for single in labels if "_then_" not in single])
+        check_choice("label", label, [single for single in labels if THEN not in single])
     if not text:
         raise InputError("the text is empty; fill it in or delete the row.")
     if label.endswith("_sensor") and not COLOUR.search(text):

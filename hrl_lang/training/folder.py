@@ -130,7 +130,7 @@ def with_perceiver(folder: Path, agent: Agent) -> Agent:
 
 def has_repertoire(config: Config) -> bool:
     """A high level that clones no sentences has to find its own."""
-    return config.agent == "hierarchical" and config.turn.standing_orders and config.high.w_bc > 0
+    return config.has_standing_orders and config.high.w_bc > 0
 
 
 def write_repertoire(folder: Path, repertoire: Repertoire) -> None:

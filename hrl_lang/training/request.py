@@ -183,7 +183,7 @@ def _check_fit(config: Config, env: Environment) -> None:
         if (encoder := config.stage(role).network.encoder) not in fitting:
             cure = f"add --config.{role}.network.encoder={fitting[0]}"
             raise InputError(f"Encoder {encoder} cannot read this observation; {cure}.")
-    if config.agent == "hierarchical" and config.turn.standing_orders and config.low.w_rl and env.subgoal_sentences:
+    if config.has_standing_orders and config.low.w_rl and env.subgoal_sentences:
         raise InputError("low.w_rl does not practise standing orders; set turn.standing_orders to false.")
     if config.agent == "hierarchical" and not env.subgoal_sentences:
         needs = {"turn.until_reached": config.turn.until_reached, "low.w_rl": config.low.w_rl}
