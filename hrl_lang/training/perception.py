@@ -46,7 +46,7 @@ def train(
         bar = stack.enter_context(progress.bar("perception", config.updates, "update", resumed_at))
         for before in range(resumed_at, config.updates, per_call):
             started, update = time.monotonic(), before + per_call
-            rows = np.random.default_rng(before).integers(len(frames.reward), size=(per_call, config.batch))
+            rows = np.random.default_rng([*jax.random.key_data(key).tolist(), before]).integers(len(frames.reward), size=(per_call, config.batch))
             state, metrics = _train(config, env, state, trees.index(frames, rows))
             row = {name: float(np.mean(values)) for name, values in jax.device_get(metrics).items()}
             log.write(update, row | {"env_steps": 0, "updates_per_second": per_call / (time.monotonic() - started)})

@@ -105,6 +105,8 @@ view.onpointermove = (event) => {
   mouse.look -= down * RADIANS_PER_PIXEL;
   mouse.travel += Math.abs(right) + Math.abs(down);
 };
+// Otherwise Chrome takes a flick for a scroll that is still rolling, and spends the next tap on stopping it.
+view.ontouchmove = (event) => event.preventDefault();
 view.onclick = () => {
   // A browser may refuse, and dragging still works.
   if (active && world.mouse && !isTouch() && mouse.travel < 4 && !document.pointerLockElement) view.requestPointerLock?.()?.catch(() => {});

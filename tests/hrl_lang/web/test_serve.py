@@ -61,7 +61,9 @@ def test_a_mistake_gets_one_line_and_changes_nothing(flags, message, tmp_path, m
 def test_two_servers_share_a_folder_and_a_killed_one_loses_nothing(tmp_path, open_page):
     (tmp_path / "consent.txt").write_text(TEXT, "utf-16")
     flags = ["serve", "--port=0", f"--out={tmp_path / 'set'}", f"--consent={tmp_path / 'consent.txt'}"]
-    command = [sys.executable, "-c", "from hrl_lang.cli.main import run; run()", *flags]
+    # A scripted page answers beats only while it is being read, and a server drops the keys of a silent one.
+    patient = "from hrl_lang.web import visitor; visitor._SILENT_BEATS = float('inf')"
+    command = [sys.executable, "-c", f"{patient}; from hrl_lang.cli.main import run; run()", *flags]
     servers = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) for _ in range(2)]
     try:
         links = [dict(server.stdout.readline().split() for _ in range(3))["Solo:"] for server in servers]

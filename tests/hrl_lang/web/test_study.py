@@ -372,6 +372,8 @@ def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, s
         for kind, places in [("Start", [250]), ("Move", [200]), ("Move", [150]), ("End", [])]:
             points = [{"x": x, "y": 200} for x in places]
             touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+        page.tap("#sentence")
+        expect(page.locator("#sentence")).to_be_focused()  # The first tap after a flick counts.
         eventually(lambda: record.state.scene.yaw > yaw + 0.2)
     page.tap("#finish")
     expect(page.locator("#fate")).to_have_text("Saved.")
