@@ -6,8 +6,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Most of the tests' time is compilation, which the workers and their subprocesses share.
 PYTEST := JAX_COMPILATION_CACHE_DIR="$(CURDIR)/.jax_cache" $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
-# The accelerator's JAX where there is one. To choose by hand: `make run JAX='jax[cuda13]'`.
-JAX ?= $(shell if nvidia-smi -L >/dev/null 2>&1; then echo 'jax[cuda12]'; \
+# The accelerator's JAX where there is one. To choose by hand: `make run JAX='jax[cuda12]'`.
+JAX ?= $(shell if nvidia-smi 2>/dev/null | grep -q 'CUDA Version: 12'; then echo 'jax[cuda12]'; \
+	elif nvidia-smi -L >/dev/null 2>&1; then echo 'jax[cuda13]'; \
 	elif grep -qsx 0x1ae0 /sys/bus/pci/devices/*/vendor && ls /dev/accel* /dev/vfio/[0-9]* 2>/dev/null | grep -q .; \
 	then echo 'jax[tpu]'; else echo jax; fi)
 

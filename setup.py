@@ -14,7 +14,7 @@ BRIDGES = {
     "overcooked": ["jaxmarl==0.2.0"],
     "xminigrid": ["xminigrid"],
 }
-TOOLS = ["biopython", "build", "import-linter", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"]
+TOOLS = ["biopython", "build", "import-linter", "mypy", "playwright", "pytest", "pytest-xdist", "rejax", "ruff"]
 
 setup(
     name="hrl-lang",
@@ -27,7 +27,7 @@ setup(
     packages=find_packages(include=["align", "align.*", "hrl_lang", "hrl_lang.*"]),
     package_data={
         "": ["py.typed", "*.pyi"],
-        "hrl_lang": ["pretrained/*", "reports/*.jinja", "web/static/*"],
+        "hrl_lang": ["pretrained/*", "pretrained/pixels/*", "reports/*.jinja", "web/static/*"],
     },
     install_requires=[
         "absl-py",
@@ -39,7 +39,7 @@ setup(
         "defusedxml",
         "filelock",
         "flax>=0.12",
-        "jax>=0.10",
+        "jax>=0.10.2",
         "jaxtyping",
         "jinja2",
         "lazy-loader",
@@ -64,11 +64,12 @@ setup(
     ],
     extras_require={
         **BRIDGES,
-        "llm": ["torch", "transformers>=5.27"],
-        "cuda": ["jax[cuda12]"],
+        # PyPI's PyTorch brings CUDA 13, and the cuDNN of CUDA 12 has the same file names.
+        "llm": ["torch>=2.13", "transformers>=5.27"],
+        "cuda": ["jax[cuda13]"],
         "tpu": ["jax[tpu]"],
         "test": [*TOOLS, *(package for packages in BRIDGES.values() for package in packages)],
-        "benchmarks": ["miniworld", "parasail"],
+        "benchmarks": ["miniworld", "parasail", "rejax"],
         "sb3": ["minari", "minigrid", "stable-baselines3"],
     },
     entry_points={

@@ -12,24 +12,38 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-# An unknown flag is fatal, so they are tied to a version.
-_CPU_FLAGS_VERSION = "0.10."
 _CPU_FLAGS = (
-    "--xla_cpu_use_fusion_emitters=false",
     "--xla_cpu_parallel_codegen_split_count=1",
     "--xla_llvm_disable_expensive_passes=true",
-    "--xla_backend_optimization_level=2",
 )
+_OLD_EMITTERS, _LAST_WITH_OLD_EMITTERS = "--xla_cpu_use_fusion_emitters=false", "0.10."  # An unknown flag is fatal.
 _ACCELERATOR_PACKAGES = ("jax-cuda12-plugin", "jax-cuda13-plugin", "jax-rocm7-plugin", "libtpu")
 _CACHE_SECONDS = 30 * 24 * 3600
 
 
-def speed_up() -> None:
-    """Saves a third or more of the time to compile for a CPU. Learning is as fast, but the camera is far slower."""
-    if _version("jaxlib").startswith(_CPU_FLAGS_VERSION) and not any(map(_version, _ACCELERATOR_PACKAGES)):
-        given = os.environ.get("XLA_FLAGS", "")
-        unset = [flag for flag in _CPU_FLAGS if flag.partition("=")[0] not in given]
-        os.environ["XLA_FLAGS"] = " ".join([*unset, given]).strip()
+def speed_up(optimise: bool = True) -> None:
+    """Saves a third or more of the time to compile for a CPU. Learning is as fast, but the camera is far slower.
+
+    Without `optimise` it saves more, and all is slower.
+    """
+    if not any(map(_version, _ACCELERATOR_PACKAGES)):
+        emitters = [_OLD_EMITTERS] if _version("jaxlib").startswith(_LAST_WITH_OLD_EMITTERS) else []
+        _add_flags(*_CPU_FLAGS, *emitters, f"--xla_backend_optimization_level={2 if optimise else 0}")
+
+
+def tune_alone() -> None:
+    """Hosts that share the tuning of a program's GPU kernels wait for each other, so all must compile it.
+
+    Ours do not: only the first writes the cache, and only it evaluates.
+    """
+    _add_flags("--xla_gpu_shard_autotuning=false")
+
+
+def _add_flags(*flags: str) -> None:
+    given = os.environ.get("XLA_FLAGS", "")
+    os.environ["XLA_FLAGS"] = " ".join(
+        [*(flag for flag in flags if flag.partition("=")[0] not in given), given]
+    ).strip()
 
 
 def use_cache() -> None:

@@ -19,32 +19,35 @@ Settings = Mapping[str, Any]  # By dotted name.
 @dataclasses.dataclass(frozen=True)
 class Architecture:
     encoder: str = "objects"
-    channels: int = 32
-    heads: int = 8
+    channels: int = 64
+    heads: int = 16
     layers: int = 1  # Of the transformer.
-    width: int = 192
-    memory: int = 128
-    text_width: int = 64  # Of the sentence encoder and the decoders.
+    width: int = 128
+    memory: int = 64
+    text_width: int = 32  # Of the sentence encoder and the decoders.
     autoregressive_motor: bool = False
     any_image_layout: bool = True  # Otherwise the generic encoder takes only uint8 [H, W, C] for an image.
     fitted_inputs: bool = False  # Whether the generic encoder scales numbers, and reads grids, as the demos suggest.
+    remembers_objects: bool = True  # Whether it keeps the peaks of what the `objects` encoder pools, and compares them.
+    bfloat16: bool = False  # Whether an image encoder computes in it on an accelerator. All else is float32.
+    frames_at_once: int = 0  # The most whose activations the encoder keeps for a gradient. 0 is no limit.
 
 
 @dataclasses.dataclass(frozen=True)
 class Stage:
     """How one network is trained."""
 
-    updates: int = 4500
+    updates: int = 2000
     batch: int = 32
     unroll: int = 16
-    learning_rate: float = 4e-3
+    learning_rate: float = 6e-3
     weight_decay: float = 0.05
     w_bc: float = 1.0
     w_rl: float = 2.0
     w_value: float = 0.5
     w_entropy: float = 0.0
     reward_scale: float = 1.0
-    warm_up_share: float = 0.6
+    warm_up_share: float = 0.8
     envs: int = 32
     discount: float = 0.95
     trace_decay: float = 0.9
@@ -66,14 +69,16 @@ class Stage:
 
 @dataclasses.dataclass(frozen=True)
 class LowStage(Stage):
-    updates: int = 3000
     batch: int = 64
+    learning_rate: float = 4e-3
     weight_decay: float = 0.01
     w_rl: float = 0.0
-    network: Architecture = dataclasses.field(default=Architecture(heads=4, width=128, memory=32))
+    network: Architecture = dataclasses.field(
+        default=Architecture(channels=32, heads=4, memory=32, text_width=64, remembers_objects=False)
+    )
     source: str = ""
-    drills: int = 24576  # Scripted episodes for the low level alone.
-    rewordings: int = 500000
+    drills: int = 16384  # Scripted episodes for the low level alone.
+    rewordings: int = 250000
     w_wording: float = 1.0
     # Of an agent with a plan:
     restart_share: float = 0.0  # Of the episodes in training, those that start from a state already reached.
@@ -87,7 +92,9 @@ class LowStage(Stage):
 
 @dataclasses.dataclass(frozen=True)
 class HighStage(Stage):
-    slow_share: float = 0.0  # Of the episodes of RL, those in which the low level idles on many steps, as people do.
+    # Where orders stand:
+    slow_share: float = 0.25  # Of the episodes of RL, those in which the low level idles on many steps, as people do.
+    temperature: float = 0.5  # Of its speech outside training.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,7 +148,7 @@ class PerceptionConfig:
 
 @dataclasses.dataclass(frozen=True)
 class DemosConfig:
-    episodes: int = 49152
+    episodes: int = 24576
     on_task_share: float = 0.5
     slow_share: float = 0.2
     chains: int = 10
@@ -163,7 +170,7 @@ class RedistributionConfig:
 class EvaluationConfig:
     episodes: int = 1000
     curve_episodes: int = 128
-    curve_points: int = 10
+    curve_points: int = 5
     stop_at: float = 0.0
 
 
@@ -188,6 +195,8 @@ class Config:
             _check_range(key, value)
         check_choice("agent", self.agent, ROLES)
         check_choice("observation", self.env.observation, ("objects", "pixels"))
+        if not self.high.temperature:
+            raise InputError("high.temperature must be above 0; for the likeliest words, give 0.01.")
         if self.demos.rehearsal == 1:
             raise InputError("demos.rehearsal must be under 1, or --demos would not be learned.")
         if self.demos.chain_share == 1:
@@ -252,6 +261,7 @@ _LEAST = {
     "vocabulary": 320,  # The bytes, and room for an alphabet.
     "demos.episodes": 2,  # One is held out.
     **dict.fromkeys(["low.rewordings", "low.drills", "perception.updates", "demos.chains", "redistribution.demos"], 0),
+    **{f"{role}.network.frames_at_once": 0 for role in ("low", "high", "flat")},
     **{f"{role}.network.text_width": 2 for role in ("low", "high", "flat")},
 }
 

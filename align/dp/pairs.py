@@ -9,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from align.dp.affine import IMPOSSIBLE, Edge, GapCosts, advance
-from align.dp.prefix import lanes_for, ragged_prefix_scores
+from align.dp.prefix import batches, prefix_scores
 from align.dp.tuning import bucket, pad_episodes, pad_to
 from align.scoring import Gaps
 
@@ -23,19 +23,30 @@ def pair_scores(
     report: Callable[[int], object] = lambda cells: None,
 ) -> Float[np.ndarray, "sequences sequences"]:
     """The best score of each pair, a sequence with itself included. `report` is told of the cells done."""
-    order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
-    scores = np.zeros((len(order), len(order)))
-    for rank, index in enumerate(order):
-        others = [sequences[other] for other in order[rank:]]
-        pssm = matrix[:, sequences[index]]
+    keys = [sequence.tobytes() for sequence in sequences]
+    distinct = sorted(dict(zip(keys, sequences, strict=True)).values(), key=len, reverse=True)
+    blocks = [(group[0], group[-1] + 1, jnp.asarray(block)) for group, block in batches(distinct)] if gaps.free else []
+    ranks = {sequence.tobytes(): rank for rank, sequence in enumerate(distinct)}
+    given = [ranks[key] for key in keys]
+    events = np.bincount(given, list(map(len, sequences)))  # In all the copies of each.
+    scores = np.zeros((len(distinct), len(distinct)))
+    for rank, sequence in enumerate(distinct):
+        pssm = matrix[:, sequence]
         if gaps.free:
-            prefixes = ragged_prefix_scores(pssm, others, lanes_for(len(order)))
-            row = np.array([prefix[-1] if len(prefix) else 0.0 for prefix in prefixes])
+            padded = jnp.asarray(pad_to(pssm, *map(bucket, pssm.shape)))
+            rows = [(start, end, _final_scores(padded, block)) for start, end, block in blocks if end > rank]
+            for start, end, row in rows:
+                scores[rank, start:end] = np.asarray(row)[: end - start]
         else:
-            row = _affine_scores(pssm, others, gaps)
-        scores[index, order[rank:]] = scores[order[rank:], index] = row
-        report(len(sequences[index]) * sum(map(len, others)))
-    return scores
+            scores[rank, rank:] = _affine_scores(pssm, distinct[rank:], gaps)
+        report(int(events[rank] * (events[rank:].sum() - (events[rank] - len(sequence)) / 2)))
+    scores = np.triu(scores) + np.triu(scores, 1).T
+    return scores[np.ix_(given, given)]
+
+
+@jax.jit
+def _final_scores(pssm: Float[Array, "alphabet columns"], events: Int[Array, "batch T"]) -> Float[Array, " batch"]:
+    return prefix_scores(pssm, events)[:, -1]
 
 
 def _affine_scores(pssm: np.ndarray, others: Sequence[np.ndarray], gaps: Gaps) -> np.ndarray:

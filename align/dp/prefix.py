@@ -3,7 +3,7 @@
 import functools
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from align.dp.rows import score_by_rows
 from align.dp.tuning import bucket, pad_episodes, pad_to
 from align.errors import InputError, shown
 
-WIDTHS = (1, 4, 32, LANES)
+WIDTHS = (1, 4, 32, LANES)  # Few, because each is compiled apart.
 SMALL_BATCH_CELLS = 2**18  # Up to here, padding costs less than compiling another shape.
 
 
@@ -54,60 +54,79 @@ def _as_array(what: str, values: ArrayLike) -> Array:
 
 @jax.jit
 def _score(pssm: Array, events: Array) -> Array:
-    pssm = jnp.where(jnp.isnan(pssm), 0, pssm)
     flat = events.reshape(-1, events.shape[-1]).astype(jnp.int32)
+    return _by_layout(jnp.where(jnp.isnan(pssm), 0, pssm), flat).reshape(events.shape)
+
+
+@jax.custom_jvp
+def _by_layout(pssm: Float[Array, "alphabet columns"], events: Int[Array, "batch T"]) -> Float[Array, "batch T"]:
     layouts: dict[str, Callable[..., Array]] = {"cpu": score_by_lanes, "default": score_by_rows}
     if jax.default_backend() == "gpu":  # Importing and tracing the kernel takes time, so only where it can run.
         layouts["cuda"] = _gpu_layout()
-    return lax.platform_dependent(pssm, flat, **layouts).reshape(events.shape)
+    return lax.platform_dependent(pssm, events, **layouts)
+
+
+@_by_layout.defjvp
+def _differentiate_by_rows(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    """The kernel has no derivative, and the lanes' would keep the whole table for each strip."""
+    return jax.jvp(functools.partial(score_by_rows, events=primals[1]), primals[:1], tangents[:1])
 
 
 @functools.cache
 def _gpu_layout() -> Callable[[Array, Array], Array]:
-    """The kernel, if it compiles: Pallas supports only some cards, and which depends on the release of JAX."""
+    """The kernel, if it works: Mosaic GPU supports only some cards, and which depends on the release of JAX."""
+    rng = np.random.default_rng(0)
+    sample = rng.random((5, 3), np.float32), rng.integers(5, size=(2 * LANES, 4), dtype=np.int32)
     try:
         from align.dp.kernel import score_by_kernel
 
-        sample = jax.ShapeDtypeStruct((2, 2), jnp.float32), jax.ShapeDtypeStruct((2, 2), jnp.int32)
-        jax.jit(score_by_kernel).lower(*sample).compile()
+        # Compiled programs run at once, even in the middle of a trace.
+        np.testing.assert_allclose(
+            *(jax.jit(layout).lower(*sample).compile()(*sample) for layout in (score_by_kernel, score_by_rows)),
+            rtol=1e-5,
+        )
     except Exception as error:  # Each layer of the compiler raises its own kind.
-        warnings.warn(f"the GPU kernel does not compile here, so scoring is slower: {error}", stacklevel=2)
+        warnings.warn(f"the GPU kernel does not work here, so scoring is slower: {error}", stacklevel=2)
         return score_by_rows
     return score_by_kernel
 
 
 def ragged_prefix_scores(
-    pssm: Float[np.ndarray, "alphabet columns"], episodes: Sequence[Int[np.ndarray, " _T"]], lanes: int | None = None
+    pssm: Float[np.ndarray, "alphabet columns"], episodes: Sequence[Int[np.ndarray, " _T"]]
 ) -> list[Float[np.ndarray, " _T"]]:
     """`prefix_scores` for episodes of any lengths, in groups of like length and a few padded shapes."""
     padded = jnp.asarray(pad_to(pssm, *map(bucket, pssm.shape)))
-    return in_batches(functools.partial(_score, padded), episodes, lanes)
+    return in_batches(functools.partial(_score, padded), episodes)
 
 
 def in_batches(
     score: Callable[[np.ndarray], ArrayLike],
     episodes: Sequence[Int[np.ndarray, " _T"]],
-    lanes: int | None = None,
     max_cells: float = math.inf,
 ) -> list[Float[np.ndarray, " _T"]]:
-    """Applies `score`, from [batch, T] to [batch, T], to padded batches of episodes of like length.
+    """Applies `score`, from [batch, T] to [batch, T], to the episodes' `batches`."""
+    scores: dict[int, np.ndarray] = {}
+    for group, block in batches(episodes, max_cells):
+        rows = np.asarray(score(block))
+        scores.update({index: row[: len(episodes[index])] for index, row in zip(group, rows, strict=False)})
+    return [scores[index] for index in range(len(episodes))]
+
+
+def batches(
+    episodes: Sequence[Int[np.ndarray, " _T"]], max_cells: float = math.inf
+) -> Iterator[tuple[list[int], Int[np.ndarray, "batch T"]]]:
+    """The places of episodes of like length, and those episodes padded. The longest come first.
 
     A batch is narrowed where it would be large and mostly padding, or would have over `max_cells` entries.
     """
-    widths = [width for width in WIDTHS if width <= (lanes or lanes_for(len(episodes)))]
-    order = sorted(range(len(episodes)), key=lambda index: -len(episodes[index]))
-    scores: dict[int, np.ndarray] = {}
-    while (start := len(scores)) < len(order):
+    widest = next((width for width in WIDTHS if len(episodes) <= width), LANES)
+    widths = [width for width in WIDTHS if width <= widest]
+    order, start = sorted(range(len(episodes)), key=lambda index: -len(episodes[index])), 0
+    while start < len(order):
         for width in reversed(widths):
             group = order[start : start + width]
             lengths = [len(episodes[index]) for index in group]
             if width * lengths[0] <= min(max_cells, max(SMALL_BATCH_CELLS, 4 * sum(lengths))):
                 break
-        rows = np.asarray(score(pad_episodes([episodes[index] for index in group], width)))
-        scores.update({index: row[:length] for index, row, length in zip(group, rows, lengths, strict=False)})
-    return [scores[index] for index in range(len(episodes))]
-
-
-def lanes_for(episodes: int) -> int:
-    """The width of a group, from a short list, because each width is compiled apart."""
-    return next((lanes for lanes in WIDTHS if episodes <= lanes), LANES)
+        yield group, pad_episodes([episodes[index] for index in group], width)
+        start += width

@@ -5,6 +5,7 @@ from .deltas import cluster_deltas as cluster_deltas
 from .image_features import patches as patches
 from .image_features import resnet18 as resnet18
 from .images import ImageEvents as ImageEvents
+from .images import NoEventsError as NoEventsError
 from .images import cluster_images as cluster_images
 from .successor import FeatureEvents as FeatureEvents
 from .successor import StateEvents as StateEvents

@@ -1,5 +1,6 @@
 """The speed of `align`, beside parasail's and ClustalW's."""
 
+import functools
 import importlib.util
 import resource
 import shutil
@@ -70,6 +71,20 @@ def fit(demos: int, length: int, distinct: int, tiny: bool) -> Results:
     episodes = np.random.default_rng(0).integers(distinct, size=(3, 20) if tiny else (demos, length))
     yield "seconds_with_compilation", seconds(lambda: align.fit(episodes))
     yield "peak_gb", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def fit_growth(tiny: bool) -> Results:
+    """Ten times as many short demonstrations: twelve steps, each left out or followed by a detour one time in ten."""
+    rng = np.random.default_rng(0)
+
+    def demonstration() -> list[int]:
+        steps = [[step, int(rng.integers(12, 20))][: 1 + (rng.random() < 0.1)] for step in range(12)]
+        return [event for step in steps if rng.random() > 0.1 for event in step]
+
+    sets = {count: [demonstration() for _ in range(count)] for count in ((3, 30) if tiny else (500, 5_000))}
+    for count, demos in sets.items():  # The first also compiles, as it does for a user.
+        yield f"{count}_seconds", seconds(functools.partial(align.fit, demos, progress=False))
+    yield "first_again_seconds", seconds(lambda: align.fit(sets[min(sets)], progress=False))
 
 
 def _spelled(events: np.ndarray) -> str:

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from experiments.benchmarks.timing import Results, race
 from hrl_lang import envs, progress
 
-_STEPS_PER_CALL = 16
+_STEPS_PER_CALL, _TIME_LIMIT = 16, 320
 
 
 def steps(tiny: bool) -> Results:
-    frames, objects = (2, 2) if tiny else (32, 4096) if jax.default_backend() == "cpu" else (4096, 262144)
+    frames, objects = (2, 2) if tiny else (32, 1000) if jax.default_backend() == "cpu" else (4096, 262144)
     worlds = {
         "objects": (envs.make(envs.TASKS, "objects"), objects),
         "64x64": (envs.make(envs.TASKS, "pixels", height=64, width=64), frames),
@@ -39,6 +39,8 @@ def _ours(world: envs.Environment, batch: int) -> tuple[Callable[[], None], floa
 
     key = jax.random.key(0)
     state = jax.jit(jax.vmap(env.start))(jax.random.split(jax.random.key(1), batch))
+    # Episodes of all ages, or random actions would bring them all to the time limit in the same step.
+    state = state.replace(inner=state.inner.replace(time=jax.random.randint(key, (batch,), 0, _TIME_LIMIT)))
     started = time.perf_counter()
     # Each call writes over the last one's timesteps, or the system's paging would be timed too.
     timesteps = jax.tree.map(jnp.zeros_like, jax.eval_shape(roll_out, state, key, None)[2])

@@ -1,7 +1,6 @@
 """What a trained high level says. The scripts' own list of sentences sorts it, after all learning is over."""
 
 import collections
-import functools
 import itertools
 
 import jax
@@ -10,7 +9,7 @@ import numpy as np
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
 from hrl_lang.players import grammar
-from hrl_lang.players.poses import Poses
+from hrl_lang.players.slow_solver import meanings
 
 MALFORMED = "malformed"
 
@@ -37,15 +36,5 @@ def listen_in(agent: Agent, task: str, seed: int) -> tuple[collections.Counter[s
 
 def command_of(sentence: str) -> str:
     """A sentence is well formed if the scripted Setter could have said those very words."""
-    return _commands().get(sentence, MALFORMED)
-
-
-@functools.cache
-def _commands() -> dict[str, str]:
-    keys = list(itertools.product([None, *Poses.LEGEND["colours"]], [None, *Poses.LEGEND["shapes"]]))
-    return {
-        sentence: intent.name.lower().replace("_", " ")
-        for intent in grammar.Intent
-        for colour, shape in keys
-        for sentence in grammar.every_phrase(intent, colour, shape)
-    }
+    fields = meanings().get(sentence)
+    return grammar.Intent(fields[0]).name.lower().replace("_", " ") if fields else MALFORMED

@@ -17,7 +17,7 @@ from hrl_lang.agents.guide import Guide
 from hrl_lang.agents.hierarchy import Hierarchy
 from hrl_lang.agents.inputs import Inputs
 from hrl_lang.agents.interactive import InteractivePolicy
-from hrl_lang.agents.network import Network, Params, compute_dtype
+from hrl_lang.agents.network import Network, Params
 from hrl_lang.agents.perceiver import Perceived, Perceiver
 from hrl_lang.agents.policy import Level, Policy
 from hrl_lang.agents.turns import TurnRule
@@ -82,6 +82,8 @@ class Agent:
         if not trees.is_finite(self.params):
             raise InputError("The agent's weights hold NaN or infinity, so its actions mean nothing; train it again.")
         levels = {role: Level(self.network(role), params) for role, params in self.params.items()}
+        if self.config.has_standing_orders and (top := levels.get("high")):
+            levels["high"] = top.replace(network=top.network.clone(temperature=self.config.high.temperature))
         if self.guide and "high" not in levels:  # With weights of zero, the high level is the plan.
             high = self.network("high")
             shapes = jax.eval_shape(lambda: high.initial_params(jax.random.key(0), env.observation_spec))
@@ -123,17 +125,24 @@ class Agent:
         kind: Any = Network
         if self.guide and role == "high":
             kind = functools.partial(Chooser, plan_steps=len(self.guide.plan.steps))
+        peaks = 0
+        if stage.network.remembers_objects and stage.network.encoder == "objects" and not self.guide:
+            peaks = stage.network.heads * self._objects_spec.shape[-1]
         return kind(
             role,
             stage.network,
             self.tokenizer.size if role == "low" else self.speech_vocabulary,
             self.world.make().action_spec,
-            compute_dtype(),
             has_value=role != "low" or stage.w_rl > 0,
             sentence_tokens=self.tokenizer.max_tokens,
             inputs=self.inputs,
             standing_orders=self.config.has_standing_orders,
+            peaks=peaks,
         )
+
+    @functools.cached_property
+    def _objects_spec(self) -> jax.ShapeDtypeStruct:
+        return self.without_perceiver().world.make().observation_spec["objects"]
 
     def with_params(self, role: Role, params: Params) -> "Agent":
         return dataclasses.replace(self, params={**self.params, role: params})

@@ -39,8 +39,8 @@ class Chooser(Network):
 
     def setup(self) -> None:
         super().setup()
-        self.outputs = nn.Dense(self.vocabulary + 1, dtype=jnp.float32, kernel_init=nn.initializers.zeros)
-        self.menu = _Logits((self.vocabulary,), self.dtype)
+        self.outputs = nn.Dense(self.vocabulary + 1, kernel_init=nn.initializers.zeros)
+        self.menu = _Logits((self.vocabulary,))
 
     @property
     def policy(self) -> heads.IndependentHead:
@@ -55,7 +55,7 @@ class Chooser(Network):
     ) -> tuple[Memory, Float[Array, "time *batch features"]]:
         percept = self.perceive(observation.observation, None, first.shape)
         said = nn.one_hot(observation.sentence[..., 0], self.vocabulary)
-        outputs = self.outputs(self.stem(jnp.concatenate([percept, observation.done, said], -1, dtype=self.dtype)))
+        outputs = self.outputs(self.stem(jnp.concatenate([percept, observation.done, said], -1)))
         return memory, jnp.concatenate([outputs[..., :-1] + observation.preference, outputs[..., -1:]], axis=-1)
 
     def value(self, features: Float[Array, "*batch features"]) -> Float[Array, "*batch"]:

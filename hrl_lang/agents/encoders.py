@@ -34,23 +34,22 @@ class SentenceEncoder(nn.Module):
 
     vocabulary: int
     width: int
-    dtype: Any
 
     @nn.compact
     def __call__(self, tokens: Int[Array, "*batch tokens"]) -> EncodedSentence:
         mask, length = token_mask(tokens), tokens.shape[-1]
-        embed = nn.Embed(self.vocabulary, self.width // 2, self.dtype, embedding_init=nn.initializers.normal(0.5))
+        embed = nn.Embed(self.vocabulary, self.width // 2, embedding_init=nn.initializers.normal(0.5))
         padded = jnp.pad(embed(tokens) * mask[..., None], [*[(0, 0)] * (tokens.ndim - 1), (2, 2), (0, 0)])
         windows = jnp.concatenate([padded[..., start : start + length, :] for start in range(5)], axis=-1)
-        words = nn.relu(nn.Dense(self.width, dtype=self.dtype)(windows)) * mask[..., None]
+        words = nn.relu(nn.Dense(self.width)(windows)) * mask[..., None]
 
-        earlier = jnp.tri(length, k=-1, dtype=self.dtype) / 2
+        earlier = jnp.tri(length, k=-1) / 2
         halves = zip((earlier, earlier.T), jnp.split(words, [self.width // 2], axis=-1), strict=True)
         context = [jnp.einsum("ts,...sw->...tw", side, half) for side, half in halves]
-        words = nn.relu(nn.Dense(self.width, dtype=self.dtype)(jnp.concatenate([words, *context], axis=-1)))
+        words = nn.relu(nn.Dense(self.width)(jnp.concatenate([words, *context], axis=-1)))
         words *= mask[..., None]
-        pooled = nn.relu(nn.Dense(2 * self.width, dtype=self.dtype)(max_pool(words)))
-        embedding = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(pooled))
+        pooled = nn.relu(nn.Dense(2 * self.width)(max_pool(words)))
+        embedding = nn.LayerNorm()(nn.Dense(self.width)(pooled))
         return EncodedSentence(nn.relu(embedding), words, mask)
 
 
@@ -59,20 +58,19 @@ class BagOfWords(nn.Module):
 
     vocabulary: int
     width: int
-    dtype: Any
 
     @nn.compact
     def __call__(self, tokens: Int[Array, "*batch tokens"]) -> EncodedSentence:
         # Faint at first, or each wording would scale what is seen in its own random way.
-        embed = nn.Embed(self.vocabulary, self.width, self.dtype, embedding_init=nn.initializers.normal(0.01))
+        embed = nn.Embed(self.vocabulary, self.width, embedding_init=nn.initializers.normal(0.01))
         mask = token_mask(tokens)
         words = embed(jnp.where(tokens < self.vocabulary, tokens, UNUSED)) * mask[..., None]
         return EncodedSentence(jnp.tanh(words.sum(-2)), words, mask)
 
 
-def encode_choice(token: Int[Array, "*batch 1"], vocabulary: int, dtype: Any) -> EncodedSentence:
+def encode_choice(token: Int[Array, "*batch 1"], vocabulary: int) -> EncodedSentence:
     """A sentence that is one token of a menu. Whatever reads it holds a row of weights for each sentence."""
-    words = 2 * nn.one_hot(token, vocabulary, dtype=dtype)
+    words = 2 * nn.one_hot(token, vocabulary)
     return EncodedSentence(words[..., 0, :], words, token != END)
 
 
@@ -90,15 +88,13 @@ def max_pool(x: Float[Array, "*batch places channels"]) -> Float[Array, "*batch 
 class Modulation(nn.Module):
     """Feature-wise linear modulation (Perez et al., 2018): the sentence scales and shifts each channel."""
 
-    dtype: Any
-
     @nn.compact
     def __call__(
         self, x: Float[Array, "... channels"], sentence: EncodedSentence | None
     ) -> Float[Array, "... channels"]:
         if sentence is None:
             return x
-        film = nn.Dense(2 * x.shape[-1], dtype=self.dtype)(sentence.embedding)
+        film = nn.Dense(2 * x.shape[-1], dtype=x.dtype)(sentence.embedding)
         scale, shift = jnp.split(jnp.expand_dims(film, tuple(range(film.ndim - 1, x.ndim - 1))), 2, axis=-1)
         return x * (1 + scale) + shift
 
@@ -113,20 +109,35 @@ class ObjectEncoder(nn.Module):
 
     channels: int
     heads: int
-    dtype: Any
 
     @nn.compact
     def __call__(
         self, observation: dict[str, Array], sentence: EncodedSentence | None
     ) -> Float[Array, "*batch features"]:
-        rows, pose = (observation[name].astype(self.dtype) for name in ("objects", "pose"))
+        rows, pose = (observation[name].astype(jnp.float32) for name in ("objects", "pose"))
         chex.assert_equal_shape_prefix([rows, pose], pose.ndim - 1)
-        hidden = nn.relu(Modulation(self.dtype)(nn.Dense(self.channels, dtype=self.dtype)(rows), sentence))
-        scores = 2 * nn.Dense(self.heads, dtype=self.dtype)(hidden)
+        hidden = nn.relu(Modulation()(nn.Dense(self.channels)(rows), sentence))
+        scores = 2 * nn.Dense(self.heads)(hidden)
         scores = jnp.where(jnp.any(rows != 0, axis=-1, keepdims=True), scores, -30)
         weights = jnp.exp(scores - jnp.maximum(scores.max(-2, keepdims=True), 0))
         pooled = jnp.einsum("...eh,...ef->...hf", weights, rows)
         return jnp.concatenate([pooled.reshape(*pose.shape[:-1], -1), pose], axis=-1)
+
+
+class Matcher(nn.Module):
+    """Compares what `ObjectEncoder`'s heads have pooled, column by column, with the same weights for every column.
+
+    What it learns about a key and a sensor of one colour then holds for all colours.
+    """
+
+    heads: int
+
+    @nn.compact
+    def __call__(self, *pooled: Float[Array, "*batch features"]) -> Float[Array, "*batch features"]:
+        batch = pooled[0].shape[:-1]
+        columns = jnp.concatenate([part.reshape(*batch, self.heads, -1) for part in pooled], axis=-2).swapaxes(-1, -2)
+        hidden = nn.relu(nn.Dense(2 * self.heads, bias_init=nn.initializers.normal(0.5))(columns))
+        return nn.relu(nn.Dense(self.heads)(hidden)).reshape(*batch, -1)
 
 
 def _normalized(frames: UInt8[Array, "*batch height width 3"], dtype: Any) -> Float[Array, "*batch height width 3"]:
@@ -139,7 +150,7 @@ class ConvEncoder(nn.Module):
     """Three strided convolutions. The output is the flattened feature map, and each channel's maximum."""
 
     channels: int
-    dtype: Any
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(
@@ -148,7 +159,7 @@ class ConvEncoder(nn.Module):
         x = _normalized(frames, self.dtype)
         for channels, size, stride in ((self.channels, 4, 4), (self.channels, 3, 2), (2 * self.channels, 3, 2)):
             x = nn.Conv(channels, (size, size), stride, dtype=self.dtype)(x)
-            x = nn.relu(Modulation(self.dtype)(nn.LayerNorm(dtype=self.dtype)(x), sentence))
+            x = nn.relu(Modulation()(nn.LayerNorm(dtype=self.dtype)(x), sentence))
         places = x.reshape(*frames.shape[:-3], -1, x.shape[-1])
         return jnp.concatenate([x.reshape(*frames.shape[:-3], -1), max_pool(places)], axis=-1)
 
@@ -159,7 +170,7 @@ class TransformerEncoder(nn.Module):
     channels: int
     heads: int
     layers: int
-    dtype: Any
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(

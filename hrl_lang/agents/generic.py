@@ -30,7 +30,6 @@ class GenericEncoder(nn.Module):
     """
 
     channels: int
-    dtype: Any
     any_image_layout: bool = True
     inputs: Inputs = ()
 
@@ -41,11 +40,11 @@ class GenericEncoder(nn.Module):
         parts = observations.named(observation)
         mission, features = parts.pop(MISSION, None), []
         if sentence is None and mission is not None:
-            sentence = SentenceEncoder(MISSION_VOCABULARY, self.channels, self.dtype)(mission)
+            sentence = SentenceEncoder(MISSION_VOCABULARY, self.channels)(mission)
             features.append(sentence.embedding)
         for fitted in self.inputs:
-            read = fitted(parts, batch).astype(self.dtype)
-            features.append(_Marks(self.dtype)(read, sentence) if isinstance(fitted, Grid) else read)
+            read = fitted(parts, batch).astype(jnp.float32)
+            features.append(_Marks()(read, sentence) if isinstance(fitted, Grid) else read)
         for name in sorted(parts.keys() - {fitted.part for fitted in self.inputs}):
             part = parts[name]
             shape = part.shape[len(batch) :]
@@ -54,12 +53,12 @@ class GenericEncoder(nn.Module):
             else:
                 rows = 0 if part.dtype == jnp.uint8 and len(shape) == 3 else None
             if rows is None:
-                features.append(rlax.signed_logp1(part.reshape(*batch, -1).astype(jnp.float32)).astype(self.dtype))
+                features.append(rlax.signed_logp1(part.reshape(*batch, -1).astype(jnp.float32)))
                 continue
             size, at = shape[rows : rows + 2], len(batch)
             channels_last = jnp.moveaxis(part, (at + rows, at + rows + 1), (at, at + 1)).reshape(*batch, *size, -1)
             encoder = ConvEncoder if min(size) >= _SMALLEST_IMAGE else _GridEncoder
-            features.append(encoder(self.channels, self.dtype)(channels_last, sentence))
+            features.append(encoder(self.channels)(channels_last, sentence))
         return jnp.concatenate(features, axis=-1)
 
 
@@ -82,18 +81,16 @@ def _row_axis(shape: tuple[int, ...], dtype: Any) -> int | None:
 class _Marks(nn.Module):
     """Mixes a grid's planes into a few, as the sentence says. What it takes to reach a tree then serves for a stone."""
 
-    dtype: Any
-
     @nn.compact
     def __call__(
         self, regions: Float[Array, "*batch regions planes"], sentence: EncodedSentence | None
     ) -> Float[Array, "*batch n"]:
         *batch, _, planes = regions.shape
-        shared = self.param("shared", nn.initializers.normal(0.3), (planes, _MARKS)).astype(self.dtype)
+        shared = self.param("shared", nn.initializers.normal(0.3), (planes, _MARKS))
         if sentence is None:
             return (regions @ shared).reshape(*batch, -1)
         own = self.param("own", nn.initializers.zeros, (sentence.embedding.shape[-1], planes * _MARKS))
-        mix = (sentence.embedding @ own.astype(self.dtype)).reshape(*batch, planes, _MARKS)
+        mix = (sentence.embedding @ own).reshape(*batch, planes, _MARKS)
         return (regions @ (mix + jnp.broadcast_to(shared, mix.shape))).reshape(*batch, -1)
 
 
@@ -101,7 +98,6 @@ class _GridEncoder(nn.Module):
     """A 1 x 1 convolution. The output is a feature map with few channels, and each channel's maximum."""
 
     channels: int
-    dtype: Any
 
     @nn.compact
     def __call__(
@@ -109,8 +105,8 @@ class _GridEncoder(nn.Module):
     ) -> Float[Array, "*batch n"]:
         batch = grid.shape[:-3]
         # The value itself goes along, since a tiny picture's lies beyond the categories.
-        codes = [nn.one_hot(grid, _CATEGORIES, dtype=self.dtype), grid[..., None].astype(self.dtype) / 128]
+        codes = [nn.one_hot(grid, _CATEGORIES), grid[..., None].astype(jnp.float32) / 128]
         cells = jnp.concatenate(codes, axis=-1).reshape(*batch, -1, grid.shape[-1] * (_CATEGORIES + 1))
-        cells = nn.relu(Modulation(self.dtype)(nn.Dense(self.channels, dtype=self.dtype)(cells), sentence))
-        marks = nn.relu(nn.Dense(max(1, self.channels // 4), dtype=self.dtype)(cells))
+        cells = nn.relu(Modulation()(nn.Dense(self.channels)(cells), sentence))
+        marks = nn.relu(nn.Dense(max(1, self.channels // 4))(cells))
         return jnp.concatenate([marks.reshape(*batch, -1), max_pool(cells)], axis=-1)

@@ -54,17 +54,27 @@ def _invert(weights: Float[Array, "*batch choices"], share: Float[Array, "*batch
     return choice[..., 0], jnp.clip(1 - excess[..., 0], 1e-7, 1)
 
 
+def _sharpened(logits: Float[Array, "n choices"], temperature: float) -> Float[Array, "n choices"]:
+    """Cools the choice of whether to end, and then that of the token.
+
+    Cooling all at once would favour silence, which is one token, over an order that has many wordings.
+    """
+    is_end = jnp.arange(logits.shape[-1])[None] == END
+    tokens = jnp.where(is_end, _IMPOSSIBLE, logits)
+    odds = (logits[:, END] - nn.logsumexp(tokens, axis=-1)) / temperature
+    return jnp.where(is_end, odds[:, None], nn.log_softmax(tokens / temperature))
+
+
 class IndependentHead(nn.Module):
     """One categorical distribution per entry."""
 
     sizes: tuple[int, ...]
-    dtype: Any
 
     @nn.compact
     def logits(self, features: Float[Array, "*batch features"]) -> Float[Array, "*batch entries choices"]:
         mask = _mask(self.sizes)
-        logits = nn.Dense(mask.size, dtype=self.dtype, kernel_init=nn.initializers.normal(0.01))(features)
-        logits = logits.astype(jnp.float32).reshape(*features.shape[:-1], *mask.shape)
+        logits = nn.Dense(mask.size, kernel_init=nn.initializers.normal(0.01))(features)
+        logits = logits.reshape(*features.shape[:-1], *mask.shape)
         return logits + jnp.broadcast_to(mask, logits.shape)
 
     def log_prob(
@@ -82,13 +92,12 @@ class GaussianHead(nn.Module):
     """A normal distribution for each entry, clipped to its bounds. A bound has the probability of all beyond it."""
 
     box: BoxSpec
-    dtype: Any
 
     @nn.compact
     def moments(self, features: Float[Array, "*batch features"]) -> tuple[Float[Array, "*batch entries"], ...]:
         """The mean, the standard deviation and the two bounds."""
-        outputs = nn.Dense(2 * len(self.box.low), dtype=self.dtype, kernel_init=nn.initializers.normal(0.01))(features)
-        centre, spread = jnp.split(outputs.astype(jnp.float32), 2, axis=-1)
+        outputs = nn.Dense(2 * len(self.box.low), kernel_init=nn.initializers.normal(0.01))(features)
+        centre, spread = jnp.split(outputs, 2, axis=-1)
         low, high = (jnp.broadcast_to(jnp.array(bounds), centre.shape) for bounds in (self.box.low, self.box.high))
         radius = (high - low) / 2
         return low + radius * (1 + centre), radius * (_MIN_DEVIATION + nn.sigmoid(spread)), low, high
@@ -111,14 +120,14 @@ class AutoregressiveHead(nn.Module):
 
     sizes: tuple[int, ...]
     width: int
-    dtype: Any
     is_sentence: bool  # If so, END closes the sequence, and what follows it is padding.
     # Most of a batch of sentences is padding. When it fits this longest and mean length, only real tokens are scored.
     usual_lengths: tuple[int, int] = USUAL_LENGTHS
+    temperature: float = 1.0  # Of `sample` alone.
 
     def setup(self) -> None:
         choices, normal = max(self.sizes), nn.initializers.normal
-        self.context = nn.Dense(5 * self.width, dtype=self.dtype)
+        self.context = nn.Dense(5 * self.width)
         self.embedding = self.param("embedding", normal(1.0), (choices, self.width // 2))
         self.input = self.param("input", nn.initializers.lecun_normal(), (self.width // 2, 4 * self.width))
         self.recurrent = lstm.recurrent_weights(self, self.width)
@@ -157,9 +166,9 @@ class AutoregressiveHead(nn.Module):
             position, memory, previous, ended, sequence = carry
             positions = jnp.full(count, position)
             memory = lstm.step(memory, drive + self._drive(previous, positions), self.recurrent)
-            entry = jnp.where(
-                ended, END, _sample_categorical(self._logits(memory[1] + shortcut, positions), uniform[position])
-            )
+            logits = self._logits(memory[1] + shortcut, positions)
+            logits = logits if self.temperature == 1 else _sharpened(logits, self.temperature)
+            entry = jnp.where(ended, END, _sample_categorical(logits, uniform[position]))
             return position + 1, memory, entry, (entry == END) & self.is_sentence, sequence.at[position].set(entry)
 
         start, sequence = jnp.full(count, END), jnp.full((length, count), END)
@@ -186,9 +195,9 @@ class AutoregressiveHead(nn.Module):
         return jax.ops.segment_sum(log_probs, rows, count)
 
     def _drive(self, previous: Int[Array, " n"], positions: Int[Array, " n"]) -> Float[Array, "n gates"]:
-        drive = jnp.asarray(self.embedding)[previous].astype(self.dtype) @ self.input.astype(self.dtype)
-        return drive if self.position is None else drive + jnp.asarray(self.position)[positions].astype(self.dtype)
+        drive = jnp.asarray(self.embedding)[previous] @ self.input
+        return drive if self.position is None else drive + jnp.asarray(self.position)[positions]
 
     def _logits(self, hidden: Float[Array, "n width"], positions: Int[Array, " n"]) -> Float[Array, "n choices"]:
-        logits = (nn.relu(hidden).astype(self.dtype) @ self.output.astype(self.dtype)).astype(jnp.float32) + self.bias
+        logits = nn.relu(hidden) @ self.output + self.bias
         return logits if len(set(self.sizes)) == 1 else logits + jnp.asarray(_mask(self.sizes))[positions]

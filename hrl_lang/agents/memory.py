@@ -1,13 +1,11 @@
-"""The LSTM that serves as the agents' memory and inside their decoders."""
-
-from typing import Any
+"""The agents' memory: an LSTM, which also serves inside their decoders, and the peaks of what they have seen."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-Memory = tuple[Float[Array, "*batch width"], Float[Array, "*batch width"]]  # Cell and output.
+Memory = tuple[Float[Array, "*batch _width"], ...]  # The LSTM's cell and output, and then any peaks.
 
 
 def blank(width: int, batch: tuple[int, ...] = ()) -> Memory:
@@ -17,8 +15,7 @@ def blank(width: int, batch: tuple[int, ...] = ()) -> Memory:
 def step(memory: Memory, drive: Float[Array, "*batch gates"], recurrent: Float[Array, "width gates"]) -> Memory:
     """One step, given the input's share of the gates. That share is computed for all steps at once beforehand."""
     cell, output = memory
-    gates = (drive + output.astype(drive.dtype) @ recurrent.astype(drive.dtype)).astype(jnp.float32)
-    write, keep, read, content = jnp.split(gates, 4, axis=-1)
+    write, keep, read, content = jnp.split(drive + output @ recurrent, 4, axis=-1)
     cell = nn.sigmoid(keep + 1) * cell + nn.sigmoid(write) * jnp.tanh(content)
     return cell, nn.sigmoid(read) * jnp.tanh(cell)
 
@@ -27,9 +24,26 @@ def recurrent_weights(module: nn.Module, width: int) -> Float[Array, "width gate
     return module.param("recurrent", nn.initializers.lecun_normal(), (width, 4 * width))
 
 
+def peaks(
+    so_far: Float[Array, "*batch features"],
+    seen: Float[Array, "time *batch features"],
+    first: Bool[Array, "time *batch"],
+) -> tuple[Float[Array, "*batch features"], Float[Array, "time *batch features"]]:
+    """The largest value that each feature has had in the episode, at the end and at every step.
+
+    An LSTM is slow to learn to keep two things that matter only together, and it forgets them if it has to wait.
+    """
+
+    def tick(so_far: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
+        seen, first = now
+        so_far = jnp.maximum(jnp.where(first[..., None], 0, so_far), seen)
+        return so_far, so_far
+
+    return jax.lax.scan(tick, so_far, (seen, first))
+
+
 class LSTM(nn.Module):
     width: int
-    dtype: Any
 
     @nn.compact
     def __call__(
@@ -43,4 +57,4 @@ class LSTM(nn.Module):
             memory = step(jax.tree.map(lambda part: jnp.where(first[..., None], 0, part), memory), drive, recurrent)
             return memory, memory[1]
 
-        return jax.lax.scan(tick, memory, (nn.Dense(4 * self.width, dtype=self.dtype)(inputs), first))
+        return jax.lax.scan(tick, memory, (nn.Dense(4 * self.width)(inputs), first))

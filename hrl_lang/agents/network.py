@@ -1,5 +1,6 @@
 """The one network: encoder, memory, heads. The low level, the high level and the flat agent configure it."""
 
+import math
 from typing import Any
 
 import chex
@@ -44,32 +45,34 @@ class Network(nn.Module):
     architecture: Architecture
     vocabulary: int
     actions: Spec
-    dtype: Any = jnp.float32
     has_value: bool = True
     sentence_tokens: int = MAX_TOKENS
     usual_lengths: tuple[int, int] = heads.USUAL_LENGTHS  # Of the sentences that it says. Only speed depends on them.
     inputs: Inputs = ()
     standing_orders: bool = False
+    temperature: float = 1.0  # Of its speech.
+    peaks: int = 0  # How many of the encoder's features, from the first on, have their largest values kept.
 
     def setup(self) -> None:
-        shape, dtype = self.architecture, self.dtype
+        shape = self.architecture
         if self.role == "high":
-            self.listener: nn.Module = encoders.BagOfWords(self.vocabulary, shape.text_width // 2, dtype)
+            self.listener: nn.Module = encoders.BagOfWords(self.vocabulary, shape.text_width // 2)
         else:
-            self.listener = encoders.SentenceEncoder(self.vocabulary, shape.text_width, dtype)
-        self.encoder = _encoder(shape, dtype, self.inputs)
-        self.stem = _Block(shape.width, dtype)
-        self.lstm = lstm.LSTM(shape.memory, dtype)
-        self.trunk = _Block(shape.width, dtype)
-        self.motor = _motor_head(self.actions, shape, dtype)
+            self.listener = encoders.SentenceEncoder(self.vocabulary, shape.text_width)
+        self.encoder = _encoder(shape, self.inputs)
+        self.matcher = encoders.Matcher(shape.heads)
+        self.stem = _Block(shape.width)
+        self.lstm = lstm.LSTM(shape.memory)
+        self.trunk = _Block(shape.width)
+        self.motor = _motor_head(self.actions, shape)
         self.speech = heads.AutoregressiveHead(
             (self.vocabulary,) * self.sentence_tokens,
             shape.text_width,
-            dtype,
             is_sentence=True,
             usual_lengths=self.usual_lengths,
+            temperature=self.temperature,
         )
-        self.critic = nn.Dense(1, dtype=dtype, kernel_init=nn.initializers.zeros)
+        self.critic = nn.Dense(1, kernel_init=nn.initializers.zeros)
 
     @property
     def policy(self) -> _Head:
@@ -85,13 +88,16 @@ class Network(nn.Module):
         return self.role == "low" or (self.role == "high" and self.standing_orders)
 
     def encode_sentence(self, sentence: Int[Array, "*batch tokens"]) -> EncodedSentence:
-        return (
-            encoders.encode_choice(sentence, self.vocabulary, self.dtype) if self.has_menu else self.listener(sentence)
-        )
+        return encoders.encode_choice(sentence, self.vocabulary) if self.has_menu else self.listener(sentence)
 
     def perceive(self, observation: PyTree, sentence: EncodedSentence | None, batch: tuple[int, ...]) -> Array:
-        generic = isinstance(self.encoder, GenericEncoder)  # It cannot tell the batch axes from an array's own.
-        return self.encoder(observation, sentence, batch) if generic else self.encoder(observation, sentence)
+        """With `frames_at_once`, a longer unroll is encoded piece by piece, and again so for its gradient."""
+        most, per_step = self.architecture.frames_at_once, math.prod(batch[1:])
+        if not most or batch[0] == 1 or batch[0] * per_step <= most:
+            return _encode(self.encoder, observation, sentence, batch)
+        encoder, weights = self.encoder.unbind()
+        one_step = jax.checkpoint(lambda seen: _encode(encoder.bind(weights), *seen, batch[1:]))
+        return jax.lax.map(one_step, (observation, sentence), batch_size=max(1, most // per_step))
 
     def __call__(
         self,
@@ -105,10 +111,15 @@ class Network(nn.Module):
         if isinstance(observation, Instructed):
             observation, sentence = observation.observation, self.encode_sentence(observation.sentence)
         percept = self.perceive(observation, sentence, first.shape)
+        memory, peaks = memory[:2], memory[2:]
+        if self.peaks:
+            latest, kept = lstm.peaks(peaks[0], percept[..., : self.peaks], first)
+            matches = self.matcher(percept[..., : self.peaks], kept)
+            percept, peaks = jnp.concatenate([percept, kept, matches], axis=-1), (latest,)
         percept = percept if sentence is None else jnp.concatenate([percept, sentence.embedding], axis=-1)
         percept = self.stem(percept, sentence if self.has_menu else None)
         memory, recalled = self.lstm(memory, percept, first)
-        return memory, self.trunk(jnp.concatenate([percept, recalled.astype(self.dtype)], axis=-1))
+        return (*memory, *peaks), self.trunk(jnp.concatenate([percept, recalled], axis=-1))
 
     def act(
         self,
@@ -123,11 +134,12 @@ class Network(nn.Module):
         return memory, self.policy.sample(features[0], key)
 
     def value(self, features: Float[Array, "*batch features"]) -> Float[Array, "*batch"]:
-        return self.critic(features)[..., 0].astype(jnp.float32)
+        return self.critic(features)[..., 0]
 
     @nn.nowrap
     def blank_memory(self, batch: tuple[int, ...] = ()) -> Memory:
-        return lstm.blank(self.architecture.memory, batch)
+        memory = lstm.blank(self.architecture.memory, batch)
+        return (*memory, jnp.zeros((*batch, self.peaks))) if self.peaks else memory
 
     @nn.nowrap
     def initial_params(self, key: PRNGKeyArray, observation_spec: PyTree[jax.ShapeDtypeStruct]) -> Params:
@@ -148,33 +160,37 @@ class _Block(nn.Module):
     """A projection, which a sentence may scale, and one residual layer."""
 
     width: int
-    dtype: Any
 
     @nn.compact
     def __call__(
         self, x: Float[Array, "*batch inputs"], sentence: EncodedSentence | None = None
     ) -> Float[Array, "*batch width"]:
-        x = nn.LayerNorm(dtype=self.dtype)(nn.Dense(self.width, dtype=self.dtype)(x))
-        x = nn.relu(encoders.Modulation(self.dtype)(x, sentence))
-        return x + nn.relu(nn.Dense(self.width, dtype=self.dtype)(x))
+        x = nn.LayerNorm()(nn.Dense(self.width)(x))
+        x = nn.relu(encoders.Modulation()(x, sentence))
+        return x + nn.relu(nn.Dense(self.width)(x))
 
 
-def _motor_head(actions: Spec, shape: Architecture, dtype: Any) -> _Head:
+def _motor_head(actions: Spec, shape: Architecture) -> _Head:
     if isinstance(actions, BoxSpec):
-        return heads.GaussianHead(actions, dtype)
+        return heads.GaussianHead(actions)
     if shape.autoregressive_motor:
-        return heads.AutoregressiveHead(actions.sizes, shape.text_width, dtype, is_sentence=False)
-    return heads.IndependentHead(actions.sizes, dtype)
+        return heads.AutoregressiveHead(actions.sizes, shape.text_width, is_sentence=False)
+    return heads.IndependentHead(actions.sizes)
 
 
-def _encoder(shape: Architecture, dtype: Any, inputs: Inputs) -> nn.Module:
+def _encoder(shape: Architecture, inputs: Inputs) -> nn.Module:
     if shape.encoder == "generic":
-        return GenericEncoder(shape.channels, dtype, shape.any_image_layout, inputs if shape.fitted_inputs else ())
+        return GenericEncoder(shape.channels, shape.any_image_layout, inputs if shape.fitted_inputs else ())
     if shape.encoder == "objects":
-        return encoders.ObjectEncoder(shape.channels, shape.heads, dtype)
+        return encoders.ObjectEncoder(shape.channels, shape.heads)
     if shape.encoder == "conv":
-        return encoders.ConvEncoder(shape.channels, dtype)
-    return encoders.TransformerEncoder(shape.channels, shape.heads, shape.layers, dtype)
+        return encoders.ConvEncoder(shape.channels, _image_dtype(shape))
+    return encoders.TransformerEncoder(shape.channels, shape.heads, shape.layers, _image_dtype(shape))
+
+
+def _encode(encoder: nn.Module, observation: PyTree, sentence: EncodedSentence | None, batch: tuple[int, ...]) -> Array:
+    generic = isinstance(encoder, GenericEncoder)  # It cannot tell the batch axes from an array's own.
+    return (encoder(observation, sentence, batch) if generic else encoder(observation, sentence)).astype(jnp.float32)
 
 
 def encoders_for(observation_spec: PyTree[jax.ShapeDtypeStruct]) -> tuple[str, ...]:
@@ -185,6 +201,6 @@ def encoders_for(observation_spec: PyTree[jax.ShapeDtypeStruct]) -> tuple[str, .
     return ("conv", "transformer", "generic") if is_frame else ("generic",)
 
 
-def compute_dtype() -> Any:
-    """bfloat16 on accelerators. Weights, memories, logits and losses stay float32 everywhere."""
-    return jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
+def _image_dtype(shape: Architecture) -> Any:
+    """A CPU would only emulate bfloat16."""
+    return jnp.bfloat16 if shape.bfloat16 and jax.default_backend() != "cpu" else jnp.float32

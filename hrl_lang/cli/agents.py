@@ -11,6 +11,7 @@ from hrl_lang.errors import InputError
 from hrl_lang.training import presets, settings
 
 _TASK_LEVELS, _PHRASE_LEVELS = 1000, 4
+_FEW_UPDATES = 16  # Compiling them well would take longer than it saves.
 
 
 def _define_collect(values: flags.FlagValues) -> None:
@@ -45,7 +46,7 @@ def _define_train(values: flags.FlagValues) -> None:
     listing = f"One of {', '.join(presets.PRESETS)}. Default: quick; finetune with --init; with --env, "
     listing += "subgoals for wordless --demos that show a plan, and otherwise custom."
     flags.DEFINE_string("preset", None, listing, flag_values=values)
-    flags.DEFINE_string("init", None, "A run to fine-tune, or `shipped`. It is only read.", flag_values=values)
+    flags.DEFINE_string("init", None, "A run to fine-tune, `shipped` or `shipped-pixels`.", flag_values=values)
     flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
     define_env(values)
     define_seed(values)
@@ -77,7 +78,7 @@ def train(
     if coordinator is not None and not coordinator.rpartition(":")[2].isdecimal():
         raise InputError(f"--coordinator must look like HOST:PORT, not {coordinator!r}.")
     if config.env.observation == "objects" and env is None and init in (None, "shipped"):
-        compilation.speed_up()
+        compilation.speed_up(optimise=sum(config.stage(role).updates for role in config.roles) > _FEW_UPDATES)
     from hrl_lang.training import hosts
 
     if distributed:

@@ -17,7 +17,7 @@ def define_seed(values: flags.FlagValues) -> None:
 
 def define_run(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
-        "run", None, "A run's folder. Without it, the agent shipped in the package.", flag_values=values
+        "run", None, "A run's folder, or `shipped-pixels`. Without it, the shipped agent.", flag_values=values
     )
 
 

@@ -10,6 +10,8 @@ from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 from hrl_lang import trees
 from hrl_lang.envs.protocol import Environment, Outcome, State, no_outcome
 
+_STARTS_AT_ONCE = 8
+
 
 def _forwarded(name: str, states: int = 0) -> Any:
     """The wrapped environment's method. Its first arguments, `states` in number, are unwrapped."""
@@ -72,7 +74,35 @@ class AutoReset(Wrapper):
     def advance(self, state: AutoResetState, action: Num[Array, " action"]) -> tuple[AutoResetState, Outcome]:
         inner, outcome = self.env.advance(state.inner, action)
         advanced = AutoResetState(inner, state.key, outcome.last)
-        return trees.select(state.ended, (self.start(state.key), no_outcome()), (advanced, outcome))
+        fresh = _start_if(self, state.key, state.ended) if jax.default_backend() == "cpu" else self.start(state.key)
+        return trees.select(state.ended, (fresh, no_outcome()), (advanced, outcome))
+
+
+@jax.custom_batching.custom_vmap
+def _start_if(env: Environment, key: PRNGKeyArray, needed: Bool[Array, ""]) -> State:
+    """`env.start(key)` where it is needed, and any state elsewhere."""
+    return env.start(key)
+
+
+@_start_if.def_vmap
+def _start_only_those_needed(
+    size: int, is_batched: list[PyTree], env: Environment, keys: PRNGKeyArray, needed: Bool[Array, " batch"]
+) -> tuple[State, PyTree]:
+    """Few episodes of a batch end in any one step, so their levels are made in small groups."""
+    if size < 2 * _STARTS_AT_ONCE or any(jax.tree.leaves(is_batched[0])) or not all(is_batched[1:]):
+        axes = jax.tree.map(lambda flag: 0 if flag else None, tuple(is_batched))
+        states = jax.vmap(_start_if.fun, axes, axis_size=size)(env, keys, needed)
+        return states, jax.tree.map(lambda _: True, states)
+    group = max(_STARTS_AT_ONCE, size // 32)
+    (places,) = jnp.nonzero(needed, size=size + group, fill_value=size)
+
+    def start_group(number: Array, states: State) -> State:
+        at = jax.lax.dynamic_slice_in_dim(places, number * group, group)
+        return jax.tree.map(lambda all, new: all.at[at].set(new, mode="drop"), states, jax.vmap(env.start)(keys[at]))
+
+    blank = trees.zeros(jax.eval_shape(jax.vmap(env.start), keys))
+    states = jax.lax.fori_loop(0, -(-needed.sum() // group), start_group, blank)
+    return states, jax.tree.map(lambda _: True, states)
 
 
 class SpareState(struct.PyTreeNode):
@@ -85,7 +115,7 @@ class SpareState(struct.PyTreeNode):
 class SpareReset(Wrapper):
     """Like `AutoReset`, but the next episode starts from a spare state, which the caller renews once it is used.
 
-    Under `vmap`, `AutoReset` makes a level at every step, and a level may cost far more than a step.
+    On an accelerator `AutoReset` makes a level at every step, and a level may cost far more than a step.
     """
 
     def start(self, key: PRNGKeyArray) -> SpareState:

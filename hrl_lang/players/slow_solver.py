@@ -37,8 +37,8 @@ def measure(agent: Agent, task: str, levels: int, seed: int) -> dict[str, float]
         while (running := counted & ~np.asarray(plays.over)).any():
             states = _speak(env, policy, plays, states)
             said = [agent.tokenizer.decode(tokens) for tokens in np.asarray(states.turn.sentence)]
-            commands = np.array([_meanings().get(sentence, _MALFORMED) for sentence in said], np.int32)
-            is_formed = np.array([sentence in _meanings() for sentence in said])
+            commands = np.array([meanings().get(sentence, _MALFORMED) for sentence in said], np.int32)
+            is_formed = np.array([sentence in meanings() for sentence in said])
             is_new, before = np.not_equal(said, before), said
             plays, is_right, won = jax.device_get(_solve(env, plays, Command(*commands.T), is_new))
             is_right, is_malformed = is_right & is_formed, is_new & ~is_formed
@@ -55,16 +55,16 @@ def measure(agent: Agent, task: str, levels: int, seed: int) -> dict[str, float]
 
 
 @functools.cache
-def _meanings() -> dict[str, tuple[int, ...]]:
-    """The scripted Solver cannot read, so the Setter's own sentences are looked up."""
-    meanings: dict[str, tuple[int, ...]] = {}
+def meanings() -> dict[str, tuple[int, ...]]:
+    """The fields of the `Command` of each sentence that the Setter has. The scripted Solver cannot read."""
+    fields: dict[str, tuple[int, ...]] = {}
     for intent in Intent:
         names_key = intent in grammar.KEY_INTENTS
         colours, shapes = (dict(enumerate(names) if names_key else {}) for names in (layout.COLOURS, layout.SHAPES))
         for colour, shape in itertools.product([NONE, *colours], [NONE, *shapes]):
             sentences = grammar.every_phrase(intent, colours.get(colour), shapes.get(shape))
-            meanings |= dict.fromkeys(sentences, (intent, colour, shape, 0))
-    return meanings
+            fields |= dict.fromkeys(sentences, (intent, colour, shape, 0))
+    return fields
 
 
 @jax.jit

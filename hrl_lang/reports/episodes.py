@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import itertools
 import os
 
 import jax
@@ -109,12 +110,15 @@ def record(agent: Agent, task: str, seed: int) -> Recording:
         rows += [trees.index(first, time) for time in np.flatnonzero(first.running)]
         if rows[-1].outcome.last:
             break
+    said = [(step, agent.tokenizer.decode(row.sentence)) for step, row in enumerate(rows) if row.spoke]
+    if agent.config.has_standing_orders:
+        said = [next(turns) for _, turns in itertools.groupby(said, lambda turn: turn[1])]
     rewards = np.array([row.outcome.reward for row in rows], float)
     return Recording(
         env,
         task,
         [jax.device_get(first_state(env, keys[0])), *(row.state for row in rows)],
-        [(step, agent.tokenizer.decode(row.sentence)) for step, row in enumerate(rows) if row.spoke],
+        said,
         bool(rows[-1].success) if has_success(env, rewards[:-1].any()) else None,
         float(rewards.sum()),
         silence="" if "low" in agent.params else "(a flat agent does not speak)",

@@ -80,9 +80,9 @@ def in_frames(parts: Parts, starts: Sequence[int], features: Callable[[Array], A
         videos = np.split(part, starts[1:-1])
         try:
             found = align.events.cluster_images(videos[:_MOST_VIDEOS], features=features)
-        except align.InputError:
+        except align.events.NoEventsError:
             continue
-        happened = np.array([found.happened(frame) for frame in part])
+        happened = np.asarray(jax.lax.map(found.happened, part, batch_size=32))
         for at, flag in enumerate(happened.T):
             patterns = Patterns.of(found.prototypes[at], found.thresholds[at], found.appears[at], found.least_length)
             counter = Counter(f"picture {len(tracks) + 1}", name, patterns=patterns)

@@ -30,7 +30,7 @@ VERSION = 2
 HEADER, TOKENIZER, EVALUATION, REPORT = "run.json", "tokenizer.model", "evaluation.json", "report.html"
 REPERTOIRE = "repertoire.npz"
 SHIPPED = Path(__file__).parents[1] / "pretrained"
-SHIPPED_RUNS = {"shipped": SHIPPED}
+SHIPPED_RUNS = {"shipped": SHIPPED, "shipped-pixels": SHIPPED / "pixels"}
 Trained = Role | Literal["perception"]
 # For each setting that a released format lacks, the value that gives its runs' behaviour, if the default might not.
 _FORMER_VALUES = {
@@ -42,6 +42,7 @@ _FORMER_VALUES = {
     "low.w_bc": 1.0,
     "low.w_rl": 0.0,
     **{f"{role}.network.any_image_layout": False for role in ("low", "high", "flat")},
+    **{f"{role}.network.remembers_objects": False for role in ("low", "high", "flat")},
 }
 
 

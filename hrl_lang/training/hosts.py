@@ -8,11 +8,13 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from hrl_lang import compilation
 from hrl_lang.errors import InputError
 
 
 def join(coordinator: str | None, processes: int | None, process: int | None) -> None:
     """Connects to the others. JAX reads what is None from Slurm, Open MPI, Kubernetes or a TPU's metadata."""
+    compilation.tune_alone()
     # That service would swallow SIGTERM.
     jax.config.update("jax_enable_preemption_service", False)
     try:

@@ -34,7 +34,6 @@ def contrastive(embedding: Float[Array, "pairs width"], target: Float[Array, "pa
     The distance alone would merge meanings that cloning is slow to tell apart, such as the colours of keys.
     """
     chex.assert_equal_shape([embedding, target])
-    embedding, target = embedding.astype(jnp.float32), target.astype(jnp.float32)
     distance = jnp.sqrt(jnp.mean((embedding - jax.lax.stop_gradient(target)) ** 2, axis=-1) + 1e-4)
     targets, own = concatenated(target)
     # Minus the squared distances, less a term that is the same along each row.

@@ -20,7 +20,7 @@ from hrl_lang.agents.perceiver import PerceiverNetwork
 from hrl_lang.config import PerceptionConfig
 from hrl_lang.demos.frames import Frames
 from hrl_lang.envs import Environment
-from hrl_lang.training import folder, optimizer
+from hrl_lang.training import folder, optimizer, signals
 from hrl_lang.training.checkpoints import Checkpoints
 from hrl_lang.training.metrics import MetricsLog
 
@@ -44,15 +44,20 @@ def train(
         resumed_at = int(state.update)
         log = stack.enter_context(contextlib.closing(MetricsLog(run, "perception", resumed_at)))
         bar = stack.enter_context(progress.bar("perception", config.updates, "update", resumed_at))
+        held = stack.enter_context(signals.Held())
         for before in range(resumed_at, config.updates, per_call):
             started, update = time.monotonic(), before + per_call
-            rows = np.random.default_rng([*jax.random.key_data(key).tolist(), before]).integers(len(frames.reward), size=(per_call, config.batch))
+            rows = np.random.default_rng([*jax.random.key_data(key).tolist(), before]).integers(
+                len(frames.reward), size=(per_call, config.batch)
+            )
             state, metrics = _train(config, env, state, trees.index(frames, rows))
             row = {name: float(np.mean(values)) for name, values in jax.device_get(metrics).items()}
             log.write(update, row | {"env_steps": 0, "updates_per_second": per_call / (time.monotonic() - started)})
             bar.update(per_call)
-            if update % _UPDATES_PER_CHECKPOINT == 0:
+            if (signal := held.pending) or update % _UPDATES_PER_CHECKPOINT == 0:
                 checkpoints.save(state)
+            if signal:
+                held.release(signal)
     return jax.device_get(state.params)
 
 

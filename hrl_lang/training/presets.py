@@ -7,11 +7,22 @@ def _for(roles: str, changes: dict[str, Any]) -> dict[str, Any]:
     return {f"{role}.{key}": value for role in roles.split() for key, value in changes.items()}
 
 
+# For the encoders of other observations than `objects`.
+_ANY_ENCODER = {
+    **_for("high flat", {"network.channels": 32, "network.heads": 8, "network.text_width": 64}),
+    **_for("low high flat", {"warm_up_share": 0.6}),
+    "evaluation.curve_points": 10,
+}
+_MORE_WORDING = {"demos.episodes": 49152, "low.drills": 24576, "low.rewordings": 500000}
+
 _PIXELS = {
+    **_ANY_ENCODER,
+    **_MORE_WORDING,
     "env.observation": "pixels",
     "demos.episodes": 131072,
     **_for("low high flat", {"network.encoder": "conv", "network.width": 512, "network.memory": 256}),
     **_for("low high flat", {"network.text_width": 128, "learning_rate": 1e-3}),
+    **_for("low high flat", {"network.bfloat16": True, "network.frames_at_once": 4096}),
     **_for("low", {"updates": 8000, "batch": 256}),
     **_for("high flat", {"updates": 8000}),
     **_for("high", {"batch": 128, "envs": 128}),
@@ -19,6 +30,7 @@ _PIXELS = {
 }
 
 _SUBGOALS = {
+    **_ANY_ENCODER,
     "agent": "subgoals",
     "turn.standing_orders": False,
     "env.time_limit": 1000,
@@ -48,13 +60,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "low.source": "shipped",
         "demos.episodes": 8192,
         "demos.slow_share": 0.0,
-        **_for("high flat", {"updates": 1800, "warm_up_share": 0.75}),
-        **_for("evaluation", {"episodes": 256, "curve_points": 5}),
+        "high.slow_share": 0.0,
+        **_for("high flat", {"updates": 1000}),
+        **_for("evaluation", {"episodes": 256, "curve_points": 4}),
     },
     "cpu": {},
     "cpu-pixels": {
         **{"env.observation": "pixels", "env.height": 48, "env.width": 64, "perception.updates": 7000},
+        **_MORE_WORDING,
         "low.updates": 5000,
+        "high.updates": 3000,
         **_for("evaluation", {"episodes": 512, "curve_points": 3}),
     },
     "finetune": {
@@ -68,6 +83,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "evaluation.curve_points": 4,
     },
     "custom": {
+        **_ANY_ENCODER,
         "env.time_limit": 1000,
         "low.rewordings": 0,
         **_for("low high flat", {"updates": 2000, "learning_rate": 2e-3, "network.width": 128, "network.memory": 64}),
@@ -80,7 +96,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         **_PIXELS,
         **_for("low high flat", {"network.encoder": "transformer", "network.channels": 64, "network.layers": 4}),
         **_for("low high flat", {"network.memory": 512, "network.autoregressive_motor": True}),
-        **_for("low high flat", {"updates": 50000, "learning_rate": 3e-4}),
+        **_for("low high flat", {"network.frames_at_once": 256, "updates": 50000, "learning_rate": 3e-4}),
         **_for("flat", {"batch": 64, "envs": 64}),
         **_for("high", {"batch": 32, "envs": 32}),
     },

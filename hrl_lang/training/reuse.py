@@ -23,6 +23,7 @@ _OF_THE_TASK = (
     *(".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs", ".patience"),
     "high.slow_share",
 )
+_OF_THE_DEVICE = ".bfloat16", ".frames_at_once"  # Settings of a network on which its weights do not depend.
 
 
 def adopt_low_level(draft: Draft, world: World, env: Environment | None, run: Path) -> Agent | None:
@@ -59,7 +60,10 @@ def adopt_networks(draft: Draft, name: str, env: Environment | None) -> Agent:
         raise InputError(f"Fine-tuning can freeze only the low level of --init; set low.source to {name}, or drop it.")
     fixed = ("agent", "env.observation", "env.height", "env.width", *(f"{role}.network." for role in source.params))
     draft.suggest({"perception.updates": min(stored["perception.updates"], draft["low.updates"])})
-    draft.impose({key: stored[key] for key in stored if key.startswith(fixed)} | {"low.source": frozen}, "Fine-tuning")
+    kept = {key: stored[key] for key in stored if key.startswith(fixed)}
+    draft.suggest(kept)
+    kept = {key: value for key, value in kept.items() if not key.endswith(_OF_THE_DEVICE)}
+    draft.impose(kept | {"low.source": frozen}, "Fine-tuning")
     return source
 
 

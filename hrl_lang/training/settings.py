@@ -13,8 +13,9 @@ DEFAULTS = Config().settings
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _OF_RL = ("w_value", "w_entropy", "reward_scale", "envs", "discount", "trace_decay", "spare_levels")
 _NOT_WITH_A_PLAN = (
-    *("turn.standing_orders", "low.drills", "high.slow_share"),
+    *("turn.standing_orders", "low.drills"),
     *("vocabulary", "turn.until_reached", "redistribution", "demos.hold_out", "demos.rehearsal", "low.rewordings"),
+    *("low.network.remembers_objects", "high.network.remembers_objects"),
     *("low.network.text_width", "high.network.text_width", "high.network.memory", "high.w_bc", "high.batch"),
 )
 
@@ -85,6 +86,8 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
     elif config.low.source:
         reused = "the run has a reused low level (an empty low.source trains one)"
         yield from ((key, reused) for key in DEFAULTS if key.startswith(("low.", "vocabulary")) and key != "low.source")
+    if not config.has_standing_orders:
+        yield from ((f"high.{name}", "orders do not stand") for name in ("slow_share", "temperature"))
     if config.agent == "subgoals":
         yield from ((key, "the agent has a plan") for key in _NOT_WITH_A_PLAN)
     for name in ("restart_share", "patience", "revisit_cost"):
@@ -111,7 +114,7 @@ def _unused_in_stage(config: Config, role: Role) -> Iterator[tuple[str, str]]:
         of_cloning = "warm_up_share", "w_language", "w_wording", "rewordings", "drills"
         yield from ((name, f"{role}.w_bc is 0") for name in of_cloning)
     needs = {"layers": ["transformer"], "heads": ["objects", "transformer"], "any_image_layout": ["generic"]}
-    needs["fitted_inputs"] = ["generic"]
+    needs |= {"fitted_inputs": ["generic"], "remembers_objects": ["objects"], "bfloat16": ["conv", "transformer"]}
     for name, encoders in needs.items():
         if stage.network.encoder not in encoders:
             yield f"network.{name}", f"the encoder is {stage.network.encoder}"

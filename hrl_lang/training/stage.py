@@ -114,7 +114,8 @@ def environment(run: Path, agent: Agent, role: Role) -> Environment:
         env = subgoals.wrap(env)
     elif config.redistribution.by_hand and (scripts := scripts_of(agent.world)):
         env = scripts.hand_shaped(env)
-    return agent.hierarchy(env).replace(slow_share=config.high.slow_share) if role == "high" else agent.perceived(env)
+    slow_share = config.high.slow_share if config.has_standing_orders else 0.0
+    return agent.hierarchy(env).replace(slow_share=slow_share) if role == "high" else agent.perceived(env)
 
 
 def _updates_per_call(learner: Learner, corpus: Corpus | None, points: int) -> int:

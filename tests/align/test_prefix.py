@@ -1,3 +1,5 @@
+import unittest.mock
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -27,7 +29,16 @@ def problem(alphabet, columns, batch, steps=9):
 
 
 def interpreted_kernel(pssm, events):
-    return kernel.score_by_kernel(pssm, events, interpret=True)
+    """The kernel's own loop, with plain indexing for each thread's load."""
+
+    def sweep(strip, events, left):
+        refs = [jax.new_ref(array) for array in (strip, events, left, jnp.full_like(left, jnp.nan))]
+        for block in range(events.shape[1] // kernel.THREADS):
+            kernel.sweep_block(*refs, block, lambda strip, event: list(strip[...][:, event]), lambda row: row)
+        return refs[-1][...]
+
+    with unittest.mock.patch.object(kernel, "_sweep", sweep):
+        return kernel.score_by_kernel(pssm, events)
 
 
 def test_by_hand():
@@ -51,15 +62,32 @@ def test_kernel_lowers_for_cuda():
     card = jax.sharding.AbstractDevice("NVIDIA H100", None, "cuda")
     with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((1,), ("x",), abstract_device=card)):
         traced = jax.jit(kernel.score_by_kernel).trace(*problem(20, 100, 256, steps=200))
-        assert "triton" in traced.lower(lowering_platforms=("cuda",)).as_text()
+        assert "mosaic_gpu" in traced.lower(lowering_platforms=("cuda",)).as_text()
 
 
-def test_gpu_takes_the_kernel_only_where_it_compiles(monkeypatch):
+def test_gpu_takes_the_kernel_only_where_it_works(monkeypatch):
     monkeypatch.setattr(kernel, "score_by_kernel", score_by_lanes)
     assert prefix._gpu_layout.__wrapped__() is score_by_lanes
-    monkeypatch.setattr(kernel, "score_by_kernel", lambda pssm, events: 1 / 0)
-    with pytest.warns(UserWarning, match="does not compile"):
-        assert prefix._gpu_layout.__wrapped__() is score_by_rows
+    for broken in (lambda pssm, events: 1 / 0, lambda pssm, events: score_by_rows(pssm[::-1], events)):
+        monkeypatch.setattr(kernel, "score_by_kernel", broken)
+        with pytest.warns(UserWarning, match="does not work"):
+            assert prefix._gpu_layout.__wrapped__() is score_by_rows
+
+
+def test_the_gradient_counts_the_matches_of_the_best_alignment_on_every_platform(monkeypatch):
+    pssm, events = jnp.array([[1.0, -1, -1], [-1, 2, -1], [-1, -1, 4]]), jnp.array([[0, 2, 1], [1, -1, 2]])
+    gradient = jax.jit(jax.grad(lambda pssm: align.prefix_scores(pssm, events)[:, -1].sum()))
+    np.testing.assert_array_equal(gradient(pssm), np.diag([1, 1, 2]))
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(prefix, "_gpu_layout", lambda: kernel.score_by_kernel)
+    traced = jax.jit(jax.grad(lambda pssm: align.prefix_scores(pssm, events[:1]).sum())).trace(pssm)
+    assert all(traced.lower(lowering_platforms=(platform,)).as_text() for platform in ("cuda", "tpu"))
+
+
+def test_the_kernel_is_checked_in_the_middle_of_a_trace(monkeypatch):
+    monkeypatch.setattr(kernel, "score_by_kernel", score_by_lanes)
+    assert jax.jit(lambda: prefix._gpu_layout.__wrapped__() is score_by_lanes)()
 
 
 def test_any_batch_shape_under_jit_and_vmap():

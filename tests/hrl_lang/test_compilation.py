@@ -1,9 +1,11 @@
 import os
 import warnings
 
+import jax
 import pytest
 
 from hrl_lang import compilation
+from hrl_lang.training import hosts
 
 
 @pytest.fixture
@@ -39,6 +41,22 @@ def test_a_cache_that_others_can_write_to_is_not_used(variables, tmp_path):
     (tmp_path / "hrl-lang").chmod(0o777)
     compilation.use_cache()
     assert "JAX_COMPILATION_CACHE_DIR" not in variables
+
+
+def test_each_release_of_jax_gets_the_flags_that_it_knows(variables, monkeypatch):
+    for version, has_old_emitters in {"0.10.2": True, "0.12.2": False}.items():
+        monkeypatch.setattr(compilation, "_version", lambda name, version=version: version * (name == "jaxlib"))
+        compilation.speed_up()
+        flags = variables.pop("XLA_FLAGS")
+        assert "expensive_passes" in flags and ("fusion_emitters" in flags) == has_old_emitters
+
+
+def test_hosts_do_not_wait_for_each_other_to_tune_kernels(variables, monkeypatch):
+    seen = []
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **__: seen.append(variables["XLA_FLAGS"]))
+    monkeypatch.setattr(jax.config, "update", lambda *_: None)
+    hosts.join("localhost:1", 2, 0)
+    assert seen == ["--xla_gpu_shard_autotuning=false"]
 
 
 def test_the_users_own_settings_win(variables):

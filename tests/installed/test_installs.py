@@ -13,6 +13,7 @@ import pytest
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
+KERNEL_TESTS = "align/test_prefix.py", "hrl_lang/envs/test_lanes.py"
 NOTEBOOKS = sorted((ROOT / "experiments" / "notebooks").glob("*.ipynb"))
 
 
@@ -34,33 +35,39 @@ def sources(tmp_path_factory):
     for step in (["init"], ["add", "."], [*author, "commit", "--message=Copy"]):
         run("git", *step, cwd=copy)
     run(sys.executable, "-m", "build", f"--outdir={built}", cwd=copy)
-    return {"wheel": next(built.glob("*.whl")), "sdist": next(built.glob("*.tar.gz")), "git": f"git+{copy.as_uri()}"}
+    return {"wheel": next(built.glob("*.whl")), "git": f"git+{copy.as_uri()}"}  # The wheel is built from the sdist.
 
 
 @pytest.fixture
-def clean(tmp_path):
+def clean(request, tmp_path):
     """Variables under which commands come from a new virtual environment. It is large, so it is removed after."""
-    run(sys.executable, "-m", "venv", tmp_path / "venv", cwd=tmp_path)
+    newest = getattr(request, "param", "") == "newest"
+    python = os.environ.get("HRL_LANG_NEWEST_PYTHON") if newest else None
+    run(python or sys.executable, "-m", "venv", tmp_path / "venv", cwd=tmp_path)
     yield {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "XLA_FLAGS")} | {
         "PATH": f"{tmp_path / 'venv' / 'bin'}{os.pathsep}{os.environ['PATH']}",
-        "PIP_CONSTRAINT": f"{(ROOT / 'constraints.txt').as_uri()}",
+        "PIP_CONSTRAINT": "" if newest else (ROOT / "constraints.txt").as_uri(),
         "PIP_NO_COMPILE": "0",  # pip reads this as its `compile` setting.
     }
     shutil.rmtree(tmp_path / "venv")
 
 
-@pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_every_command_runs_from_a_clean_install(kind, sources, clean, tmp_path):
+@pytest.mark.parametrize("clean", ["newest"], indirect=True)
+def test_every_command_runs_from_a_wheel_with_the_newest_packages(sources, clean, tmp_path):
     def there(*command):
         return run(*command, cwd=tmp_path, environment=clean)
 
-    there("pip", "install", sources[kind])
+    there("pip", "install", sources["wheel"], "pytest")
+    # The kernels lean on parts of JAX that change from release to release.
+    kernels = [shutil.copy(ROOT / "tests" / name, tmp_path) for name in KERNEL_TESTS]
+    there("pytest", *kernels)
     package = Path(there("python", "-c", "import hrl_lang; print(hrl_lang.__path__[0])").strip())
     assert package.is_relative_to(tmp_path) and not (package.parent / "experiments").exists()
     assert (package / "py.typed").exists() and (package.parent / "align" / "py.typed").exists()
 
     assert "report.html" in there("hrl-lang", "train", "--out=run", "--preset=debug")
     assert "KeyChoice solved" in there("hrl-lang", "watch", "--task=KeyChoice", "--out=episode.gif")
+    assert (package / "pretrained" / "pixels" / "perception.npz").exists()
     (tmp_path / "log.csv").write_text("episode,event\n1,key\n1,door\n2,key\n2,map\n2,door\n")
     assert json.loads(there("align-rudder", "fit", "log.csv", "--out=m.json", "--json"))["subgoals"] == ["key", "door"]
     lacking = subprocess.run(

@@ -43,12 +43,10 @@ def computed_once(values: Array) -> Array:
     It repeats a chain of cheap operations inside each use of the result, and drops barriers before it decides so.
     A quotient it never repeats.
     """
-
-    def divided_by_one(values: Array) -> Array:
-        numbers = values.astype(jnp.float32)
-        return (numbers / jnp.clip(numbers, 1, 1)).astype(values.dtype)  # A constant 1 would be folded away.
-
-    return jax.lax.platform_dependent(values, cpu=divided_by_one, default=lambda values: values)
+    if jax.default_backend() != "cpu":
+        return values
+    numbers = values.astype(jnp.float32)
+    return (numbers / jnp.clip(numbers, 1, 1)).astype(values.dtype)  # A constant 1 would be folded away.
 
 
 def cos_sin(angle: Array) -> tuple[Array, Array]:

@@ -32,9 +32,10 @@ _DRAWS = {
 }
 
 
+@jax.jit
 def generate(key: PRNGKeyArray, task: Int[Array, ""]) -> Scene:
     """A new level of `TASKS[task]`, in which exactly one gate both hides an apple and can be opened."""
-    # Auto-reset runs this at every step, and one call to the generator costs far less than eleven.
+    # One call to the generator costs far less than eleven.
     uniform = jax.random.uniform(key, (sum(_DRAWS.values()),))
     draw = dict(zip(_DRAWS, jnp.split(uniform, np.cumsum(list(_DRAWS.values()))[:-1]), strict=True))
     hard, two_apples = jnp.asarray(_HAS_DISTRACTORS)[task], jnp.asarray(_HAS_TWO_APPLES)[task]

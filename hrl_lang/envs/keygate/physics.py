@@ -16,6 +16,7 @@ from hrl_lang.envs.keygate import actions, geometry, layout
 from hrl_lang.envs.keygate.actions import Controls
 from hrl_lang.envs.keygate.layout import AVATAR_RADIUS, KEY_HALF_SIZE, KEY_RADIUS
 from hrl_lang.envs.keygate.scene import NONE, Scene
+from hrl_lang.envs.lanes import batch_last
 
 GRAVITY = 9.81 * actions.STEP_SECONDS**2  # Metres per step per step.
 GRAB_DISTANCE, _GRAB_RADIUS = 0.9, 0.45
@@ -42,6 +43,7 @@ def at_rest() -> Motion:
     return Motion(jnp.float32(0), jnp.zeros(layout.MAX_KEYS), jnp.float32(REST_REACH), jnp.float32(REST_LIFT))
 
 
+@batch_last
 def step(scene: Scene, motion: Motion, controls: Controls) -> tuple[Scene, Motion]:
     solids = _solids(scene)
     yaw_before = scene.yaw

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from hrl_lang.envs.keygate import geometry, layout
 from hrl_lang.envs.keygate.scene import GATES, KEYS, KINDS, NONE, SENSORS, Kind, Scene, entities_of
+from hrl_lang.envs.lanes import batch_last
 from hrl_lang.envs.protocol import Labels
 
 # A ball of this radius stands for each entity at the edge of the frame and behind keys.
@@ -32,11 +33,12 @@ class View(struct.PyTreeNode):
     active: Float[Array, " entities"]
 
 
+@batch_last
 def view_of(scene: Scene) -> View:
     entities = entities_of(scene)
     rays = tuple((entities.position - scene.eye[None]).T)
-    visible = entities.present & _in_frame(scene, rays) & ~_behind_walls(scene, rays) & ~_behind_keys(scene, rays)
-    visible = geometry.computed_once(visible)
+    unhidden = _in_frame(scene, rays) & ~_behind_walls(scene, rays) & ~_behind_keys(scene, rays)
+    visible = entities.present & geometry.computed_once(unhidden)
     holding = scene.held != NONE
     wrist = holding * (scene.key_angles[scene.held] - scene.yaw * np.array([0, 0, 1], np.float32))
     return View(
@@ -53,6 +55,7 @@ def view_of(scene: Scene) -> View:
     )
 
 
+@batch_last
 def features(view: View) -> dict[str, Float[Array, "..."]]:
     """The `objects` observation, scaled for a network. `KeyGate` documents the columns."""
     dx, dy, dz = view.offset.T

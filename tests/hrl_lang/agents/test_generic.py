@@ -5,7 +5,7 @@ import pytest
 
 from hrl_lang.agents.generic import GenericEncoder
 
-ENCODER = GenericEncoder(4, jnp.float32)
+ENCODER = GenericEncoder(4)
 
 
 def params_for(shape, dtype):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from hrl_lang.agents import heads
 from hrl_lang.agents.heads import AutoregressiveHead, GaussianHead, IndependentHead
 from hrl_lang.envs import BoxSpec
 
@@ -20,10 +21,10 @@ def with_sharp_weights(head, features):
 @pytest.mark.parametrize(
     ("head", "outcomes"),
     [
-        (IndependentHead((2, 3), jnp.float32), list(itertools.product(range(2), range(3)))),
-        (AutoregressiveHead((2, 3), 8, jnp.float32, is_sentence=False), list(itertools.product(range(2), range(3)))),
-        (AutoregressiveHead((3, 3), 8, jnp.float32, is_sentence=True), [(0, 0), *itertools.product((1, 2), range(3))]),
-        (IndependentHead((70,), jnp.float32), [(choice,) for choice in range(70)]),
+        (IndependentHead((2, 3)), list(itertools.product(range(2), range(3)))),
+        (AutoregressiveHead((2, 3), 8, is_sentence=False), list(itertools.product(range(2), range(3)))),
+        (AutoregressiveHead((3, 3), 8, is_sentence=True), [(0, 0), *itertools.product((1, 2), range(3))]),
+        (IndependentHead((70,)), [(choice,) for choice in range(70)]),
     ],
     ids=["independent", "motor", "sentence", "several blocks"],
 )
@@ -42,7 +43,7 @@ def test_samples_follow_the_probabilities_and_those_sum_to_one(head, outcomes):
 
 @pytest.mark.parametrize("neighbour_length", [13, 24, 11], ids=["long", "no end", "too many in all"])
 def test_a_sentence_scores_the_same_whether_or_not_its_batch_takes_the_fast_path(neighbour_length):
-    head, features = AutoregressiveHead((9,) * 24, 8, jnp.float32, is_sentence=True), jax.random.normal(KEY, (3, 4))
+    head, features = AutoregressiveHead((9,) * 24, 8, is_sentence=True), jax.random.normal(KEY, (3, 4))
     params = with_sharp_weights(head, features)
 
     @jax.jit
@@ -56,10 +57,17 @@ def test_a_sentence_scores_the_same_whether_or_not_its_batch_takes_the_fast_path
 
 
 def test_the_clipped_gaussian_gives_its_samples_their_own_probabilities():
-    head, features = GaussianHead(BoxSpec((2.0,), (4.0,)), jnp.float32), jnp.zeros((20000, 1))
+    head, features = GaussianHead(BoxSpec((2.0,), (4.0,))), jnp.zeros((20000, 1))
     head = head.bind(head.init(jax.random.key(0), features, method="moments"))
     samples, grid = head.sample(features, jax.random.key(1))[:, 0], jnp.linspace(2, 4, len(features))
     at_low, *inside, at_high = np.exp(head.log_prob(features, grid[:, None]))
     assert samples.min() == 2 and samples.max() == 4
     np.testing.assert_allclose([at_low, at_high], [np.mean(samples == 2), np.mean(samples == 4)], atol=0.005)
     np.testing.assert_allclose(at_low + 2 * np.mean(inside) + at_high, 1, atol=1e-3)
+
+
+def test_a_low_temperature_sharpens_whether_to_speak_however_many_wordings_there_are():
+    silence, wordings = 0.25, np.array([0.3, *[0.05] * 9])
+    cooled = jax.nn.softmax(heads._sharpened(jnp.log(jnp.array([[silence, *wordings]])), 0.5))[0]
+    np.testing.assert_allclose(cooled[0], 0.25**2 / (0.25**2 + 0.75**2), rtol=1e-5)
+    np.testing.assert_allclose(cooled[1:], 0.9 * wordings**2 / np.sum(wordings**2), rtol=1e-5)

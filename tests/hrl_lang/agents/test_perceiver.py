@@ -28,6 +28,15 @@ def test_frames_that_a_perceiver_cannot_read_are_refused(settings, message, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
+def test_the_shipped_pixel_agent_solves_unseen_levels_from_frames_alone():
+    agent = hrl_lang.load("shipped-pixels")
+    success = hrl_lang.evaluate(agent, 128, seed=12345).success
+    assert all(rate >= (0.8 if task.endswith("Hard") else 0.9) for task, rate in success.items()), success
+    assert agent.policy()(np.asarray(WORLD.reset(jax.random.key(0))[1].observation)).shape == (10,)
+
+
+@pytest.mark.slow
 def test_a_run_trains_its_perceiver_and_opens_with_it(tmp_path):
     config = {"env.observation": "pixels", "env.height": 16, "env.width": 16, "perception.updates": 50}
     config |= {"perception.batch": 8, "perception.perceived_share": 1, "evaluation.curve_points": 1}

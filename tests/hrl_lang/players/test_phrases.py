@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import hrl_lang
 from experiments.wording import kinds
 from hrl_lang.cli.main import main
 from hrl_lang.players import criteria, phrase_file, phrases
@@ -81,10 +82,11 @@ def test_a_small_amount_lowers_the_threshold_and_any_must_be_kept_to():
     assert stops == [False, True, True, False]
 
 
+@pytest.mark.parametrize("name", ["shipped", "shipped-pixels"])
 @pytest.mark.slow
 @pytest.mark.optimised
-def test_the_shipped_agent_follows_each_kind_of_everyday_sentence(shipped):
-    rates = kinds.measure(shipped, episodes=2, seed=1)
+def test_the_shipped_agents_follow_each_kind_of_everyday_sentence(name):
+    rates = kinds.measure(hrl_lang.load(name), episodes=2, seed=1)
     assert len(rates) == 9 and min(rate for rate, _ in rates.values()) >= 0.85, rates
 
 
