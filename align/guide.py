@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ MAX_CROSS_SIMILARITY = 0.75
 MIN_SEPARATION = 1.5
 MIN_GROUPED = 0.75  # The share of the sequences that the strategies must hold before strays are added.
 MAX_CUT = 32
+MAX_COMPARED = 512  # Of a group's sequences, evenly spread. Their pairs estimate the similarities well enough.
 
 Tree = Float[np.ndarray, "merges 4"]
 """SciPy's linkage format."""
@@ -84,6 +86,7 @@ def _distinct_groups(tree: Tree, scores: np.ndarray, sequences: Sequence[np.ndar
 
 
 def _stand_apart(a: np.ndarray, b: np.ndarray, similarity: np.ndarray) -> bool:
+    a, b = (group[:: math.ceil(len(group) / MAX_COMPARED)] for group in (a, b))
     within = [similarity[np.ix_(group, group)][np.triu_indices(len(group), 1)] for group in (a, b)]
     between = similarity[np.ix_(a, b)].ravel()
     spread = np.sqrt(np.mean(np.concatenate([pairs - pairs.mean() for pairs in (*within, between)]) ** 2))

@@ -1,6 +1,7 @@
 """Step 3, second half: multiple sequence alignment by progressive merges and refinement."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ GAP = -1
 DEFAULT_ROUNDS = 3
 CELLS_FOR_REFINEMENT = 4e9  # By default, no more rounds than fit in this: about half a minute of a CPU core.
 MAX_BRANCHES_REFINED = 32
+MAX_SEQUENCES_REFINED = 512  # By default. Realigning one reads all the others, and among so many it changes little.
 MAX_DENSE_ALPHABET = 64  # Up to here, building a sparse profile costs more than its zeros do.
 LEAST_GAIN = 0.005  # By default, a pass that adds less of the sum of pairs is not repeated.
 
@@ -135,7 +137,8 @@ def multiple_alignment(
     if len(sequences) < 3:
         return alignment
 
-    passes = [leaves[len(sequences) : -1][::-1][:MAX_BRANCHES_REFINED], leaves[: len(sequences)]]
+    stride = math.ceil(len(sequences) / MAX_SEQUENCES_REFINED) if rounds is None else 1
+    passes = [leaves[len(sequences) : -1][::-1][:MAX_BRANCHES_REFINED], leaves[: len(sequences) : stride]]
     return _refined(alignment, aligner, passes, rounds, progress)
 
 

@@ -1,6 +1,7 @@
 """Joins arrays end to end, in memory while they fit and otherwise in temporary files that are mapped into it."""
 
 import contextlib
+import mmap
 import tempfile
 from collections.abc import Iterable, Sequence
 from typing import IO
@@ -9,6 +10,7 @@ import numpy as np
 import psutil
 
 _MEMORY_SHARE = 0.25
+_LEAST_MAPPED = 2**20  # Bytes. A process may have only so many maps.
 
 
 def concatenate(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
@@ -16,12 +18,21 @@ def concatenate(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
     room, parts = _MEMORY_SHARE * psutil.virtual_memory().total, iter(parts)
     held: list[list[np.ndarray]] = []
     for part in parts:
-        held.append([np.asarray(column) for column in part])
+        held.append([_in_own_pages(np.asarray(column)) for column in part])
         room -= sum(column.nbytes for column in part)
         if room < 0:
             return _mapped(held, parts)
     # Column by column, so that the parts' memory is freed as the whole takes it up.
     return [np.concatenate([part.pop(0) for part in held]) for _ in range(len(held[0]))]
+
+
+def _in_own_pages(array: np.ndarray) -> np.ndarray:
+    """A copy whose memory goes back to the system when it is freed. The heap would keep it."""
+    if array.nbytes < _LEAST_MAPPED:
+        return array
+    copy = np.ndarray(array.shape, array.dtype, mmap.mmap(-1, array.nbytes))
+    copy[...] = array
+    return copy
 
 
 def _mapped(held: list[list[np.ndarray]], rest: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:

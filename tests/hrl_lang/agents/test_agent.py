@@ -22,7 +22,7 @@ def follow(agent, sentence, steps=8):
 def test_the_shipped_agent_is_small_and_solves_unseen_levels(shipped):
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5e6
     success = evaluation.evaluate(shipped, 256, seed=12345).success
-    assert all(rate >= (0.8 if task.endswith("Hard") else 0.9) for task, rate in success.items()), success
+    assert all(rate >= 0.97 for rate in success.values()), success
 
 
 def test_the_low_level_does_as_it_is_told(shipped):

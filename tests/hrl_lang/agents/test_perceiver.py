@@ -32,7 +32,7 @@ def test_frames_that_a_perceiver_cannot_read_are_refused(settings, message, tmp_
 def test_the_shipped_pixel_agent_solves_unseen_levels_from_frames_alone():
     agent = hrl_lang.load("shipped-pixels")
     success = hrl_lang.evaluate(agent, 128, seed=12345).success
-    assert all(rate >= (0.8 if task.endswith("Hard") else 0.9) for task, rate in success.items()), success
+    assert all(rate >= 0.95 for rate in success.values()), success
     assert agent.policy()(np.asarray(WORLD.reset(jax.random.key(0))[1].observation)).shape == (10,)
 
 

@@ -64,6 +64,6 @@ def test_some_episodes_of_training_are_slow_and_are_discounted_by_the_step(shipp
 @pytest.mark.slow
 @pytest.mark.optimised
 def test_the_shipped_high_level_gives_few_and_well_formed_orders_to_a_slow_solver(shipped):
-    result = slow_solver.measure(shipped, "KeyChoiceHard", levels=128, seed=1)
-    assert result["success"] >= 0.8 and result["right_turns"] >= 0.8, result
+    result = slow_solver.measure(shipped, "KeyGateChoiceHard", levels=128, seed=1)
+    assert result["success"] >= 0.95 and result["right_orders"] >= 0.95, result
     assert result["malformed"] == 0 and result["orders"] < 8 and result["steps"] > 160, result
