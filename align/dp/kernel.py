@@ -20,7 +20,7 @@ THREADS = 128  # A warpgroup.
 STRIP_COLUMNS = 104  # A thread has 255 registers, for a row and for its scores.
 _ONE_PER_THREAD = plgpu.Layout.WG_STRIDED((THREADS,), vec_size=1)
 # Newer releases of JAX assume that inline code writes to what it is given, and older ones have no such field.
-_READ_ONLY = plgpu.RefType(**({"write": False} if hasattr(plgpu.RefType, "write") else {}))
+_READ_ONLY: dict[str, Any] = {"write": False} if hasattr(plgpu.RefType, "write") else {}
 
 
 def sweep_block(
@@ -42,7 +42,7 @@ def _look_up(strip_ref: Any, events: Int[Array, " threads"]) -> list[Float[Array
     columns = range(strip_ref.shape[0])
     scores = [plgpu.ShapeDtypeStruct((THREADS,), jnp.float32, layout=_ONE_PER_THREAD) for _ in columns]
 
-    @plgpu.inline_mgpu(arg_types=(_READ_ONLY, _ONE_PER_THREAD), return_type=scores)
+    @plgpu.inline_mgpu(arg_types=(plgpu.RefType(**_READ_ONLY), _ONE_PER_THREAD), return_type=scores)
     def gather(_: Any, strip: ir.Value, events: mosaic.FragmentedArray) -> list[mosaic.FragmentedArray]:
         index = ir.IndexType.get()
 

@@ -81,10 +81,10 @@ def _gpu_layout() -> Callable[[Array, Array], Array]:
         from align.dp.kernel import score_by_kernel
 
         # Compiled programs run at once, even in the middle of a trace.
-        np.testing.assert_allclose(
-            *(jax.jit(layout).lower(*sample).compile()(*sample) for layout in (score_by_kernel, score_by_rows)),
-            rtol=1e-5,
+        by_kernel, by_rows = (
+            jax.jit(way).lower(*sample).compile()(*sample) for way in (score_by_kernel, score_by_rows)
         )
+        np.testing.assert_allclose(by_kernel, by_rows, rtol=1e-5)
     except Exception as error:  # Each layer of the compiler raises its own kind.
         warnings.warn(f"the GPU kernel does not work here, so scoring is slower: {error}", stacklevel=2)
         return score_by_rows

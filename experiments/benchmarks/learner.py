@@ -1,7 +1,7 @@
 """Our learner beside rejax's PPO on a task of Gymnax's: seconds to a fixed return, compilation included.
 
 Both train in calls of the same number of steps, and are judged after each by the mean return of sampled episodes, which
-is not timed. Both have the same width and rollouts, and the best of three rates on a seed that the race leaves out.
+is not timed. Both have the same width, rollouts and schedule, and the best of three rates on a seed of its own.
 """
 
 import itertools
@@ -16,12 +16,14 @@ from hrl_lang.agents.agent import Agent
 from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters.gymnax import from_gymnax
 from hrl_lang.language.tokenizer import Tokenizer
-from hrl_lang.training import evaluation, settings, stage
+from hrl_lang.training import evaluation, optimizer, settings, stage
 
 _TASK, _GOAL = "Breakout-MinAtar", 10.0
 _ENVS, _UNROLL, _WIDTH = 32, 32, 64
 _UPDATES_PER_CALL, _MOST_CALLS, _EPISODES = 64, 30, 128
-_SEEDS, _TUNING_SEED, _RATES = (1, 2, 3), 0, (1e-3, 3e-3, 1e-2)
+_EPOCHS, _MINIBATCHES = 4, 4  # Of PPO.
+_SEEDS, _TUNING_SEED = (1, 2, 3), 0
+_RATES = {"ours": (1e-3, 3e-3, 1e-2), "rejax": (3e-4, 1e-3, 3e-3)}  # Muon takes higher ones than Adam.
 _BEST_RATES = {"ours": 3e-3, "rejax": 3e-3}  # By `tune`.
 
 Training = Iterator[Callable[[], float]]  # Each step trains for one call, and gives what judges the result.
@@ -33,7 +35,7 @@ def race(tiny: bool) -> Results:
 
 
 def tune(tiny: bool) -> Results:
-    for rate, name in itertools.product(_RATES[: 1 if tiny else None], _BEST_RATES):
+    for name, rate in [(name, rate) for name, rates in _RATES.items() for rate in rates][: 1 if tiny else None]:
         yield from ((f"{name}_rate_{rate}_{measure}", value) for measure, value in _run(name, rate, _TUNING_SEED, tiny))
 
 
@@ -52,8 +54,8 @@ def _run(name: str, rate: float, seed: int, tiny: bool) -> Results:
 
 
 def _ours(rate: float, seed: int) -> Training:
-    flat = {"learning_rate": rate, "envs": _ENVS, "unroll": _UNROLL, "updates": _MOST_CALLS * _UPDATES_PER_CALL}
-    flat |= {"w_bc": 0, "network.encoder": "generic", "network.width": _WIDTH, "network.memory": 8}
+    flat = {"w_bc": 0, "network.encoder": "generic", "network.width": _WIDTH, "network.memory": 8}
+    flat |= {"learning_rate": rate, "envs": _ENVS, "unroll": _UNROLL, "updates": _MOST_CALLS * _UPDATES_PER_CALL}
     config = settings.build("custom", {"agent": "flat"} | {f"flat.{key}": value for key, value in flat.items()})
     agent = Agent(config, worlds.open_world(config.env, from_gymnax(_TASK)), Tokenizer.fit([], 320), {}, 2)
     learner, env = stage.learner_for(agent, "flat"), agent.world.make()
@@ -75,9 +77,9 @@ def _rejax(rate: float, seed: int) -> Training:
         agent_kwargs={"hidden_layer_sizes": (_WIDTH, _WIDTH)},
         num_envs=_ENVS,
         num_steps=_UNROLL,
-        num_epochs=4,
-        num_minibatches=4,
-        learning_rate=rate,
+        num_epochs=_EPOCHS,
+        num_minibatches=_MINIBATCHES,
+        learning_rate=optimizer.schedule(rate, _MOST_CALLS * _UPDATES_PER_CALL * _EPOCHS * _MINIBATCHES),
         max_grad_norm=0.5,
     )
     train = jax.jit(lambda state: jax.lax.fori_loop(0, _UPDATES_PER_CALL, lambda _, so: ppo.train_iteration(so), state))

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
@@ -42,9 +43,9 @@ def agreement(_: bool) -> Results:
 
     def log_likelihood(params: PyTree, seen: PyTree) -> Array:
         network = low.bind(params)
-        heard = network.encode_sentence(sentence.repeat(_STEPS, axis=0))
-        _, features = network(network.blank_memory(), seen, np.zeros(_STEPS, bool), heard)
-        return network.policy.log_prob(features, np.ones((_STEPS, *world.action_spec.shape), np.int32)).sum()
+        heard = network.encode_sentence(jnp.repeat(sentence, _STEPS, axis=0))
+        _, features = network(network.blank_memory(), seen, jnp.zeros(_STEPS, bool), heard)
+        return network.policy.log_prob(features, jnp.ones((_STEPS, *world.action_spec.shape), np.int32)).sum()
 
     played = _on_both(lambda: jax.vmap(play)(jax.random.split(jax.random.key(0), _LEVELS)))
     seen, params = jax.tree.map(lambda part: part[0], played[0][0]), jax.device_get(agent.params["low"])

@@ -96,7 +96,7 @@ class Network(nn.Module):
         if not most or batch[0] == 1 or batch[0] * per_step <= most:
             return _encode(self.encoder, observation, sentence, batch)
         encoder, weights = self.encoder.unbind()
-        one_step = jax.checkpoint(lambda seen: _encode(encoder.bind(weights), *seen, batch[1:]))
+        one_step = jax.checkpoint(lambda seen: _encode(encoder.bind(weights), seen[0], seen[1], batch[1:]))
         return jax.lax.map(one_step, (observation, sentence), batch_size=max(1, most // per_step))
 
     def __call__(

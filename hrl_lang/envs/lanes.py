@@ -57,10 +57,10 @@ def _over_batch(function: Callable, size: int, is_batched: tuple[bool, ...], arg
     values = [
         _Value(jnp.moveaxis(leaf, 0, -1) if flag else leaf, flag) for leaf, flag in zip(leaves, is_batched, strict=True)
     ]
-    one = structure.unflatten(jax.ShapeDtypeStruct(value.shape, value.array.dtype) for value in values)
+    one = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(value.shape, value.array.dtype) for value in values])
     program, shapes = jax.make_jaxpr(function, return_shape=True)(*one)
     results = (result.broadcast(result.shape, size) for result in _run(program, values, size))
-    return jax.tree.structure(shapes).unflatten(jnp.moveaxis(result, -1, 0) for result in results)
+    return jax.tree.unflatten(jax.tree.structure(shapes), [jnp.moveaxis(result, -1, 0) for result in results])
 
 
 def _run(program: core.ClosedJaxpr, arguments: Sequence[_Value], size: int) -> list[_Value]:

@@ -9,11 +9,15 @@ import optax
 from hrl_lang.agents.network import Params
 
 
-def make(learning_rate: float, weight_decay: float, updates: int) -> optax.GradientTransformation:
-    # Up over the first 2% of the updates, level until half way, then down to almost nothing.
+def schedule(learning_rate: float, updates: int) -> optax.Schedule:
+    """Up over the first 2% of the updates, level until half way, then down to almost nothing."""
     knots = jnp.array([-1, 0.02 * updates, 0.5 * updates, updates]), learning_rate * jnp.array([0, 1, 1, 0.02])
+    return lambda update: jnp.interp(update, *knots)
+
+
+def make(learning_rate: float, weight_decay: float, updates: int) -> optax.GradientTransformation:
     muon = optax.contrib.muon(
-        lambda update: jnp.interp(update, *knots),
+        schedule(learning_rate, updates),
         weight_decay=weight_decay,
         adam_b2=0.99,
         consistent_rms=0.2,  # Sizes Muon's steps like Adam's, so that one rate serves both.

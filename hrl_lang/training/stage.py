@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -78,10 +79,18 @@ def train(
         monitor = stack.enter_context(Monitor(agent, learner, corpora.held_out, seed))
         held, batches = stack.enter_context(signals.Held()), batches_from(resumed_at)
         hosts.on_leader(lambda: monitor.open(run, resumed_at))
+        compiling = None
+        if resumed_at < stage.first_rl_update < stage.updates and mesh is None:
+            # RL's update is slow to compile, and cloning leaves a core free for that.
+            env, *sight = late if stage.first_rl_update + per_call > perceives_from else early
+            lowered = Learner.train.lower(learner, state, env, batches, per_call, True, *sight)
+            compiling = stack.enter_context(ThreadPoolExecutor(1)).submit(lowered.compile)
 
         for before in range(resumed_at, stage.updates, per_call):
             started, update = time.monotonic(), before + per_call
             env, *sight = late if update > perceives_from else early
+            if compiling and before == stage.first_rl_update:
+                compiling.result()
             state, metrics = learner.train(state, env, batches, per_call, before >= stage.first_rl_update, *sight)
             batches = batches_from(update)  # While the devices work.
             row = _row(learner, 1 if agent.guide else agent.config.turn.steps, update, sharding.to_host(metrics, mesh))
