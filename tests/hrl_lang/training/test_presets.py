@@ -97,7 +97,6 @@ def test_an_update_fits_a_card_of_16_gb(preset, role, demos, shipped):
     memory = jax.jit(learner.gradients).lower(state.params, state.cloning_memory, batch, trajectory).compile()
     usage = memory.memory_analysis()
     weights = sum(leaf.size * 4 for leaf in jax.tree.leaves(state.params))
-    print("GB", preset, role, usage.temp_size_in_bytes / 1e9, usage.argument_size_in_bytes / 1e9, weights / 1e9)
     assert usage.temp_size_in_bytes + 2 * usage.argument_size_in_bytes + 4 * weights < 0.75 * 16e9
 
 
