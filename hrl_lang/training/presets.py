@@ -58,11 +58,11 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "quick": {
         "low.source": "shipped",
-        "demos.episodes": 8192,
+        "demos.episodes": 12288,
         "demos.slow_share": 0.0,
         "high.slow_share": 0.0,
-        **_for("high flat", {"updates": 1000}),
-        **_for("evaluation", {"episodes": 256, "curve_points": 4}),
+        **_for("high flat", {"updates": 1250}),
+        **_for("evaluation", {"episodes": 256, "curve_points": 3}),
     },
     "cpu": {},
     "cpu-pixels": {
