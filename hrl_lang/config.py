@@ -69,6 +69,7 @@ class Stage:
 
 @dataclasses.dataclass(frozen=True)
 class LowStage(Stage):
+    updates: int = 4500
     batch: int = 64
     learning_rate: float = 4e-3
     weight_decay: float = 0.01
