@@ -37,7 +37,7 @@ class Architecture:
 class Stage:
     """How one network is trained."""
 
-    updates: int = 2000
+    updates: int = 3500
     batch: int = 32
     unroll: int = 16
     learning_rate: float = 6e-3
