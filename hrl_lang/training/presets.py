@@ -13,11 +13,10 @@ _ANY_ENCODER = {
     **_for("low high flat", {"warm_up_share": 0.6}),
     "evaluation.curve_points": 10,
 }
-_MORE_WORDING = {"demos.episodes": 49152, "low.drills": 24576, "low.rewordings": 500000}
 
 _PIXELS = {
     **_ANY_ENCODER,
-    **_MORE_WORDING,
+    **_for("low", {"drills": 24576, "rewordings": 500000}),
     "env.observation": "pixels",
     "demos.episodes": 131072,
     **_for("low high flat", {"network.encoder": "conv", "network.width": 512, "network.memory": 256}),
@@ -67,9 +66,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     "cpu": {},
     "cpu-pixels": {
         **{"env.observation": "pixels", "env.height": 48, "env.width": 64, "perception.updates": 7000},
-        **_MORE_WORDING,
-        "low.updates": 5000,
-        "high.updates": 3000,
         **_for("evaluation", {"episodes": 512, "curve_points": 3}),
     },
     "finetune": {
