@@ -50,14 +50,17 @@ def complete(
         _check(job, variants[job.env][1])
         _check_settings(job.method, settings_of(job))
     table = tables.read(path, columns) if path.exists() else {}
-    # Sorted, the longest trials come first, and the lanes stay full until the end.
-    missing = sorted({job for job in jobs if job not in table or (table[job].capped and table[job].episodes < cap)})
+    missing = {job for job in jobs if job not in table or (table[job].capped and table[job].episodes < cap)}
+
+    def shapes(job: Job) -> tuple[str, str, int]:
+        return job.env, job.method, settings_of(job).batch
+
     saved = time.monotonic()
     with contextlib.ExitStack() as on_exit:
         if missing:
             on_exit.callback(tables.write, path, table, columns)
-        for (name, method), same in itertools.groupby(missing, lambda job: job[:2]):
-            group = list(same)
+        for (name, method, _), same in itertools.groupby(sorted(missing, key=shapes), shapes):
+            group = sorted(same)  # The longest trials come first, and the lanes stay full until the end.
             with progress.bar(f"{name} {method}", len(group), "trial") as bar:
                 for job, result in trials.run(variants[name][0], _prepared(group, *variants[name], settings_of), cap):
                     table[job] = result
@@ -78,6 +81,8 @@ def _check(job: Job, pool: rooms.Steps | None) -> None:
 def _check_settings(method: str, settings: Settings) -> None:
     if not (0 < settings.rate <= 1 and 0 <= settings.discount <= 1 and 0 < settings.gain < math.inf):
         raise InputError(f"Cannot use {settings}; give a rate and a discount up to 1, and a positive gain.")
+    if {settings.look_ahead, settings.bootstrap} - {0, 1} or settings.batch < 1 or not 0 <= settings.share <= 1:
+        raise InputError(f"Cannot use {settings}; give flags of 0 or 1, a batch of 1 or more, and a share up to 1.")
     if method == "sqil" and settings.discount == 1:
         raise InputError("SQIL is paid for ever at the goal; give it a discount below 1.")
 

@@ -22,7 +22,7 @@ _DEMOS = flags.DEFINE_list("demos", "2,5,10,50,100", "The numbers of demonstrati
 _TRIALS = flags.DEFINE_integer("trials", 100, "Seeds, from 0.", lower_bound=1, upper_bound=jobs.FIRST_TUNING_SEED)
 _CAP = flags.DEFINE_integer("cap", 5_000, "The most training episodes of a trial.", lower_bound=1)
 _TUNING = flags.DEFINE_string("tuning", str(launch.RESULTS / "rooms_tuning.csv"), "The table that gives the settings.")
-_SETTINGS = flags.DEFINE_list("settings", None, "A rate, a discount and a gain, to use instead of the tuned ones.")
+_SETTINGS = flags.DEFINE_list("settings", None, f"In place of the tuned ones: {', '.join(Settings._fields)}.")
 _DATA = flags.DEFINE_string("data", None, "For -authors, the folder with four_rooms.csv and eight_rooms.csv.")
 _OUT = flags.DEFINE_string("out", str(launch.RESULTS / "rooms.csv"), "The table to complete.")
 
@@ -34,9 +34,9 @@ def _ranked() -> dict[tuple[str, str], list[Settings]]:
 
 def _settings_of(job: Job) -> Settings:
     if _SETTINGS.value:
-        if len(values := launch.numbers(_SETTINGS.name, float)) != len(Settings._fields):
-            raise InputError("--settings takes a rate, a discount and a gain, such as 0.1,0.99,1.")
-        return Settings(*values)
+        if not 3 <= len(launch.numbers(_SETTINGS.name, float)) <= len(Settings._fields):
+            raise InputError("--settings begins with a rate, a discount and a gain, such as 0.1,0.99,1.")
+        return Settings.parse(_SETTINGS.value)
     task = job.env.partition("-")[0]  # A variant takes what was tuned on its released task.
     if (task, job.method) not in _ranked():
         raise InputError(f"{job.method} is not tuned for {task}; run experiments.rooms.tune, or give --settings.")

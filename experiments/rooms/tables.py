@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,15 +13,25 @@ from hrl_lang import files
 from hrl_lang.errors import InputError
 
 COLUMNS = ("env", "method", "demos", "seed", "episodes", "capped")
-TUNING_COLUMNS = ("env", "method", "demos", "seed", "rate", "discount", "gain", "episodes", "capped")
 
 
 class Settings(NamedTuple):
-    """What is tuned, alike for every learner."""
+    """What is tuned."""
 
     rate: float
     discount: float
     gain: float  # Multiplies the reward that a learner trains on, and so sets how optimistic its first values are.
+    look_ahead: int = 0  # 1 if, after an episode, each value also moves towards the sum of the next 20 rewards,
+    bootstrap: int = 0  # and 1 if that sum includes the value of the cell reached.
+    batch: int = 1  # Of a learner that replays.
+    share: float = 1.0  # Of a learner that redistributes: how much of its reward is the model's, and not the task's.
+
+    @classmethod
+    def parse(cls, texts: Iterable[str]) -> "Settings":
+        return cls(*(kind(float(text)) for kind, text in zip(cls.__annotations__.values(), texts, strict=False)))
+
+
+TUNING_COLUMNS = ("env", "method", "demos", "seed", *Settings._fields, "episodes", "capped")
 
 
 class Job(NamedTuple):
@@ -49,7 +59,7 @@ def read(path: Path, columns: Sequence[str] = COLUMNS) -> Table:
 
 
 def _parse(row: Mapping[str, str]) -> tuple[Job, Result]:
-    settings = Settings(*(float(row[name]) for name in Settings._fields)) if "rate" in row else None
+    settings = Settings.parse(row[name] for name in Settings._fields) if "rate" in row else None
     job = Job(row["env"], row["method"], int(row["demos"]), int(row["seed"]), settings)
     return job, Result(int(row["episodes"]), bool(int(row["capped"])))
 

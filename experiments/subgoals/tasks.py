@@ -17,10 +17,14 @@ class Task(NamedTuple):
     played_by: str = "scripted"
     steps: int = 0  # Of RL, for all levels together.
     time_limit: int = 0  # For an episode to count as a success, if that is stricter than the environment's own.
+    with_states: Callable[[int, int], Iterable[tuple[hrl_lang.Demonstration, list]]] | None = None
 
 
 def _scripted(env: Any, noise: float) -> Task:
-    return Task(env, functools.partial(recording.successes, env, env.play, noise=noise))
+    played, with_states = (
+        functools.partial(record, env, env.play, noise=noise) for record in (recording.successes, recording.with_states)
+    )
+    return Task(env, played, with_states=with_states)
 
 
 def _doors(name: str, games: Path) -> Task:

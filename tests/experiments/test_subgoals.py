@@ -17,12 +17,14 @@ from hrl_lang.subgoals import planning, stored
 from hrl_lang.training import settings
 
 
+@pytest.mark.parametrize("rival", run.FLAT)
 @pytest.mark.parametrize("steps", [0, 7_980_000])
-def test_the_methods_with_rl_have_one_budget_and_one_size(steps):
-    ours, flat = (settings.build("subgoals", run.settings(method, steps)) for method in ("subgoals", "cloning_rl"))
+def test_the_methods_with_rl_have_one_budget_and_one_size(steps, rival):
+    ours, flat = (settings.build("subgoals", run.settings(method, steps)) for method in ("subgoals", rival))
     taken = [sum(s.updates * s.envs * s.unroll for s in map(one.stage, one.roles)) for one in (ours, flat)]
     assert taken[0] == taken[1] <= (steps or np.inf)
-    assert dataclasses.replace(ours.low.network, heads=8) == flat.flat.network  # This encoder has no heads.
+    unused = {"heads": 8, "remembers_objects": True}  # By the generic encoder.
+    assert dataclasses.replace(ours.low.network, **unused) == flat.flat.network
 
 
 @pytest.mark.slow

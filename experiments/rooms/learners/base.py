@@ -1,7 +1,7 @@
 """What the learners share: a table of action values, its start, and how they explore."""
 
 import abc
-from typing import Self
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from hrl_lang.envs import rooms
 from hrl_lang.envs.rooms import Rooms, Steps
 
 EPSILON = 0.2
+HORIZON = 20
 
 UNSET = Settings(rate=0.0, discount=1.0, gain=1.0)
 
@@ -26,6 +27,8 @@ class Learner(struct.PyTreeNode, abc.ABC):
     q: Table
     settings: Settings
 
+    own_grid: ClassVar[dict[str, tuple[float, ...]]] = {}  # The values to try of settings that only this kind has.
+
     @classmethod
     @abc.abstractmethod
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
@@ -36,8 +39,16 @@ class Learner(struct.PyTreeNode, abc.ABC):
         return self.replace(settings=jax.tree.map(jnp.float32, settings))
 
     @abc.abstractmethod
+    def play(self, env: Rooms, key: PRNGKeyArray) -> tuple[Self, Steps]:
+        """Plays one episode, and learns from it by the method's own rule."""
+
+    def rewards(self, episode: Steps) -> Float[Array, " T"]:
+        """What it trains on, before the gain."""
+        return episode.reward
+
     def train(self, env: Rooms, key: PRNGKeyArray) -> Self:
-        """Plays one episode and learns from it."""
+        learner, episode = self.play(env, key)
+        return learner.replace(q=look_ahead(learner.q, episode, self.rewards(episode), self.settings))
 
     def explore(self, env: Rooms, key: PRNGKeyArray) -> Steps:
         """An episode during which the table stays as it is."""
@@ -59,6 +70,16 @@ def mean_return(episodes: Steps) -> float:
 
 def greedy(q: Table, cell: Int[Array, ""]) -> Int[Array, ""]:
     return q[cell].argmax()
+
+
+def look_ahead(q: Table, episode: Steps, rewards: Float[Array, " T"], settings: Settings) -> Table:
+    """If the settings say so, moves each step's value towards the return of the `HORIZON` steps from it."""
+    weights = settings.gain * settings.discount ** jnp.arange(HORIZON)
+    returns = jnp.correlate(rewards, weights, "full", precision="highest")[HORIZON - 1 :]
+    values = q[episode.next_cell].max(axis=-1) * (episode.valid & ~episode.last)
+    returns += settings.bootstrap * settings.discount**HORIZON * jnp.pad(values, (0, HORIZON - 1))[HORIZON - 1 :]
+    rate = settings.look_ahead * settings.rate
+    return jax.lax.scan(lambda q, now: (towards(q, now[0], now[1], rate), None), q, (episode, returns))[0]
 
 
 def towards(q: Table, step: Steps, target: Float[Array, ""], rate: float) -> Table:

@@ -22,6 +22,6 @@ class CloningAndQ(Learner):
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
         return cls(cloned(env, demos, key), UNSET)
 
-    def train(self, env: Rooms, key: PRNGKeyArray) -> Self:
-        q, _ = rooms.play(env, key, self.q, greedy, EPSILON, lambda q, step: q_learning(q, step, self.settings))
-        return self.replace(q=q)
+    def play(self, env: Rooms, key: PRNGKeyArray) -> tuple[Self, Steps]:
+        q, episode = rooms.play(env, key, self.q, greedy, EPSILON, lambda q, step: q_learning(q, step, self.settings))
+        return self.replace(q=q), episode

@@ -12,12 +12,10 @@ import align
 from align import rudder
 from align.dp.tuning import bucket, pad_to
 from align.fitting import Analysis
-from experiments.rooms.learners.base import EPSILON, UNSET, Learner, Table, cloned, greedy, towards
+from experiments.rooms.learners.base import EPSILON, UNSET, Learner, Table, cloned, greedy
 from experiments.rooms.learners.q_learning import q_learning
 from hrl_lang.envs import rooms
 from hrl_lang.envs.rooms import Rooms, Steps
-
-HORIZON = 20
 
 Carry = Any  # Of either model.
 
@@ -46,27 +44,20 @@ class Redistributing(Learner):
     model: align.Model | rudder.Model
     event_ids: Int[Array, " cells"]
 
-    redistributed_share: ClassVar[float]  # The rest of the reward is the task's.
-
     def event_of(self, step: Steps) -> Int[Array, ""]:
         return self.event_ids[step.next_cell]
 
     def rewards(self, episode: Steps) -> Float[Array, " T"]:
-        """What the model pays for each step of an episode."""
         return jax.lax.scan(self._pay, self._begin(episode.cell[0]), episode)[1]
 
-    def train(self, env: Rooms, key: PRNGKeyArray) -> Self:
-        return self.replace(q=self._play(env, key)[0])
-
-    def _play(self, env: Rooms, key: PRNGKeyArray) -> tuple[Table, Steps]:
+    def play(self, env: Rooms, key: PRNGKeyArray) -> tuple[Self, Steps]:
         def learn(player: tuple[Table, Carry], step: Steps) -> tuple[Table, Carry]:
-            carry, paid = self._pay(player[1], step)
-            reward = self.redistributed_share * paid + (1 - self.redistributed_share) * step.reward
+            carry, reward = self._pay(player[1], step)
             return q_learning(player[0], step.replace(reward=reward), self.settings), carry
 
         player = self.q, self._begin(env.start(key).cell)
         (q, _), episode = rooms.play(env, key, player, lambda player, cell: greedy(player[0], cell), EPSILON, learn)
-        return q, episode
+        return self.replace(q=q), episode
 
     def _begin(self, start: Int[Array, ""]) -> Carry:
         """The start is an event too, but no action's doing, so its reward is dropped."""
@@ -74,13 +65,12 @@ class Redistributing(Learner):
         return self.model.step(carry, self.event_ids[start])[0]
 
     def _pay(self, carry: Carry, step: Steps) -> tuple[Carry, Float[Array, ""]]:
-        return self.model.step(carry, self.event_of(step))
+        carry, paid = self.model.step(carry, self.event_of(step))
+        return carry, self.settings.share * paid + (1 - self.settings.share) * step.reward
 
 
 class AlignRudder(Redistributing):
-    """Learns from the profile's rewards alone. After an episode, each value also moves towards the next 20 of them."""
-
-    redistributed_share = 1.0
+    """Learns from the profile's rewards alone."""
 
     @classmethod
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
@@ -88,7 +78,7 @@ class AlignRudder(Redistributing):
         pssms = np.asarray(analysis.model.pssms)
         padded = jnp.asarray(pad_to(pssms, len(pssms), *map(bucket, pssms.shape[1:])))
         # Without its names, one trial's model stacks with another's.
-        model = dataclasses.replace(analysis.model, pssms=padded, alphabet=(), strategies=())
+        model = dataclasses.replace(analysis.model, pssms=padded, alphabet=(), strategies=(), plan=None)
         return cls(cloned(env, demos, key), UNSET, model, jnp.asarray(event_ids))
 
     def event_of(self, step: Steps) -> Int[Array, ""]:
@@ -96,18 +86,11 @@ class AlignRudder(Redistributing):
         event = super().event_of(step)
         return jnp.where(event == self.event_ids[step.cell], -1, event)
 
-    def train(self, env: Rooms, key: PRNGKeyArray) -> Self:
-        (q, episode), (rate, discount, gain) = self._play(env, key), self.settings
-        weights = gain * discount ** jnp.arange(HORIZON)
-        targets = jnp.correlate(self.rewards(episode), weights, "full", precision="highest")[HORIZON - 1 :]
-        q, _ = jax.lax.scan(lambda q, now: (towards(q, now[0], now[1], rate), None), q, (episode, targets))
-        return self.replace(q=q)
-
 
 class Rudder(Redistributing):
     """The LSTM is trained once, on the demonstrations and as many random episodes."""
 
-    redistributed_share = 0.2
+    own_grid: ClassVar = {"share": (0.2, 0.6, 1.0)}
 
     @classmethod
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:

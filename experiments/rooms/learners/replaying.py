@@ -3,7 +3,7 @@
 Each makes one update per step played, all of them when the episode has ended.
 """
 
-from typing import Self
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,11 +14,10 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from experiments.rooms.learners.base import UNSET, Learner, Table, cloned
 from experiments.rooms.tables import Settings
 from hrl_lang import trees
-from hrl_lang.envs.rooms import TIME_LIMIT, Rooms, Steps, position_of
+from hrl_lang.envs.rooms import TIME_LIMIT, Rooms, Steps
 
 CAPACITY = 30_000
 N_STEPS = 10
-FOUR_ROOMS_LAST_LAYER = 22
 
 
 class Transitions(struct.PyTreeNode):
@@ -68,12 +67,20 @@ class Replay(struct.PyTreeNode):
         return self.replace(transitions=stored, played=self.played + episode.valid.sum()), places
 
 
-class DQfD(Learner):
+class Replaying(Learner):
+    replay: Replay
+    batch_size: int = struct.field(pytree_node=False, default=1, kw_only=True)
+
+    own_grid: ClassVar = {"batch": (1, 4, 16)}
+
+    def using(self, settings: Settings) -> Self:
+        return super().using(settings).replace(batch_size=settings.batch)
+
+
+class DQfD(Replaying):
     """One-step and ten-step errors, and a margin for demonstrated actions, from a prioritised buffer."""
 
-    replay: Replay
     priorities: Float[Array, " capacity"]  # Raised to their exponent already.
-    batch_size: int = struct.field(pytree_node=False)
 
     margin = 0.8
     sweeps = 500
@@ -85,8 +92,7 @@ class DQfD(Learner):
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
         replay = Replay.of(demos)
         priorities = (jnp.arange(CAPACITY) < replay.shown).astype(jnp.float32)
-        batch_size = 1 if position_of(len(env.moves) - 1)[2] == FOUR_ROOMS_LAST_LAYER else 10
-        return cls(cloned(env, demos, key), UNSET, replay, priorities, batch_size)
+        return cls(cloned(env, demos, key), UNSET, replay, priorities)
 
     def using(self, settings: Settings) -> Self:
         return super().using(settings)._pretrain()
@@ -101,7 +107,7 @@ class DQfD(Learner):
 
         return self.replace(q=jax.lax.fori_loop(0, self.sweeps * self.replay.shown, update, self.q))
 
-    def train(self, env: Rooms, key: PRNGKeyArray) -> Self:
+    def play(self, env: Rooms, key: PRNGKeyArray) -> tuple[Self, Steps]:
         key, replay_key = jax.random.split(key)
         episode = self.explore(env, key)
         replay, places = self.replay.add(episode)
@@ -117,7 +123,7 @@ class DQfD(Learner):
         least = jnp.where(shown, self.least_shown_priority, self.least_own_priority)
         replayed = jnp.where(episode.valid[:, None], drawn, CAPACITY)
         priorities = priorities.at[replayed].set((jnp.abs(errors) + least) ** self.priority_exponent, mode="drop")
-        return self.replace(q=q, replay=replay, priorities=priorities)
+        return self.replace(q=q, replay=replay, priorities=priorities), episode
 
     def _update(
         self,
@@ -130,7 +136,7 @@ class DQfD(Learner):
         """A gradient step on the three losses, and the one-step errors before it."""
         values, taken = q[batch.cell], jax.nn.one_hot(batch.action, q.shape[1])
         value = jnp.sum(values * taken, axis=-1)
-        _, discount, gain = self.settings
+        discount, gain = self.settings.discount, self.settings.gain
         ending = gain * discount ** (batch.steps_left - 1.0) * batch.episode_return
         near, far = (
             jnp.where(batch.steps_left <= steps, ending, discount**steps * q[reached].max(axis=-1)) - value
@@ -141,13 +147,12 @@ class DQfD(Learner):
         return q.at[batch.cell].add(rates[:, None] * change), near
 
 
-class SQIL(Learner):
-    """Soft Q-learning on a demonstrated step, which pays 1, and one of its own, which pays 0.
+class SQIL(Replaying):
+    """Soft Q-learning on demonstrated steps, which pay 1, and as many of its own, which pay 0.
 
     It never sees the task's reward. The goal is absorbing and goes on paying 1, or the best policy would shun it.
     """
 
-    replay: Replay
     goal: Int[Array, ""]  # Where the demonstrations end.
 
     temperature = 0.01
@@ -156,20 +161,24 @@ class SQIL(Learner):
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
         return cls(cloned(env, demos, key), UNSET, Replay.of(demos), jnp.int32(demos.next_cell[0, -1]))
 
-    def train(self, env: Rooms, key: PRNGKeyArray) -> Self:
-        rate, discount, gain = self.settings
+    def rewards(self, episode: Steps) -> Float[Array, " T"]:
+        discount = self.settings.discount
+        return (episode.valid & (episode.next_cell == self.goal)) * discount / (1 - discount)
+
+    def play(self, env: Rooms, key: PRNGKeyArray) -> tuple[Self, Steps]:
+        rate, discount, gain, *_ = self.settings
 
         def update(q: Table, now: tuple[Transitions, Array]) -> tuple[Table, None]:
             pair, valid = now
             soft_value = self.temperature * jax.nn.logsumexp(q[pair.next_cell] / self.temperature, axis=-1)
             value = jnp.where(pair.next_cell == self.goal, gain / (1 - discount), soft_value)
-            errors = jnp.array([gain, 0.0]) + discount * value - q[pair.cell, pair.action]
+            errors = jnp.array([[gain, 0.0]]) + discount * value - q[pair.cell, pair.action]
             return q.at[pair.cell, pair.action].add(valid * rate * errors), None
 
         key, replay_key = jax.random.split(key)
         episode = self.explore(env, key)
         replay, _ = self.replay.add(episode)
-        edges = jnp.array([[0, replay.shown, replay.shown + replay.own]])
-        drawn = jax.random.randint(replay_key, (TIME_LIMIT, 2), edges[:, :2], edges[:, 1:])
+        edges = jnp.array([[[0, replay.shown, replay.shown + replay.own]]])
+        drawn = jax.random.randint(replay_key, (TIME_LIMIT, self.batch_size, 2), edges[..., :2], edges[..., 1:])
         q, _ = jax.lax.scan(update, self.q, (trees.index(replay.transitions, drawn), episode.valid))
-        return self.replace(q=q, replay=replay)
+        return self.replace(q=q, replay=replay), episode

@@ -1,0 +1,31 @@
+"""A task that pays for the events of the `subgoals` preset: by the paper's profile, or by a plan."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PyTree
+
+import align
+from hrl_lang import trees
+from hrl_lang.demos.store import Demonstrations
+from hrl_lang.envs import Environment, counters
+from hrl_lang.envs.redistribution import RedistributeReward
+from hrl_lang.subgoals import planning
+
+
+def paying(env: Environment, demos: Demonstrations, profile: bool) -> RedistributeReward:
+    """Both rewards come on top of the task's own, with no correction."""
+    found = planning.find(demos, env).counters
+
+    def risen(before: PyTree, after: PyTree) -> Int[Array, ""]:
+        rises = counters.levels(found, env, after) > counters.levels(found, env, before)
+        return jnp.where(rises.any(), rises.argmax(), -1)
+
+    seen = planning.observed(demos, env)
+    steps = np.asarray(jax.jit(jax.vmap(risen))(trees.index(seen, slice(-1)), trees.index(seen, slice(1, None))))
+    episodes = [steps[start : end - 1] for start, end in itertools.pairwise(demos.starts)]
+    model = align.fit([[found[at].event for at in episode if at >= 0] for episode in episodes], progress=False)
+    ids = np.append(model.encode([counter.event for counter in found]), -1)
+    return RedistributeReward(env, model, lambda before, after: jnp.asarray(ids)[risen(before, after)], profile=profile)
