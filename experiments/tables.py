@@ -1,8 +1,8 @@
-"""Raw results as CSV."""
+"""Raw results as CSV, and tables for the manual."""
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import filelock
@@ -38,6 +38,11 @@ def replace_rows(path: Path, owner: Row, rows: Sequence[Row], columns: Sequence[
         merged: list[Row] = [row for row in read_rows(path) if not _has(row, owner)]
         merged += [{**owner, **row} for row in rows]
         write_rows(path, sorted(merged, key=lambda row: [str(row[name]) for name in owner]), columns)
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
 def _has(row: Mapping[str, str], wanted: Row) -> bool:

@@ -40,13 +40,3 @@ def code_blocks():
         return blocks
 
     return read
-
-
-@pytest.fixture
-def run_python_of(code_blocks):
-    def run(page):
-        source = "".join(body for language, _, body in code_blocks(page) if language == "python")
-        assert source
-        exec(source, {})
-
-    return run

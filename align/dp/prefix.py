@@ -2,8 +2,10 @@
 
 import functools
 import math
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +20,7 @@ from align.errors import InputError, shown
 
 WIDTHS = (1, 4, 32, LANES)  # Few, because each is compiled apart.
 SMALL_BATCH_CELLS = 2**18  # Up to here, padding costs less than compiling another shape.
+_LEAST_CELLS_FOR_A_THREAD = 2**23  # A few milliseconds.
 
 
 def prefix_scores(
@@ -26,14 +29,28 @@ def prefix_scores(
     """The best free-gap alignment score of `events[..., :t + 1]` against the profile, for every `t`.
 
     Negative ids are padding. They, and ids beyond the alphabet, leave the score as it was. A NaN in the profile
-    scores nothing.
+    scores nothing. Outside `jit`, a large batch on a CPU is shared among the cores.
     """
     pssm, events = _as_array("pssm", pssm).astype(jnp.float32), as_ids(events)
     if pssm.ndim != 2:
         raise InputError(f"pssm has shape {pssm.shape}; give [alphabet, columns]")
     if events.size == 0 or pssm.size == 0:
         return jnp.zeros(events.shape, jnp.float32)
+    episodes, cells = events.size // events.shape[-1], events.size * pssm.shape[1]
+    threads = min(os.cpu_count() or 1, episodes // LANES, cells // _LEAST_CELLS_FOR_A_THREAD)
+    if threads > 1 and jax.default_backend() == "cpu":
+        return _score_in_threads(pssm, events, threads)
     return _score(pssm, events)
+
+
+def _score_in_threads(pssm: Array, events: Array, threads: int) -> Array:
+    """XLA gives one program's loops a single core, even if they are independent."""
+    parts = jnp.array_split(events.reshape(-1, events.shape[-1]), threads)
+    if any(isinstance(array, jax.core.Tracer) for array in (pssm, *parts)):  # Under `jit`, even a constant's are.
+        return _score(pssm, events)
+    with ThreadPoolExecutor(threads) as pool:
+        scores = list(pool.map(lambda part: _score(pssm, part).block_until_ready(), parts))
+    return jnp.concatenate(scores).reshape(events.shape)
 
 
 def as_ids(events: Int[ArrayLike, "..."], single: bool = False) -> Int[Array, "..."]:

@@ -26,8 +26,11 @@ def prefix(tiny: bool) -> Results:
     rng, batch = np.random.default_rng(0), 8 if tiny else 8_192 if jax.default_backend() == "cpu" else 524_288
     profile, episodes = rng.integers(len(LETTERS), size=_COLUMNS), rng.integers(len(LETTERS), size=(batch, _EVENTS))
     pssm, events = jax.device_put((blosum62().select(LETTERS)[:, profile], episodes.astype(np.int32)))
-    score = jax.jit(align.prefix_scores)
-    contenders: dict[str, Callable[[], object]] = {"align": lambda: score(pssm, events).block_until_ready()}
+    score, jitted = align.prefix_scores, jax.jit(align.prefix_scores)
+    contenders: dict[str, Callable[[], object]] = {
+        "align": lambda: score(pssm, events).block_until_ready(),
+        "align_under_jit": lambda: jitted(pssm, events).block_until_ready(),
+    }
     yield "first_call_seconds", seconds(contenders["align"])
 
     if jax.default_backend() == "cpu" and importlib.util.find_spec("parasail"):

@@ -1,4 +1,4 @@
-"""The time and memory that the commands take. It imports nothing of theirs, so it can time any release."""
+"""The time and memory that the commands take. Training is timed from outside, so any release can be."""
 
 import itertools
 import json
@@ -12,9 +12,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from experiments import tables
 from experiments.benchmarks.timing import Results, race, seconds
 
-_HRL_LANG = str(Path(sys.executable).with_name("hrl-lang"))
+_HRL_LANG, _ALIGN_RUDDER = (str(Path(sys.executable).with_name(name)) for name in ("hrl-lang", "align-rudder"))
 
 
 def train_line(out: Path, preset: str, settings: Mapping[str, object]) -> list[str]:
@@ -58,6 +61,22 @@ def phases(out: Path) -> Results:
     yield "report_seconds", written["report.html"] - written["evaluation.json"]
 
 
+def plan(tiny: bool) -> Results:
+    """`align-rudder plan` on a generated log of 13,000 cases, with about twenty events each."""
+    from experiments.benchmarks import generated_plans
+
+    rng = np.random.default_rng(0)
+    order = generated_plans.random_order(rng, 15)
+    cases = [generated_plans.with_noise(rng, generated_plans.follow(rng, order)) for _ in range(10 if tiny else 13_000)]
+    rows = [{"case": number, "activity": event} for number, events in enumerate(cases) for event in events]
+    with tempfile.TemporaryDirectory() as folder:
+        tables.write_rows(Path(folder, "log.csv"), rows)
+        line = [_ALIGN_RUDDER, "plan", "log.csv", "--out=plan.json"]
+        yield "seconds", seconds(lambda: subprocess.run(line, cwd=folder, check=True, stdout=sys.stderr))
+    yield "events", len(rows)
+    yield "peak_gb", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+
+
 def answers(tiny: bool) -> Results:
     """How soon the commands say something."""
 
@@ -67,6 +86,6 @@ def answers(tiny: bool) -> Results:
     contenders = {
         "help": answer(_HRL_LANG, "train", "--help"),
         "mistake": answer(_HRL_LANG, "train", "--out=unused", "--config.high.updates=many"),
-        "align_help": answer(str(Path(_HRL_LANG).with_name("align-rudder")), "fit", "--help"),
+        "align_help": answer(_ALIGN_RUDDER, "fit", "--help"),
     }
     yield from ((f"{name}_seconds", 1 / rate) for name, rate in race(contenders, tiny).items())

@@ -1,22 +1,16 @@
 """Frames per second that the pages of `hrl-lang serve` draw, with the server and Chromium on one machine.
 
-    python -m experiments.benchmarks.play [--pairs=1,2,4]
-
 Each Solver holds a key that turns the avatar, so that every frame is new. It needs the `test` extra and chromium.
 """
 
-import os
 import shutil
 import subprocess
 import sys
 
-from absl import flags
 from playwright.sync_api import Browser, sync_playwright
 
-from experiments import launch
+from experiments.benchmarks.timing import Results
 
-_PAIRS = flags.DEFINE_list("pairs", ["1", "2", "4"], "The numbers of pairs that play at once.")
-_SECONDS = flags.DEFINE_float("seconds", 10.0, "How long each timing lasts.")
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 # Counts the screen's refreshes that show a new picture.
 _COUNT = """() => {
@@ -29,7 +23,7 @@ _COUNT = """() => {
 }"""
 
 
-def measure(browser: Browser, links: list[str], pairs: int) -> list[float]:
+def measure(browser: Browser, links: list[str], pairs: int, seconds: float) -> list[float]:
     """The rate of every page."""
     pages = []
     for link in links * pairs:
@@ -41,7 +35,7 @@ def measure(browser: Browser, links: list[str], pairs: int) -> list[float]:
         solver.keyboard.down("ArrowLeft")
     for page in pages:
         page.evaluate(_COUNT)
-    pages[0].wait_for_timeout(1000 * _SECONDS.value)
+    pages[0].wait_for_timeout(1000 * seconds)
     rates = [page.evaluate("() => window.rate()") for page in pages]
     for setter in pages[::2]:
         setter.click("#leave")
@@ -51,7 +45,8 @@ def measure(browser: Browser, links: list[str], pairs: int) -> list[float]:
     return rates
 
 
-def main(_: list[str]) -> None:
+def frame_rates(tiny: bool) -> Results:
+    """Of the slowest page."""
     chromium = shutil.which("chromium") or sys.exit("There is no chromium on PATH; install it.")
     command = [sys.executable, "-c", "from hrl_lang.cli.main import run; run()", "serve", "--port=0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
@@ -59,12 +54,7 @@ def main(_: list[str]) -> None:
             assert server.stdout
             links = [server.stdout.readline().split()[1] for _ in range(3)][:2]
             browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET)
-            for pairs in map(int, _PAIRS.value):
-                load, rates = os.getloadavg()[0], measure(browser, links, pairs)
-                print(f"pairs: {pairs}  frames/s: {min(rates):.1f} to {max(rates):.1f}  load before: {load:.1f}")
+            for pairs in (1, 2):
+                yield f"{pairs}_pairs_frames_per_second", min(measure(browser, links, pairs, 1 if tiny else 10))
         finally:
             server.terminate()
-
-
-if __name__ == "__main__":
-    launch.run(main)

@@ -11,12 +11,14 @@ from hrl_lang.errors import check_choice
 
 _CASES: dict[str, cases.Case] = {
     "world": ("world:steps",),
+    "miniworld": ("world:beside_miniworld",),
     "prefix": ("alignment:prefix",),
     "msa_100x200": ("alignment:msa", 100, 200),
     "msa_5x5000": ("alignment:msa", 5, 5_000),
     "fit_growth": ("alignment:fit_growth",),
     "learner": ("learner:race",),
     "redistribution": ("redistribution:updates_per_second",),
+    "wrapper": ("wrapper:step_time",),
     "answers": ("commands:answers",),
     **{preset: ("commands:train", preset, {}) for preset in ("debug", "quick", "cpu")},
 }
@@ -25,6 +27,8 @@ _ON_REQUEST: dict[str, cases.Case] = {
     "many": ("alignment:fit", 1_000, 200, 20),
     "wide": ("alignment:fit", 10, 2_000, 5_000),
     "long": ("alignment:fit", 10, 18_000, 20),
+    "plan": ("commands:plan",),
+    "browser": ("play:frame_rates",),
     "learner_tuning": ("learner:tune",),
     **{preset: ("commands:train", preset, {}) for preset in ("cpu-pixels", "gpu")},
 }

@@ -19,7 +19,18 @@ def steps(tiny: bool) -> Results:
         "64x64": (envs.make(envs.TASKS, "pixels", height=64, width=64), frames),
         "96x72": (envs.make(envs.TASKS, "pixels", height=72, width=96), frames),
     }
-    contenders = {"miniworld": peer} if not tiny and (peer := _miniworld()) else {}
+    yield from _rates(worlds, {}, tiny)
+
+
+def beside_miniworld(tiny: bool) -> Results:
+    """Miniworld is one environment, so ours is measured alone too."""
+    world = envs.make(envs.TASKS, "pixels", height=64, width=64)
+    peers = {"miniworld": peer} if not tiny and (peer := _miniworld()) else {}
+    yield from _rates({"alone": (world, 1), "batch_of_32": (world, 32)}, peers, tiny)
+
+
+def _rates(worlds: dict[str, tuple[envs.Environment, int]], peers: dict[str, Callable], tiny: bool) -> Results:
+    contenders = dict(peers)
     for name, (world, batch) in worlds.items():
         contenders[name], compiling = _ours(world, batch)
         yield f"{name}_compile_seconds", compiling

@@ -1,1 +1,1 @@
-"""Craftax-Classic's diamond, as a task for `experiments.subgoals.run`. `docs/results-diamond.md` describes it."""
+"""Craftax-Classic's diamond, as a task for `experiments.subgoals.run`. `docs/results-subgoals.md` describes it."""

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from experiments import tables
+from experiments.estimates import Estimate
 from experiments.hierarchy import chains, launch, panels
-from experiments.hierarchy.results import Estimate, Results
+from experiments.hierarchy.results import Results
 from hrl_lang.errors import InputError, check_choice
 
 _ARMS = flags.DEFINE_list("arms", list(chains.COMPARED), f"Any of these, and {', '.join(chains.OTHER_DESIGNS)}.")

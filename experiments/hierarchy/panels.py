@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from experiments.estimates import Estimate
 from experiments.hierarchy.arms import ARMS
-from experiments.hierarchy.results import Estimate, Results
+from experiments.hierarchy.results import Results
 
 BLUE, ORANGE, GREEN, RED, PINK, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 COLOURS = {

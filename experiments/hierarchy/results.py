@@ -2,14 +2,13 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from experiments import tables
+from experiments.estimates import Estimate
 from experiments.hierarchy import arms
 from hrl_lang import envs
 from hrl_lang.errors import InputError
@@ -17,20 +16,6 @@ from hrl_lang.errors import InputError
 EASY, HARD = envs.TASKS[::2], envs.TASKS[1::2]
 OVERALL = {"Easy tasks": EASY, "Hard tasks": HARD}
 BY_TASK = {task: (task,) for task in (*EASY, *HARD)}
-
-
-class Estimate(NamedTuple):
-    """A mean over seeds with its 95% Student's t interval, which is a point where there is one seed."""
-
-    mean: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, values: Iterable[float], most: float = 1) -> "Estimate":
-        sample = np.array(list(values), float)
-        half = stats.t.ppf(0.975, len(sample) - 1) * stats.sem(sample) if len(sample) > 1 else 0
-        return cls(sample.mean(), max(0, sample.mean() - half), min(most, sample.mean() + half))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """The tables of `docs/results-hierarchy.md`, as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import stats
 
 from experiments import tables
+from experiments.estimates import Estimate
 from experiments.hierarchy import arms, chains, speech
-from experiments.hierarchy.results import BY_TASK, EASY, HARD, Estimate, Results
+from experiments.hierarchy.results import BY_TASK, EASY, HARD, Results
 from hrl_lang import envs
 
 
@@ -25,7 +26,7 @@ def _success(results: Results, names: Sequence[str]) -> str:
         by_task = [f"{np.mean(results.success(name, tasks)):.2f}" for tasks in BY_TASK.values()]
         return [f"`{name}`", str(len(hard)), *by_task, f"**{mean:.2f}**{interval}"]
 
-    return _markdown(["Arm", "Seeds", *BY_TASK, "Hard tasks"], map(row, names))
+    return tables.markdown(["Arm", "Seeds", *BY_TASK, "Hard tasks"], map(row, names))
 
 
 def _speech(results: Results, names: Sequence[str]) -> str:
@@ -39,7 +40,7 @@ def _speech(results: Results, names: Sequence[str]) -> str:
         return [f"`{name}`", f"{np.mean(formed):.1%}", *means, *(f"{np.mean(values):.2f}" for values in bits)]
 
     header = ["Arm", "Well formed", "Instructions, Easy", "Hard", "Bits a command, Easy", "Hard"]
-    return _markdown(header, (row(name) for name in names if results.commands(name, envs.TASKS)))
+    return tables.markdown(header, (row(name) for name in names if results.commands(name, envs.TASKS)))
 
 
 def _chain(results: Results) -> str:
@@ -51,9 +52,4 @@ def _chain(results: Results) -> str:
 
     ends = {name: tables.read_rows(results.folder / arm.table, **arm.row) for name, arm in chains.ARMS.items()}
     header = ["Reward", f"Million steps to {chains.GOAL}, by seed", "Mean", "Last success"]
-    return _markdown(header, (row(name, rows) for name, rows in ends.items() if rows))
-
-
-def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+    return tables.markdown(header, (row(name, rows) for name, rows in ends.items() if rows))

@@ -73,7 +73,7 @@ def main(_: list[str]) -> None:
         raise InputError(f"{_TABLE.value} holds no trials; run experiments.rooms.sweep first.")
     if _OUT.value:
         plots.save(draw(summaries), _OUT.value)
-    print(summary.as_markdown(summaries))
+    print(summary.overview(summaries), summary.rank_tests(summaries), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from experiments.rooms.tables import Result, Table
+from experiments.tables import markdown
 
 OURS = "align_rudder"
 
@@ -59,14 +60,21 @@ def rank_test(theirs: Sequence[Result], ours: Sequence[Result]) -> tuple[float, 
     return float(test.pvalue), float(test.statistic / len(a) / len(b))
 
 
-def as_markdown(summaries: Sequence[Summary]) -> str:
-    lines = [
-        "| Task | Demos | Method | Mean | 95% interval | Median | Capped | Slower than Align-RUDDER | p |",
-        "|---|---|---|---|---|---|---|---|---|",
-    ]
-    for one in sorted(summaries, key=lambda one: (one.env, one.demos)):
-        mean = ("≥ " if one.capped else "") + f"{one.mean:,.0f}"
-        test = ["", ""] if one.p_value is None else [f"{one.behind:.0%}", f"{one.p_value:.1g}"]
-        spread = [f"{one.low:,.0f} to {one.high:,.0f}", f"{one.median:,.0f}", f"{one.capped} of {one.trials}"]
-        lines.append(f"| {' | '.join([one.env, str(one.demos), one.method, mean, *spread, *test])} |")
-    return "\n".join(lines)
+def overview(summaries: Sequence[Summary]) -> str:
+    """Mean episodes and their intervals, with a column for each number of demonstrations."""
+    cells = {
+        one[:3]: f"{'≥ ' * bool(one.capped)}{one.mean:,.0f} ({one.low:,.0f} to {one.high:,.0f})" for one in summaries
+    }
+    counts = sorted({one.demos for one in summaries})
+    cases = sorted({one[:2] for one in summaries}, key=lambda case: (not case[0].startswith("Four"), case))
+    rows = ([env, f"`{method}`", *(cells.get((env, method, n), "") for n in counts)] for env, method in cases)
+    return markdown(["Task", "Learner", f"{counts[0]} demonstrations", *map(str, counts[1:])], rows)
+
+
+def rank_tests(summaries: Sequence[Summary]) -> str:
+    rows = (
+        [one.env, str(one.demos), one.method, f"{one.median:,.0f}", f"{one.behind:.0%}", f"{one.p_value:.1g}"]
+        for one in sorted(summaries, key=lambda one: (one.env, one.demos))
+        if one.p_value is not None
+    )
+    return markdown(["Task", "Demos", "Learner", "Median", "Trials slower than Align-RUDDER's", "p"], rows)

@@ -74,6 +74,21 @@ class Curriculum(Wrapper):
         return self.replace(starts=jnp.maximum(self.starts - _STRIDE * moves, 0), leads=leads * ~moves)
 
 
+class ShownLevels(Wrapper):
+    """The demonstrations' own levels, from their beginnings."""
+
+    firsts: tuple[State, ...]
+
+    def start(self, key: PRNGKeyArray) -> CurriculumState:
+        demonstration = jax.random.randint(key, (), 0, len(self.firsts))
+        stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *self.firsts)
+        return CurriculumState(trees.index(stacked, demonstration), demonstration, jnp.int32(0))
+
+    def advance(self, state: CurriculumState, action: Num[Array, " action"]) -> tuple[CurriculumState, Outcome]:
+        inner, outcome = self.env.advance(state.inner, action)
+        return state.replace(inner=inner), outcome
+
+
 def train(agent: Agent, corpus: Corpus, paths: Sequence[Sequence[State]], env: Environment, seed: int) -> Agent:
     """Goes on from a flat agent's weights, by cloning and RL as its config says."""
     learner, curriculum = stage.learner_for(agent, "flat"), Curriculum.of(env, paths)

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from hrl_lang.agents.agent import Agent
 
 # The flat agents with RL, and the settings that did best for them in `subgoals_tuning.csv`.
-FLAT: dict[str, dict[str, Any]] = {"cloning_rl": {}, "curriculum": {}, "profile_reward": {}, "plan_reward": {}}
+FLAT: dict[str, dict[str, Any]] = {
+    "cloning_rl": {},
+    "curriculum": {},
+    "profile_reward": {"flat.discount": 0.95},
+    "plan_reward": {"flat.discount": 0.95},
+}
 METHODS = ("subgoals", "subgoals_no_restarts", "cloning", *FLAT)
 _OWNER = ("env", "method", "demos", "seed")
 _CLONING_UPDATES = 300
@@ -70,8 +75,9 @@ def train(run: Path, task: "Task", method: str, demos: Path, config: dict[str, A
 def main(_: list[str]) -> None:
     compilation.speed_up()  # Before JAX is imported.
     import hrl_lang
-    from experiments.subgoals import obedience
+    from experiments.subgoals import curriculum, obedience
     from experiments.subgoals.tasks import TASKS
+    from hrl_lang.envs.worlds import open_world
     from hrl_lang.errors import check_choice
     from hrl_lang.training.settings import build
 
@@ -101,7 +107,13 @@ def main(_: list[str]) -> None:
         "episodes": result.episodes,
         "seconds": round(seconds),
         "obedience": f"{min(obedience.rates(agent, given.seed).values()):.3f}" if given.obedience else "",
+        "on_shown_levels": "",
     }
+    if given.method == "curriculum" and task.with_states:
+        firsts = tuple(states[0] for _, states in task.with_states(given.demos, given.seed))
+        world = open_world(agent.config.env, curriculum.ShownLevels(task.env, firsts))
+        (success,) = hrl_lang.evaluate(dataclasses.replace(agent, world=world), 128).success.values()
+        row["on_shown_levels"] = f"{success:.3f}"
     tables.replace_rows(out / f"subgoals{'_tuning' * bool(given.tried)}.csv", owner, [row], (*owner, *row))
     if agent.subgoals and not given.tried:
         shares = enumerate(zip(agent.subgoals, result.reached, strict=True), 1)

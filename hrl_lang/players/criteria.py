@@ -1,4 +1,4 @@
-"""For each label of a phrase: where the avatar starts, and what it must do. `docs/wording.md` has them in words."""
+"""For each label of a phrase: where the avatar starts, and what it must do. `docs/commanding.md` has them in words."""
 
 import itertools
 import math

@@ -8,7 +8,7 @@ def rounded(text):
     return re.sub(r"\d+\.\d+", lambda number: f"{float(number[0]):.4f}", text)
 
 
-@pytest.mark.parametrize("page", ["align.md", "align-api.md", "align-plans.md"])
+@pytest.mark.parametrize("page", ["align.md", pytest.param("align-api.md", marks=pytest.mark.slow)])
 def test_the_examples_run_and_print_what_the_page_shows(page, code_blocks, command, write):
     namespace = {}
     for language, name, body in code_blocks(page):

@@ -46,6 +46,18 @@ def test_by_hand():
     np.testing.assert_array_equal(align.prefix_scores(pssm, [1, 0, -1, 1, 7, 2]), [2, 2, 2, 3, 3, 7])
 
 
+def test_a_batch_that_is_shared_among_threads_scores_as_it_does_in_a_trace(monkeypatch):
+    monkeypatch.setattr(prefix, "_LEAST_CELLS_FOR_A_THREAD", 1)
+    monkeypatch.setattr(prefix.os, "cpu_count", lambda: 2)
+    pssm, events = map(jnp.asarray, problem(5, 7, 3 * 87))
+    events = events.reshape(3, 87, -1)
+    with unittest.mock.patch.object(prefix, "_score", wraps=prefix._score) as score:
+        shared = align.prefix_scores(pssm, events)
+    assert sorted(len(call.args[1]) for call in score.call_args_list) == [130, 131]
+    np.testing.assert_array_equal(shared, jax.jit(lambda: align.prefix_scores(pssm, events))())
+    np.testing.assert_array_equal(shared, jax.vmap(align.prefix_scores, (0, None))(pssm[None], events)[0])
+
+
 @pytest.mark.parametrize("layout", [score_by_rows, score_by_lanes, interpreted_kernel])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (5, 30, 130), (255, 7, 3), (256, 7, 3)])
 def test_layouts_match_the_textbook_exactly(layout, shape):

@@ -1,4 +1,4 @@
-"""The figures of docs/align-performance.md, as floors."""
+"""The figures of docs/results-align.md, as floors."""
 
 import json
 
@@ -15,7 +15,7 @@ def test_minecraft_gives_its_31_subgoals(data):
 
 
 @pytest.mark.parametrize(
-    ("name", "cases", "floor"), [("planted", 6, 1.1), ("proteins", 12, 0.88), ("cooking", 12, 0.9)]
+    ("name", "cases", "floor"), [("planted", 6, 1.14), ("proteins", 12, 0.91), ("cooking", 12, 0.905)]
 )
 def test_mean_quality(data, name, cases, floor):
     values = [value for _, value in getattr(align_quality, name)(data)]
@@ -24,7 +24,7 @@ def test_mean_quality(data, name, cases, floor):
 
 
 def test_a_plan_tells_faulty_recordings(data):
-    assert np.mean([auc for _, auc in align_quality.cooking(data, fit=align.fit_plan)]) >= 0.94
+    assert np.mean([auc for _, auc in align_quality.cooking(data, fit=align.fit_plan)]) >= 0.955
 
 
 def test_a_missing_or_misplaced_step_lowers_the_score(noisy):

@@ -20,14 +20,6 @@ def launch(module, folder, *flags):
     return list(csv.DictReader((folder / "out.csv").read_text().splitlines()))
 
 
-@pytest.mark.filterwarnings("ignore:.* is set to None", "ignore:.*is not provided")
-@pytest.mark.parametrize(("page", "libraries"), [("brax.md", ["brax", "gymnax"]), ("gymnasium.md", ["minari"])])
-def test_the_how_tos_run(page, libraries, run_python_of, tmp_path, monkeypatch):
-    needs(*libraries)
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    run_python_of(page)
-
-
 def test_ppo_trains_at_a_tiny_size(tmp_path):
     needs("brax")
     rows = launch("brax_ppo", tmp_path, "--task=FourRooms", "--steps=1", "--envs=1", "--episodes=1", "--evaluations=2")

@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 from experiments import launch, tables
+from experiments.estimates import Estimate
 from experiments.hierarchy import arms, speech, summary
-from experiments.hierarchy.results import Estimate, Results
+from experiments.hierarchy.results import Results
 
 ROOT = Path(__file__).parents[2]
 TRAINED = ["figure_2", "figure_3", "figure_5", "figure_6", "figure_7", "on_task_share"]

@@ -64,7 +64,7 @@ def test_the_exact_chances_of_treasure():
 def test_the_figure_is_redrawn_from_the_committed_table_and_the_docs_agree(tmp_path):
     printed = launch("plot", out=tmp_path / "rooms.png").stdout
     assert is_drawn(tmp_path / "rooms.png")
-    assert printed in (ROOT / "docs/results-rooms.md").read_text(encoding="utf-8")
+    assert printed.partition("\n\n")[0] in (ROOT / "docs/results-align.md").read_text(encoding="utf-8")
 
 
 def test_a_sweep_skips_finished_trials_and_repeats_those_under_a_lower_cap(tmp_path, monkeypatch):
@@ -113,7 +113,7 @@ def test_capped_trials_count_in_the_mean_and_tie_in_the_rank_test():
     ours, theirs = summary.summarize(table)
     assert (theirs.trials, theirs.capped, theirs.mean, theirs.low, theirs.high) == (3, 2, 80, 40, 100)
     assert theirs.behind == pytest.approx((2 + 2.5 + 2.5) / 9) and ours.p_value is None
-    assert "≥ 80" in summary.as_markdown([theirs])
+    assert "≥ 80" in summary.overview([theirs])
 
 
 def test_the_reported_seeds_were_not_tuned_on():

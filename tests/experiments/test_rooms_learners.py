@@ -32,6 +32,26 @@ def test_a_q_learning_step_worked_out_by_hand(last, valid, expected):
     assert q.tolist() == [[0, expected], [6, 4]]
 
 
+@pytest.mark.parametrize(
+    ("look_ahead", "bootstrap", "first", "later"), [(0, 0, 1, 1), (1, 0, 0, 3 * 0.9), (1, 1, 0.9**20, 3 * 0.9)]
+)
+def test_looking_ahead_sums_twenty_rewards_and_may_add_the_value_after_them(look_ahead, bootstrap, first, later):
+    steps = jnp.arange(30)
+    episode = Steps(steps, 0 * steps, (steps == 24) * 1.0, steps + 1, steps == 24, steps <= 24)
+    q = base.look_ahead(jnp.ones((31, 2)), episode, episode.reward, Settings(1, 0.9, 3, look_ahead, bootstrap))
+    assert (q[0, 0], q[23, 0], q[25, 0], q[0, 1]) == pytest.approx((first, later, 1, 1))
+
+
+@pytest.mark.slow
+def test_trials_with_different_profiles_and_plans_run_side_by_side():
+    def trial(seed):
+        prepared = trials.prepare(ENV, "align_rudder", trials.demonstrations(ENV, 2, seed), seed)
+        return seed, prepared.using(Settings(0.2, 0.9, 10.0, look_ahead=1))
+
+    results = dict(trials.run(ENV, map(trial, range(2)), 1500))
+    assert len(results) == 2 and all(episodes > 10 and not capped for episodes, capped in results.values())
+
+
 def test_a_dqfd_step_worked_out_by_hand():
     learner = replaying.DQfD(None, Settings(0.0, 0.5, 2.0), None, None, 2)
     batch = replaying.Transitions(*map(jnp.array, ([0, 1], [0, 1], [1, 2], [2, 2], [11, 2], [9.0, 9.0])))
@@ -76,10 +96,9 @@ def test_a_trial_does_not_depend_on_those_beside_it_and_a_capped_one_is_reported
 @pytest.mark.parametrize(
     ("method", "settings"),
     [
-        ("align_rudder", (0.2, 0.9, 10.0)),
         ("dqfd", (0.2, 0.95, 3.0)),
         ("rudder", (0.4, 0.95, 3.0)),
-        ("sqil", (0.4, 0.9, 1.0)),
+        ("sqil", (0.4, 0.9, 1.0, 0, 0, 4)),
     ],
 )
 def test_every_learner_solves_what_cloning_alone_cannot(demos, method, settings):

@@ -21,7 +21,7 @@ def launch(name, table, *flags):
 @pytest.mark.slow
 def test_every_kind_of_case_runs_at_a_tiny_size(tmp_path):
     """The accelerator's check has `world` and `prefix`."""
-    cases = ["answers", "fit", "fit_growth", "learner", "msa_5x5000", "quick", "redistribution"]
+    cases = ["answers", "fit", "fit_growth", "learner", "msa_5x5000", "plan", "quick", "redistribution", "wrapper"]
     rows = launch("speed", tmp_path / "speed.csv", "--tiny", f"--cases={','.join(cases)}")
     assert sorted({row["case"] for row in rows if float(row["value"]) > 0}) == cases
 

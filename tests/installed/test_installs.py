@@ -1,8 +1,10 @@
 """The project as users get it: in clean environments outside the checkout."""
 
+import ast
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -53,7 +55,7 @@ def clean(request, tmp_path):
 
 
 @pytest.mark.parametrize("clean", ["newest"], indirect=True)
-def test_every_command_runs_from_a_wheel_with_the_newest_packages(sources, clean, tmp_path):
+def test_the_readme_and_every_command_run_from_a_wheel_with_the_newest_packages(sources, clean, code_blocks, tmp_path):
     def there(*command):
         return run(*command, cwd=tmp_path, environment=clean)
 
@@ -64,6 +66,12 @@ def test_every_command_runs_from_a_wheel_with_the_newest_packages(sources, clean
     package = Path(there("python", "-c", "import hrl_lang; print(hrl_lang.__path__[0])").strip())
     assert package.is_relative_to(tmp_path) and not (package.parent / "experiments").exists()
     assert (package / "py.typed").exists() and (package.parent / "align" / "py.typed").exists()
+
+    # The first example trains from nothing to its goal, with the defaults.
+    steps, success = map(ast.literal_eval, there("python", "-c", code_blocks("../README.md")[0][2]).splitlines())
+    assert steps[3:] == ["get tea", "get thanks"] and success["Tea"] >= 0.95 and (tmp_path / "orders.gif").exists()
+    for line in code_blocks("from-demonstrations.md")[0][2].splitlines()[:2]:
+        there(*shlex.split(line))
 
     assert "report.html" in there("hrl-lang", "train", "--out=run", "--preset=debug")
     assert "KeyChoice solved" in there("hrl-lang", "watch", "--task=KeyChoice", "--out=episode.gif")
@@ -98,3 +106,4 @@ def test_each_notebook_installs_the_project_and_runs(sources, clean, tmp_path):
         (tmp_path / path.name).write_text(json.dumps(notebook))
         run("jupyter-execute", "--inplace", "--timeout=900", path.name, cwd=tmp_path, environment=clean)
         assert re.search("image/(gif|png)", (tmp_path / path.name).read_text(encoding="utf-8")), path.name
+    run("python", "-c", "import hrl_lang.examples.tea", cwd=tmp_path, environment=clean)

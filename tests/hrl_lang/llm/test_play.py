@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 
+from experiments.wording.speakers import scripted
 from hrl_lang import InputError, envs, llm, trees
 from hrl_lang.agents import rollout
 from hrl_lang.cli.main import main
@@ -12,7 +13,6 @@ from hrl_lang.demos import store
 from hrl_lang.envs.keygate import actions
 from hrl_lang.envs.keygate.description import describe
 from hrl_lang.envs.keygate.view import view_of
-from tests.hrl_lang.llm.scripted_reader import scripted
 
 
 def test_the_descriptions_suffice_to_solve_every_task():

@@ -8,6 +8,8 @@ from jaxtyping import Array, PRNGKeyArray
 import hrl_lang
 from hrl_lang import envs
 
+__all__ = ["Tea", "demonstrate"]
+
 THINGS = "cup", "leaves", "water", "tea", "thanks"
 COLOURS = np.array([[240, 240, 240], [70, 160, 80], [80, 150, 240], [190, 110, 40], [240, 120, 170]], np.uint8)
 State = dict[str, Array]

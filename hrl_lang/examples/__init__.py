@@ -1,0 +1,1 @@
+"""Small tasks to try the library on, and to copy from."""
