@@ -162,6 +162,7 @@ class DemosConfig:
 class RedistributionConfig:
     demos: int = 0
     agreement: float = 0.8
+    named_features: bool = True  # Whether events are changes of the environment's `event_features`, where it has any.
     in_order: bool = True
     correction: bool = False
     by_hand: bool = False

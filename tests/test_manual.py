@@ -21,7 +21,10 @@ def lines_of(page, program):
     """The arguments of each use of `program` in the page's blocks of shell commands."""
     blocks = re.findall(r"^```(?:sh|console)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
     text = "".join(blocks).replace("\\\n", " ").replace("$ENV", "gymnasium:Any-v0")
-    return [shlex.split(line, comments=True) for line in re.findall(rf"^(?:\$ |srun |xvfb-run -a )?{program}(.*)", text, re.M)]
+    return [
+        shlex.split(line, comments=True)
+        for line in re.findall(rf"^(?:\$ |srun |xvfb-run -a )?{program}(.*)", text, re.M)
+    ]
 
 
 def test_the_readme_lists_every_page():

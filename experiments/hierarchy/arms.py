@@ -31,8 +31,10 @@ class Arm(NamedTuple):
 ARMS = {
     "bc_rl": Arm("hierarchical, BC+RL"),
     "bc": Arm("BC alone", w_rl=0),
+    "bc_successful": Arm("BC on the successes", Start(successes_only=True), w_rl=0),
     "rl": Arm("RL alone", w_bc=0),
     "flat": Arm("flat", Start("flat")),
+    "flat_successful": Arm("flat, on the successes", Start("flat", w_language=5, successes_only=True)),
     "bc_1000_rl_1": Arm("BC:RL = 1000:1", w_rl=0.001),
     "bc_1_rl_1000": Arm("BC:RL = 1:1000", w_bc=0.001, w_rl=1),
     **{f"flat_language_{w}": Arm(f"flat, language weight {w}", Start("flat", w_language=w)) for w in (0, 5)},

@@ -6,74 +6,61 @@ from typing import NamedTuple
 
 from experiments import tables
 from experiments.hierarchy.study import Settings, Start, Study
+from hrl_lang.demos import curation
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs.registry import CHAIN
 from hrl_lang.players import scripted
 from hrl_lang.training import metrics
+from hrl_lang.training.folder import read_evaluation
 
-STEPS, DESIGNS, CURVES = "key_chain.csv", "key_chain_designs.csv", "key_chain_curves.csv"
+ENDS, CURVES = "key_chain.csv", "key_chain_curves.csv"
 GOAL, STAGES, CHAINS = 0.8, 3, 10
 
 
 class Arm(NamedTuple):
     label: str
     settings: Settings
-    row: Settings  # What names it in its table.
-
-    @property
-    def table(self) -> str:
-        return STEPS if "reward" in self.row else DESIGNS
+    chains: int = CHAINS  # The successes that it clones, and aligns.
 
 
-def _design(name: str, label: str, settings: Settings) -> dict[str, Arm]:
-    return {name: Arm(label, settings, {"design": name})}
-
-
-_TEN, _REPEATED = {"redistribution.demos": 10}, {"demos.chain_share": 0.1}
+_ALIGNED, _AUTOMATIC = {"redistribution.demos": CHAINS}, {"redistribution.named_features": False}
 COMPARED = {
-    **{
-        f"redistributed_{n}": Arm(
-            f"redistributed, {n} demonstrations", {"redistribution.demos": n}, {"reward": "redistributed", "demos": n}
-        )
-        for n in (10, 5, 2)
-    },
-    "shaped": Arm("shaped by hand", {"redistribution.by_hand": True}, {"reward": "shaped", "demos": 0}),
-    "late": Arm("late", {}, {"reward": "late", "demos": 0}),
+    "late": Arm("late", {}),
+    "shaped": Arm("shaped by hand", {"redistribution.by_hand": True}),
+    "plan": Arm("plan, chosen events", _ALIGNED),
+    "plan_2": Arm("plan, chosen events, 2 demonstrations", {"redistribution.demos": 2}, chains=2),
+    "plan_automatic": Arm("plan, automatic events", _ALIGNED | _AUTOMATIC),
+    "profile": Arm("profile, chosen events", _ALIGNED | {"redistribution.in_order": False}),
 }
-OTHER_DESIGNS = {
-    **_design("profile", "redistributed, 10, by the profile", _TEN | {"redistribution.in_order": False}),
-    **_design("corrected", "redistributed, 10, with the correction", _TEN | {"redistribution.correction": True}),
-    **_design("cloned_redistributed", "redistributed, 10, with repeated cloning", _TEN | _REPEATED),
-    **_design("cloned_late", "late, with repeated cloning", _REPEATED),
+ARMS = COMPARED | {
+    "plan_corrected": Arm("plan, with the correction", _ALIGNED | {"redistribution.correction": True}),
+    "plan_repeated": Arm("plan, with repeated cloning", _ALIGNED | {"demos.chain_share": 0.1}),
+    "late_repeated": Arm("late, with repeated cloning", {"demos.chain_share": 0.1}),
 }
-ARMS = COMPARED | OTHER_DESIGNS
 
 
 def complete(study: Study, names: Sequence[str], seeds: Iterable[int]) -> None:
-    def is_done(name: str, seed: int) -> bool:
-        arm = ARMS[name.removeprefix("chain_")]
-        return bool(tables.read_rows(study.results / arm.table, **arm.row, seed=seed))
+    def is_done(job: str, seed: int) -> bool:
+        return bool(tables.read_rows(study.results / ENDS, arm=job.removeprefix("chain_"), seed=seed))
 
     jobs = [(f"chain_{name}", seed) for seed in seeds for name in names]
     study.complete(jobs, is_done, functools.partial(_run, study))
 
 
 def _run(study: Study, job: str, seed: int) -> None:
-    name, size = job.removeprefix("chain_"), study.size
+    name, size, folder = job.removeprefix("chain_"), study.size, study.folder(job, seed)
     arm = ARMS[name]
-    demos = Demonstrations.join([study.corpus(Start().on_task_share), _solved(seed)])
+    solved = study.stored("demos_chains", seed, lambda: [scripted.solved_chains(CHAINS, seed, STAGES)])
+    demos = Demonstrations.join([study.corpus(Start(), seed), curation.select(solved, range(arm.chains))])
     settings = {"env.tasks": CHAIN, "env.stages": STAGES, "high.updates": size.chain_cap}
     settings |= {"evaluation.curve_points": size.chain_cap // size.chain_interval, "evaluation.stop_at": GOAL}
     study.train(job, seed, Start(), settings | {"evaluation.episodes": min(256, size.levels), **arm.settings}, demos)
 
-    measure = f"success/{CHAIN}"
-    rows = (row for row in metrics.read(study.folder(job, seed)) if measure in row)
+    measure, owner = f"success/{CHAIN}", {"arm": name, "seed": seed}
+    rows = (row for row in metrics.read(folder) if measure in row)
     curve = [{"steps": row["env_steps"], "success": round(row[measure], 4)} for row in rows]
-    tables.replace_rows(study.results / CURVES, {"arm": name, "seed": seed}, curve, ("arm", "seed", "steps", "success"))
-    result = {"steps": curve[-1]["steps"], "capped": int(curve[-1]["success"] < GOAL)}
-    tables.replace_rows(study.results / arm.table, {**arm.row, "seed": seed}, [result], (*arm.row, "seed", *result))
-
-
-@functools.cache
-def _solved(seed: int) -> Demonstrations:
-    return scripted.solved_chains(CHAINS, seed, STAGES)
+    tables.replace_rows(study.results / CURVES, owner, curve, (*owner, *curve[0]))
+    # The final evaluation has other levels than the curve, whose last point stopped the run.
+    end = {"steps": curve[-1]["steps"], "capped": int(curve[-1]["success"] < GOAL)}
+    end["success"] = round(read_evaluation(folder).success[CHAIN], 4)
+    tables.replace_rows(study.results / ENDS, owner, [end], (*owner, *end))

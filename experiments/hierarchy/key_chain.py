@@ -1,10 +1,9 @@
-"""The join: the late, the redistributed and a hand-shaped reward on three-stage KeyChain.
+"""The join: a plan's reward, the profile's, the late one and a hand-shaped one on three-stage KeyChain.
 
 python -m experiments.hierarchy.key_chain
 """
 
 import numpy as np
-from absl import flags
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -12,16 +11,16 @@ from experiments import tables
 from experiments.estimates import Estimate
 from experiments.hierarchy import chains, launch, panels
 from experiments.hierarchy.results import Results
-from hrl_lang.errors import InputError, check_choice
+from hrl_lang.errors import InputError
 
-_ARMS = flags.DEFINE_list("arms", list(chains.COMPARED), f"Any of these, and {', '.join(chains.OTHER_DESIGNS)}.")
-_COLOURS = dict(zip(chains.COMPARED, (panels.BLUE, panels.SKY, panels.PINK, panels.GREEN, panels.ORANGE), strict=True))
+_IN_ORDER = panels.ORANGE, panels.GREEN, panels.BLUE, panels.SKY, panels.PINK, panels.RED
+_COLOURS = dict(zip(chains.COMPARED, _IN_ORDER, strict=True))
 
 
 def draw(results: Results) -> Figure:
-    ends = {name: tables.read_rows(results.folder / chains.STEPS, **arm.row) for name, arm in chains.COMPARED.items()}
+    ends = {name: tables.read_rows(results.folder / chains.ENDS, arm=name) for name in chains.COMPARED}
     if not (ends := {name: rows for name, rows in ends.items() if rows}):
-        raise InputError(f"{results.folder / chains.STEPS} holds no runs; run experiments.hierarchy.key_chain.")
+        raise InputError(f"{results.folder / chains.ENDS} holds no runs; run experiments.hierarchy.key_chain.")
     figure = Figure(figsize=(11, 3.8), layout="constrained")
     curves, totals = figure.subplots(1, 2, width_ratios=(3, 2))
     for place, (name, rows) in enumerate(ends.items()):
@@ -47,13 +46,12 @@ def _total(axes: Axes, place: int, rows: list[dict[str, str]], colour: str) -> N
         axes.plot(at, place + offset, ">" if int(row["capped"]) else ".", color="black", markersize=4)
 
 
-PLOT = launch.Plot("key_chain", draw)
+PLOT = launch.Plot("key_chain", draw, size="rivals")
 
 
 def main(_: list[str]) -> None:
-    for name in _ARMS.value:
-        check_choice("arm", name, chains.ARMS)
-    chains.complete(launch.the_study(), _ARMS.value, launch.seeds())
+    names = launch.chosen_arms(list(chains.COMPARED), chains.ARMS)
+    chains.complete(launch.the_study(PLOT.size), names, launch.seeds())
     PLOT.redraw()
 
 

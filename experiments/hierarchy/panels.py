@@ -14,6 +14,8 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 COLOURS = {
     "bc_rl": BLUE,
     "bc": GREEN,
+    "bc_successful": SKY,
+    "flat_successful": RED,
     "rl": "dimgrey",
     "flat": ORANGE,
     "bc_1000_rl_1": SKY,

@@ -12,13 +12,14 @@ from experiments.hierarchy import (
     key_chain,
     launch,
     on_task_share,
+    rivals,
     summary,
 )
 from experiments.hierarchy.results import Results
 from hrl_lang import progress
 from hrl_lang.errors import InputError
 
-FIGURES = (figure_2, figure_3, figure_5, figure_6, figure_7, key_chain, on_task_share)
+FIGURES = (figure_2, figure_3, figure_5, figure_6, figure_7, key_chain, on_task_share, rivals)
 
 
 def main(_: list[str]) -> None:
@@ -27,8 +28,8 @@ def main(_: list[str]) -> None:
             figure.PLOT.redraw()
         except InputError as error:
             progress.note(f"Skipped {figure.PLOT.name}: {error}")
-    study = launch.the_study()
-    print("\n\n".join(summary.tables_of(Results(study.results, study.observation))))
+    for study in dict.fromkeys(map(launch.the_study, launch.PUBLISHED)):
+        print(*summary.tables_of(Results(study.results, study.observation)), sep="\n\n", end="\n\n")
 
 
 if __name__ == "__main__":

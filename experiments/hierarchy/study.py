@@ -1,7 +1,6 @@
-"""The runs that all figures share: one corpus and one low level, then a warm-up and an arm for each seed."""
+"""The runs that all figures share. Each seed has its own corpus, low level and warm-ups, from which its arms go on."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import filelock
 
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos import store
+from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.players import scripted
 from hrl_lang.training import run
@@ -19,7 +18,9 @@ Settings = Mapping[str, Any]
 
 
 class Size(NamedTuple):
+    preset: str
     episodes: int
+    low_updates: int
     warm_up: int  # Updates that only clone.
     updates: int  # Of an arm, after them.
     levels: int  # Of each task, in the final evaluation.
@@ -27,13 +28,14 @@ class Size(NamedTuple):
     chain_cap: int  # The most updates in KeyChain,
     chain_interval: int  # and how many pass between two evaluations.
     network: Settings
+    standing_orders: bool = False  # The paper has none.
 
 
-_AS_IN_THE_PAPER = {"low.rewordings": 0, "turn.standing_orders": False}
 SIZES = {
-    "cpu": Size(32768, 2400, 1200, 512, 6, 1500, 50, {"width": 128, "memory": 64, "text_width": 48}),
-    "gpu": Size(131072, 4800, 3200, 1000, 8, 6000, 100, {}),
-    "debug": Size(16, 4, 4, 4, 2, 4, 2, {}),
+    "rivals": Size("quick", 24576, 1000, 2400, 600, 256, 3, 500, 50, {}, standing_orders=True),
+    "cpu": Size("cpu", 32768, 3000, 2400, 1200, 512, 6, 1500, 50, {"width": 128, "memory": 64, "text_width": 48}),
+    "gpu": Size("gpu", 131072, 8000, 4800, 3200, 1000, 8, 6000, 100, {}),
+    "debug": Size("debug", 16, 4, 4, 4, 4, 2, 4, 2, {}),
 }
 
 
@@ -43,42 +45,58 @@ class Start(NamedTuple):
     role: str = "high"
     on_task_share: float = 0.5
     w_language: float = 1.0
+    successes_only: bool = False  # Whether the episodes that missed the apple are left out of cloning.
 
     @property
     def name(self) -> str:
         language = f"_language_{self.w_language:g}" * (self.role == "flat")
-        return f"warm_up_{self.role}{language}_share_{100 * self.on_task_share:g}"
+        return f"warm_up_{self.role}{language}_share_{100 * self.on_task_share:g}" + "_successes" * self.successes_only
 
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    preset: str
+    size_name: str
     out: Path  # For runs and demonstrations.
     results: Path  # For tables.
 
     @property
     def size(self) -> Size:
-        return SIZES[self.preset]
+        return SIZES[self.size_name]
 
     @property
     def observation(self) -> str:
-        return configs.build(self.preset).env.observation
+        return configs.build(self.size.preset).env.observation
 
     def folder(self, name: str, seed: int) -> Path:
         return self.out / name / f"seed_{seed}"
 
-    def corpus(self, on_task_share: float) -> Demonstrations:
-        return _corpus(self.out / f"demos_share_{100 * on_task_share:g}", self.size.episodes, on_task_share)
+    def stored(self, name: str, seed: int, play: Callable[[], Iterable[Demonstrations]]) -> Demonstrations:
+        """Scripted episodes, which are played only once."""
+        folder = self.folder(name, seed)
+        with _turn_at(folder):
+            if not store.is_finished(folder):
+                store.save(folder, play(), {"players": "scripted", "seed": seed})
+        return store.load(folder)
+
+    def corpus(self, start: Start, seed: int) -> Demonstrations:
+        share = start.on_task_share
+        demos = self.stored(
+            f"demos_share_{100 * share:g}", seed, lambda: scripted.collect(self.size.episodes, seed, share)
+        )
+        if not start.successes_only:
+            return demos
+        return curation.select(demos, [number for number, episode in enumerate(demos.episodes) if episode.success])
 
     def warm_up(self, start: Start, seed: int) -> Path:
-        """The first seed's default warm-up also trains the low level, which every other run borrows."""
+        """The default warm-up also trains the seed's low level. A flat agent gets those updates too."""
         folder = self.folder(start.name, seed)
         with _turn_at(folder):
             if not (folder / run.EVALUATION).exists():
-                settings = {f"{start.role}.updates": self.size.warm_up, f"{start.role}.w_rl": 0}
-                settings |= {"evaluation.episodes": min(128, self.size.levels), "evaluation.curve_points": 2}
-                low = _AS_IN_THE_PAPER if (start, seed) == (Start(), 0) else self._low_level(start)
-                run.train(folder, self.preset, self._of(start) | low | settings, self.corpus(start.on_task_share), seed)
+                updates = self.size.warm_up + self.size.low_updates * (start.role == "flat")
+                settings = {f"{start.role}.updates": updates, f"{start.role}.w_rl": 0}
+                settings |= {"evaluation.episodes": min(128, self.size.levels), "evaluation.curve_points": 1}
+                low = self._new_low_level() if start == Start() else self._low_level(start, seed)
+                run.train(folder, self.size.preset, self._of(start) | low | settings, self.corpus(start, seed), seed)
         return folder
 
     def train(
@@ -86,14 +104,16 @@ class Study:
     ) -> Agent:
         """Goes on from the warm-up, unless the arm does not clone at all."""
         init = str(self.warm_up(start, seed)) if settings.get(f"{start.role}.w_bc", 1) else None
-        low = {"low.source": init} if init and start.role == "high" else self._low_level(start)
+        low = {"low.source": init} if init and start.role == "high" else self._low_level(start, seed)
         schedule = {f"{start.role}.updates": self.size.updates}
         if all(settings.get(f"{start.role}.{weight}", 1) for weight in ("w_bc", "w_rl")):
             schedule[f"{start.role}.warm_up_share"] = 0
+        if start.role == "flat" and settings.get("flat.w_rl", 1):
+            schedule["flat.envs"] = configs.build(self.size.preset).high.envs
         schedule |= {"evaluation.episodes": self.size.levels, "evaluation.curve_points": self.size.curve_points}
         overrides = self._of(start) | low | schedule | dict(settings)
-        demos = demos or self.corpus(start.on_task_share)
-        return run.train(self.folder(name, seed), self.preset, overrides, demos, seed, init)
+        demos = demos or self.corpus(start, seed)
+        return run.train(self.folder(name, seed), self.size.preset, overrides, demos, seed, init)
 
     def complete(self, jobs: Iterable[tuple[str, int]], is_done: Callable, do: Callable) -> None:
         """Does the jobs that are not done. Those that another process has taken are waited for last."""
@@ -110,21 +130,21 @@ class Study:
 
     def _of(self, start: Start) -> dict[str, Any]:
         network = {f"{start.role}.network.{key}": value for key, value in self.size.network.items()}
-        return network | ({"agent": "flat", "flat.w_language": start.w_language} if start.role == "flat" else {})
+        if start.role == "high":
+            return network
+        # Its updates have the high level's episodes, and its gradient spans as many motor steps.
+        config = configs.build(self.size.preset)
+        shape = {"flat.batch": config.high.batch, "flat.unroll": config.high.unroll * config.turn.steps}
+        return network | shape | {"agent": "flat", "flat.w_language": start.w_language}
 
-    def _low_level(self, start: Start) -> dict[str, Any]:
-        return {"low.source": str(self.warm_up(Start(), 0))} if start.role == "high" else {}
+    def _new_low_level(self) -> dict[str, Any]:
+        low = {"low.source": "", "low.updates": self.size.low_updates, "low.rewordings": 0}
+        return low | {"turn.standing_orders": self.size.standing_orders}
+
+    def _low_level(self, start: Start, seed: int) -> dict[str, Any]:
+        return {"low.source": str(self.warm_up(Start(), seed))} if start.role == "high" else {}
 
 
 def _turn_at(folder: Path) -> filelock.BaseFileLock:
     folder.parent.mkdir(parents=True, exist_ok=True)
     return filelock.FileLock(folder.with_suffix(".lock"))
-
-
-@functools.lru_cache(maxsize=1)
-def _corpus(folder: Path, episodes: int, on_task_share: float) -> Demonstrations:
-    with _turn_at(folder):
-        if not store.is_finished(folder):
-            source = {"players": "scripted", "seed": 0, "episodes": episodes, "on_task_share": on_task_share}
-            store.save(folder, scripted.collect(episodes, 0, on_task_share), source)
-    return store.load(folder)

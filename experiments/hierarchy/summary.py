@@ -15,7 +15,8 @@ from hrl_lang import envs
 def tables_of(results: Results) -> list[str]:
     finished = tables.read_rows(results.folder / arms.SUCCESS, observation=results.observation)
     names = [name for name in arms.ARMS if any(row["arm"] == name for row in finished)]
-    return [_success(results, names), _speech(results, names), _chain(results)]
+    made = _success(results, names), _speech(results, names), _chain(results)
+    return [table for table in made if table.count("\n") > 1]
 
 
 def _success(results: Results, names: Sequence[str]) -> str:
@@ -46,10 +47,10 @@ def _speech(results: Results, names: Sequence[str]) -> str:
 def _chain(results: Results) -> str:
     def row(name: str, ends: list[dict[str, str]]) -> list[str]:
         each = ["≥ " * int(end["capped"]) + f"{int(end['steps']) / 1e6:.2f}" for end in ends]
-        mean = "≥ " * any(int(end["capped"]) for end in ends) + f"{np.mean([int(e['steps']) for e in ends]) / 1e6:.2f}"
-        last = [tables.read_rows(results.folder / chains.CURVES, arm=name, seed=end["seed"])[-1] for end in ends]
-        return [chains.ARMS[name].label, ", ".join(each), mean, ", ".join(f"{float(at['success']):.2f}" for at in last)]
+        success = [float(end["success"]) for end in ends]
+        by_seed = ", ".join(f"{one:.2f}" for one in success)
+        return [chains.ARMS[name].label, ", ".join(each), by_seed, Estimate.of(success).shown()]
 
-    ends = {name: tables.read_rows(results.folder / arm.table, **arm.row) for name, arm in chains.ARMS.items()}
-    header = ["Reward", f"Million steps to {chains.GOAL}, by seed", "Mean", "Last success"]
+    ends = {name: tables.read_rows(results.folder / chains.ENDS, arm=name) for name in chains.ARMS}
+    header = ["Reward", f"Million steps to {chains.GOAL}, by seed", "Success afterwards", "Its mean"]
     return tables.markdown(header, (row(name, rows) for name, rows in ends.items() if rows))

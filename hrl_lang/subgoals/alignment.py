@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,8 +60,7 @@ class Subgoals:
         assert isinstance(clusters, DeltaEvents)
         env = self.agent.world.make()
         # The environment may have come by `event_features` after the run found its events in whole observations.
-        is_named = set(clusters.features) == set(env.event_features(before) or ())
-        read = functools.partial(_features, env) if is_named else _whole
+        read = _reader(env, set(clusters.features) == set(env.event_features(before) or ()))
         return clusters.ids(read(before), read(after))
 
 
@@ -70,9 +69,10 @@ def find(run: Path, agent: Agent, demos: Demonstrations | None, seed: int) -> No
     settings, env = agent.config.redistribution, agent.world.make()
     chosen = _successes(demos, agent, settings.demos, seed)
     seen = jax.jit(jax.vmap(lambda frame: frame.observe(env.event_observer)))(chosen.frames)
-    tables = np.split(np.asarray(jax.jit(jax.vmap(functools.partial(_features, env)))(seen)), chosen.starts[1:-1])
+    names = tuple(env.event_features(trees.index(seen, 0)) or ()) if settings.named_features else ()
+    tables = np.split(np.asarray(jax.jit(jax.vmap(_reader(env, bool(names))))(seen)), chosen.starts[1:-1])
 
-    clusters = align.events.cluster_deltas(tables, names=tuple(env.event_features(trees.index(seen, 0)) or ()))
+    clusters = align.events.cluster_deltas(tables, names=names)
     timed = [EventDefinition(clusters)(table) for table in tables]
     model = align.fit([list(events.values()) for events in timed], strategies=1, progress=False)
     model = dataclasses.replace(model, definition=EventDefinition(clusters.numbered_as(model.alphabet)))
@@ -104,6 +104,10 @@ def _successes(demos: Demonstrations | None, agent: Agent, count: int, seed: int
             f"{', '.join(agent.world.tasks)}; lower it, or supply more."
         )
     return curation.select(demos, sorted(np.random.default_rng(seed).permutation(fitting)[:count].tolist()))
+
+
+def _reader(env: Environment, named: bool) -> Callable[[PyTree], Float[Array, " features"]]:
+    return functools.partial(_features, env) if named else _whole
 
 
 def _features(env: Environment, observation: PyTree) -> Float[Array, " features"]:

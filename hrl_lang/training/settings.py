@@ -99,7 +99,7 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
     if not config.low.rewordings:
         yield "low.w_wording", "low.rewordings is 0"
     if not config.redistribution.demos:
-        for name in ("agreement", "in_order", "correction"):
+        for name in ("agreement", "named_features", "in_order", "correction"):
             yield f"redistribution.{name}", "redistribution.demos is 0"
     yield "high.network.autoregressive_motor", "the high level has no motor head"
     for role in config.roles:

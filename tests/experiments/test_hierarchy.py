@@ -42,28 +42,31 @@ def test_every_launcher_runs_and_they_share_their_runs(tmp_path):
     results = tmp_path / "results"
     tiny("figure_6")
     shutil.rmtree(tmp_path / "bc_rl")
-    for arm in set(arms.ARMS) - {"bc_rl", "flat", "rl", "bc_share_25"}:
+    for arm in set(arms.ARMS) - {"bc_rl", "flat", "rl", "bc_successful"}:
         lend(arm)
     for name in ("figure_1", "figure_2", "figure_3", "figure_4", "figure_5", "figure_7", "on_task_share"):
         tiny(name)
-    assert {path.parent.name for path in tmp_path.glob("[bfr]*/seed_0")} == {"flat", "rl", "bc_share_25"}
+    tiny("rivals")
+    assert {path.parent.name for path in tmp_path.glob("[bfr]*/seed_0")} == {"flat", "rl", "bc_successful"}
     rows = tables.read_rows(results / "hierarchy.csv")
-    assert list(rows[0]) == ["arm", "observation", "task", "seed", "success"] and len(rows) == 12 * 4
+    assert list(rows[0]) == ["arm", "observation", "task", "seed", "success"] and len(rows) == len(arms.ARMS) * 4
 
     tiny("key_chain", "--arms=shaped")
-    capped = {"reward": "shaped", "demos": "0", "seed": "0", "steps": str(4 * 4 * 8 * 8), "capped": "1"}
+    capped = {"arm": "shaped", "seed": "0", "steps": str(4 * 4 * 8 * 8), "capped": "1", "success": "0.0"}
     assert tables.read_rows(results / "key_chain.csv") == [capped]
 
 
 @pytest.mark.slow
 def test_one_command_redraws_every_plot_from_the_committed_tables(tmp_path):
     run("plot", f"--images={tmp_path}")
-    assert {path.stem for path in tmp_path.iterdir() if is_drawn(path)} == {*TRAINED, "key_chain"}
+    assert {path.stem for path in tmp_path.iterdir() if is_drawn(path)} == {*TRAINED, "key_chain", "rivals"}
 
 
-def test_the_page_shows_the_committed_tables():
+@pytest.mark.parametrize("folder", [launch.RESULTS, launch.RESULTS / "rivals"])
+def test_the_page_shows_the_committed_tables(folder):
     page = (ROOT / "docs" / "results-hierarchy.md").read_text(encoding="utf-8")
-    assert [table for table in summary.tables_of(Results(launch.RESULTS, "objects")) if table not in page] == []
+    assert [table for table in summary.tables_of(Results(folder, "objects")) if table not in page] == []
+    assert summary.tables_of(Results(folder, "objects"))
 
 
 def test_an_interval_is_students():

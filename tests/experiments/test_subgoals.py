@@ -3,12 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 from experiments import launch, tables
 from experiments.diamond import plot
-from experiments.subgoals import run
+from experiments.subgoals import curriculum, rewards, run
 from experiments.subgoals.tasks import TASKS
 from hrl_lang.demos import importing
 from hrl_lang.demos.store import Demonstrations, Player
@@ -41,6 +42,29 @@ def test_a_scripted_player_shows_the_plan(name, sentences):
     played = (importing.convert(one, 0, Player("scripted")) for one in task.demonstrations(5, 0))
     guide = planning.find(Demonstrations.join(played).fitted(world), world.make())
     assert set(stored.default_menu(guide).sentences) == sentences
+
+
+def test_the_curriculum_starts_at_the_end_and_moves_back_only_where_the_learner_wins():
+    task = TASKS["bakery"](Path())
+    paths = [states for _, states in task.with_states(2, 0)]
+    env = curriculum.Curriculum.of(task.env, paths)
+    first = env.start(jax.random.key(0))
+    jax.tree.map(np.testing.assert_array_equal, first.inner, paths[first.demonstration][-1])
+    later = env.after(np.repeat([0, 1], 4), np.ones(8, bool), np.repeat([True, False], 4))
+    assert (env.starts - later.starts).tolist() == [2, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", [False, True])
+def test_both_rewards_pay_a_demonstration_before_the_task_does(profile):
+    task = TASKS["bakery"](Path())
+    shown = list(task.with_states(3, 0))
+    demos = Demonstrations.join(importing.convert(one, 0, Player("scripted")) for one, _ in shown)
+    demos = demos.fitted(worlds.open_world(settings.build("subgoals").env, task.env))
+    env = rewards.paying(task.env, demos, profile)
+    state = env.start(jax.random.key(0)).replace(inner=shown[0][1][0])
+    _, outcomes = jax.lax.scan(env.advance, state, demos.frames.action[: demos.episodes[0].steps])
+    assert np.count_nonzero(outcomes.reward[:-1] > 0) >= 5 and outcomes.terminated[-1]
 
 
 @pytest.mark.slow

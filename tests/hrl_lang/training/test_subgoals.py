@@ -47,6 +47,13 @@ def test_every_room_has_its_sub_goals_and_the_setter_names_them(plan):
     assert all("gate" in one.sentence for one in plan.named if one.event == "-holding")
 
 
+def test_events_can_be_found_in_the_whole_observation(chains, shipped, tmp_path):
+    found = plan_of(chains, shipped, tmp_path, **{"redistribution.named_features": False})
+    assert not any("holding" in one.event for one in found.named)
+    seen = objects_of(jax.vmap(Poses.scene)(trees.index(chains.frames, slice(chains.starts[1]))))
+    assert found.paid_along(seen).sum() > 0.5
+
+
 def test_talk_changes_the_names_and_nothing_else(plan, chains, shipped, tmp_path):
     def babble(episode):
         said = tuple(dataclasses.replace(one, text="blah") for one in episode.utterances)
