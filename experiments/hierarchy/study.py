@@ -32,7 +32,7 @@ class Size(NamedTuple):
 
 
 SIZES = {
-    "rivals": Size("quick", 24576, 1000, 2400, 600, 256, 3, 500, 50, {}, standing_orders=True),
+    "rivals": Size("quick", 24576, 3000, 1800, 600, 256, 3, 500, 50, {}, standing_orders=True),
     "cpu": Size("cpu", 32768, 3000, 2400, 1200, 512, 6, 1500, 50, {"width": 128, "memory": 64, "text_width": 48}),
     "gpu": Size("gpu", 131072, 8000, 4800, 3200, 1000, 8, 6000, 100, {}),
     "debug": Size("debug", 16, 4, 4, 4, 4, 2, 4, 2, {}),
