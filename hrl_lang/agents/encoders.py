@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 import rlax
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, UInt8
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from hrl_lang.language.tokenizer import END, UNUSED
 
@@ -105,10 +105,14 @@ class ObjectEncoder(nn.Module):
     Keeping rows raw keeps a colour in the same place whether it is a key's or a sensor's, which makes matching the
     two easy to learn. Weights are relative to the best row, not to the total, so a head can give a set's union as
     well as its best member.
+
+    With `kinds`, the first columns of a row name its kind, and each head starts out attending to one of those. Heads
+    that mix keys with sensors are slow to learn to match them.
     """
 
     channels: int
     heads: int
+    kinds: int = 0
 
     @nn.compact
     def __call__(
@@ -116,12 +120,23 @@ class ObjectEncoder(nn.Module):
     ) -> Float[Array, "*batch features"]:
         rows, pose = (observation[name].astype(jnp.float32) for name in ("objects", "pose"))
         chex.assert_equal_shape_prefix([rows, pose], pose.ndim - 1)
-        hidden = nn.relu(Modulation()(nn.Dense(self.channels)(rows), sentence))
-        scores = 2 * nn.Dense(self.heads)(hidden)
+        hidden = nn.relu(Modulation()(nn.Dense(self.channels, kernel_init=self._passing_kinds)(rows), sentence))
+        scores = 2 * nn.Dense(self.heads, kernel_init=self._choosing_kinds)(hidden)
         scores = jnp.where(jnp.any(rows != 0, axis=-1, keepdims=True), scores, -30)
         weights = jnp.exp(scores - jnp.maximum(scores.max(-2, keepdims=True), 0))
         pooled = jnp.einsum("...eh,...ef->...hf", weights, rows)
         return jnp.concatenate([pooled.reshape(*pose.shape[:-1], -1), pose], axis=-1)
+
+    @nn.nowrap
+    def _passing_kinds(self, key: PRNGKeyArray, shape: tuple[int, int], dtype: Any) -> Float[Array, "columns channels"]:
+        kinds = min(self.kinds, self.channels)
+        return nn.initializers.lecun_normal()(key, shape, dtype).at[:, :kinds].set(jnp.eye(shape[0], kinds))
+
+    @nn.nowrap
+    def _choosing_kinds(self, key: PRNGKeyArray, shape: tuple[int, int], dtype: Any) -> Float[Array, "channels heads"]:
+        kinds = min(self.kinds, self.channels)
+        chosen = jnp.arange(kinds)[:, None] == jnp.arange(self.heads)[None] % max(kinds, 1)
+        return nn.initializers.lecun_normal()(key, shape, dtype).at[:kinds].set(jnp.where(chosen, 1.0, -2.0))
 
 
 class Matcher(nn.Module):

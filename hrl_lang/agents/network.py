@@ -22,6 +22,7 @@ from hrl_lang.envs.protocol import BoxSpec, Spec
 from hrl_lang.language.tokenizer import MAX_TOKENS
 
 Params = dict[str, Any]
+_OBJECT_KINDS = 4  # Keys, sensors, gates and apples.
 _Head = heads.IndependentHead | heads.AutoregressiveHead | heads.GaussianHead
 
 
@@ -182,7 +183,7 @@ def _encoder(shape: Architecture, inputs: Inputs) -> nn.Module:
     if shape.encoder == "generic":
         return GenericEncoder(shape.channels, shape.any_image_layout, inputs if shape.fitted_inputs else ())
     if shape.encoder == "objects":
-        return encoders.ObjectEncoder(shape.channels, shape.heads)
+        return encoders.ObjectEncoder(shape.channels, shape.heads, _OBJECT_KINDS * shape.remembers_objects)
     if shape.encoder == "conv":
         return encoders.ConvEncoder(shape.channels, _image_dtype(shape))
     return encoders.TransformerEncoder(shape.channels, shape.heads, shape.layers, _image_dtype(shape))

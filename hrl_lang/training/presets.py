@@ -60,7 +60,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "demos.episodes": 12288,
         "demos.slow_share": 0.0,
         "high.slow_share": 0.0,
-        **_for("high flat", {"updates": 1250}),
+        **_for("high flat", {"updates": 1750}),
         **_for("evaluation", {"episodes": 256, "curve_points": 3}),
     },
     "cpu": {},
