@@ -6,7 +6,7 @@ python -m experiments.hierarchy.rivals
 from experiments.hierarchy import launch
 from experiments.hierarchy.results import OVERALL
 
-_ARMS = "bc_rl", "bc", "bc_successful", "flat_language_5", "flat_successful"
+_ARMS = "bc_rl", "bc", "bc_successful", "flat_successful"
 PLOT = launch.Plot.of_curves("rivals", _ARMS, OVERALL, size="rivals")
 
 if __name__ == "__main__":
