@@ -18,7 +18,7 @@ from hrl_lang.errors import InputError
 
 _ENVS = flags.DEFINE_list("envs", list(rooms.TASKS), "Tasks, each with any of -repaired, -slip0.1 and -authors.")
 _METHODS = flags.DEFINE_list("methods", list(METHODS), "The learners.")
-_DEMOS = flags.DEFINE_list("demos", "2,5,10,50,100", "The numbers of demonstrations.")
+_DEMOS = flags.DEFINE_list("demos", "2,5,10", "The numbers of demonstrations.")
 _TRIALS = flags.DEFINE_integer("trials", 50, "Seeds, from 0.", lower_bound=1, upper_bound=jobs.FIRST_TUNING_SEED)
 _CAP = flags.DEFINE_integer("cap", 5_000, "The most training episodes of a trial.", lower_bound=1)
 _TUNING = flags.DEFINE_string("tuning", str(launch.RESULTS / "rooms_tuning.csv"), "The table that gives the settings.")
