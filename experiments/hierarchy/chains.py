@@ -28,14 +28,14 @@ COMPARED = {
     "late": Arm("late", {}),
     "shaped": Arm("shaped by hand", {"redistribution.by_hand": True}),
     "plan": Arm("plan, chosen events", _ALIGNED),
-    "plan_2": Arm("plan, chosen events, 2 demonstrations", {"redistribution.demos": 2}, chains=2),
     "plan_automatic": Arm("plan, automatic events", _ALIGNED | _AUTOMATIC),
     "profile": Arm("profile, chosen events", _ALIGNED | {"redistribution.in_order": False}),
+    "late_repeated": Arm("late, with repeated cloning", {"demos.chain_share": 0.1}),
 }
 ARMS = COMPARED | {
     "plan_corrected": Arm("plan, with the correction", _ALIGNED | {"redistribution.correction": True}),
     "plan_repeated": Arm("plan, with repeated cloning", _ALIGNED | {"demos.chain_share": 0.1}),
-    "late_repeated": Arm("late, with repeated cloning", {"demos.chain_share": 0.1}),
+    "plan_2": Arm("plan, chosen events, 2 demonstrations", {"redistribution.demos": 2}, chains=2),
 }
 
 

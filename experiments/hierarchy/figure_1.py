@@ -26,7 +26,7 @@ def main(_: list[str]) -> None:
     env = hrl_lang.envs.make("KeyChoiceHard", height=144, width=192)
     turns = np.unique(np.linspace(0, len(episode.transcript) - 1, _MOMENTS).round().astype(int))
     for place, (step, sentence) in enumerate((episode.transcript[turn] for turn in turns), 1):
-        axes = frames.add_subplot(2, _MOMENTS // 2, place)
+        axes = frames.add_subplot(2, (len(turns) + 1) // 2, place)
         axes.imshow(env.render(episode.states[step]))
         axes.set_title(textwrap.fill(f"{step}: “{sentence}”", 28), fontsize=9, parse_math=False)
         axes.set_axis_off()

@@ -6,6 +6,7 @@ python -m experiments.rooms.tune
 import itertools
 import operator
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -32,7 +33,7 @@ _OUT = flags.DEFINE_string("out", str(launch.RESULTS / "rooms_tuning.csv"), "The
 
 def _grid(method: str) -> list[Settings]:
     """A baseline also has settings of its own to try, and so a larger grid than Align-RUDDER's."""
-    own = METHODS[method].own_grid
+    own: dict[str, tuple[Any, ...]] = METHODS[method].own_grid
     axes = (launch.numbers(flag.name, float) for flag in (_RATES, _DISCOUNTS, _GAINS))
     return [
         Settings(rate, discount, gain, look_ahead, bootstrap)._replace(**dict(zip(own, values, strict=True)))

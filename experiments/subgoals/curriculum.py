@@ -48,7 +48,7 @@ class Curriculum(Wrapper):
         lengths = np.array([len(path) for path in paths], np.int32)
         padded = [state for path in paths for state in (*path, *[path[-1]] * (lengths.max() - len(path)))]
         states = jax.tree.map(lambda *leaves: np.reshape(leaves, (len(paths), -1, *np.shape(leaves[0]))), *padded)
-        return jax.tree.map(jnp.asarray, cls(env, states, lengths, lengths - 1, 0 * lengths))
+        return cls(env, *jax.tree.map(jnp.asarray, (states, lengths, lengths - 1, 0 * lengths)))
 
     def start(self, key: PRNGKeyArray) -> CurriculumState:
         level_key, demonstration_key, step_key, choice_key = jax.random.split(key, 4)

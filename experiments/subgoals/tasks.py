@@ -21,10 +21,8 @@ class Task(NamedTuple):
 
 
 def _scripted(env: Any, noise: float) -> Task:
-    played, with_states = (
-        functools.partial(record, env, env.play, noise=noise) for record in (recording.successes, recording.with_states)
-    )
-    return Task(env, played, with_states=with_states)
+    played = functools.partial(recording.successes, env, env.play, noise=noise)
+    return Task(env, played, with_states=functools.partial(recording.with_states, env, env.play, noise=noise))
 
 
 def _doors(name: str, games: Path) -> Task:
