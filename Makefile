@@ -25,7 +25,7 @@ test-fast: .venv/.test
 	$(PYTEST) -m "not slow"
 
 test-all: lint .venv/.test-all
-	$(PYTEST)
+	$(PYTEST) --no-loadscope-reorder
 
 lint: .venv/.test
 	$(BIN)/ruff check .

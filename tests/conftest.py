@@ -17,6 +17,11 @@ import jax  # noqa: E402
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
+def pytest_collection_modifyitems(items):
+    """The clean installs take longest, so they start first: last, they would leave the other worker idle."""
+    items.sort(key=lambda item: item.path.parent.name != "installed")
+
+
 @pytest.fixture(autouse=True)
 def optimiser(request, monkeypatch):
     """Turns it on for tests that run for longer than they compile."""

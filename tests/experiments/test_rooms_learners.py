@@ -53,7 +53,7 @@ def test_trials_with_different_profiles_and_plans_run_side_by_side():
 
 
 def test_a_dqfd_step_worked_out_by_hand():
-    learner = replaying.DQfD(None, Settings(0.0, 0.5, 2.0), None, None, 2)
+    learner = replaying.DQfD(None, Settings(0.0, 0.5, 2.0), None, None)
     batch = replaying.Transitions(*map(jnp.array, ([0, 1], [0, 1], [1, 2], [2, 2], [11, 2], [9.0, 9.0])))
     q = jnp.array([[1.0, 0.5], [6, 4], [1024, 0]])
     q, errors = learner._update(q, batch, jnp.array([True, False]), jnp.array([0.5, 1]), (1, 2, 4))
@@ -96,12 +96,12 @@ def test_a_trial_does_not_depend_on_those_beside_it_and_a_capped_one_is_reported
 @pytest.mark.parametrize(
     ("method", "settings"),
     [
-        ("dqfd", (0.2, 0.95, 3.0)),
-        ("rudder", (0.4, 0.95, 3.0)),
-        ("sqil", (0.4, 0.9, 1.0, 0, 0, 4)),
+        ("dqfd", Settings(0.2, 0.95, 3.0)),
+        ("rudder", Settings(0.4, 0.95, 3.0, share=0.2)),
+        ("sqil", Settings(0.4, 0.9, 1.0, batch=4)),
     ],
 )
 def test_every_learner_solves_what_cloning_alone_cannot(demos, method, settings):
-    trial = trials.prepare(ENV, method, demos, 0).using(Settings(*settings))
+    trial = trials.prepare(ENV, method, demos, 0).using(settings)
     ((_, (episodes, capped)),) = trials.run(ENV, [(0, trial)], 1500)
     assert episodes > 10 and not capped
