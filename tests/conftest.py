@@ -9,7 +9,7 @@ from hrl_lang import compilation
 # Most programs here are small, so compiling them without the optimiser saves far more than running them loses.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "true")
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
-compilation.speed_up()
+compilation.speed_up()  # The tests of clean installs go without.
 
 import jax  # noqa: E402
 

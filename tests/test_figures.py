@@ -10,10 +10,8 @@ from experiments import launch, tables
 from experiments.subgoals import summary
 
 ROOT = Path(__file__).parents[1]
-KITCHENS, SCOUT = (
-    ("cramped_room", "coord_ring"),
-    ("move_forward", "move_back", "turn_left", "turn_right", "turn_around"),
-)
+KITCHENS = "cramped_room", "coord_ring"
+SCOUT = "move_forward", "move_back", "turn_left", "turn_right", "turn_around"
 
 
 def values(table, column, **wanted):

@@ -24,7 +24,7 @@ from tests.hrl_lang.line import END, Line
 SETTINGS = line.SMALL | {"turn.until_reached": True, "low.w_rl": 1, "low.warm_up_share": 0, "low.discount": 0.5}
 SETTINGS |= {"low.updates": 750, "high.updates": 300, "high.w_rl": 0}
 SETTINGS |= {"low.batch": 4, "low.unroll": 8, "low.envs": 16, "high.batch": 8, "high.unroll": 4}
-SETTINGS |= {"low.learning_rate": 0.004, "high.learning_rate": 0.01}  # Any faster, and the values do not settle.
+SETTINGS |= {"low.learning_rate": 0.004, "high.learning_rate": 0.01}  # At 0.01, the low level's values wander.
 ENV, KEY = "--env=tests.hrl_lang.line:Line", jax.random.key(0)
 
 

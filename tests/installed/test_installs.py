@@ -46,8 +46,7 @@ def clean(request, tmp_path):
     newest = getattr(request, "param", "") == "newest"
     python = os.environ.get("HRL_LANG_NEWEST_PYTHON") if newest else None
     run(python or sys.executable, "-m", "venv", tmp_path / "venv", cwd=tmp_path)
-    unset = ("PYTHONPATH", "XLA_FLAGS") if newest else ("PYTHONPATH",)  # The flags are for the pinned JAX.
-    yield {name: value for name, value in os.environ.items() if name not in unset} | {
+    yield {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "XLA_FLAGS")} | {
         "PATH": f"{tmp_path / 'venv' / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "PIP_CONSTRAINT": "" if newest else (ROOT / "constraints.txt").as_uri(),
         "PIP_NO_COMPILE": "0",  # pip reads this as its `compile` setting.
