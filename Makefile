@@ -1,6 +1,6 @@
 # Needs only Python 3.11 or later, and make. Each target builds what it needs in .venv.
 PYTHON ?= python3
-OUT ?= runs/quick
+OUT ?= runs/tea
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Most of the tests' time is compilation, which the workers and their subprocesses share.
@@ -15,7 +15,8 @@ JAX ?= $(shell if nvidia-smi 2>/dev/null | grep -q 'CUDA Version: 12'; then echo
 .PHONY: run test test-fast test-all lint
 
 run: .venv/.run
-	$(BIN)/hrl-lang train --preset=quick --out="$(OUT)"
+	$(BIN)/python -m hrl_lang.examples.tea "$(OUT)-demos"
+	$(BIN)/hrl-lang train --env=hrl_lang.examples.tea:Tea --demos="$(OUT)-demos" --out="$(OUT)"
 
 # Side by side, since the type checker keeps only one core busy.
 test: .venv/.test

@@ -51,6 +51,7 @@ setup(
         "pillow>=10.1",
         "protobuf",
         "psutil",
+        "pydantic>=2.7",
         "requests",
         "rlax",
         "scikit-learn",

@@ -14,6 +14,7 @@ from .model import load as load
 from .paying import reward_model as reward_model
 from .plans.fitting import fit_plan as fit_plan
 from .plans.plan import Plan as Plan
+from .plans.route import Route as Route
 from .profile import Strategy as Strategy
 from .scoring import Gaps as Gaps
 from .scoring import Matrix as Matrix

@@ -2,6 +2,7 @@ from . import envs as envs
 from .api import command as command
 from .api import evaluate as evaluate
 from .api import load as load
+from .api import plan as plan
 from .api import play as play
 from .api import record as record
 from .api import train as train

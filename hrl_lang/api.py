@@ -2,19 +2,24 @@
 
 import functools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hrl_lang import progress
+import align
+from hrl_lang import progress, seeds
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos import importing
-from hrl_lang.envs import Environment
+from hrl_lang.demos import store
+from hrl_lang.demos.importing import player_of
+from hrl_lang.envs import Environment, importing, worlds
 from hrl_lang.errors import InputError, check_count, check_path, check_type
+from hrl_lang.goals import find, labels, moments, plan_file
 from hrl_lang.reports import episodes as recordings
-from hrl_lang.reports import page, plan
+from hrl_lang.reports import page
+from hrl_lang.reports import plan as plans
 from hrl_lang.reports.episodes import Recording
-from hrl_lang.training import evaluation, hosts, reuse
+from hrl_lang.reports.plan import Findings
+from hrl_lang.training import evaluation, hosts, request, reuse
 from hrl_lang.training import folder as run_folder
 from hrl_lang.training.evaluation import Evaluation
 
@@ -39,20 +44,49 @@ def train(
     seed: int = 0,
     init: Folder | None = None,
     env: Environment | str | None = None,
+    plan: Folder | None = None,
+    steps: int | None = None,
 ) -> Agent:
     """`hrl-lang train`: trains in the folder `out`, or resumes there, writes the report, and gives the agent.
 
-    `config` changes settings by their dotted names, as in `{"high.updates": 500}`.
+    `config` changes settings by their dotted names, as in `{"high.updates": 500}`. `plan` is a file that
+    `hrl_lang.plan` wrote. `steps` is the most steps of the environment to learn from.
     """
     from hrl_lang.training import run  # Orbax is slow to import, and only training needs it.
 
-    path, demos_path = check_path("out", out), None if demos is None else check_path("demos", demos)
-    source = None if init is None else str(check_path("init", init))
-    agent = run.train(path, preset, config, demos_path, seed, source, env, functools.partial(plan.announce, path))
+    path, source = check_path("out", out), None if init is None else str(check_path("init", init))
+    asked = request.settle(path, preset, config, _path("demos", demos), seed, source, env, _path("plan", plan), steps)
+    stopped = functools.partial(_report_stopped, path, asked.env, seed)
+    agent = run.train(path, asked, functools.partial(plans.announce, path), stopped)
     if hosts.leads() and page.is_due(path):
         progress.note("Writing the report.")
-        page.write(path, agent)
+        page.write(path, agent, run_folder.read_evaluation(path))
     return agent
+
+
+def plan(
+    demos: Folder,
+    env: Environment | str,
+    out: Folder | None = None,
+    *,
+    plan: Folder | None = None,
+    on_found: Callable[[Findings], object] = lambda _: None,
+) -> Findings:
+    """`hrl-lang plan`: finds the plan in wordless demonstrations, or reads the file `plan`, and gives its evidence.
+
+    With `out`, it writes the plan there for you to edit, and a picture beside it. `on_found` is called before that.
+    """
+    world, path = worlds.open_world({}, importing.resolve(env)), _path("out", out)
+    won, env = find.successes(store.load(check_path("demos", demos)).fitted(world)), world.make()
+    found = find.find(won, env)[0] if plan is None else plan_file.read(check_path("plan", plan), env)
+    on_found(findings := Findings(labels.Labels.of(found, won, env)))
+    if path:
+        plan_file.write_new(path, found)
+        can_draw = env.render_video(recordings.first_state(env, seeds.key(0, seeds.Stream.RANDOM_PLAY))) is not None
+        figure = plans.evidence(findings.labels, env, moments.by_exploring(found, won, env) if can_draw else {})
+        align.plots.save(figure, picture := path.with_name(f"{path.stem}-evidence.png"))
+        progress.note(f"Wrote {path}, which you can edit and give to `train --plan`, and {picture}.")
+    return findings
 
 
 def evaluate(agent: Agent | None = None, episodes: int = 1000, *, seed: int = 0) -> Evaluation:
@@ -71,7 +105,7 @@ def command(
 ) -> Recording:
     """Has the low level follow your sentences in turn, each for its number of `steps`, in one unseen level.
 
-    The task is by default the world's second, which is "KeyChoiceHard", or its only one.
+    The task is by default the world's second, or its only one.
     """
     given = steps if isinstance(steps, Iterable) else [steps] * len(sentences)
     counts = [check_count("steps", count) for count in given]
@@ -89,12 +123,28 @@ def record(env: Any, folder: Folder, *, played_by: str, name: str = "", consent:
     """
     from hrl_lang.demos.gymnasium import RecordDemonstrations  # Gymnasium is an optional extra.
 
-    return RecordDemonstrations(env, check_path("folder", folder), importing.player_of(played_by, name, consent))
+    return RecordDemonstrations(env, check_path("folder", folder), player_of(played_by, name, consent))
 
 
 def name_of(run: Folder | None) -> str:
     """For recordings, which are shared, and so get a folder's name and not its path."""
     return "shipped" if run is None else Path(run).expanduser().resolve().name
+
+
+def _report_stopped(run: Path, env: Environment | None, seed: int) -> None:
+    """Of the latest checkpoint, with a short evaluation if the agent can play yet."""
+    try:
+        agent = run_folder.load(run, env)
+    except InputError:  # None of its levels has begun.
+        return
+    can_play = agent.speaks or "low" not in agent.params
+    result = evaluation.with_progress(agent, agent.config.evaluation.curve_episodes, seed) if can_play else None
+    page.write(run, agent, result)
+    progress.note(f"The report so far: {run / run_folder.REPORT}")
+
+
+def _path(name: str, given: Folder | None) -> Path | None:
+    return None if given is None else check_path(name, given)
 
 
 def _agent(agent: Agent | None) -> Agent:

@@ -1,58 +1,112 @@
-"""A run's settings, as frozen records. The defaults are the `cpu` preset, and `docs/training.md` describes each key.
+"""A run's settings, as frozen records: one for each kind of agent. `docs/training.md` describes each key.
 
-Outside this module a setting has a dotted name, such as "high.network.width".
+Outside this module a setting has a dotted name, such as "high.network.width". A world's options are its own.
 """
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass
 
 from hrl_lang.errors import InputError, check_choice
 
 Role = Literal["low", "high", "flat"]
-# The networks of each kind of agent, in the order of their training.
-ROLES: dict[str, tuple[Role, ...]] = {"hierarchical": ("low", "high"), "subgoals": ("low", "high"), "flat": ("flat",)}
-ENCODERS = ("objects", "conv", "transformer", "generic")
 Settings = Mapping[str, Any]  # By dotted name.
 
+Count = Annotated[int, Field(ge=1)]
+CountOrZero = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
-@dataclasses.dataclass(frozen=True)
+
+def validated(kind: Any, value: Any, key: str = "") -> Any:
+    """`value` as an instance of `kind`, or else an `InputError` that names the setting at fault."""
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    if isinstance(cause := fault.get("ctx", {}).get("error"), InputError):
+        raise cause
+    name, rule = key or ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Input ").split(", unable")[0]
+    raise InputError(f"{name} {rule}, not {fault['input']!r}.")
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat
+
+
+def nest(settings: Settings) -> dict[str, Any]:
+    """The inverse of `flatten`."""
+    nested: dict[str, Any] = {}
+    for key, value in settings.items():
+        *path, name = key.split(".")
+        group = nested
+        for part in path:
+            group = group.setdefault(part, {})
+        group[name] = value
+    return nested
+
+
+def for_roles(roles: str, changes: Settings) -> dict[str, Any]:
+    """The same changes under each of several names, which have spaces between them."""
+    return {f"{role}.{key}": value for role in roles.split() for key, value in changes.items()}
+
+
+@dataclass(frozen=True)
+class Record:
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The defaults, changed by those `settings` that the record has."""
+        return validated(cls, nest({**cls().values, **settings}))
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return flatten(dataclasses.asdict(self))
+
+
+@dataclass(frozen=True)
 class Architecture:
-    encoder: str = "objects"
-    channels: int = 64
-    heads: int = 16
-    layers: int = 1  # Of the transformer.
-    width: int = 128
-    memory: int = 64
-    text_width: int = 32  # Of the sentence encoder and the decoders.
+    encoder: Literal["objects", "conv", "transformer", "generic"] = "generic"
+    channels: Count = 32
+    heads: Count = 8
+    layers: Count = 1  # Of the transformer.
+    width: Count = 128
+    memory: Count = 64
+    text_width: Annotated[int, Field(ge=2)] = 64  # Of the sentence encoder and the decoders.
     autoregressive_motor: bool = False
     any_image_layout: bool = True  # Otherwise the generic encoder takes only uint8 [H, W, C] for an image.
     fitted_inputs: bool = False  # Whether the generic encoder scales numbers, and reads grids, as the demos suggest.
-    remembers_objects: bool = True  # Whether it keeps the peaks of what the `objects` encoder pools, and compares them.
+    remembers_objects: bool = False  # Whether it keeps the running maximum of what the `objects` encoder pools.
+    object_kinds: CountOrZero = 0  # How many columns of an object's row, from the first on, name its kind.
     bfloat16: bool = False  # Whether an image encoder computes in it on an accelerator. All else is float32.
-    frames_at_once: int = 0  # The most whose activations the encoder keeps for a gradient. 0 is no limit.
+    frames_at_once: CountOrZero = 0  # The most whose activations the encoder keeps for a gradient. 0 is no limit.
 
 
-@dataclasses.dataclass(frozen=True)
-class Stage:
+@dataclass(frozen=True)
+class StageConfig:
     """How one network is trained."""
 
-    updates: int = 3500
-    batch: int = 32
-    unroll: int = 16
-    learning_rate: float = 6e-3
-    weight_decay: float = 0.05
-    w_bc: float = 1.0
-    w_rl: float = 2.0
-    w_value: float = 0.5
-    w_entropy: float = 0.0
-    reward_scale: float = 1.0
-    warm_up_share: float = 0.8
-    envs: int = 32
-    discount: float = 0.95
-    trace_decay: float = 0.9
+    updates: Count = 2000
+    batch: Count = 32
+    unroll: Count = 16
+    learning_rate: Amount = 2e-3
+    weight_decay: Amount = 0.01
+    w_bc: Amount = 1.0
+    w_rl: Amount = 2.0
+    w_value: Amount = 0.5
+    w_entropy: Amount = 0.02
+    reward_scale: Amount = 1.0
+    warm_up_share: Share = 0.5
+    envs: Count = 32
+    discount: Share = 0.95
+    trace_decay: Share = 0.9
     spare_levels: bool = False  # Whether levels are made as episodes need them, and not one at every step.
-    network: Architecture = dataclasses.field(default_factory=Architecture)
+    network: Architecture = Architecture()
 
     @property
     def first_rl_update(self) -> int:
@@ -67,220 +121,198 @@ class Stage:
         return {}
 
 
-@dataclasses.dataclass(frozen=True)
-class LowStage(Stage):
-    updates: int = 4500
-    batch: int = 64
-    learning_rate: float = 4e-3
-    weight_decay: float = 0.01
-    w_rl: float = 0.0
-    network: Architecture = dataclasses.field(
-        default=Architecture(channels=32, heads=4, memory=32, text_width=64, remembers_objects=False)
-    )
+@dataclass(frozen=True)
+class LowConfig(StageConfig):
     source: str = ""
-    drills: int = 16384  # Scripted episodes for the low level alone.
-    rewordings: int = 250000
-    w_wording: float = 1.0
-    # Of an agent with a plan:
-    restart_share: float = 0.0  # Of the episodes in training, those that start from a state already reached.
-    patience: int = 64  # An episode in training is cut off after this many steps on one sub-goal.
-    revisit_cost: float = 0.0  # For a step to where it has just been, in a grid.
+    rewordings: CountOrZero = 0
+    w_wording: Amount = 1.0
 
     @property
     def auxiliary_weights(self) -> dict[str, float]:
         return {"wording_loss": self.w_wording}
 
 
-@dataclasses.dataclass(frozen=True)
-class HighStage(Stage):
+@dataclass(frozen=True)
+class HighConfig(StageConfig):
     # Where orders stand:
-    slow_share: float = 0.25  # Of the episodes of RL, those in which the low level idles on many steps, as people do.
-    temperature: float = 0.5  # Of its speech outside training.
+    slow_share: Share = 0.25  # Of the episodes of RL, those in which the low level idles on many steps, as people do.
+    temperature: Annotated[float, Field(gt=0)] = 0.5  # Of its speech outside training.
 
 
-@dataclasses.dataclass(frozen=True)
-class FlatStage(Stage):
-    """It has the high level's network, updates, motor steps per update and horizon in seconds."""
-
-    batch: int = 64
-    unroll: int = 64
-    envs: int = 64
-    discount: float = 0.9936
-    trace_decay: float = 0.987
-    w_language: float = 1.0
+@dataclass(frozen=True)
+class FlatStageConfig(StageConfig):
+    w_language: Amount = 1.0
 
     @property
     def auxiliary_weights(self) -> dict[str, float]:
         return {"language_loss": self.w_language}
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
+class PracticeConfig(StageConfig):
+    """The low level of an agent with a plan."""
+
+    source: str = ""
+    patience: Count = 128  # An episode in training is cut off after this many steps on one goal.
+    revisit_cost: Amount = 0.04  # For a step to where it has just been, in a grid.
+
+
+@dataclass(frozen=True)
+class ChooserConfig(StageConfig):
+    updates: CountOrZero = 200  # With none, the plan alone is the high level.
+
+
+@dataclass(frozen=True)
 class EnvConfig:
-    tasks: str = "KeyChoice,KeyChoiceHard,KeyGateChoice,KeyGateChoiceHard"
-    stages: int = 3
-    observation: str = "objects"
-    height: int = 72
-    width: int = 96
-    time_limit: int = 320
-
-    @property
-    def task_names(self) -> tuple[str, ...]:
-        return tuple(name.strip() for name in self.tasks.split(","))
+    time_limit: Count = 1000
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class TurnConfig:
     """How long the low level follows a sentence before the high level speaks again."""
 
-    steps: int = 8
-    until_reached: bool = False  # Whether reaching the sentence's sub-goal ends the turn sooner.
-    standing_orders: bool = True  # Whether a sentence stands until the high level says another.
+    steps: Count = 8
+    until_reached: bool = False  # Whether reaching the sentence's goal ends the turn sooner.
+    standing_orders: bool = False  # Whether a sentence stands until the high level says another.
 
 
-@dataclasses.dataclass(frozen=True)
-class PerceptionConfig:
-    """A network that sees the objects in a frame, for levels that read objects. With no updates there is none."""
-
-    updates: int = 0
-    batch: int = 128
-    learning_rate: float = 4e-3
-    perceived_share: float = 0.1  # Each level's last updates, in which it gets what is seen and not what is there.
-
-
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class DemosConfig:
-    episodes: int = 24576
-    on_task_share: float = 0.5
-    slow_share: float = 0.2
-    chains: int = 10
-    chain_share: float = 0.0
-    rehearsal: float = 0.0
     hold_out: bool = True
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class RedistributionConfig:
-    demos: int = 0
-    agreement: float = 0.8
+    demos: CountOrZero = 0
+    agreement: Share = 0.8
     named_features: bool = True  # Whether events are changes of the environment's `event_features`, where it has any.
     in_order: bool = True
     correction: bool = False
-    by_hand: bool = False
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class EvaluationConfig:
-    episodes: int = 1000
-    curve_episodes: int = 128
-    curve_points: int = 5
-    stop_at: float = 0.0
+    episodes: Count = 1000
+    curve_episodes: Count = 128
+    curve_points: Count = 10
+    stop_at: Share = 0.0
 
 
-@dataclasses.dataclass(frozen=True)
-class Config:
-    """Making one raises `InputError` for a value out of range, or for values that contradict each other."""
+@dataclass(frozen=True)
+class Config(Record):
+    """What every kind of agent has."""
 
-    agent: str = "hierarchical"
-    env: EnvConfig = dataclasses.field(default_factory=EnvConfig)
-    turn: TurnConfig = dataclasses.field(default_factory=TurnConfig)
-    demos: DemosConfig = dataclasses.field(default_factory=DemosConfig)
-    redistribution: RedistributionConfig = dataclasses.field(default_factory=RedistributionConfig)
-    vocabulary: int = 2048
-    perception: PerceptionConfig = dataclasses.field(default_factory=PerceptionConfig)
-    low: LowStage = dataclasses.field(default_factory=LowStage)
-    high: HighStage = dataclasses.field(default_factory=HighStage)
-    flat: FlatStage = dataclasses.field(default_factory=FlatStage)
-    evaluation: EvaluationConfig = dataclasses.field(default_factory=EvaluationConfig)
+    roles: ClassVar[tuple[Role, ...]]  # Its networks, in the order of their training.
+    optional_roles: ClassVar[tuple[Role, ...]] = ()  # Those that are skipped, or dropped, where they add nothing.
+
+    agent: str = ""
+    minutes: Amount = 0.0  # The most that training may take. 0 is no limit.
+    env: EnvConfig = EnvConfig()
+    turn: TurnConfig = TurnConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
 
     def __post_init__(self) -> None:
-        for key, value in self.settings.items():
-            _check_range(key, value)
-        check_choice("agent", self.agent, ROLES)
-        check_choice("observation", self.env.observation, ("objects", "pixels"))
-        if not self.high.temperature:
-            raise InputError("high.temperature must be above 0; for the likeliest words, give 0.01.")
-        if self.demos.rehearsal == 1:
-            raise InputError("demos.rehearsal must be under 1, or --demos would not be learned.")
-        if self.demos.chain_share == 1:
-            raise InputError(
-                "demos.chain_share must be under 1; to clone nothing else, give those episodes as --demos."
-            )
-        if self.redistribution.demos and self.redistribution.by_hand:
-            raise InputError("redistribution.by_hand takes the place of redistribution.demos; drop one.")
-        if self.agent == "subgoals" and self.low.restart_share and not self.low.spare_levels:
-            raise InputError("low.restart_share needs low.spare_levels; set that, or set the share to 0.")
-        if self.low.restart_share == 1:
-            raise InputError("low.restart_share must be under 1, or the first steps would go unpractised.")
-        if self.perception.updates and self.env.observation != "pixels":
-            raise InputError("A perceiver needs env.observation=pixels; set that, or set perception.updates to 0.")
         for role in self.roles:
-            _check_stage(role, self.stage(role))
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Config":
-        """The inverse of `settings`. It raises `KeyError` or `TypeError` for one that is missing or mistyped."""
-        return _filled(cls(), settings, "")
+            stage, network = self.stage(role), self.stage(role).network
+            if network.encoder == "transformer" and 4 * network.channels % network.heads:
+                width = f"4 x {role}.network.channels, the transformer's width"
+                raise InputError(f"{role}.network.heads must divide {width}.")
+            if not (stage.w_bc or stage.w_rl):
+                raise InputError(f"{role}.w_bc and {role}.w_rl are both 0, so nothing would be learned; raise one.")
 
     @property
     def settings(self) -> dict[str, Any]:
-        return flatten(dataclasses.asdict(self))
+        """The values that a user may change."""
+        return self.values
 
     @property
-    def roles(self) -> tuple[Role, ...]:
-        return ROLES[self.agent]
+    def low_source(self) -> str:
+        """The run whose low level is reused, if any."""
+        return self.values.get("low.source", "")
 
     @property
     def trains_low_level(self) -> bool:
-        return "low" in self.roles and not self.low.source
+        return "low" in self.roles and not self.low_source
 
     @property
     def has_standing_orders(self) -> bool:
-        return self.agent == "hierarchical" and self.turn.standing_orders
+        return "high" in self.roles and self.turn.standing_orders
 
-    def stage(self, role: Role) -> Stage:
+    def stage(self, role: Role) -> StageConfig:
         return getattr(self, role)
 
-
-def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in nested.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
-    return flat
+    def steps_per_update(self, role: Role) -> int:
+        """Of the environment, during RL."""
+        return self.stage(role).envs * self.stage(role).unroll
 
 
-def _filled(like: Any, settings: Settings, key: str) -> Any:
-    if dataclasses.is_dataclass(like):
-        return type(like)(  # type: ignore[misc]
-            **{name: _filled(part, settings, f"{key}.{name}".lstrip(".")) for name, part in vars(like).items()}
-        )
-    if not isinstance(settings[key], (int, float) if isinstance(like, float) else type(like)):
-        raise TypeError(f"{key} is {settings[key]!r}")
-    return type(like)(settings[key])
+@dataclass(frozen=True)
+class SentencesConfig(Config):
+    """An agent that learns the demonstrations' own sentences, if they have any."""
+
+    demos: DemosConfig = DemosConfig()
+    redistribution: RedistributionConfig = RedistributionConfig()
+    vocabulary: Annotated[int, Field(ge=320)] = 2048  # At least the bytes, and room for an alphabet.
 
 
-_SHARES = ("_share", "discount", "trace_decay", "rehearsal", "agreement", "stop_at")
-_LEAST = {
-    "vocabulary": 320,  # The bytes, and room for an alphabet.
-    "demos.episodes": 2,  # One is held out.
-    **dict.fromkeys(["low.rewordings", "low.drills", "perception.updates", "demos.chains", "redistribution.demos"], 0),
-    **{f"{role}.network.frames_at_once": 0 for role in ("low", "high", "flat")},
-    **{f"{role}.network.text_width": 2 for role in ("low", "high", "flat")},
-}
+@dataclass(frozen=True)
+class HierarchyConfig(SentencesConfig):
+    roles = "low", "high"
+
+    agent: str = "hierarchical"
+    low: LowConfig = LowConfig(batch=64, w_rl=0.0, w_entropy=0.0, warm_up_share=0.6, network=Architecture(heads=4))
+    high: HighConfig = HighConfig()
+
+    def steps_per_update(self, role: Role) -> int:
+        return super().steps_per_update(role) * (self.turn.steps if role == "high" else 1)
 
 
-def _check_range(key: str, value: object) -> None:
-    if type(value) is int and value < (least := _LEAST.get(key, 1)):
-        raise InputError(f"{key} must be at least {least}, not {value}.")
-    if type(value) is float and key.endswith(_SHARES) and not 0 <= value <= 1:
-        raise InputError(f"{key} must be from 0 to 1, not {value}.")
-    if type(value) is float and value < 0:
-        raise InputError(f"{key} must be at least 0, not {value}.")
+@dataclass(frozen=True)
+class FlatConfig(SentencesConfig):
+    roles = ("flat",)
+
+    agent: str = "flat"
+    flat: FlatStageConfig = FlatStageConfig(batch=64, envs=64, discount=0.99)
 
 
-def _check_stage(role: Role, stage: Stage) -> None:
-    network = stage.network
-    check_choice("encoder", network.encoder, ENCODERS)
-    if network.encoder == "transformer" and 4 * network.channels % network.heads:
-        raise InputError(f"{role}.network.heads must divide 4 x {role}.network.channels, the transformer's width.")
-    if not (stage.w_bc or stage.w_rl):
-        raise InputError(f"{role}.w_bc and {role}.w_rl are both 0, so nothing would be learned; raise one.")
+# How an agent with a plan learns by RL. A flat agent of the `subgoals` preset does so too.
+FEW_DEMOS_RL: dict[str, Any] = {"envs": 64, "w_rl": 1.0, "trace_decay": 0.8, "warm_up_share": 0.0, "spare_levels": True}
+FEW_DEMOS_MOTOR: dict[str, Any] = {**FEW_DEMOS_RL, "batch": 8, "w_bc": 0.1, "w_entropy": 0.03}
+
+
+@dataclass(frozen=True)
+class GoalsConfig(Config):
+    """The main job: an agent with a plan. Values other than its `settings` are part of the method."""
+
+    roles, optional_roles = ("low", "high"), ("high",)
+    _SETTINGS: ClassVar[tuple[str, ...]] = (
+        *("agent", "minutes", "env.time_limit", "turn.steps"),
+        *("evaluation.episodes", "evaluation.curve_episodes", "evaluation.curve_points", "evaluation.stop_at"),
+        *("low.updates", "low.batch", "low.unroll", "low.envs", "low.learning_rate", "low.w_bc", "low.w_rl"),
+        *("low.w_entropy", "low.discount", "low.patience", "low.revisit_cost", "low.source"),
+        *("low.network.channels", "low.network.width", "low.network.memory"),
+        *("high.updates", "high.envs", "high.unroll", "high.learning_rate", "high.discount", "high.network.width"),
+    )
+
+    agent: str = "subgoals"
+    turn: TurnConfig = TurnConfig(until_reached=True)
+    evaluation: EvaluationConfig = EvaluationConfig(episodes=512, curve_points=4, stop_at=0.98)
+    low: PracticeConfig = PracticeConfig(
+        updates=1800, discount=0.9, network=Architecture(memory=32, fitted_inputs=True), **FEW_DEMOS_MOTOR
+    )
+    high: ChooserConfig = ChooserConfig(
+        w_bc=0.0, w_entropy=0.0, network=Architecture(width=32, fitted_inputs=True), **FEW_DEMOS_RL
+    )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self.values.items() if key in self._SETTINGS}
+
+
+KINDS: dict[str, type[Config]] = {"hierarchical": HierarchyConfig, "subgoals": GoalsConfig, "flat": FlatConfig}
+
+
+def config_of(settings: Settings) -> Config:
+    """The config of the kind that `settings` name. Of `settings`, it takes those that the kind has."""
+    check_choice("agent", kind := settings.get("agent", "hierarchical"), KINDS)
+    return KINDS[kind].of(settings)

@@ -13,7 +13,8 @@ class Stream(enum.IntEnum):
     DEMONSTRATIONS = 0
     TRAINING = 1
     EVALUATION = 2
-    DRILLS = 3
+    EXTRA_DEMONSTRATIONS = 3
+    RANDOM_PLAY = 4
 
 
 def check(seed: int) -> int:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hrl_lang.subgoals import alignment
 
 import align
 import hrl_lang
@@ -21,10 +22,9 @@ from align.io.matrices import read_matrix
 from hrl_lang import envs
 from hrl_lang.config import RedistributionConfig, TurnConfig
 from hrl_lang.demos import batching, holdout, listing, store
-from hrl_lang.players import phrase_file
-from hrl_lang.subgoals import alignment
 from hrl_lang.training import metrics
 from hrl_lang.training.folder import SHIPPED, read_evaluation, read_tokenizer
+from hrl_lang.worlds.keygate.players import phrase_file
 
 TESTS, ROUNDS = Path(__file__).parent, int(os.environ.get("HRL_LANG_FUZZ", 40))
 RUN, DEMOS = TESTS / "released/v1/corridor_run", TESTS / "released/v1/keygate_demos"

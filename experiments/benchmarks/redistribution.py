@@ -6,16 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
+from hrl_lang.subgoals import alignment
 
 import hrl_lang
 from experiments.benchmarks.timing import Results, race
 from hrl_lang import envs
 from hrl_lang.demos import batching
 from hrl_lang.envs import registry, worlds
-from hrl_lang.players import scripted
-from hrl_lang.subgoals import alignment
 from hrl_lang.training import settings as configs
 from hrl_lang.training import stage
+from hrl_lang.worlds.keygate.players import scripted
 
 
 def updates_per_second(tiny: bool) -> Results:

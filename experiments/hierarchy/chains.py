@@ -8,10 +8,10 @@ from experiments import tables
 from experiments.hierarchy.study import Settings, Start, Study
 from hrl_lang.demos import curation
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs.registry import CHAIN
-from hrl_lang.players import scripted
 from hrl_lang.training import metrics
 from hrl_lang.training.folder import read_evaluation
+from hrl_lang.worlds.keygate.options import CHAIN
+from hrl_lang.worlds.keygate.players import scripted
 
 ENDS, CURVES = "key_chain.csv", "key_chain_curves.csv"
 GOAL, STAGES, CHAINS = 0.8, 3, 10

@@ -6,10 +6,10 @@ import itertools
 import jax
 import numpy as np
 
+from experiments.wording.slow_play import meanings
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
-from hrl_lang.players import grammar
-from hrl_lang.players.slow_solver import meanings
+from hrl_lang.worlds.keygate.players import grammar
 
 MALFORMED = "malformed"
 

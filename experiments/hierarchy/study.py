@@ -10,9 +10,9 @@ import filelock
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.players import scripted
 from hrl_lang.training import run
 from hrl_lang.training import settings as configs
+from hrl_lang.worlds.keygate.players import scripted
 
 Settings = Mapping[str, Any]
 

@@ -193,3 +193,38 @@ class Garden(envs.Environment):
         return _toward(
             offsets[min(chores, key=lambda at: abs(offsets[at]).sum(), default=1 if needs_water else 2)], rng
         )
+
+
+class TwoRoutes(envs.Environment):
+    """Get the prize with a rope and then a hook, or else with a plank and then a nail.
+
+    Observation: the offset to each of the five places on a 7 x 7 floor, and a flag for each thing.
+    Action: four moves, and using the place that the agent stands on.
+    End: truncated after 100 steps.
+    """
+
+    things = ("rope", "hook", "plank", "nail", "prize")
+    action_spec = envs.ActionSpec((5,))
+
+    def start(self, key: PRNGKeyArray) -> State:
+        cells = _cells(key, 7, 6)
+        return {"here": cells[0], "places": cells[1:], "has": jnp.zeros(5, bool), "time": jnp.int32(0)}
+
+    def advance(self, state: State, action: Int[Array, " 1"]) -> tuple[State, envs.Outcome]:
+        here, has = jnp.clip(state["here"] + jnp.asarray(_MOVES)[action[0]], 0, 6), state["has"]
+        may_take = jnp.array([True, has[0], True, has[2], has[1] | has[3]])
+        has |= may_take & jnp.all(state["places"] == here[None], axis=1) & (action[0] == _USE)
+        state = state | {"here": here, "has": has, "time": state["time"] + 1}
+        return state, _outcome(has[-1], state["time"], 100)
+
+    def observe(self, state: State) -> dict[str, Array]:
+        return {"offsets": state["places"] - state["here"][None], **dict(zip(self.things, state["has"], strict=True))}
+
+    def render(self, state: State) -> np.ndarray:
+        return _picture(7, state["places"], np.arange(2, 7), state["here"])
+
+    def play(self, state: State, seen: dict[str, Any], rng: np.random.Generator) -> int:
+        """It takes the route whose first thing is nearer."""
+        has, offsets = state["has"], seen["offsets"]
+        first = min((0, 2), key=lambda at: (not has[at], abs(offsets[at]).sum()))
+        return _toward(offsets[4 if has[1] or has[3] else first + has[first]], rng)

@@ -14,11 +14,14 @@ from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray
 
 from hrl_lang import progress, seeds, trees
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos.batching import Batch, Corpus
+from hrl_lang.demos.batching import Batch
 from hrl_lang.envs.protocol import Environment, Outcome, State
 from hrl_lang.envs.wrappers import Wrapper
-from hrl_lang.training import collector, stage
-from hrl_lang.training.learner import Learner, LearnerState
+from hrl_lang.learners.learner import Learner
+from hrl_lang.training import loop
+from hrl_lang.training.collector import Collector
+from hrl_lang.training.loop import Training
+from hrl_lang.training.stage import Stage
 
 _STRIDE, _LEAD = 2, 4  # A start moves back by this many steps, once wins from it lead losses by that many.
 _NEW_LEVEL_SHARE = 0.5
@@ -89,35 +92,34 @@ class ShownLevels(Wrapper):
         return state.replace(inner=inner), outcome
 
 
-def train(agent: Agent, corpus: Corpus, paths: Sequence[Sequence[State]], env: Environment, seed: int) -> Agent:
-    """Goes on from a flat agent's weights, by cloning and RL as its config says."""
-    learner, curriculum = stage.learner_for(agent, "flat"), Curriculum.of(env, paths)
-    state = learner.start(curriculum, seeds.key(seed, seeds.Stream.TRAINING), agent.params["flat"])
-    with progress.bar("curriculum", learner.stage.updates, "update") as bar:
-        for first in range(0, learner.stage.updates, _UPDATES_PER_CALL):
-            batches = learner.read(corpus, range(first, first + _UPDATES_PER_CALL))
-            state, curriculum = _updates(learner, state, curriculum, batches)
+def train(agent: Agent, stage: Stage, paths: Sequence[Sequence[State]], env: Environment, seed: int) -> Agent:
+    """Goes on from a flat agent's weights, by cloning and RL as its `stage` says."""
+    assert stage.collector and stage.data
+    curriculum, key = Curriculum.of(env, paths), seeds.key(seed, seeds.Stream.TRAINING)
+    state = loop.start(stage.learner, stage.collector, None, curriculum, key, agent.params["flat"])
+    with progress.bar("curriculum", stage.updates, "update") as bar:
+        for first in range(0, stage.updates, _UPDATES_PER_CALL):
+            updates = range(first, min(first + _UPDATES_PER_CALL, stage.updates))
+            state, curriculum = _updates(stage.learner, stage.collector, state, curriculum, stage.data(updates))
             bar.set_postfix_str(f"starts at {float(np.mean(curriculum.starts / curriculum.lengths)):.0%}", False)
-            bar.update(_UPDATES_PER_CALL)
-    return agent.with_params("flat", state.params)
+            bar.update(len(updates))
+    return agent.with_params("flat", state.learner.params)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=(0, 1))
 def _updates(
-    learner: Learner, state: LearnerState, curriculum: Curriculum, batches: Batch
-) -> tuple[LearnerState, Curriculum]:
-    def update(carry: tuple[LearnerState, Curriculum], batch: Batch) -> tuple[tuple[LearnerState, Curriculum], None]:
+    learner: Learner, collector: Collector, state: Training, curriculum: Curriculum, batches: Batch
+) -> tuple[Training, Curriculum]:
+    def update(carry: tuple[Training, Curriculum], batch: Batch) -> tuple[tuple[Training, Curriculum], None]:
         state, curriculum = carry
         assert state.actors
-        key, spares_key, rollout_key = jax.random.split(state.key, 3)
-        before = collector.renew_spares(state.actors, curriculum.start, spares_key)
-        actors, trajectory = collector.roll_out(
-            curriculum, learner.network, state.params, before, rollout_key, learner.stage.unroll, learner.stage.discount
-        )
+        key, rollout_key = jax.random.split(state.key)
+        actors, trajectory = collector.collect(curriculum, state.learner, state.actors, rollout_key)
         # Only the first episode to end in each environment counts, since only its demonstration is known.
         last = trajectory.timestep.last[:-1]
         won = jnp.take_along_axis(trajectory.timestep.won, last.argmax(axis=0)[None], axis=0)[0]
-        state, _ = learner.update(state.replace(key=key, actors=actors), batch.observed(curriculum, None), trajectory)
-        return (state, curriculum.after(before.state.inner.demonstration, last.any(axis=0), won)), None
+        learned, _ = learner.update(state.learner, batch.observed(curriculum), trajectory)
+        curriculum = curriculum.after(state.actors.state.inner.demonstration, last.any(axis=0), won)
+        return (Training(learned, key, actors), curriculum), None
 
     return jax.lax.scan(update, (state, curriculum), batches)[0]

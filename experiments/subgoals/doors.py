@@ -3,7 +3,6 @@
 import collections
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray
@@ -29,6 +28,7 @@ class Doors(envs.Environment):
     rules: Any = struct.field(pytree_node=False)
 
     action_spec = envs.ActionSpec((6,))
+    subgoal_sentences = ("unlock the door",)
 
     def start(self, key: PRNGKeyArray) -> Any:
         return strongly_typed(self.game.reset(self.rules, key))
@@ -41,9 +41,12 @@ class Doors(envs.Environment):
         return {"view": state.observation, "holding": state.state.agent.pocket[0]}
 
     def event_features(self, observation: dict[str, Array]) -> dict[str, Any]:
-        held, ahead = observation["holding"], observation["view"][-2, 3, 0]
-        is_other = (held != Tiles.KEY) & (held != Tiles.EMPTY)
-        return {"key": held == Tiles.KEY, "object": is_other, "door open": jnp.equal(ahead, Tiles.DOOR_OPEN)}
+        held = observation["holding"]
+        return {"key": held == Tiles.KEY, "object": (held != Tiles.KEY) & (held != Tiles.EMPTY)}
+
+    def subgoals_reached(self, before: dict[str, Array], after: dict[str, Array]) -> Array:
+        was, now = (seen["view"][-2, 3, 0] for seen in (before, after))
+        return ((was == Tiles.DOOR_LOCKED) & (now == Tiles.DOOR_OPEN))[None]
 
     def render(self, state: Any) -> np.ndarray:
         return self.game.render(self.rules, state)

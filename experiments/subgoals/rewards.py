@@ -10,22 +10,25 @@ from jaxtyping import Array, Int, PyTree
 import align
 from hrl_lang import trees
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import Environment, counters
+from hrl_lang.envs import Environment
 from hrl_lang.envs.redistribution import RedistributeReward
-from hrl_lang.subgoals import planning
+from hrl_lang.goals import find, play
+from hrl_lang.goals.goals import Goals
 
 
 def paying(env: Environment, demos: Demonstrations, profile: bool) -> RedistributeReward:
     """Both rewards come on top of the task's own, with no correction."""
-    found = planning.find(demos, env).counters
+    plan = find.find(demos, env)[0]
+    firsts = {goal.event: goal for goal in reversed(plan.goals) if not goal.reading.is_momentary}
+    goals = Goals(env, tuple(reversed(firsts.values())))
 
     def risen(before: PyTree, after: PyTree) -> Int[Array, ""]:
-        rises = counters.levels(found, env, after) > counters.levels(found, env, before)
+        rises = goals.levels(None, after) > goals.levels(None, before)
         return jnp.where(rises.any(), rises.argmax(), -1)
 
-    seen = planning.observed(demos, env)
+    seen = play.observed(demos, env)
     steps = np.asarray(jax.jit(jax.vmap(risen))(trees.index(seen, slice(-1)), trees.index(seen, slice(1, None))))
     episodes = [steps[start : end - 1] for start, end in itertools.pairwise(demos.starts)]
-    model = align.fit([[found[at].event for at in episode if at >= 0] for episode in episodes], progress=False)
-    ids = np.append(model.encode([counter.event for counter in found]), -1)
+    model = align.fit([[goals.names[at] for at in episode if at >= 0] for episode in episodes], progress=False)
+    ids = np.append(model.encode(goals.names), -1)
     return RedistributeReward(env, model, lambda before, after: jnp.asarray(ids)[risen(before, after)], profile=profile)

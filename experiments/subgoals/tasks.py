@@ -16,7 +16,7 @@ class Task(NamedTuple):
     demonstrations: Callable[[int, int], Iterable[hrl_lang.Demonstration]]  # From their number and a seed.
     played_by: str = "scripted"
     steps: int = 0  # Of RL, for all levels together.
-    time_limit: int = 0  # For an episode to count as a success, if that is stricter than the environment's own.
+    time_limit: int = 0  # If it is stricter than the environment's own.
     with_states: Callable[[int, int], Iterable[tuple[hrl_lang.Demonstration, list]]] | None = None
 
 
@@ -29,6 +29,12 @@ def _doors(name: str, games: Path) -> Task:
     from experiments.subgoals import doors
 
     return _scripted(doors.make(name), noise=0.1)
+
+
+def _outside(name: str, games: Path) -> Task:
+    from experiments.subgoals import outside
+
+    return Task(outside.make(name), functools.partial(outside.successes, name))
 
 
 def _kitchen(layout: str, games: Path) -> Task:
@@ -55,6 +61,10 @@ TASKS: dict[str, Callable[[Path], Task]] = {
     "garden": lambda _: _scripted(crafting.Garden(), noise=0.25),
     "painted": lambda _: _scripted(painted.Painted(), noise=0.25),
     **{name: functools.partial(_doors, name) for name in ("DoorKey-8x8", "UnlockPickUp", "BlockedUnlockPickUp")},
+    "two_routes": lambda _: _scripted(crafting.TwoRoutes(), noise=0.25),
+    **{
+        name: functools.partial(_outside, name) for name in ("Taxi", "MiniGrid-DoorKey-8x8", "MiniGrid-KeyCorridorS3R3")
+    },
     **{name: functools.partial(_kitchen, name) for name in ("cramped_room", "coord_ring")},
     "diamond": _diamond,
 }

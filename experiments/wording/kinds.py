@@ -15,7 +15,7 @@ from absl import flags
 import hrl_lang
 from experiments import launch, tables
 from hrl_lang.agents.agent import Agent
-from hrl_lang.players import criteria, phrase_file, phrases
+from hrl_lang.worlds.keygate.players import criteria, phrase_file, phrases
 
 PHRASES = Path(__file__).with_name("phrases.tsv")
 _WITH_AMOUNTS = "half turn", "angle", "distance"  # They count only if the avatar stops there.

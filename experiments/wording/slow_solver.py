@@ -9,7 +9,7 @@ from absl import flags
 
 import hrl_lang
 from experiments import launch, tables
-from hrl_lang.players.slow_solver import measure
+from experiments.wording.slow_play import measure
 
 TASKS = "KeyChoiceHard", "KeyGateChoiceHard"
 

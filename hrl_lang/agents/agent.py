@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -12,22 +11,21 @@ from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
 import align
 from hrl_lang import seeds, trees
-from hrl_lang.agents.chooser import Chooser
-from hrl_lang.agents.guide import Guide
 from hrl_lang.agents.hierarchy import Hierarchy
 from hrl_lang.agents.inputs import Inputs
 from hrl_lang.agents.interactive import InteractivePolicy
 from hrl_lang.agents.network import Network, Params
-from hrl_lang.agents.perceiver import Perceived, Perceiver
-from hrl_lang.agents.policy import Level, Policy
-from hrl_lang.agents.turns import TurnRule
-from hrl_lang.config import Config, Role
+from hrl_lang.agents.policy import Level, Perceiver, Policy, TopLevel
+from hrl_lang.agents.turns import Tracker, TurnRule
+from hrl_lang.config import Config, HierarchyConfig, Role
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.language.menu import Menu
 from hrl_lang.language.repertoire import Repertoire
 from hrl_lang.language.tokenizer import Tokenizer
+
+PERCEPTION = "perception"  # The name of a perceiver's weights.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -40,22 +38,29 @@ class Agent:
     config: Config
     world: World
     tokenizer: Tokenizer | Menu
-    params: dict[Role, Params]
+    params: dict[str, Params]  # By role, and any perceiver's.
     speech_vocabulary: int  # The decoder stops at the last token that its demonstrations used.
     sentences: tuple[str, ...] = ()  # The commonest in the demonstrations that the user gave, or else the plan's.
     inputs: Inputs = ()
-    guide: Guide | None = None
     repertoire: Repertoire | None = None
-    perceiver: Perceiver | None = None
+    tracker: Callable[[Environment], Tracker] | None = None  # Where a turn ends once its goal is reached.
 
     @property
     def plan(self) -> align.Plan | None:
-        return self.guide.plan if self.guide else None
+        return None
 
     @property
     def subgoals(self) -> list[str]:
         """A sentence for each step of the plan, in an order that works. It is empty for an agent without a plan."""
-        return [self.sentences[subgoal] for subgoal in self.guide.step_subgoals] if self.guide else []
+        return []
+
+    @property
+    def speaks(self) -> bool:
+        return "high" in self.params
+
+    @property
+    def perceiver(self) -> Perceiver | None:
+        return self.world.perceiver(self.params[PERCEPTION]) if self.world.perceiver else None
 
     def __repr__(self) -> str:
         return f"<Agent: {self.config.agent}, in {', '.join(self.world.tasks)}>"
@@ -67,7 +72,7 @@ class Agent:
     def follow(self, sentence: str, key: PRNGKeyArray, steps: int = 8, task: str | None = None) -> PyTree:
         """Has the low level alone follow `sentence` from the start of a fresh level. It can be jitted and vmapped.
 
-        It gives the start and each step: the avatar's path in the key and gate tasks, and elsewhere the observations.
+        It gives the start and each step, as the environment's `summarize_path` does: by default, the observations.
         """
         env = self.hierarchy(self.world.make(self.world.playable[0] if task is None else task))
         if not isinstance(key, jax.Array | np.ndarray):
@@ -76,59 +81,44 @@ class Agent:
         return _follow(env, self.tokenizer.encode_whole(sentence), key)
 
     def interactive(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
-        return InteractivePolicy(self.pure_policy(env), self.tokenizer, key)
+        return InteractivePolicy(self.pure_policy(env), env, self.tokenizer, key)
 
     def pure_policy(self, env: Environment) -> Policy:
         if not trees.is_finite(self.params):
             raise InputError("The agent's weights hold NaN or infinity, so its actions mean nothing; train it again.")
-        levels = {role: Level(self.network(role), params) for role, params in self.params.items()}
-        if self.config.has_standing_orders and (top := levels.get("high")):
-            levels["high"] = top.replace(network=top.network.clone(temperature=self.config.high.temperature))
-        if self.guide and "high" not in levels:  # With weights of zero, the high level is the plan.
-            high = self.network("high")
-            shapes = jax.eval_shape(lambda: high.initial_params(jax.random.key(0), env.observation_spec))
-            levels["high"] = Level(high, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes))
-        return Policy(
-            levels.get(self.config.roles[-1]), levels.get("low"), self.turn_rule(env), env, self.guide, self.perceiver
-        )
+        rule = self.turn_rule(env)
+        return Policy(self.top_level(rule), self.level("low"), rule, self.perceiver)
+
+    def level(self, role: Role) -> Level | None:
+        return Level(self.network(role), self.params[role]) if role in self.params else None
+
+    def top_level(self, rule: TurnRule) -> TopLevel | None:
+        top = self.level(self.config.roles[-1])
+        if top and isinstance(self.config, HierarchyConfig) and self.config.has_standing_orders:
+            return top.replace(network=top.network.clone(temperature=self.config.high.temperature))
+        return top
 
     def hierarchy(self, env: Environment) -> Hierarchy:
         """`env` inside the frozen low level."""
         self.check_follows()
-        low, discount = self.network("low"), self.config.high.discount
+        low, discount = self.network("low"), self.config.stage("high").discount
         return Hierarchy(self.perceived(env), self.params["low"], self.turn_rule(env), low, discount)
 
     def perceived(self, env: Environment) -> Environment:
-        return Perceived(env, self.perceiver) if self.perceiver else env
-
-    def without_perceiver(self) -> "Agent":
-        """The same levels in a world that gives them the objects which are really in view."""
-        if not self.config.perception.updates:
-            return self
-        world = dataclasses.replace(self.world, build=lambda *asked: self.world.build(*asked).event_observer)
-        return dataclasses.replace(self, world=world, perceiver=None)
+        return self.perceiver.around(env) if self.perceiver else env
 
     def check_follows(self) -> None:
         if "low" not in self.params:
             raise InputError("A flat agent does not follow sentences; give a hierarchical run.")
 
     def turn_rule(self, env: Environment) -> TurnRule:
-        turn = self.config.turn
-        subgoals = self.encode(env.subgoal_sentences) if turn.until_reached else None
-        return TurnRule(turn.steps, subgoals, self.config.has_standing_orders, self.repertoire)
-
-    def encode(self, sentences: Sequence[str]) -> Int[Array, "sentences tokens"]:
-        return jnp.asarray(self.tokenizer.encode(sentences))
+        tracker = self.tracker(env) if self.tracker and self.config.turn.until_reached else None
+        return TurnRule(self.config.turn.steps, tracker, self.config.has_standing_orders, self.repertoire)
 
     def network(self, role: Role) -> Network:
         stage = self.config.stage(role)
-        kind: Any = Network
-        if self.guide and role == "high":
-            kind = functools.partial(Chooser, plan_steps=len(self.guide.plan.steps))
-        peaks = 0
-        if stage.network.remembers_objects and stage.network.encoder == "objects" and not self.guide:
-            peaks = stage.network.heads * self._objects_spec.shape[-1]
-        return kind(
+        remembers = stage.network.remembers_objects and stage.network.encoder == "objects"
+        return Network(
             role,
             stage.network,
             self.tokenizer.size if role == "low" else self.speech_vocabulary,
@@ -137,15 +127,16 @@ class Agent:
             sentence_tokens=self.tokenizer.max_tokens,
             inputs=self.inputs,
             standing_orders=self.config.has_standing_orders,
-            peaks=peaks,
+            peaks=stage.network.heads * self.input_spec["objects"].shape[-1] if remembers else 0,
         )
 
     @functools.cached_property
-    def _objects_spec(self) -> jax.ShapeDtypeStruct:
-        return self.without_perceiver().world.make().observation_spec["objects"]
+    def input_spec(self) -> PyTree[jax.ShapeDtypeStruct]:
+        """Of what the levels see."""
+        return self.perceived(self.world.make()).observation_spec
 
-    def with_params(self, role: Role, params: Params) -> "Agent":
-        return dataclasses.replace(self, params={**self.params, role: params})
+    def with_params(self, name: str, params: Params) -> "Agent":
+        return dataclasses.replace(self, params={**self.params, name: params})
 
 
 @jax.jit

@@ -102,12 +102,12 @@ class Modulation(nn.Module):
 class ObjectEncoder(nn.Module):
     """Attention pooling over the rows of objects: each head sums the raw rows, weighted by its scores.
 
-    Keeping rows raw keeps a colour in the same place whether it is a key's or a sensor's, which makes matching the
-    two easy to learn. Weights are relative to the best row, not to the total, so a head can give a set's union as
-    well as its best member.
+    Keeping rows raw keeps a colour in the same place whichever object has it, which makes matching two objects easy
+    to learn. Weights are relative to the best row, not to the total, so a head can give a set's union as well as its
+    best member.
 
     With `kinds`, the first columns of a row name its kind, and each head starts out attending to one of those. Heads
-    that mix keys with sensors are slow to learn to match them.
+    that mix kinds are slow to learn to match them.
     """
 
     channels: int
@@ -142,7 +142,7 @@ class ObjectEncoder(nn.Module):
 class Matcher(nn.Module):
     """Compares what `ObjectEncoder`'s heads have pooled, column by column, with the same weights for every column.
 
-    What it learns about a key and a sensor of one colour then holds for all colours.
+    What it learns about two objects of one colour then holds for all colours.
     """
 
     heads: int

@@ -52,7 +52,7 @@ class Hierarchy(Environment):
 
     def start(self, key: PRNGKeyArray) -> HierarchyState:
         # The world gets the key itself, so that a key means the same level with or without the hierarchy.
-        taken, pace = None if self.turn.subgoals is None and not self.slow_share else jnp.int32(0), None
+        taken, pace = None if self.turn.tracker is None and not self.slow_share else jnp.int32(0), None
         if self.slow_share:
             (is_slow, how_slow), (least, most) = jax.random.uniform(seeds.policy_keys(key)[1], (2,)), _SLOW_PACES
             pace = jnp.where(is_slow < self.slow_share, least + how_slow * (most - least), 1)
@@ -82,20 +82,19 @@ class Hierarchy(Environment):
             steps = jnp.sum(jax.random.uniform(jax.random.fold_in(state.key, 2**31), (self.turn.steps,)) < state.pace)
 
         def motor_step(carry: tuple, key: PRNGKeyArray) -> tuple[tuple, State]:
-            world, memory, so_far, taken, before = carry
+            world, memory, so_far, taken, progress = carry
             observation = self.world.observe(world)
-            is_over = (
-                so_far.last | (taken >= steps) | self.turn.is_over(self.world, sentence, taken, before, observation)
-            )
+            progress, is_over = self.turn.check(progress, sentence, taken, observation)
+            is_over |= so_far.last | (taken >= steps)
             memory, action = low.act(memory, observation, jnp.bool(False), key, encoded)
             world, outcome = self.world.advance(world, action)
-            weight = 1 if self.turn.subgoals is None else self.discount ** (taken / self.turn.steps)
+            weight = 1 if self.turn.tracker is None else self.discount ** (taken / self.turn.steps)
             outcome = outcome.replace(reward=so_far.reward + weight * outcome.reward)
-            carry = trees.select(is_over, carry, (world, memory, outcome, taken + 1, self.turn.keep(observation)))
+            carry = trees.select(is_over, carry, (world, memory, outcome, taken + 1, progress))
             return carry, carry[0]
 
         keys = jax.random.split(state.key, self.turn.steps + 1)
-        start = state.world, memory, no_outcome(), jnp.int32(0), self.turn.keep(self.world.observe(state.world))
+        start = state.world, memory, no_outcome(), jnp.int32(0), self.turn.start()
         (world, memory, outcome, taken, _), path = jax.lax.scan(motor_step, start, keys[1:])
         taken, order = None if state.taken is None else taken, None if state.order is None else sentence
         return HierarchyState(world, memory, keys[0], taken, order, state.pace), outcome, path

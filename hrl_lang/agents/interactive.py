@@ -9,33 +9,32 @@ from jaxtyping import Num, PRNGKeyArray, PyTree
 
 from hrl_lang import trees
 from hrl_lang.agents.policy import Order, Policy
-from hrl_lang.envs import observations
+from hrl_lang.envs import Environment, observations
 from hrl_lang.errors import InputError
 from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import Tokenizer
 
-_start, _step, _turn_is_over = jax.jit(Policy.start), jax.jit(Policy.step), jax.jit(Policy.turn_is_over)
-_begin_turn, _choose, _watch = jax.jit(Policy.begin_turn), jax.jit(Policy.choose), jax.jit(Policy.watch)
+_start, _step, _watch = jax.jit(Policy.start), jax.jit(Policy.step), jax.jit(Policy.watch)
+_begin_turn, _choose = jax.jit(Policy.begin_turn), jax.jit(Policy.choose)
 
 
 class InteractivePolicy:
     """Plays one episode: call it with each observation in turn. `sentence` and `tell` are public too."""
 
-    def __init__(self, policy: Policy, tokenizer: Tokenizer | Menu, key: PRNGKeyArray) -> None:
-        self._policy, self._tokenizer, self._state = policy, tokenizer, _start(policy, key)
+    def __init__(self, policy: Policy, env: Environment, tokenizer: Tokenizer | Menu, key: PRNGKeyArray) -> None:
+        self._policy, self._env, self._tokenizer, self._state = policy, env, tokenizer, _start(policy, key)
         self._told: str | None = None
         self._order = Order(tokenizer.encode([""])[0], np.False_, np.False_)  # type: ignore[arg-type]
 
     def __call__(self, observation: Any) -> Any:
         """The action. Both are in the environment's own forms, so Gymnasium's for a hosted one."""
-        env = self._policy.env
         try:
-            imported = trees.index(env.import_observations(observations.stack([observation])), 0)
+            imported = trees.index(self._env.import_observations(observations.stack([observation])), 0)
         except (TypeError, ValueError) as error:
             raise InputError(f"The policy was given {error}; give it one observation, as it comes.") from error
         if not trees.is_finite(imported):
             raise InputError("The observation holds NaN or infinity; keep it finite.")
-        return env.export_action(self.act(imported))
+        return self._env.export_action(self.act(imported))
 
     @property
     def sentence(self) -> str:
@@ -59,12 +58,11 @@ class InteractivePolicy:
         return np.array(action)
 
     def turn_is_over(self, observation: PyTree) -> bool:
-        return bool(_turn_is_over(self._policy, self._state, observation))
+        return bool(_watch(self._policy, self._state, observation)[1])
 
-    def watch(self, observation: PyTree) -> bool:
-        """Follows a step that someone else took. True if the plan, where there is one, then calls for a new turn."""
-        is_over, self._state = self.turn_is_over(observation), _watch(self._policy, self._state, observation)
-        return is_over
+    def watch(self, observation: PyTree) -> None:
+        """Follows a step that someone else took."""
+        self._state = _watch(self._policy, self._state, observation)[0]
 
     def speak(self, observation: PyTree) -> str:
         """The high level's sentence for a turn that someone else carries out."""

@@ -22,7 +22,6 @@ from hrl_lang.envs.protocol import BoxSpec, Spec
 from hrl_lang.language.tokenizer import MAX_TOKENS
 
 Params = dict[str, Any]
-_OBJECT_KINDS = 4  # Keys, sensors, gates and apples.
 _Head = heads.IndependentHead | heads.AutoregressiveHead | heads.GaussianHead
 
 
@@ -53,6 +52,7 @@ class Network(nn.Module):
     standing_orders: bool = False
     temperature: float = 1.0  # Of its speech.
     peaks: int = 0  # How many of the encoder's features, from the first on, have their largest values kept.
+    meanings: tuple[int, ...] = ()  # Where each sentence is one token of a menu: its place in the vocabulary.
 
     def setup(self) -> None:
         shape = self.architecture
@@ -80,16 +80,13 @@ class Network(nn.Module):
         return self.speech if self.role == "high" else self.motor
 
     @property
-    def has_menu(self) -> bool:
-        """Whether each sentence is one token."""
-        return self.sentence_tokens == 1
-
-    @property
     def hears(self) -> bool:
         return self.role == "low" or (self.role == "high" and self.standing_orders)
 
     def encode_sentence(self, sentence: Int[Array, "*batch tokens"]) -> EncodedSentence:
-        return encoders.encode_choice(sentence, self.vocabulary) if self.has_menu else self.listener(sentence)
+        if self.meanings:
+            return encoders.encode_choice(jnp.array(self.meanings)[sentence], self.vocabulary)
+        return self.listener(sentence)
 
     def perceive(self, observation: PyTree, sentence: EncodedSentence | None, batch: tuple[int, ...]) -> Array:
         """With `frames_at_once`, a longer unroll is encoded piece by piece, and again so for its gradient."""
@@ -118,7 +115,7 @@ class Network(nn.Module):
             matches = self.matcher(percept[..., : self.peaks], kept)
             percept, peaks = jnp.concatenate([percept, kept, matches], axis=-1), (latest,)
         percept = percept if sentence is None else jnp.concatenate([percept, sentence.embedding], axis=-1)
-        percept = self.stem(percept, sentence if self.has_menu else None)
+        percept = self.stem(percept, sentence if self.meanings else None)
         memory, recalled = self.lstm(memory, percept, first)
         return (*memory, *peaks), self.trunk(jnp.concatenate([percept, recalled], axis=-1))
 
@@ -183,7 +180,7 @@ def _encoder(shape: Architecture, inputs: Inputs) -> nn.Module:
     if shape.encoder == "generic":
         return GenericEncoder(shape.channels, shape.any_image_layout, inputs if shape.fitted_inputs else ())
     if shape.encoder == "objects":
-        return encoders.ObjectEncoder(shape.channels, shape.heads, _OBJECT_KINDS * shape.remembers_objects)
+        return encoders.ObjectEncoder(shape.channels, shape.heads, shape.object_kinds * shape.remembers_objects)
     if shape.encoder == "conv":
         return encoders.ConvEncoder(shape.channels, _image_dtype(shape))
     return encoders.TransformerEncoder(shape.channels, shape.heads, shape.layers, _image_dtype(shape))

@@ -1,5 +1,7 @@
 """One motor step of a trained agent, flat or hierarchical. `rollout` drives it in batches, `interactive` by hand."""
 
+from typing import Protocol
+
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -7,13 +9,10 @@ from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import seeds, trees
 from hrl_lang.agents import memory as lstm
-from hrl_lang.agents.chooser import Planned
 from hrl_lang.agents.encoders import EncodedSentence
-from hrl_lang.agents.guide import Guide, Progress
 from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Instructed, Network, Params
-from hrl_lang.agents.perceiver import Perceiver
-from hrl_lang.agents.turns import TurnRule
+from hrl_lang.agents.turns import Progress, TurnRule
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.language.tokenizer import END
 
@@ -26,6 +25,33 @@ class Order(struct.PyTreeNode):
     is_new: Bool[Array, ""]  # Whether it was just given or withdrawn, which ends the turn.
 
 
+class TurnState(struct.PyTreeNode):
+    sentence: Int[Array, " tokens"]
+    own: Int[Array, " tokens"]  # The high level's, which may be overruled.
+    encoded: EncodedSentence
+    taken: Int[Array, ""]
+    keys: PRNGKeyArray  # One for the turns to come, and then one for each step of this turn.
+    progress: Progress
+
+
+class TopLevel(Protocol):
+    """A high level, whose action is a sentence: a network or a plan. Or else a flat agent, which has no `turn`."""
+
+    def blank_memory(self) -> Memory: ...
+
+    def act(
+        self, memory: Memory, observation: PyTree, turn: TurnState | None, key: PRNGKeyArray
+    ) -> tuple[Memory, Num[Array, " action"]]: ...
+
+
+class Perceiver(Protocol):
+    """A frozen network that a world puts between its observation and both levels."""
+
+    def __call__(self, observation: PyTree) -> PyTree: ...
+
+    def around(self, env: Environment) -> Environment: ...
+
+
 class Level(struct.PyTreeNode):
     """A network and its weights."""
 
@@ -36,14 +62,16 @@ class Level(struct.PyTreeNode):
     def bound(self) -> Network:
         return self.network.bind(self.params)
 
+    def blank_memory(self) -> Memory:
+        return self.network.blank_memory()
 
-class TurnState(struct.PyTreeNode):
-    sentence: Int[Array, " tokens"]
-    own: Int[Array, " tokens"]  # The high level's, which may be overruled.
-    encoded: EncodedSentence
-    taken: Int[Array, ""]
-    keys: PRNGKeyArray  # One for the turns to come, and then one for each step of this turn.
-    before: PyTree  # What the turn's rule keeps of the last observation.
+    def act(
+        self, memory: Memory, observation: PyTree, turn: TurnState | None, key: PRNGKeyArray
+    ) -> tuple[Memory, Num[Array, " action"]]:
+        return self.bound.act(memory, self.with_order(observation, turn), jnp.bool(False), key)
+
+    def with_order(self, observation: PyTree, turn: TurnState | None) -> PyTree:
+        return Instructed(observation, turn.own) if turn and self.network.standing_orders else observation
 
 
 class PolicyState(struct.PyTreeNode):
@@ -51,37 +79,32 @@ class PolicyState(struct.PyTreeNode):
     top_key: PRNGKeyArray
     low_memory: Memory
     turn: TurnState | None = None
-    progress: Progress | None = None  # Through the plan, if there is one.
 
 
 class Policy(struct.PyTreeNode):
     """`top` is the high level, or the flat agent if there is no `low`. A low level alone hears only orders."""
 
-    top: Level | None
+    top: TopLevel | None
     low: Level | None
     rule: TurnRule
-    env: Environment  # It is asked only whether a sub-goal has been reached.
-    guide: Guide | None = None
     perceiver: Perceiver | None = None
 
     def start(self, key: PRNGKeyArray) -> PolicyState:
         """For the episode whose level has this key."""
 
-        def blank(level: Level | None) -> Memory:
-            return level.network.blank_memory() if level else lstm.blank(0)
+        def blank(level: TopLevel | None) -> Memory:
+            return level.blank_memory() if level else lstm.blank(0)
 
         low_key, top_key = seeds.policy_keys(key)
         state = PolicyState(blank(self.top), top_key, blank(self.low))
         if self.low is None:
             return state
         silence = jnp.full(self.low.network.sentence_tokens, END, jnp.int32)
-        encoded, before = trees.zeros(
-            (jax.eval_shape(lambda: self._encode(silence)), self.rule.keep(self.env.observation_spec))
-        )
+        encoded = trees.zeros(jax.eval_shape(lambda: self._encode(silence)))
         # A turn that is over, so that the first step begins one.
         keys = jnp.broadcast_to(low_key, (self.rule.steps + 1, *low_key.shape))
-        turn = TurnState(silence, silence, encoded, jnp.int32(self.rule.steps), keys, before)
-        return state.replace(turn=turn, progress=self.guide and self.guide.start())
+        turn = TurnState(silence, silence, encoded, jnp.int32(self.rule.steps), keys, self.rule.start())
+        return state.replace(turn=turn)
 
     def step(
         self, state: PolicyState, observation: PyTree, order: Order | None = None, batch_axis: str | None = None
@@ -92,37 +115,31 @@ class Policy(struct.PyTreeNode):
         """
         if self.low is None:
             return self._top_acts(state, self._see(observation))
-        is_due = self.turn_is_over(state, observation) | (order.is_new if order else False)
-        state, seen = self.watch(state, observation), self._see(observation)
+        (state, is_over), seen = self.watch(state, observation), self._see(observation)
+        is_over |= order.is_new if order else False
         state = jax.lax.cond(
-            jax.lax.pmax(is_due.astype(jnp.int32), batch_axis) > 0 if batch_axis else is_due,
-            lambda: trees.select(is_due, self._begin_turn(state, seen, order), state),
+            jax.lax.pmax(is_over.astype(jnp.int32), batch_axis) > 0 if batch_axis else is_over,
+            lambda: trees.select(is_over, self._begin_turn(state, seen, order), state),
             lambda: state,
         )
         turn = state.turn
         assert turn
         key = turn.keys[1 + turn.taken]
         memory, action = self.low.bound.act(state.low_memory, seen, jnp.bool(False), key, turn.encoded)
-        turn = turn.replace(taken=turn.taken + 1, before=self.rule.keep(observation))
-        return state.replace(low_memory=memory, turn=turn), action
+        return state.replace(low_memory=memory, turn=turn.replace(taken=turn.taken + 1)), action
 
-    def turn_is_over(self, state: PolicyState, observation: PyTree) -> Bool[Array, ""]:
-        turn, after = state.turn, self.watch(state, observation).progress
+    def watch(
+        self, state: PolicyState, observation: PyTree, success: Bool[Array, ""] | bool = False
+    ) -> tuple[PolicyState, Bool[Array, ""]]:
+        """Keeps track of the goals, and says whether the turn is over. `step` does so too."""
+        turn = state.turn
         assert turn
-        is_over = self.rule.is_over(self.env, turn.sentence, turn.taken, turn.before, observation)
-        if self.guide and state.progress and after:
-            is_over |= self.guide.interrupts(state.progress, after, turn.sentence[0] - 1)
-        return is_over
-
-    def watch(self, state: PolicyState, observation: PyTree) -> PolicyState:
-        """Keeps track of the plan. `step` does so too."""
-        if not (self.guide and state.progress):
-            return state
-        return state.replace(progress=self.guide.advance(state.progress, self.env, observation))
+        progress, is_over = self.rule.check(turn.progress, turn.sentence, turn.taken, observation, success)
+        return state.replace(turn=turn.replace(progress=progress)), is_over
 
     def begin_turn(self, state: PolicyState, observation: PyTree, order: Order | None = None) -> PolicyState:
         """The high level speaks. It does so under an order too, unheard, so that its memory follows the episode."""
-        return self._begin_turn(self.watch(state, observation), self._see(observation), order)
+        return self._begin_turn(self.watch(state, observation)[0], self._see(observation), order)
 
     def choose(
         self, state: PolicyState, observation: PyTree, sentences: Int[Array, "sentences tokens"]
@@ -131,9 +148,9 @@ class Policy(struct.PyTreeNode):
 
         A standing order is kept if it is among them, and silence is likelier than speech.
         """
-        high, turn, state = self.top and self.top.bound, state.turn, self.watch(state, observation)
-        assert high and turn
-        seen = trees.index(self._top_sees(state, self._see(observation)), None)
+        assert isinstance(self.top, Level) and state.turn
+        high, turn = self.top.bound, state.turn
+        seen = trees.index(self.top.with_order(self._see(observation), turn), None)
         memory, features = high(state.top_memory, seen, jnp.zeros(1, bool))
         choices = jnp.concatenate([sentences, jnp.full_like(sentences[:1], END)])
         log_probs = high.policy.log_prob(jnp.repeat(features, len(choices), axis=0), choices)
@@ -154,7 +171,7 @@ class Policy(struct.PyTreeNode):
             is_new = jnp.any(sentence != turn.sentence) | restarts
             state = state.replace(low_memory=trees.select(is_new, trees.zeros(state.low_memory), state.low_memory))
         keys = jax.random.split(turn.keys[0], self.rule.steps + 1)
-        return state.replace(turn=TurnState(sentence, own, self._encode(sentence), jnp.int32(0), keys, turn.before))
+        return state.replace(turn=TurnState(sentence, own, self._encode(sentence), jnp.int32(0), keys, turn.progress))
 
     def _see(self, observation: PyTree) -> PyTree:
         return self.perceiver(observation) if self.perceiver else observation
@@ -162,17 +179,8 @@ class Policy(struct.PyTreeNode):
     def _top_acts(self, state: PolicyState, observation: PyTree) -> tuple[PolicyState, Num[Array, " action"]]:
         assert self.top
         key, action_key = jax.random.split(state.top_key)
-        seen = self._top_sees(state, observation)
-        memory, action = self.top.bound.act(state.top_memory, seen, jnp.bool(False), action_key)
+        memory, action = self.top.act(state.top_memory, observation, state.turn, action_key)
         return state.replace(top_memory=memory, top_key=key), action
-
-    def _top_sees(self, state: PolicyState, observation: PyTree) -> PyTree:
-        if self.rule.standing_orders and state.turn:
-            return Instructed(observation, state.turn.own)
-        if not (self.guide and state.progress and state.turn):
-            return observation
-        ran_out = state.turn.taken >= self.rule.steps
-        return Planned.of(self.guide, observation, state.progress, state.turn.sentence, ran_out)
 
     def _encode(self, sentence: Int[Array, " tokens"]) -> EncodedSentence:
         assert self.low

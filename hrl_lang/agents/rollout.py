@@ -27,7 +27,9 @@ class Steps(struct.PyTreeNode):
     success: Bool[Array, "batch time"]  # Whether the episode ended here, in success.
     spoke: Bool[Array, "batch time"]  # Whether the step began a turn.
     sentence: Int[Array, "batch time tokens"] | None  # None for a flat agent.
-    happened: Bool[Array, "batch time steps"] | None  # The plan's steps so far. None without a plan.
+    # None where no goals are tracked:
+    happened: Bool[Array, "batch time goals"] | None  # So far.
+    reached: Bool[Array, "batch time goals"] | None  # By this step.
 
 
 class _Episode(struct.PyTreeNode):
@@ -67,10 +69,9 @@ def _advance(env: Environment, policy: Policy, episodes: _Episode) -> tuple[_Epi
         world, outcome = env.advance(episode.world, action)
         success = episode.running & outcome.last & succeeded(env, world, outcome)
         spoke, sentence = (state.turn.taken == 1, state.turn.sentence) if state.turn else (jnp.bool(False), None)
-        happened = None
-        if policy.guide and state.progress:
-            happened = policy.guide.happened(policy.guide.advance(state.progress, env, env.observe(world), success))
-        record = Steps(episode.running, world, outcome, success, spoke, sentence, happened)
+        progress = state.turn and policy.watch(state, env.observe(world), success)[0].turn.progress  # type: ignore[union-attr]
+        goals = (progress.happened, progress.reached) if progress else (None, None)
+        record = Steps(episode.running, world, outcome, success, spoke, sentence, *goals)
         return _Episode(world, state, episode.running & ~outcome.last), record
 
     return jax.vmap(lambda episode: jax.lax.scan(step, episode, length=_STEPS_PER_CALL), axis_name=_AXIS)(episodes)

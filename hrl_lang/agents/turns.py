@@ -1,16 +1,32 @@
-"""When a turn ends, and which sentence the low level follows in the next."""
+"""When a turn ends, and which sentence the low level follows in the next.
+
+Training, evaluation, the user's loop and the browser all ask this one rule.
+"""
+
+from typing import Any, Protocol
 
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Int, PyTree
 
-from hrl_lang.envs.protocol import Environment
 from hrl_lang.language.repertoire import Repertoire
 from hrl_lang.language.tokenizer import END
 
+Progress = Any  # A tracker's state. None where there is no tracker.
+
+
+class Tracker(Protocol):
+    """Follows an episode's goals. `goals.tracker` has the implementation."""
+
+    def start(self) -> Progress: ...
+
+    def advance(self, progress: Progress, observation: PyTree, success: Bool[Array, ""] | bool = False) -> Progress: ...
+
+    def ends_turn(self, before: Progress, after: Progress, sentence: Int[Array, " tokens"]) -> Bool[Array, ""]: ...
+
 
 class TurnRule(struct.PyTreeNode):
-    """A turn lasts `steps` motor steps. With `subgoals` it ends sooner, once its sentence's sub-goal is reached.
+    """A turn lasts `steps` motor steps. With a `tracker` it ends sooner, once its goal is reached or no longer due.
 
     That makes a sentence an option in the sense of Sutton, Precup and Singh (1999), and this its termination condition.
 
@@ -19,22 +35,27 @@ class TurnRule(struct.PyTreeNode):
     """
 
     steps: int = struct.field(pytree_node=False)
-    subgoals: Int[Array, "subgoals tokens"] | None = None  # The environment's `subgoal_sentences`.
+    tracker: Tracker | None = None
     standing_orders: bool = struct.field(pytree_node=False, default=False)
     repertoire: Repertoire | None = None  # Whatever else the high level says counts as silence.
 
-    def keep(self, observation: PyTree) -> PyTree:
-        """What `is_over` will need of the observation before a step."""
-        return None if self.subgoals is None else observation
+    def start(self) -> Progress:
+        """Before the first observation."""
+        return self.tracker and self.tracker.start()
 
-    def is_over(
-        self, env: Environment, sentence: Int[Array, " tokens"], taken: Int[Array, ""], before: PyTree, after: PyTree
-    ) -> Bool[Array, ""]:
-        """After `taken` steps of a turn, the last of which led from the observation `before` to `after`."""
-        if self.subgoals is None:
-            return taken >= self.steps
-        told = jnp.all(self.subgoals == sentence[None], axis=-1)
-        return (taken >= self.steps) | ((taken > 0) & jnp.any(told & env.subgoals_reached(before, after)))
+    def check(
+        self,
+        before: Progress,
+        sentence: Int[Array, " tokens"],
+        taken: Int[Array, ""],
+        observation: PyTree,
+        success: Bool[Array, ""] | bool = False,
+    ) -> tuple[Progress, Bool[Array, ""]]:
+        """The progress at `observation`, to which `taken` steps under `sentence` led, and whether the turn is over."""
+        if self.tracker is None:
+            return None, taken >= self.steps
+        after = self.tracker.advance(before, observation, success)
+        return after, (taken >= self.steps) | self.tracker.ends_turn(before, after, sentence)
 
     def next_order(self, standing: Int[Array, " tokens"], said: Int[Array, " tokens"]) -> Int[Array, " tokens"]:
         if not self.standing_orders:

@@ -92,5 +92,5 @@ def _heirs(source: Path, runs: dict[Path, Header]) -> Iterator[Path]:
         if "source_checksum" in header.fields and roles:
             if header.fields["source_checksum"] in checksums:
                 yield path
-        elif source.name in (Path(name).name for name in (header.fields["init"], header.config.low.source) if name):
+        elif source.name in (Path(name).name for name in (header.fields["init"], header.config.low_source) if name):
             yield path

@@ -52,7 +52,6 @@ def serve(
         if value and out is None:
             raise InputError(f"--{flag} is for recording; add --out=DIR.")
     from hrl_lang import api
-    from hrl_lang.config import EnvConfig
     from hrl_lang.envs import worlds
     from hrl_lang.web import server
     from hrl_lang.web.guard import Guard
@@ -71,7 +70,7 @@ def serve(
     with server.listen(host, port) as listener:
         # The shipped agent knows only its own world, so in another there is none until one has been trained.
         agent = None if env is not None and run is None else api.load(run, env)
-        venue = Venue(settings, agent.world if agent else worlds.open_world(EnvConfig(), env), agent, api.name_of(run))
+        venue = Venue(settings, agent.world if agent else worlds.open_world({}, env), agent, api.name_of(run))
         progress.note("Compiling the world and its players.")
         venue.warm_up()
 

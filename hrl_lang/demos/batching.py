@@ -21,11 +21,9 @@ from hrl_lang.config import TurnConfig
 from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.envs.protocol import Environment
-from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import END, Tokenizer
 
 _REWORDINGS_PER_SENTENCE = 2
-_FRAMES_AT_ONCE = 4096
 
 
 class Rewordings(struct.PyTreeNode):
@@ -45,11 +43,10 @@ class Batch(struct.PyTreeNode):
     sentence: Int[Array, "sentences batch tokens"]
     rewordings: Rewordings | None = None
 
-    def observed(self, env: Environment | None, perceive: Callable[[PyTree], PyTree] | None = None) -> "Batch":
+    def observed(self, env: Environment) -> "Batch":
         if not isinstance(self.observation, Frames):
             return self
-        observation = jax.vmap(jax.vmap(lambda frame: frame.observe(env)))(self.observation)
-        return self.replace(observation=perceive(observation) if perceive else observation)
+        return self.replace(observation=jax.vmap(jax.vmap(lambda frame: frame.observe(env)))(self.observation))
 
 
 class Turns(NamedTuple):
@@ -114,17 +111,20 @@ class Corpus:
 def corpora(
     demos: Demonstrations,
     selections: Iterable[Iterable[int]],
-    tokenizer: Tokenizer | Menu,
-    env: Environment,
+    tokenizer: Tokenizer,
     turn: TurnConfig,
+    reached: Callable[[Int[np.ndarray, "sentences tokens"]], set[tuple[int, int]]] | None = None,
 ) -> list[Corpus]:
-    """A corpus for each selection of episodes, in its order. They share their frames."""
+    """A corpus for each selection of episodes, in its order. They share their frames.
+
+    With `turn.until_reached`, `reached(sentences)` pairs each sentence with the frames whose step reaches its goal.
+    """
     texts = list(dict.fromkeys(["", *demos.setter_sentences]))
     numbers, sentences, starts = {text: at for at, text in enumerate(texts)}, tokenizer.encode(texts), demos.starts
-    reached = _reached(demos.frames, sentences, tokenizer, env) if turn.until_reached else None
+    ends = reached(sentences) if reached and turn.until_reached else None
 
     def turns_of(number: int) -> list[tuple[int, int, bool, int]]:
-        return _turns(demos.episodes[number], int(starts[number]), numbers, turn.steps, reached)
+        return _turns(demos.episodes[number], int(starts[number]), numbers, turn.steps, ends)
 
     tables = (
         np.array([row for number in chosen for row in turns_of(number)]).reshape(-1, 4).T for chosen in selections
@@ -164,18 +164,3 @@ def _turns(
         rows.append((start + step, end - step, step == 0, sentence))
         step = end
     return rows
-
-
-def _reached(
-    frames: Frames, sentences: np.ndarray, tokenizer: Tokenizer | Menu, env: Environment
-) -> set[tuple[int, int]]:
-    """Pairs of a frame and a sentence whose sub-goal the step from that frame reaches."""
-    judge = jax.jit(jax.vmap(lambda before, after: env.subgoals_reached(before.observe(env), after.observe(env))))
-    names = np.all(tokenizer.encode(env.subgoal_sentences)[:, None] == sentences[None], axis=-1)
-    pairs, last = set(), len(frames.reward) - 1
-    for first in range(0, last, _FRAMES_AT_ONCE):
-        rows = np.arange(first, first + _FRAMES_AT_ONCE)
-        before, after = (trees.index(frames, np.minimum(rows + shift, last)) for shift in (0, 1))
-        places, numbers = np.nonzero(np.asarray(judge(before, after)) @ names)
-        pairs |= set(zip(rows[places].tolist(), numbers.tolist(), strict=True))
-    return pairs

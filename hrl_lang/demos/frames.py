@@ -123,7 +123,7 @@ def _fits(actions: np.ndarray, spec: Spec) -> bool:
 
 
 def format_of(world: World) -> type[Frames]:
-    return pkgutil.resolve_name(world.frames) if world.frames else Observations
+    return pkgutil.resolve_name(world.entry.frames) if world.entry.frames else Observations
 
 
 def formats() -> Iterator[type[Frames]]:

@@ -90,16 +90,6 @@ class BoxSpec:
 Spec = ActionSpec | BoxSpec
 
 
-class Labels(struct.PyTreeNode):
-    """What a frame shows. Each thing that can be in it has a slot; its flags and measures make a row of `objects`."""
-
-    present: Bool[Array, "*batch slots"]
-    flags: Float[Array, "*batch slots flags"]  # From 0 to 1.
-    measures: Float[Array, "*batch slots measures"]
-    place: Float[Array, "*batch slots 2"]  # How far left and up in the frame, from -1 to 1.
-    pose: Float[Array, "*batch pose"]
-
-
 class Environment(struct.PyTreeNode, abc.ABC):
     """Callers use `reset` and `step`; implementations supply `start`, `advance` and `observe`.
 
@@ -145,7 +135,7 @@ class Environment(struct.PyTreeNode, abc.ABC):
         return None
 
     def event_features(self, observation: PyTree) -> dict[str, Num[ArrayLike, ""]] | None:
-        """Counters and flags, whose changes are the events. Without them, the whole observation is used."""
+        """Counters and flags, whose changes are the events. Without them, the whole observation is searched."""
         return None
 
     def image_features(self, frame: UInt8[Array, "height width colours"]) -> Float[Array, "*places channels"]:
@@ -156,10 +146,6 @@ class Environment(struct.PyTreeNode, abc.ABC):
     def event_observer(self) -> "Environment":
         """The environment whose observation of a state is given to `event_features`."""
         return self
-
-    def frame_labels(self, state: State) -> Labels | None:
-        """What a perceiver is taught to see in a state's frame. It must agree with `event_observer`'s observation."""
-        return None
 
     @property
     def subgoal_sentences(self) -> tuple[str, ...]:
@@ -207,6 +193,16 @@ class Environment(struct.PyTreeNode, abc.ABC):
         return Briefing()
 
     # For adapters, whose users have another library's observations and actions.
+
+    @property
+    def categories(self) -> dict[str, list[range]]:
+        """For each part of the observation that is one-hot, the values that its blocks of entries stand for."""
+        return {}
+
+    @property
+    def parts_with_features(self) -> tuple[str, ...] | None:
+        """The parts of the observation that `event_features` stands in for. None is all of them."""
+        return None
 
     def import_observations(self, parts: dict[str, np.ndarray]) -> PyTree:
         """From `observations.stack` of the user's observations to a batch of `observe`'s, or else `ValueError`."""

@@ -5,13 +5,11 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Any
 
-from hrl_lang.config import EnvConfig
 from hrl_lang.errors import InputError, check_choice
 
 # Stored with runs: raise it when a change to a world's physics, levels or observations would mislead trained weights.
 VERSION = 1
-TASKS = EnvConfig().task_names
-CHAIN = "KeyChain"
+TASKS = ("KeyChoice", "KeyChoiceHard", "KeyGateChoice", "KeyGateChoiceHard")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,17 +20,22 @@ class Entry:
     make: str  # From a task, or several, and options to an `Environment`.
     scripts: str = ""  # Its scripted players: a `demos.scripts.Scripts`.
     frames: str = ""  # A compact format for its demonstrations: a `demos.frames.Frames`.
+    options: str = ""  # A module that does not load JAX, with the record `Options`, and `PRESETS` that change `BASE`.
+    recipe: str = ""  # A module with `open_world(settings)` and `Additions`, a `training.additions.Additions`.
 
 
 WORLDS = {
     "keygate": Entry(
-        (*TASKS, CHAIN),
-        make="hrl_lang.envs.keygate.tasks:make",
-        scripts="hrl_lang.players.scripts:KeyGateScripts",
-        frames="hrl_lang.players.poses:Poses",
+        (*TASKS, "KeyChain"),
+        make="hrl_lang.worlds.keygate.tasks:make",
+        scripts="hrl_lang.worlds.keygate.players.scripts:KeyGateScripts",
+        frames="hrl_lang.worlds.keygate.players.poses:Poses",
+        options="hrl_lang.worlds.keygate.options",
+        recipe="hrl_lang.worlds.keygate.recipe",
     ),
     "rooms": Entry(("FourRooms", "EightRooms"), make="hrl_lang.envs.rooms.env:make"),
 }
+DEFAULT = WORLDS["keygate"]  # Where an agent is trained without --env.
 ALL_TASKS = tuple(task for entry in WORLDS.values() for task in entry.tasks)
 
 

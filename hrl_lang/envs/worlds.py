@@ -2,13 +2,21 @@
 
 import dataclasses
 import functools
+import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hrl_lang.config import EnvConfig
+from hrl_lang.config import EnvConfig, Settings
 from hrl_lang.envs import identity, importing, registry
 from hrl_lang.envs.protocol import Environment
-from hrl_lang.errors import InputError, check_choice
+from hrl_lang.errors import check_choice
+
+# A built-in world's preset may be used with any environment, which these then suit.
+_FOR_ANY_ENVIRONMENT = {
+    **{f"{role}.network.encoder": "generic" for role in ("low", "high", "flat")},
+    "low.source": "",
+    "turn.standing_orders": False,
+}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -19,11 +27,10 @@ class World:
     playable: tuple[str, ...]  # All that an agent of this world can be put in.
     build: Callable[[Sequence[str], int], Environment]  # From tasks and a time limit.
     time_limit: int
-    scripts: str = ""  # As in `registry.Entry`,
-    frames: str = ""  # and empty where there are none.
-    identity: Callable[[], dict[str, Any]] = dict  # For a run's header, beside its config.
-    defaults: dict[str, Any] = dataclasses.field(default_factory=dict)  # Settings that take the place of a preset's.
-    unused: dict[str, str] = dataclasses.field(default_factory=dict)  # Settings without effect, and why.
+    entry: registry.Entry = registry.Entry((), "")  # noqa: RUF009  # Empty for a user's environment.
+    options: Settings = dataclasses.field(default_factory=dict)  # Its own settings.
+    defaults: Settings = dataclasses.field(default_factory=dict)  # Settings that take the place of a preset's.
+    perceiver: Callable[[Any], Any] | None = None  # From trained weights to an `agents.policy.Perceiver`.
 
     def make(self, task: str | Sequence[str] | None = None) -> Environment:
         """One task or, given several, an environment that draws one for each level. By default, `tasks`."""
@@ -33,48 +40,13 @@ class World:
         return self.build(names, self.time_limit)
 
 
-def open_world(config: EnvConfig, env: Environment | str | None = None) -> World:
-    """The user's `env`, or else the registered tasks that `config` names."""
-    return _registered(config) if env is None else _own(importing.resolve(env), config.time_limit)
-
-
-def _registered(config: EnvConfig) -> World:
-    entry = registry.entry_for(config.task_names)
-    unused: dict[str, str] = {}
-    if not entry.scripts:
-        raise InputError(f"{config.tasks} has no scripted players, so it is no value for env.tasks; give it as --env.")
-    if config.observation != "pixels":
-        unused |= dict.fromkeys(["env.height", "env.width"], f"env.observation is {config.observation}")
-    if registry.CHAIN not in config.task_names:
-        unused |= dict.fromkeys(
-            ["env.stages", "demos.chains", "demos.chain_share"], f"the task is not {registry.CHAIN}"
-        )
-
-    def build(tasks: Sequence[str], time_limit: int) -> Environment:
-        stages = {"stages": config.stages} if registry.CHAIN in tasks else {}
-        return registry.make(tasks, config.observation, config.height, config.width, time_limit, **stages)
-
-    build(config.task_names, config.time_limit)  # Refuses unsound settings now.
-    return World(config.task_names, entry.tasks, build, config.time_limit, entry.scripts, entry.frames, unused=unused)
-
-
-def _own(env: Environment, time_limit: int) -> World:
-    name = identity.name_of(env)
-    defaults = {f"{role}.network.encoder": "generic" for role in ("low", "high", "flat")} | {"low.source": ""}
-    unused = ["env.tasks", "env.stages", "env.observation", "env.height", "env.width", "demos.chain_share"]
-    return World(
-        (name,),
-        (name,),
-        functools.partial(_limited, env),
-        time_limit,
-        identity=functools.partial(_identity, env),
-        defaults=defaults | {"demos.rehearsal": 0.0, "turn.standing_orders": False},
-        unused=dict.fromkeys(unused, "--env takes the place of the built-in tasks"),
-    )
-
-
-def _identity(env: Environment) -> dict[str, Any]:
-    return {"env": identity.name_of(env), **identity.checksums(env)}
+def open_world(settings: Settings, env: Environment | str | None = None) -> World:
+    """The user's `env`, or else the built-in tasks that `settings` name."""
+    if env is None:
+        return importlib.import_module(registry.DEFAULT.recipe).open_world(settings)
+    env = importing.resolve(env)
+    names, time_limit = (identity.name_of(env),), settings.get("env.time_limit", EnvConfig().time_limit)
+    return World(names, names, functools.partial(_limited, env), time_limit, defaults=_FOR_ANY_ENVIRONMENT)
 
 
 def _limited(env: Environment, tasks: Sequence[str], time_limit: int) -> Environment:

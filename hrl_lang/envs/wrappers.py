@@ -29,6 +29,8 @@ class Wrapper(Environment):
 
     action_spec = property(lambda self: self.env.action_spec)
     subgoal_sentences = property(lambda self: self.env.subgoal_sentences)
+    categories = property(lambda self: self.env.categories)
+    parts_with_features = property(lambda self: self.env.parts_with_features)
     keyboard_controls = property(lambda self: self.env.keyboard_controls)
     briefing = property(lambda self: self.env.briefing)
     is_success = _forwarded("is_success", states=1)

@@ -1,4 +1,10 @@
-"""A stand-in for a task of your own: an environment, and a way to get demonstrations of it."""
+"""A stand-in for a task of your own: an environment, and a way to get demonstrations of it.
+
+`python -m hrl_lang.examples.tea FOLDER` stores ten demonstrations there, unless it exists.
+"""
+
+import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -58,3 +64,6 @@ def demonstrate(seed: int) -> hrl_lang.Demonstration:
 
 
 _step = jax.jit(Tea.step)
+
+if __name__ == "__main__" and not Path(sys.argv[1]).exists():
+    hrl_lang.save_demos(sys.argv[1], map(demonstrate, range(10)), played_by="scripted")

@@ -18,8 +18,8 @@ from hrl_lang.envs.protocol import Environment, State
 from hrl_lang.errors import InputError, check_path
 from hrl_lang.progress import printable
 from hrl_lang.reports import video
-from hrl_lang.subgoals.alignment import Subgoals
 from hrl_lang.training.evaluation import has_success
+from hrl_lang.training.redistribution import Subgoals
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -100,18 +100,18 @@ class Recording:
         return video.Frame(picture, f"“{sentence}”" if sentence else self.silence, ", ".join(notes), ", ".join(clock))
 
 
-def record(agent: Agent, task: str, seed: int) -> Recording:
-    """Plays the first level that evaluation with this seed plays."""
+def record(agent: Agent, task: str, seed: int, level: int = 0) -> Recording:
+    """Plays the level with this number, of those that evaluation with this seed plays."""
     env = agent.world.make(task)
     # Evaluation's whole batch is played, because its code is already compiled when a run writes its report.
-    keys, rows = rollout.level_keys(agent.world, task, seed), []
+    keys, rows = rollout.level_keys(agent.world, task, seed, level), []
     for steps in rollout.play(env, agent.pure_policy(env), keys):
         first = jax.device_get(_first_episode(steps))
         rows += [trees.index(first, time) for time in np.flatnonzero(first.running)]
         if rows[-1].outcome.last:
             break
     said = [(step, agent.tokenizer.decode(row.sentence)) for step, row in enumerate(rows) if row.spoke]
-    if agent.config.has_standing_orders:
+    if agent.config.has_standing_orders or agent.subgoals:
         said = [next(turns) for _, turns in itertools.groupby(said, lambda turn: turn[1])]
     rewards = np.array([row.outcome.reward for row in rows], float)
     return Recording(

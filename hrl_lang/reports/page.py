@@ -1,4 +1,4 @@
-"""A finished run's report: one HTML file that needs nothing else."""
+"""A run's report: one HTML file that needs nothing else, and beside it a video."""
 
 import base64
 import math
@@ -9,27 +9,59 @@ import jinja2
 
 import align
 from hrl_lang import files
+from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
+from hrl_lang.goals import moments, plan_file
+from hrl_lang.goals.agent import PlanAgent
 from hrl_lang.reports import curves, episodes, plan
-from hrl_lang.subgoals import alignment, stored
-from hrl_lang.training import folder, metrics, settings
+from hrl_lang.training import folder, metrics, redistribution, request
 from hrl_lang.training.evaluation import Evaluation
 
+VIDEO = "episode.gif"
 _MAX_FRAMES = 400  # A longer episode is sped up, since drawing it could take longer than the training did.
 
 
 def is_due(run: Path) -> bool:
     """Whether there is no report, or the sentences were renamed after it."""
-    report, sentences = run / folder.REPORT, run / stored.SENTENCES
+    report, sentences = run / folder.REPORT, run / plan_file.SENTENCES
     return not report.exists() or (sentences.exists() and sentences.stat().st_mtime > report.stat().st_mtime)
 
 
-def write(run: Path, agent: Agent) -> None:
-    header, rows, result = folder.read_header(run), metrics.read(run), folder.read_evaluation(run)
-    recordings = [episodes.record(agent, task, result.seed) for task in agent.world.tasks]
-    if subgoals := alignment.read(run, agent):
+def steps_taken(run: Path, result: Evaluation | None) -> str:
+    """All the steps of the environment that a run took, in words."""
+    training, evaluating = metrics.steps_taken(metrics.read(run))
+    random = folder.read_header(run).fields.get("random_steps", 0)
+    parts = {
+        "in training": training,
+        "of random play": random,
+        "in evaluations": evaluating + (result.steps if result else 0),
+    }
+    return ", ".join(f"{count:,} {what}" for what, count in parts.items() if count or what == "in training")
+
+
+def summary(run: Path, agent: Agent) -> str:
+    """What `hrl-lang train` prints at its end."""
+    lines = [(result := folder.read_evaluation(run)).table()]
+    if isinstance(agent, PlanAgent):
+        lines += [
+            "",
+            *plan.table(agent.steps, ["reached", "next once said", "done on command"], *plan.percentages(result)),
+        ]
+    video = [f"Video: {run / VIDEO}"] if (run / VIDEO).exists() else []
+    return "\n".join([*lines, "", f"Steps: {steps_taken(run, result)}", *video, f"Report: {run / folder.REPORT}"])
+
+
+def write(run: Path, agent: Agent, result: Evaluation | None) -> None:
+    """`result` is None for a run that was stopped before its agent could play."""
+    header, rows = folder.read_header(run), metrics.read(run)
+    recordings = _recordings(agent, result) if result else []
+    if subgoals := redistribution.read(run, agent):
         recordings = [episodes.with_payments(recording, subgoals) for recording in recordings]
-    unused = settings.unused(agent.config, agent.world.unused)
+    videos = [one.gif(speed=math.ceil(one.steps / _MAX_FRAMES)) if one.can_draw else None for one in recordings]
+    if videos and videos[0]:
+        files.write_bytes(run / VIDEO, videos[0])
+    unused = request.unused(agent.config, agent.world, bool(header.fields["demos"]))
+    untrained = tuple(f"{role}." for role in agent.config.optional_roles if all(row["stage"] != role for row in rows))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("hrl_lang", "reports"), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -37,29 +69,48 @@ def write(run: Path, agent: Agent) -> None:
     page = templates.get_template("report.html.jinja").render(
         name=run.resolve().name,
         header=header.fields,
-        config=agent.config,
-        settings={key: value for key, value in agent.config.settings.items() if key not in unused},
+        config=header.settings,
+        settings={
+            key: value for key, value in header.settings.items() if not (key in unused or key.startswith(untrained))
+        },
         result=result,
+        is_finished=folder.is_finished(run),
+        has_passed=any(row.get("passed") for row in rows),
+        steps=steps_taken(run, result),
         curves={"success": curves.success_by_task(rows), "losses": curves.cloning_losses(rows)},
-        plan=agent.guide and _plan(run, agent, result, recordings[0].can_draw),
+        plan=_plan(run, agent, result, any(videos)) if result and isinstance(agent, PlanAgent) else None,
         subgoals=subgoals.named if subgoals else [],
-        episodes=[(one, _animation(one), one.paid and curves.payments(one)) for one in recordings],
+        episodes=[
+            (one, video, one.paid and curves.payments(one)) for one, video in zip(recordings, videos, strict=True)
+        ],
     )
     files.write_bytes(run / folder.REPORT, page.encode())
 
 
-def _plan(run: Path, agent: Agent, result: Evaluation, can_draw: bool) -> dict[str, Any]:
-    align.plots.save(graph := plan.graph(agent), run / plan.GRAPH)
-    pictures = plan.write_pictures(run, agent, result.seed) if can_draw else {}
+def _recordings(agent: Agent, result: Evaluation) -> list[episodes.Recording]:
+    """The first level of each task, and the first that the agent failed."""
+    levels = [(task, level) for task in agent.world.tasks for level in sorted({0, result.first_failure.get(task, 0)})]
+    return [episodes.record(agent, task, result.seed, level) for task, level in levels]
+
+
+def _plan(run: Path, agent: PlanAgent, result: Evaluation, can_draw: bool) -> dict[str, Any]:
+    align.plots.save(graph := plan.graph(agent.steps), run / plan.GRAPH)
+    env, pictures = agent.world.make(), {}
+    played = rollout.play(
+        env, agent.pure_policy(env), rollout.level_keys(agent.world, agent.world.tasks[0], result.seed)
+    )
+    for step, states in sorted(moments.in_play(played, len(agent.subgoals)).items()) if can_draw else ():
+        pictures[agent.subgoals[step]] = picture = plan.png(plan.side_by_side(env, states))
+        (run / plan.PICTURES).mkdir(exist_ok=True)
+        files.write_bytes(run / plan.PICTURES / f"{step + 1}.png", picture)
+    columns = agent.subgoals, plan.predecessors(agent.steps), *plan.percentages(result)
     return {
         "graph": curves.svg(graph),
-        "steps": list(zip(agent.subgoals, plan.predecessors(agent), result.reached, strict=True)),
-        "pictures": {sentence: pictures[sentence] for sentence in agent.sentences if sentence in pictures},
+        "steps": list(zip(*columns, strict=True)),
+        "routes": agent.steps.routes,
+        "has_chooser": "high" in agent.params,
+        "pictures": pictures,
     }
-
-
-def _animation(recording: episodes.Recording) -> bytes | None:
-    return recording.gif(speed=math.ceil(recording.steps / _MAX_FRAMES)) if recording.can_draw else None
 
 
 def _data_url(content: bytes, media_type: str) -> str:

@@ -1,96 +1,138 @@
-"""An agent's plan as text and as a graph, and a picture of each of its sub-goals."""
+"""A plan as text and as pictures, with the evidence for it."""
 
 import dataclasses
 import io
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import jax
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
 import align
-from hrl_lang import files, progress, trees
-from hrl_lang.agents import rollout
+from hrl_lang import progress
 from hrl_lang.agents.agent import Agent
 from hrl_lang.envs.interface import as_image
 from hrl_lang.envs.protocol import Environment, State
-from hrl_lang.reports.episodes import first_state
-from hrl_lang.subgoals import stored
+from hrl_lang.goals import plan_file
+from hrl_lang.goals.agent import PlanAgent
+from hrl_lang.goals.labels import Labels
+from hrl_lang.goals.moments import Moments
+from hrl_lang.goals.plan import Plan
+from hrl_lang.training.evaluation import Evaluation
 
-GRAPH = "plan.png"
+GRAPH, PICTURES = "plan.png", "pictures"
 _GAP = 8  # Pixels between the pictures before and after.
+_MOST_COLUMNS = 12  # Demonstrations, in the printed evidence.
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Findings:
+    """What `hrl_lang.plan` gives. Print it, or read `steps`, `edges`, `routes` and `times`."""
+
+    labels: Labels
+
+    @property
+    def steps(self) -> list[str]:
+        return list(self.labels.plan.sentences)
+
+    @property
+    def edges(self) -> list[tuple[int, int]]:
+        return list(self.labels.plan.edges)
+
+    @property
+    def routes(self) -> list[list[int]]:
+        return list(map(list, self.labels.plan.routes))
+
+    @property
+    def times(self) -> list[list[int | None]]:
+        """For each step and each successful demonstration, after how many actions it was reached, if it was."""
+        return [[None if time < 0 else time for time in row] for row in self.labels.times.T.tolist()]
+
+    def as_dict(self) -> dict[str, Any]:
+        tests = [plan_file.when(goal) for goal in self.labels.plan.goals]
+        return {"steps": self.steps, "edges": self.edges, "routes": self.routes, "when": tests, "times": self.times}
+
+    def __repr__(self) -> str:
+        plan, lengths = self.labels.plan, [len(own) - 1 for own in self.labels.reached]
+        tests = [progress.printable(plan_file.when(goal)) for goal in plan.goals]
+        columns = [["-" if time is None else str(time) for time in row] for row in [*self.times, [*lengths]]]
+        evidence = [" ".join(f"{cell:>{len(str(max(lengths)))}}" for cell in row[:_MOST_COLUMNS]) for row in columns]
+        shown = "each" if len(lengths) <= _MOST_COLUMNS else f"the first {_MOST_COLUMNS}"
+        header = ["after", "counts when", f"reached at this step of {shown} of {len(lengths)} successes"]
+        rows = table(plan, header, predecessors(plan), tests, evidence[:-1], footer=["", "its length", evidence[-1]])
+        return "\n".join([*rows, *_routes(plan, np.bincount(self.labels.routes, minlength=len(plan.routes)))])
 
 
 def announce(run: Path, agent: Agent) -> None:
-    """Shows the plan before any time is spent on it."""
-    align.plots.save(graph(agent), run / GRAPH)
-    where = f"It is drawn in {run / GRAPH}, and you can rename its sentences in {run / stored.SENTENCES}."
-    progress.note("\n".join(["The demonstrations show this plan:", *lines(agent), where]))
+    """Shows the plan, if there is one, before any time is spent on it."""
+    if isinstance(agent, PlanAgent):
+        align.plots.save(graph(plan := agent.steps), run / GRAPH)
+        where = f"It is drawn in {run / GRAPH}, and you can rename its sentences in {run / plan_file.SENTENCES}."
+        progress.note("\n".join(["The plan:", *table(plan, ["after"], predecessors(plan)), *_routes(plan), where]))
 
 
-def predecessors(agent: Agent) -> list[str]:
+def predecessors(plan: Plan) -> list[str]:
     """For each step, the numbers of those that it waits for."""
-    edges = sorted(agent.plan.edges) if agent.plan else []
-    return [", ".join(str(i + 1) for i, j in edges if j == step) for step in range(len(agent.subgoals))]
+    return [", ".join(str(i + 1) for i, j in plan.edges if j == step) for step in range(len(plan.goals))]
 
 
-def lines(agent: Agent, reached: list[float] | None = None) -> list[str]:
-    """With `reached`, each has its share of episodes in place of its predecessors."""
-    sentences = [progress.printable(sentence) for sentence in agent.subgoals]
-    notes = (
-        [f"{share:4.0%}" for share in reached] if reached else [one and f"after {one}" for one in predecessors(agent)]
-    )
-    width = max(map(len, sentences))
-    return [
-        f"{at:4}. {text:<{width}}  {note}".rstrip()
-        for at, (text, note) in enumerate(zip(sentences, notes, strict=True), 1)
-    ]
+def percentages(result: Evaluation) -> list[list[str]]:
+    """The columns `reached`, `kept` and `obeyed`. An evaluation of an earlier release has only the first."""
+    columns = result.reached, result.kept, result.obeyed
+    return [["-" if share is None else f"{share:.0%}" for share in own or [None] * len(columns[0])] for own in columns]
 
 
-def graph(agent: Agent) -> Figure:
-    assert agent.plan
-    route = dataclasses.replace(agent.plan.strategies[0], steps=tuple(agent.subgoals))
-    return align.plots.plan(align.Plan((route,), agent.sentences))
+def table(plan: Plan, header: Sequence[str], *columns: Sequence[str], footer: Sequence[str] = ()) -> list[str]:
+    """A line for each step, with its number and its sentence before the `columns`."""
+    sentences = [f"{number:4}. {progress.printable(text)}" for number, text in enumerate(plan.sentences, 1)]
+    rows = [["", *header], *zip(sentences, *columns, strict=True), *([["", *footer]] if footer else [])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
-def write_pictures(run: Path, agent: Agent, seed: int) -> dict[str, bytes]:
-    """By sentence, the world just before and after the agent first reaches it. Demonstrations cannot be drawn."""
-    assert agent.guide
-    env, pictures = agent.world.make(), {}
-    for subgoal, states in _moments(agent, env, seed).items():
-        pictures[agent.sentences[subgoal]] = picture = _side_by_side(env, states)
-        (run / stored.PICTURES).mkdir(exist_ok=True)
-        files.write_bytes(run / stored.PICTURES / f"{subgoal + 1}.png", picture)
-    return pictures
+def graph(plan: Plan) -> Figure:
+    """All routes in one, so that each step has its printed number."""
+    return align.plots.plan(align.Plan((align.Route(plan.sentences, plan.edges),), plan.sentences))
 
 
-def _moments(agent: Agent, env: Environment, seed: int) -> dict[int, list[State]]:
-    assert agent.guide
-    subgoals, keys = agent.guide.step_subgoals, rollout.level_keys(agent.world, agent.world.tasks[0], seed)
-    moments: dict[int, list[State]] = {}
-    earlier = None
-    for steps in rollout.play(env, agent.pure_policy(env), keys):
-        for subgoal in set(subgoals) - moments.keys():
-            # In the order of time, the first has only just happened.
-            if len(found := np.argwhere((np.asarray(steps.happened)[..., subgoals.index(subgoal)] & steps.running).T)):
-                time, episode = found[0].tolist()
-                previous = steps.state if time else earlier
-                before = first_state(env, keys[episode]) if previous is None else _state(previous, episode, time - 1)
-                moments[subgoal] = [before, _state(steps.state, episode, time)]
-        if len(moments) == len(agent.sentences):
-            break
-        earlier = steps.state
-    return moments
+def evidence(labels: Labels, env: Environment, moments: Moments) -> Figure:
+    """A row for each step: where it was reached along each demonstration and, if there is one, a picture of it."""
+    plan, lengths = labels.plan, np.array([len(own) - 1 for own in labels.reached])
+    figure = Figure((9, min(1 + 1.3 * len(plan.goals), 100)), layout="constrained")
+    rows = figure.subplots(len(plan.goals), 2, squeeze=False, width_ratios=(2, 1 if moments else 1e-3))
+    for step, (times, (timeline, picture)) in enumerate(zip(labels.times.T, rows, strict=True)):
+        numbers, goal = np.arange(1, len(lengths) + 1), plan.goals[step]
+        timeline.hlines(numbers, 0, lengths, color="#d5d9e2")
+        timeline.plot(times[times >= 0], numbers[times >= 0], "o", color="#2f6fde", markersize=4, clip_on=False)
+        timeline.set(xlim=(0, lengths.max()), ylim=(len(lengths) + 0.5, 0.5), yticks=[], ylabel="demos")
+        title = f"{step + 1}. {goal.sentence}  ({plan_file.when(goal)})"
+        timeline.set_title(title, loc="left", fontsize=10, parse_math=False)
+        timeline.spines[["top", "right"]].set_visible(False)
+        picture.set_axis_off()
+        if step in moments:
+            picture.imshow(side_by_side(env, moments[step]))
+            picture.set_title("before and after, on a new level", fontsize=8, color="#5a6070")
+    rows[-1, 0].set_xlabel("step of the demonstration")
+    return figure
 
 
-def _side_by_side(env: Environment, states: list[State]) -> bytes:
+def side_by_side(env: Environment, states: Sequence[State]) -> Image.Image:
     images = [as_image(env.render_video(state), 96, 160) for state in states]
     sheet = Image.new("RGB", (len(images) * (images[0].width + _GAP) - _GAP, images[0].height), "white")
     for place, image in enumerate(images):
         sheet.paste(image, (place * (images[0].width + _GAP), 0))
-    sheet.save(png := io.BytesIO(), format="png")
-    return png.getvalue()
+    return sheet
 
 
-_state = jax.jit(lambda states, episode, time: trees.index(states, (episode, time)))
+def png(image: Image.Image) -> bytes:
+    image.save(file := io.BytesIO(), format="png")
+    return file.getvalue()
+
+
+def _routes(plan: Plan, counts: Sequence[int] | np.ndarray = ()) -> list[str]:
+    """Nothing if there is just one."""
+    lines = [f"Route {at}: steps {', '.join(str(step + 1) for step in own)}" for at, own in enumerate(plan.routes, 1)]
+    lines = [f"{line}, in {count} demonstrations" for line, count in zip(lines, counts, strict=False)] or lines
+    return lines if len(lines) > 1 else []

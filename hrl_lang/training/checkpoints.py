@@ -16,14 +16,13 @@ import numpy as np
 import orbax.checkpoint as ocp
 from jax.sharding import Mesh
 
-from hrl_lang import progress
+from hrl_lang import migrations, progress, sharding
 from hrl_lang.agents.network import Params
 from hrl_lang.errors import NO_ROOM
-from hrl_lang.training import hosts, sharding
+from hrl_lang.training import hosts
 
-State = TypeVar("State", bound=Any)  # A pytree with `update` and `params`.
+State = TypeVar("State", bound=Any)  # A pytree with `update`.
 _KEPT = 2
-_ADDED = (".rounding",)  # The ends of names that older checkpoints lack. They start at zero.
 _CHECKSUM = "checksum"  # Orbax notices a short file, but not a changed byte.
 
 
@@ -63,19 +62,22 @@ class Checkpoints:
         for path in [*_newest_first(self._folder)[_KEPT:], *self._folder.glob("*.orbax-checkpoint-tmp*")]:
             shutil.rmtree(path)
 
-    def _read(self, path: Path, like: dict[str, jax.Array]) -> dict[str, jax.Array] | None:
+    def _read(self, path: Path, wanted: dict[str, jax.Array]) -> dict[str, jax.Array] | None:
+        """Those of the `wanted` arrays that the checkpoint has. The checksum covers any others too."""
         try:
-            if any(name.endswith(_ADDED) for name in like):
-                stored = self._checkpointer.metadata(path).item_metadata.tree
-                like = {name: leaf for name, leaf in like.items() if name in stored or not name.endswith(_ADDED)}
-            arrays = self._checkpointer.restore(path, args=ocp.args.StandardRestore(like | {_CHECKSUM: 0}))
+            stored = dict(self._checkpointer.metadata(path).item_metadata.tree)
+            shapes = ({name: tuple(leaf.shape) for name, leaf in tree.items()} for tree in (stored, wanted))
+            taken = migrations.restorable(*shapes)
+            like: dict[str, Any] = {name: np.zeros(leaf.shape, leaf.dtype) for name, leaf in stored.items()}
+            like |= {name: wanted[name] for name in taken} | {_CHECKSUM: 0}
+            arrays = self._checkpointer.restore(path, args=ocp.args.StandardRestore(like))
         except Exception as error:  # Orbax and TensorStore raise all sorts.
             if not _is_damage(error):
                 raise
             arrays = None
         if hosts.largest(arrays is None)[0] or arrays is None:
             return None
-        return arrays if arrays.pop(_CHECKSUM) == self._checksum(arrays) else None
+        return {name: arrays[name] for name in taken} if arrays.pop(_CHECKSUM) == self._checksum(arrays) else None
 
     def _checksum(self, arrays: dict[str, Any]) -> int:
         return _checksum(sharding.to_host(arrays, self._mesh))
@@ -146,7 +148,7 @@ def _leaf(arrays: dict[str, jax.Array], path: jax.tree_util.KeyPath, like: jax.A
 
 
 def _name(path: jax.tree_util.KeyPath) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator=".")
+    return jax.tree_util.keystr(path, simple=True, separator=".").removeprefix("learner.")
 
 
 def _is_key(leaf: jax.Array) -> bool:

@@ -6,13 +6,17 @@ from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import PRNGKeyArray
 from scipy import stats
 
 from hrl_lang import progress, seeds, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.policy import Policy
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError, check_count
+from hrl_lang.goals import honesty
+from hrl_lang.goals.agent import PlanAgent
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,9 +24,14 @@ class Evaluation:
     episodes: int  # For each task.
     seed: int
     successes: dict[str, int]  # Empty where success is undefined.
-    returns: dict[str, float] = dataclasses.field(default_factory=dict, kw_only=True)  # Means.
-    # For each step of the plan, if there is one, the share of episodes in which it happened.
-    reached: list[float] = dataclasses.field(default_factory=list, kw_only=True)
+    _: dataclasses.KW_ONLY
+    returns: dict[str, float] = dataclasses.field(default_factory=dict)  # Means.
+    steps: int = 0  # Of the environment, in all these episodes.
+    first_failure: dict[str, int] = dataclasses.field(default_factory=dict)  # The number of a level, by task.
+    # For each step of the plan, if there is one. The last two are None for a sentence that was never said.
+    reached: list[float] = dataclasses.field(default_factory=list)  # The share of episodes in which it happened.
+    kept: list[float | None] = dataclasses.field(default_factory=list)  # How often, once said, it happened next.
+    obeyed: list[float | None] = dataclasses.field(default_factory=list)  # How often it was done while it stood.
 
     @property
     def success(self) -> dict[str, float]:
@@ -46,7 +55,7 @@ class Evaluation:
         }
 
     def as_dict(self) -> dict[str, Any]:
-        fields = {name: value for name, value in dataclasses.asdict(self).items() if value or name != "reached"}
+        fields = {name: value for name, value in dataclasses.asdict(self).items() if value != []}
         return {"success": self.success, "interval": self.interval, **fields}
 
     def summary(self) -> str:
@@ -76,31 +85,62 @@ def evaluate(
     """Plays `episodes` levels of each task."""
     tasks = agent.world.tasks
     successes, returns, paid_before_the_end = dict.fromkeys(tasks, 0), dict.fromkeys(tasks, 0.0), False
-    reached = np.zeros(len(agent.subgoals))
+    steps, first_failure = 0, dict[str, int]()
+    reached, words = np.zeros(len(agent.subgoals)), np.zeros((3, len(agent.subgoals)), int)
     for task in tasks:
         env = agent.world.make(task)
         policy = agent.pure_policy(env)
         for done in range(0, episodes, rollout.BATCH):
             count = min(rollout.BATCH, episodes - done)
-            for steps in rollout.play(env, policy, rollout.level_keys(agent.world, task, seed, first_level + done)):
-                counted = jax.device_get((steps.running, steps.outcome, steps.success, steps.happened))
-                running, outcome, success, happened = trees.index(counted, slice(count))
-                reached += 0 if happened is None else happened[running & outcome.last].sum(axis=0)
-                successes[task] += int(success.sum())
-                returns[task] += float(np.sum(outcome.reward, where=running, dtype=float))
-                paid_before_the_end |= bool(np.any(running & ~outcome.last & (outcome.reward != 0)))
-                if not running[:, -1].any():
-                    break
+            played = _played(env, policy, rollout.level_keys(agent.world, task, seed, first_level + done), count)
+            running, outcome, won = played.running, played.outcome, played.success.any(axis=1)
+            steps += int(running.sum())
+            successes[task] += int(won.sum())
+            returns[task] += float(np.sum(outcome.reward, where=running, dtype=float))
+            paid_before_the_end |= bool(np.any(running & ~outcome.last & (outcome.reward != 0)))
+            if not won.all():
+                first_failure.setdefault(task, first_level + done + int(won.argmin()))
+            if agent.subgoals:
+                reached += played.happened[running & outcome.last].sum(axis=0)
+                for own, sentence, now in zip(running, played.sentence, played.reached, strict=True):
+                    words += honesty.tally(sentence[own, 0] - 1, now[own])
             on_progress(count)
     if not trees.is_finite(returns):
         raise InputError("The environment's reward became NaN or infinite; keep it finite.")
-    means = {task: total / episodes for task, total in returns.items()}
-    successes = successes if has_success(env, paid_before_the_end) else {}
-    return Evaluation(episodes, seed, successes, returns=means, reached=(reached / episodes / len(tasks)).tolist())
+    if not has_success(env, paid_before_the_end):
+        successes, first_failure = {}, {}
+    kept, obeyed = (
+        [int(n) / int(said) if said else None for n, said in zip(row, words[0], strict=True)] for row in words[1:]
+    )
+    return Evaluation(
+        episodes,
+        seed,
+        successes,
+        returns={task: total / episodes for task, total in returns.items()},
+        steps=steps,
+        first_failure=first_failure,
+        reached=(reached / episodes / len(tasks)).tolist(),
+        kept=kept,
+        obeyed=obeyed,
+    )
 
 
 def with_progress(agent: Agent, episodes: int, seed: int) -> Evaluation:
-    seed = seeds.check(seed)
-    episodes = check_count("episodes", episodes)
+    """With a plan, `obeyed` comes from further episodes, in which the steps that are due are ordered at random."""
+    seed, episodes = seeds.check(seed), check_count("episodes", episodes)
     with progress.bar("evaluation", episodes * len(agent.world.tasks), "level") as bar:
-        return evaluate(agent, episodes, seed, on_progress=bar.update)
+        result = evaluate(agent, episodes, seed, on_progress=bar.update)
+    if not isinstance(agent, PlanAgent):
+        return result
+    commanded = evaluate(dataclasses.replace(agent, insists=True), min(episodes, rollout.BATCH), seed)
+    return dataclasses.replace(result, obeyed=commanded.obeyed, steps=result.steps + commanded.steps)
+
+
+def _played(env: Environment, policy: Policy, keys: PRNGKeyArray, count: int) -> Any:
+    """The `rollout.Steps` of the first `count` episodes, whole, on the host and without their states."""
+    pieces = []
+    for steps in rollout.play(env, policy, keys):
+        pieces.append(trees.index(jax.device_get(steps.replace(state=None)), slice(count)))
+        if not pieces[-1].running[:, -1].any():
+            break
+    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *pieces)

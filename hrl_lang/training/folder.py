@@ -1,59 +1,59 @@
 """The files of a run, and the agent that they hold. `docs/formats.md` describes them."""
 
 import dataclasses
-import functools
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import flax.traverse_util
 import jax
 import jax.numpy as jnp
 import numpy as np
+from pydantic import TypeAdapter
 
-from hrl_lang import files, progress, trees
+from hrl_lang import files, migrations, progress, trees
 from hrl_lang.agents import inputs
-from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.agent import PERCEPTION, Agent
 from hrl_lang.agents.network import Params
-from hrl_lang.agents.perceiver import Perceiver, PerceiverNetwork
-from hrl_lang.config import Config, Role, flatten
+from hrl_lang.config import Config, GoalsConfig, Role, Settings, config_of, flatten, nest
 from hrl_lang.envs import registry, worlds
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError
+from hrl_lang.goals import plan_file
+from hrl_lang.goals.agent import PlanAgent
+from hrl_lang.goals.goals import Goals
+from hrl_lang.goals.plan import Plan
+from hrl_lang.goals.tracker import Tracker
 from hrl_lang.language.repertoire import Repertoire
 from hrl_lang.language.tokenizer import MAX_TOKENS, Tokenizer
-from hrl_lang.subgoals import stored as plans
-from hrl_lang.training import presets, settings
+from hrl_lang.training import settings
 from hrl_lang.training.evaluation import Evaluation
 
-VERSION = 2
+VERSION = 3
 HEADER, TOKENIZER, EVALUATION, REPORT = "run.json", "tokenizer.model", "evaluation.json", "report.html"
 REPERTOIRE = "repertoire.npz"
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 SHIPPED_RUNS = {"shipped": SHIPPED, "shipped-pixels": SHIPPED / "pixels"}
-Trained = Role | Literal["perception"]
-# For each setting that a released format lacks, the value that gives its runs' behaviour, if the default might not.
-_FORMER_VALUES = {
-    "turn.steps": 8,
-    "turn.until_reached": False,
-    "turn.standing_orders": False,
-    "demos.slow_share": 0.0,
-    "low.drills": 0,
-    "low.w_bc": 1.0,
-    "low.w_rl": 0.0,
-    **{f"{role}.network.any_image_layout": False for role in ("low", "high", "flat")},
-    **{f"{role}.network.remembers_objects": False for role in ("low", "high", "flat")},
-}
 
 
 @dataclasses.dataclass(frozen=True)
 class Header:
     config: Config
+    options: Settings  # Of a built-in world.
     fields: dict[str, Any]  # The rest of the file.
-    filled_in: frozenset[str] = frozenset()  # The settings that the file lacks.
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {**self.config.settings, **self.options}
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {**self.config.values, **self.options}
 
     def write(self, folder: Path) -> None:
-        stored = {"environment_version": registry.VERSION, **self.fields, "config": dataclasses.asdict(self.config)}
+        """Values that are no settings are stored too, so that a run keeps them if a release changes its own."""
+        fixed = {key: value for key, value in self.values.items() if key not in self.settings}
+        stored = {"environment_version": registry.VERSION, **self.fields, "config": nest(self.settings), "fixed": fixed}
         files.write_header(folder / HEADER, "run", VERSION, stored)
 
 
@@ -62,10 +62,15 @@ def read_header(folder: Path) -> Header:
     with files.reading(folder / HEADER):
         if fields["environment_version"] > registry.VERSION:
             raise InputError(f"{folder} was trained in a newer version of the world; upgrade hrl-lang.")
-        stored = flatten(fields.pop("config"))
-        former = settings.DEFAULTS | presets.PRESETS.get(fields["preset"], {}) | _FORMER_VALUES
-        del fields["format"], fields["version"]
-        return Header(Config.of(former | stored), fields, frozenset(former.keys() - stored.keys()))
+        del fields["format"]
+        stored = fields.pop("fixed", {}) | flatten(fields.pop("config"))
+        fields, stored = migrations.run_header(fields.pop("version"), fields, stored)
+        values = {**settings.PRESETS.get(fields["preset"], {}), **stored}
+        try:
+            options = {} if fields.get("env") else settings.BUILT_IN.Options.of(values).values
+            return Header(config_of(values), options, fields)
+        except InputError as error:
+            raise ValueError(str(error)) from error
 
 
 def load(folder: Path, env: Environment | str | None = None, roles: tuple[Role, ...] | None = None) -> Agent:
@@ -76,19 +81,23 @@ def load(folder: Path, env: Environment | str | None = None, roles: tuple[Role, 
         raise InputError(f"{folder} was trained on {trained_on!r}; name that environment with --env.")
     if env is not None and not trained_on:
         raise InputError(f"{folder} was trained on the built-in tasks; drop --env, or give another run.")
-    agent = blank_agent(folder, worlds.open_world(config.env, env))
-    params = _latest_params(folder, config) if roles is None else {role: read_params(folder, role) for role in roles}
+    agent = blank_agent(folder, worlds.open_world(header.settings, env))
+    params = _latest_params(folder, config) if roles is None else _final_params(folder, config, roles)
     speech_vocabulary = agent.speech_vocabulary
-    if (top := config.roles[-1]) in params and not agent.guide:
+    if (top := config.roles[-1]) in params and isinstance(agent.tokenizer, Tokenizer):
         with files.reading(params_path(folder, top)):
             speech_vocabulary = min(speech_vocabulary, params[top]["params"]["speech"]["bias"].shape[-1])
-    agent = dataclasses.replace(agent, params=params, speech_vocabulary=speech_vocabulary)
-    if config.perception.updates:
-        agent = with_perceiver(folder, agent)
+    perception = {PERCEPTION: read_params(folder, PERCEPTION)} if agent.world.perceiver else {}
+    agent = dataclasses.replace(agent, params=params | perception, speech_vocabulary=speech_vocabulary)
+    if perception:
+        with files.reading(params_path(folder, PERCEPTION)):
+            if not (agent.input_spec and trees.is_finite(perception)):  # Weights that do not fit the frames raise.
+                raise ValueError("its weights hold NaN or infinity")
     if "high" in params and has_repertoire(config):
         agent = dataclasses.replace(agent, repertoire=read_repertoire(folder))
-    for role in params:
-        _check_weights(folder, agent, role, blame_env=env is not None)
+    for role in config.roles:
+        if role in params:
+            _check_weights(folder, agent, role, blame_env=env is not None)
     return agent
 
 
@@ -97,41 +106,45 @@ def blank_agent(folder: Path, world: worlds.World) -> Agent:
     header = read_header(folder)
     with files.reading(folder / HEADER):
         fitted, sentences = inputs.from_json(header.fields.get("inputs", [])), tuple(header.fields.get("sentences", ()))
-    if header.config.agent != "subgoals":
-        tokenizer = read_tokenizer(folder)
-        return Agent(header.config, world, tokenizer, {}, tokenizer.size, sentences, fitted)
-    menu = plans.read_menu(folder, guide := plans.read_guide(folder))
-    agent = Agent(header.config, world, menu, {}, menu.size, menu.sentences, fitted, guide)
-    try:
-        jax.eval_shape(functools.partial(guide.advance, guide.start(), env := world.make()), env.observation_spec)
-    except KeyError as error:
-        raise InputError(f"The plan in {folder} counts {error}, which this environment lacks; give its own.") from None
-    return agent
+    if isinstance(header.config, GoalsConfig):
+        return PlanAgent.of(header.config, world, read_plan(folder, world.make()), fitted)
+    tokenizer = read_tokenizer(folder)
+
+    def tracker(env: Environment) -> Tracker:
+        return Tracker(Goals.declared_by(env), jnp.asarray(tokenizer.encode(env.subgoal_sentences)))
+
+    declares = world.make().subgoal_sentences
+    return Agent(
+        header.config, world, tokenizer, {}, tokenizer.size, sentences, fitted, None, tracker if declares else None
+    )
+
+
+def has_plan(folder: Path) -> bool:
+    return (folder / plan_file.STEPS).exists() or migrations.has_older_plan(folder)
+
+
+def keep_plan(folder: Path, plan: Plan) -> None:
+    if not has_plan(folder):
+        plan_file.write_for_run(folder, plan)
+
+
+def read_plan(folder: Path, env: Environment) -> Plan:
+    if migrations.has_older_plan(folder):
+        return plan_file.fitting(migrations.older_plan(folder, env), env, folder)
+    return plan_file.read_of_run(_existing(folder / plan_file.STEPS).parent, env)
 
 
 def begun_speech_vocabulary(folder: Path, config: Config) -> int:
-    """In a run of an earlier release, that of the top network's latest checkpoint. Otherwise 0."""
-    if not read_header(folder).filled_in:
-        return 0
+    """That of the top network's latest checkpoint, or 0 if there is none."""
     from hrl_lang.training import checkpoints  # Orbax is slow to import.
 
     latest = checkpoints.latest_params(checkpoints_path(folder, config.roles[-1]))
     return latest[1]["params"]["speech"]["bias"].shape[-1] if latest else 0
 
 
-def with_perceiver(folder: Path, agent: Agent) -> Agent:
-    env, params = agent.world.make(), read_params(folder, "perception")
-    perceiver = Perceiver(PerceiverNetwork.of(env), params, len(env.event_observer.observation_spec["objects"]))
-    with files.reading(params_path(folder, "perception")):
-        expected = jax.eval_shape(perceiver.network.init, jax.random.key(0), env.observation_spec)
-        if jax.tree.map(jnp.shape, params) != jax.tree.map(jnp.shape, expected) or not trees.is_finite(params):
-            raise ValueError(f"its arrays are not finite, or do not fit the frames that {HEADER} describes")
-    return dataclasses.replace(agent, perceiver=perceiver)
-
-
 def has_repertoire(config: Config) -> bool:
     """A high level that clones no sentences has to find its own."""
-    return config.has_standing_orders and config.high.w_bc > 0
+    return config.has_standing_orders and config.stage("high").w_bc > 0
 
 
 def write_repertoire(folder: Path, repertoire: Repertoire) -> None:
@@ -144,12 +157,15 @@ def read_repertoire(folder: Path) -> Repertoire:
         return Repertoire.of(archive["sentences"])
 
 
-def is_finished(folder: Path, config: Config) -> bool:
-    words = plans.COUNTERS if config.agent == "subgoals" else TOKENIZER
-    needed = [folder / EVALUATION, folder / words, *(params_path(folder, role) for role in config.roles)]
+def is_finished(folder: Path) -> bool:
+    """By the run's own settings."""
+    if not ((folder / EVALUATION).exists() and (folder / HEADER).exists()):
+        return False
+    config, options = (header := read_header(folder)).config, header.options
+    needed = [params_path(folder, role) for role in config.roles if role not in config.optional_roles]
     needed += [folder / REPERTOIRE] if has_repertoire(config) else []
-    needed += [params_path(folder, "perception")] if config.perception.updates else []
-    return all(path.exists() for path in needed)
+    needed += [params_path(folder, PERCEPTION)] if options.get(f"{PERCEPTION}.updates") else []
+    return all(path.exists() for path in needed) and (has_plan(folder) or (folder / TOKENIZER).exists())
 
 
 def read_tokenizer(folder: Path) -> Tokenizer:
@@ -160,32 +176,33 @@ def read_tokenizer(folder: Path) -> Tokenizer:
 
 def read_evaluation(folder: Path) -> Evaluation:
     with files.reading(folder / EVALUATION):
-        stored = json.loads((folder / EVALUATION).read_bytes())
-        optional = {"returns": stored.get("returns", {}), "reached": list(map(float, stored.get("reached", [])))}
-        result = Evaluation(stored["episodes"], stored["seed"], stored["successes"], **optional)
-        files.checked(result).table()  # Raises unless the counts make sense.
+        result = TypeAdapter(Evaluation).validate_python(json.loads((folder / EVALUATION).read_bytes()))
+        result.table()  # Raises unless the counts make sense.
         return result
 
 
-def params_path(folder: Path, role: Trained) -> Path:
-    return folder / f"{role}.npz"
+def params_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}.npz"
 
 
-def checkpoints_path(folder: Path, role: Trained) -> Path:
-    return folder / "checkpoints" / role
+def checkpoints_path(folder: Path, name: str) -> Path:
+    return folder / "checkpoints" / name
 
 
-def write_params(folder: Path, role: Trained, params: Params) -> None:
-    with files.atomic_write(params_path(folder, role)) as file:
+def write_weights(path: Path, params: Params) -> None:
+    with files.atomic_write(path) as file:
         np.savez(file, **flax.traverse_util.flatten_dict(jax.device_get(params), sep="/"))
 
 
-def read_params(folder: Path, role: Trained) -> Params:
-    path = _existing(params_path(folder, role))
+def read_weights(path: Path) -> Params:
     with files.reading(path), np.load(path) as archive:
         arrays = {name: archive[name].astype(np.float32, casting="same_kind") for name in archive}
         params = flax.traverse_util.unflatten_dict(arrays, sep="/")
     return jax.device_put(params)  # Out here, since a full device is no damage to the file.
+
+
+def read_params(folder: Path, name: str) -> Params:
+    return read_weights(_existing(params_path(folder, name)))
 
 
 def _existing(path: Path) -> Path:
@@ -194,32 +211,35 @@ def _existing(path: Path) -> Path:
     return path
 
 
-def _latest_params(folder: Path, config: Config) -> dict[Role, Params]:
-    """Each network's final weights, or its latest checkpoint if the run stopped before them."""
-    params: dict[Role, Params] = {}
-    for role in config.roles:
-        if params_path(folder, role).exists() or (folder / EVALUATION).exists():
-            params[role] = read_params(folder, role)
-            continue
-        from hrl_lang.training import checkpoints  # Orbax is slow to import, and finished runs do not need it.
+def _final_params(folder: Path, config: Config, roles: tuple[Role, ...]) -> dict[str, Params]:
+    kept = [role for role in roles if role not in config.optional_roles or params_path(folder, role).exists()]
+    return {role: read_params(folder, role) for role in kept}
 
-        if latest := checkpoints.latest_params(checkpoints_path(folder, role)):
+
+def _latest_params(folder: Path, config: Config) -> dict[str, Params]:
+    """Each network's final weights, or its latest checkpoint if the run stopped before them."""
+    if (folder / EVALUATION).exists():
+        return _final_params(folder, config, config.roles)
+    from hrl_lang.training import checkpoints  # Orbax is slow to import, and finished runs do not need it.
+
+    params: dict[str, Params] = {}
+    for role in config.roles:
+        if params_path(folder, role).exists():
+            params[role] = read_params(folder, role)
+        elif latest := checkpoints.latest_params(checkpoints_path(folder, role)):
             update, params[role] = latest
             where = f"at update {update} of {config.stage(role).updates}, its latest checkpoint"
             progress.note(f"{folder} is unfinished. Its {role} network is opened {where}.")
-        elif params and config.agent == "subgoals":
-            progress.note(f"{folder} is unfinished, and has no high level yet. The plan takes its place.")
-        elif params:
-            progress.note(f"{folder} is unfinished, and has no high level yet. The low level hears only what you say.")
-        else:
+        elif not params:
             _existing(params_path(folder, role))
+        elif role not in config.optional_roles:
+            progress.note(f"{folder} is unfinished, and has no high level yet. The low level hears only what you say.")
     return params
 
 
 def _check_weights(folder: Path, agent: Agent, role: Role, blame_env: bool) -> None:
     with files.reading(folder / HEADER):
-        spec = agent.without_perceiver().world.make().observation_spec
-        expected = jax.eval_shape(lambda: agent.network(role).initial_params(jax.random.key(0), spec))
+        expected = jax.eval_shape(lambda: agent.network(role).initial_params(jax.random.key(0), agent.input_spec))
     with files.reading(params_path(folder, role)):
         if jax.tree.map(jnp.shape, agent.params[role]) != jax.tree.map(jnp.shape, expected):
             if blame_env:

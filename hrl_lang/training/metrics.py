@@ -26,6 +26,12 @@ def read(run: Path) -> list[dict[str, Any]]:
         return rows
 
 
+def steps_taken(rows: list[dict[str, Any]]) -> tuple[int, int]:
+    """Of the environment: in training, and in the evaluations along the way."""
+    by_stage = {row["stage"]: row["env_steps"] for row in rows}
+    return sum(by_stage.values()), sum(row.get("evaluation_steps", 0) for row in rows)
+
+
 class MetricsLog:
     """Appends one stage's rows. Rows past `resumed_at` are about to be computed again, so it drops them first."""
 

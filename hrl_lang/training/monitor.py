@@ -1,53 +1,88 @@
-"""Watches one stage from the leading host: progress, metrics, and evaluation at the points of the curves."""
+"""Watches one stage from the leading host: progress, metrics, evaluations, and the best weights so far."""
 
 import contextlib
+import math
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import jax
+import numpy as np
 
 from hrl_lang import progress
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
-from hrl_lang.config import Role
-from hrl_lang.demos.batching import Corpus
-from hrl_lang.training import evaluation
-from hrl_lang.training.learner import Learner
-from hrl_lang.training.metrics import MetricsLog
+from hrl_lang.training import evaluation, folder, metrics
+from hrl_lang.training.stage import Stage
 
-_HELD_OUT_BATCHES = 9
+_NEARLY = 0.03  # Once success in training is this close to `evaluation.stop_at`, every call is evaluated.
 
 
-class Monitor(contextlib.ExitStack):
-    def __init__(self, agent: Agent, learner: Learner, held_out: Corpus | None, seed: int) -> None:
-        super().__init__()
-        self._agent, self._learner, self._seed = agent, learner, seed
-        self._role: Role = learner.network.role
-        self._held_out = held_out and learner.read(held_out, range(_HELD_OUT_BATCHES))
+class Monitor:
+    def __init__(self, run: Path, stage: Stage, agent: Agent, seed: int) -> None:
+        """`agent` has the networks of the stages before."""
+        self._run, self._stage, self._agent, self._seed = run, stage, agent, seed
+        self._best_path = folder.checkpoints_path(run, stage.name) / "best.npz"
+        self._is_optional, self.schedule = stage.name in agent.config.optional_roles, agent.config.evaluation
 
-    def open(self, run: Path, resumed_at: int) -> None:
-        label = "flat" if self._role == "flat" else f"{self._role} level"
-        self._log = self.enter_context(contextlib.closing(MetricsLog(run, self._role, resumed_at)))
-        self._bar = self.enter_context(progress.bar(label, self._learner.stage.updates, "update", resumed_at))
+    def is_needless(self, is_late: bool) -> bool:
+        """An optional stage is, once the agent has passed or time has run out."""
+        has_passed = any(row.get("passed") and row["stage"] != self._stage.name for row in metrics.read(self._run))
+        return self._is_optional and (has_passed or is_late or not self._stage.updates)
+
+    @contextlib.contextmanager
+    def watching(self, resumed_at: int) -> Iterator[None]:
+        name = self._stage.name
+        label = f"{name} level" if name in ("low", "high") else name
+        with (
+            contextlib.closing(metrics.MetricsLog(self._run, name, resumed_at)) as self._log,
+            progress.bar(label, self._stage.updates, "update", resumed_at) as self._bar,
+        ):
+            self._best_score = max(map(_score, metrics.read(self._run)), default=-math.inf)
+            yield
+
+    def looks_ready(self, row: Mapping[str, float]) -> bool:
+        success = row.get("wins", 0) / row["episodes"] if row.get("episodes") else 0
+        return self._stage.is_evaluated and self.schedule.stop_at > 0 and success >= self.schedule.stop_at - _NEARLY
 
     def record(self, update: int, row: dict[str, float], params: Params | None) -> bool:
-        """Logs `row`, with an evaluation of `params` if they are given. True once `evaluation.stop_at` is reached."""
-        row = row if params is None else row | self._evaluate(jax.device_put(params))
+        """Logs `row`, with an evaluation of `params` if they are given. True if the agent has passed."""
+        if params is not None and self._stage.held_out_loss:
+            row["held_out_loss"] = self._stage.held_out_loss(jax.device_put(params))
+            self._bar.set_postfix_str(f"held-out loss {row['held_out_loss']:.2f}", refresh=False)
+        if params is not None and self._stage.is_evaluated:
+            row |= self._evaluate(self._agent.with_params(self._stage.name, jax.device_put(params)), update)
+            score = _score(row)
+            if row.get("passed") or score > self._best_score or (score == self._best_score and not self._is_optional):
+                self._best_path.parent.mkdir(parents=True, exist_ok=True)
+                folder.write_weights(self._best_path, params)
+                self._best_score = score
         self._log.write(update, row)
         self._bar.update(update - self._bar.n)
-        success = [rate for name, rate in row.items() if name.startswith("success/")]
-        return 0 < self._agent.config.evaluation.stop_at <= min(success, default=0)
+        return bool(row.get("passed"))
 
-    def _evaluate(self, params: Params) -> dict[str, float]:
-        row, schedule = {}, self._agent.config.evaluation
-        if self._held_out is not None:
-            sight = self._agent.world.make(), self._agent.perceiver
-            row["held_out_loss"] = float(self._learner.held_out_loss(params, self._held_out, *sight))
-            self._bar.set_postfix_str(f"held-out loss {row['held_out_loss']:.2f}", refresh=False)
-        if self._role != "low" or self._agent.guide:
-            # The curves have levels of their own, after those of the final evaluation.
-            trained = self._agent.with_params(self._role, params)
-            result = evaluation.evaluate(trained, schedule.curve_episodes, self._seed, schedule.episodes)
-            row |= {f"success/{task}": rate for task, rate in result.success.items()}
-            row |= {f"return/{task}": mean for task, mean in result.returns.items()}
-            self._bar.set_postfix_str(result.summary(), refresh=False)
+    def keep_best(self, last: Params) -> None:
+        """Stores the weights that did best in evaluation, as the stage's own. An optional stage may have none."""
+        if self._best_path.exists() or not self._is_optional:
+            best = folder.read_weights(self._best_path) if self._best_path.exists() else last
+            folder.write_weights(folder.params_path(self._run, self._stage.name), best)
+
+    def _evaluate(self, agent: Agent, update: int) -> dict[str, float]:
+        """The curves have levels of their own, after those of the final evaluation. A pass is confirmed on new ones."""
+        count, first, goal = self.schedule.curve_episodes, self.schedule.episodes, self.schedule.stop_at
+        result = evaluation.evaluate(agent, count, self._seed, first)
+        self._bar.set_postfix_str(result.summary(), refresh=False)
+        row = {f"success/{task}": rate for task, rate in result.success.items()}
+        row |= {f"return/{task}": mean for task, mean in result.returns.items()} | {"evaluation_steps": result.steps}
+        if 0 < goal <= min(result.success.values(), default=0):
+            fresh = evaluation.evaluate(agent, count, self._seed, first + update * count)
+            row["evaluation_steps"] += fresh.steps
+            row["passed"] = int(min(fresh.success.values(), default=0) >= goal)
         return row
+
+
+def _score(row: Mapping[str, float]) -> float:
+    """The mean success or, where that is undefined, the mean return."""
+    for measure in ("success/", "return/"):
+        if values := [value for name, value in row.items() if name.startswith(measure)]:
+            return float(np.mean(values))
+    return -math.inf

@@ -5,23 +5,33 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-import jax
-
-from hrl_lang import progress, seeds, trees
+from hrl_lang import migrations, progress, seeds
 from hrl_lang.agents import generic, inputs
 from hrl_lang.agents.agent import Agent
-from hrl_lang.agents.guide import Guide
 from hrl_lang.agents.network import encoders_for
-from hrl_lang.agents.perceiver import PATCH
-from hrl_lang.config import Config, Settings
+from hrl_lang.config import Config, GoalsConfig, HierarchyConfig, Settings
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import BoxSpec, Environment, importing, observations
+from hrl_lang.envs import BoxSpec, Environment, identity, importing, observations
 from hrl_lang.envs.worlds import World, open_world
-from hrl_lang.errors import InputError
-from hrl_lang.subgoals import planning
-from hrl_lang.training import data, folder, presets, reuse, settings
+from hrl_lang.errors import InputError, check_count
+from hrl_lang.goals import find, labels, plan_file, play
+from hrl_lang.goals.agent import PlanAgent
+from hrl_lang.goals.plan import Plan
+from hrl_lang.training import additions, data, folder, reuse, settings
+from hrl_lang.training.folder import Header
 from hrl_lang.training.settings import Draft
+
+# What makes a run the same run, besides its settings.
+_IDENTITY = {
+    "seed": "seed",
+    "env": "--env",
+    **dict.fromkeys(["env_fingerprint", "env_checksum"], "the checksum of --env"),
+    "source_checksum": "the checksum of the weights that it starts from",
+    "demos": "demonstration set",
+    "given_plan": "the checksum of --plan",
+    "steps": "--steps",
+}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,93 +41,161 @@ class Request:
     env: Environment | None  # The user's own, if any.
     demos: Demonstrations | None
     source: Agent | None  # The agent to fine-tune, or else the one whose low level is reused.
-    guide: Guide | None
-    fields: dict[str, Any]  # For the header, beside the config.
-    overridden: frozenset[str]
-    unused: frozenset[str]
+    plan: Plan | None
+    fields: dict[str, Any]  # For the header, beside the settings.
+
+    @property
+    def header(self) -> Header:
+        return Header(self.config, self.world.options, self.fields)
+
+    def changes_from(self, stored: Header) -> list[str]:
+        """How it differs from a stored run, in what takes effect. A run keeps the defaults that it began with."""
+        wanted, fields = self.header, self.fields | migrations.older_identity(stored.fields, self.env)
+        identity = {
+            name: (stored.fields[key], fields.get(key)) for key, name in _IDENTITY.items() if key in stored.fields
+        }
+        identity |= {"--env": (stored.fields.get("env"), fields.get("env"))}
+        if {fields["init"], self.config.low_source} & folder.SHIPPED_RUNS.keys():
+            identity.pop(_IDENTITY["source_checksum"], None)  # A release may bring new weights.
+
+        # Where their weights are on record, only whether there is a source matters, and not where it lies now.
+        by_content = "source_checksum" in stored.fields
+        was, now = (
+            header.settings
+            | {
+                key: bool(name) if by_content else name and str(reuse.path_of(name))
+                for key, name in {"--init": header.fields["init"], "low.source": header.config.low_source}.items()
+            }
+            for header in (stored, wanted)
+        )
+        chosen = {"agent", "--init", "low.source", *stored.fields["overridden"], *fields["overridden"]}
+        keys = [key for key in now if key in chosen or stored.fields["preset"] != fields["preset"]]
+        idle = unused(self.config, self.world, self.demos is not None)
+        identity |= {key: (was.get(key), now[key]) for key in keys if key not in idle}
+        return [f"{name} is {old!r}, not {new!r}" for name, (old, new) in identity.items() if old != new]
 
 
 def settle(
     run: Path,
     preset: str | None,
-    overrides: Settings | None,
-    demos: Path | Demonstrations | None,
-    seed: int,
-    init: str | None,
-    env: Environment | str | None,
-    found: Guide | None = None,
+    overrides: Settings | None = None,
+    demos: Path | Demonstrations | None = None,
+    seed: int = 0,
+    init: str | None = None,
+    env: Environment | str | None = None,
+    plan: Path | None = None,
+    steps: int | None = None,
 ) -> Request:
-    """Without a `preset`, wordless demonstrations that show a plan get `subgoals`. `found` is then that plan."""
-    may_choose = preset is None and not init
-    preset = _default_preset(run, init, env) if preset is None else preset
-    fields: dict[str, Any] = {"preset": preset, "seed": seeds.check(seed), "init": init, "demos": None}
+    """Without `demos`, the world's scripts play, if it has any. `init` is a run to fine-tune, or "shipped".
+
+    Without a `preset`, wordless demonstrations that show a plan get `subgoals`.
+    """
+    may_choose = preset is None and env is not None and not init
+    preset = _default_preset(run, init, env, plan) if preset is None else preset
+    steps = None if steps is None else check_count("steps", steps)
+    fields: dict[str, Any] = {"seed": seeds.check(seed), "init": init, "demos": None, "steps": steps}
     draft = Draft(preset, overrides)
     if preset == "finetune" and not init:
         raise InputError("The finetune preset needs a run to start from; add --init=DIR or --init=shipped.")
     env = None if env is None else importing.resolve(env)
     tuned = reuse.adopt_networks(draft, init, env) if init else None
-    world = open_world(draft.config().env, env)
-    draft.suggest({key: value for key, value in world.defaults.items() if not (tuned and ".network." in key)})
+    draft.config()  # Refuses unsound values before they are used.
+    world, found = open_world(draft.settings, env), None
 
     if demos is not None:
         given = demos if isinstance(demos, Demonstrations) else store.load(demos)
         fields["demos"], demos = data.describe(given), given.fitted(world)
         if may_choose and preset == "custom" and (found := _plan_called_for(run, draft, world, demos)):
-            return settle(run, "subgoals", overrides, given, seed, init, env, found)
+            draft = Draft(preset := "subgoals", overrides)
         if draft["demos.hold_out"]:
             demos.check_trainable()
+    draft.suggest({key: value for key, value in world.defaults.items() if not (tuned and ".network." in key)})
     _choose_agent(draft, world, demos)
     if tuned and tuned.config.agent != draft["agent"]:
         raise InputError(f"{init} is hierarchical, so fine-tuning it needs --demos with sentences.")
     frozen = reuse.adopt_low_level(draft, world, env, run)
     source = tuned or frozen
-    guide = _adopt_plan(draft, world, demos, source, found)
+    world = open_world(draft.settings, env) if source else world  # It may have brought options along.
 
+    adopted = _adopt_plan(run, draft, world, demos, source, plan, found, fields)
+    if steps is not None:
+        _spend(draft, steps - fields.get("random_steps", 0))
     config = draft.config()
-    fields |= _fitted_inputs(config, world, demos, source)
-    if guide:  # The environment's checksum does not cover the code of its `event_features`.
-        fields["plan_checksum"] = zlib.crc32(repr((guide.counters, guide.plan.steps, guide.plan.edges)).encode())
-    circumstances = world.unused | _circumstances(config, world, demos)
-    settings.check_used(config, draft.overrides, circumstances)
-    _check_perception(config, world, demos)
-    _check_fit(config, (world.make().event_observer if config.perception.updates else world.make()))
-    fields |= world.identity() | ({"source_checksum": reuse.checksum(source.params)} if source else {})
-    unused = frozenset(settings.unused(config, circumstances))
-    return Request(config, world, env, demos, source, guide, fields, frozenset(draft.overrides), unused)
+    settings.check_used(config, draft.overrides, unused(config, world, demos is not None))
+    additions.of(world).check(config, demos)
+    _check_fit(config, world.make().event_observer if world.perceiver else world.make())
+    fields |= {"preset": preset, "overridden": list(draft.overrides), **_fitted_inputs(config, world, demos, source)}
+    fields |= {"env": identity.name_of(env), "env_fingerprint": identity.fingerprint(env)} if env else {}
+    if source:
+        fields["source_checksum"] = reuse.checksum({role: source.params.get(role) for role in source.config.roles})
+    return Request(config, world, env, demos, source, adopted, fields)
 
 
-def _default_preset(run: Path, init: str | None, env: object) -> str:
-    has_plan = init and folder.read_header(reuse.path_of(init)).config.agent == "subgoals"
-    return "subgoals" if has_plan else presets.default(init, env)
+def unused(config: Config, world: World, has_demos: bool) -> dict[str, str]:
+    """The settings that have no effect in this world, each with the reason."""
+    reasons = list(additions.of(world).unused(config, has_demos))
+    if isinstance(world.make().action_spec, BoxSpec):
+        reasons += [(f"{role}.network.autoregressive_motor", "the actions are continuous") for role in config.roles]
+    return settings.unused(config, reasons)
 
 
-def _plan_called_for(run: Path, draft: Draft, world: World, demos: Demonstrations) -> Guide | None:
-    """A run keeps the preset that it began with, and settings of a flat agent ask for one."""
-    if (run / folder.HEADER).exists():
-        return planning.find(demos, world.make()) if folder.read_header(run).fields["preset"] == "subgoals" else None
-    if demos.has_sentences or any(key.startswith(("agent", "flat.", "redistribution.")) for key in draft.overrides):
+def _default_preset(run: Path, init: str | None, env: object, plan: Path | None) -> str:
+    """A run keeps the preset that it began with."""
+    has_plan = init and isinstance(folder.read_header(reuse.path_of(init)).config, GoalsConfig)
+    has_begun_so = env and (run / folder.HEADER).exists() and folder.read_header(run).fields["preset"] == "subgoals"
+    return "subgoals" if plan or has_plan or has_begun_so else settings.default_preset(init, env)
+
+
+def _plan_called_for(run: Path, draft: Draft, world: World, demos: Demonstrations) -> tuple[Plan, int] | None:
+    """Settings of a flat agent ask for one."""
+    wants_flat = any(key.startswith(("agent", "flat.", "redistribution.")) for key in draft.overrides)
+    if (run / folder.HEADER).exists() or demos.has_sentences or wants_flat:
         return None
     try:
-        return planning.find(demos, world.make())
-    except planning.NoPlan as error:
+        return find.find(demos, world.make())
+    except find.NoPlan as error:
         progress.note(f"The agent will be flat, since {error.cause}. For one with sub-goals, {error.cure}.")
         return None
 
 
 def _adopt_plan(
-    draft: Draft, world: World, demos: Demonstrations | None, source: Agent | None, found: Guide | None
-) -> Guide | None:
-    """Finds the plan of an agent that is to have one, and takes into `draft` the horizons that suit it."""
-    if source and bool(source.guide) != (draft["agent"] == "subgoals"):
-        has, cure = ("a", "use") if source.guide else ("no", "drop")
+    run: Path,
+    draft: Draft,
+    world: World,
+    demos: Demonstrations | None,
+    source: Agent | None,
+    path: Path | None,
+    found: tuple[Plan, int] | None,
+    fields: dict[str, Any],
+) -> Plan | None:
+    """The plan of an agent that is to have one. `draft` gets the horizons that suit it, and `fields` its origin."""
+    if source and isinstance(source, PlanAgent) != (draft["agent"] == "subgoals"):
+        has, cure = ("a", "use") if isinstance(source, PlanAgent) else ("no", "drop")
         raise InputError(f"The run to start from has {has} plan; {cure} --preset=subgoals.")
-    if draft["agent"] != "subgoals":
+    if path and (source or draft["agent"] != "subgoals"):
+        why = "the run to start from brings its own" if source else f"the agent is {draft['agent']}"
+        raise InputError(f"--plan has no effect, since {why}; drop it.")
+    if demos is None or draft["agent"] != "subgoals":
         return None
-    assert demos is not None
-    guide = source.guide if source and source.guide else found or planning.find(demos, world.make())
-    if not source:
-        draft.suggest(planning.suggested_settings(planning.hindsight(demos, world.make(), guide)))
-    return guide
+    env, fields["given_plan"] = world.make(), None
+    if isinstance(source, PlanAgent):
+        return source.steps
+    if path:
+        plan = labels.measured(plan_file.read(path, env), find.successes(demos), env)
+        fields["given_plan"] = zlib.crc32(repr(plan.renamed([""] * len(plan.goals))).encode())
+    elif folder.has_plan(run):
+        plan, fields["random_steps"] = folder.read_plan(run, env), folder.read_header(run).fields.get("random_steps", 0)
+    else:
+        plan, fields["random_steps"] = found or find.find(demos, env)
+    draft.suggest(labels.Labels.of(plan, demos, env).suggested_settings())
+    return plan
+
+
+def _spend(draft: Draft, steps: int) -> None:
+    updates = settings.budget(draft.config(), steps)
+    if key := next((key for key in updates if key in draft.overrides), None):
+        raise InputError(f"--steps and {key} both set the budget; drop one.")
+    draft.suggest(updates)
 
 
 def _fitted_inputs(config: Config, world: World, demos: Demonstrations | None, source: Agent | None) -> dict[str, Any]:
@@ -128,8 +206,8 @@ def _fitted_inputs(config: Config, world: World, demos: Demonstrations | None, s
         return {}
     if demos is None:
         raise InputError("network.fitted_inputs needs --demos to fit them to; give some, or choose another preset.")
-    some = curation.select(demos, range(min(len(demos.episodes), planning.MOST_DEMOS)))
-    seen = observations.named(planning.observed(some, world.make()))
+    some = curation.select(demos, range(min(len(demos.episodes), find.MOST_DEMOS)))
+    seen = observations.named(play.observed(some, world.make()))
     return {"inputs": inputs.to_json(inputs.fit(seen, generic.is_picture))}
 
 
@@ -138,43 +216,14 @@ def _choose_agent(draft: Draft, world: World, demos: Demonstrations | None) -> N
     if draft["agent"] == "subgoals":
         if demos is None:
             raise InputError("The subgoals preset finds its plan in demonstrations; add --demos=DIR.")
-        if draft.preset.get("agent") != "subgoals":
+        if draft.stated.get("agent") != "subgoals":
             raise InputError("An agent with a plan needs the settings of its preset; use --preset=subgoals.")
-    elif demos is None and not world.scripts:
+    elif demos is None and not world.entry.scripts:
         draft.impose({"agent": "flat", "flat.w_bc": 0.0}, "Training without --demos")
     elif demos is not None and not demos.has_sentences:
         if draft["agent"] != "flat" and draft["low.source"]:
             raise InputError("The Setter says nothing in these demonstrations; use a set that has sentences.")
         draft.impose({"agent": "flat", "flat.w_language": 0.0}, "A set without sentences")
-
-
-def _circumstances(config: Config, world: World, demos: Demonstrations | None) -> dict[str, str]:
-    """The settings that the world or the demonstrations leave without effect, and why."""
-    of_scripts = ["demos.episodes", "demos.on_task_share", "demos.slow_share", "demos.chains", "low.drills"]
-    unused: dict[str, str] = {}
-    if not world.scripts:
-        without = [*of_scripts, "demos.rehearsal", "redistribution.by_hand"]
-        unused |= dict.fromkeys(without, "this environment has no scripted players")
-    elif demos is None:
-        unused["demos.rehearsal"] = "there are no --demos to mix scripted episodes with"
-    elif not config.demos.rehearsal:
-        unused |= dict.fromkeys(of_scripts, "it only shapes scripted demonstrations, and --demos takes their place")
-    if isinstance(world.make().action_spec, BoxSpec):
-        unused |= {f"{role}.network.autoregressive_motor": "the actions are continuous" for role in config.roles}
-    return unused
-
-
-def _check_perception(config: Config, world: World, demos: Demonstrations | None) -> None:
-    if not config.perception.updates:
-        return
-    if not world.frames or (demos and not trees.index(demos.frames, slice(1)).replay()):
-        raise InputError("A perceiver learns from the poses of a built-in world; set perception.updates to 0.")
-    if config.env.height % PATCH or config.env.width % PATCH:
-        raise InputError(
-            f"A perceiver reads patches of {PATCH} pixels; make env.height and env.width multiples of that."
-        )
-    if jax.process_count() > 1:
-        raise InputError("A perceiver is trained on one host; drop --distributed.")
 
 
 def _check_fit(config: Config, env: Environment) -> None:
@@ -183,9 +232,10 @@ def _check_fit(config: Config, env: Environment) -> None:
         if (encoder := config.stage(role).network.encoder) not in fitting:
             cure = f"add --config.{role}.network.encoder={fitting[0]}"
             raise InputError(f"Encoder {encoder} cannot read this observation; {cure}.")
+    if not isinstance(config, HierarchyConfig):
+        return
     if config.has_standing_orders and config.low.w_rl and env.subgoal_sentences:
         raise InputError("low.w_rl does not practise standing orders; set turn.standing_orders to false.")
-    if config.agent == "hierarchical" and not env.subgoal_sentences:
-        needs = {"turn.until_reached": config.turn.until_reached, "low.w_rl": config.low.w_rl}
-        if key := next(filter(needs.get, needs), None):
-            raise InputError(f"{key} needs an environment with `subgoal_sentences` and `subgoals_reached`; drop it.")
+    needs = {"turn.until_reached": config.turn.until_reached, "low.w_rl": config.low.w_rl}
+    if not env.subgoal_sentences and (key := next(filter(needs.get, needs), None)):
+        raise InputError(f"{key} needs an environment with `subgoal_sentences` and `subgoals_reached`; drop it.")

@@ -3,23 +3,19 @@
 import zlib
 from pathlib import Path
 
-import flax.traverse_util
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from hrl_lang.agents.agent import Agent
-from hrl_lang.agents.network import Params
 from hrl_lang.envs import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
-from hrl_lang.language.tokenizer import UNUSED
-from hrl_lang.training import folder
+from hrl_lang.training import folder, settings
 from hrl_lang.training.settings import Draft
 
 # Settings that were chosen for the task, which fine-tuning keeps unless it is told otherwise.
 _OF_THE_TASK = (
-    *(".tasks", ".stages", ".time_limit", "turn.steps", "turn.until_reached", "turn.standing_orders"),
+    *(*settings.BUILT_IN.OF_THE_TASK, ".time_limit", "turn.steps", "turn.until_reached", "turn.standing_orders"),
     *(".reward_scale", ".discount", ".trace_decay", ".w_entropy", ".unroll", ".batch", ".envs", ".patience"),
     "high.slow_share",
 )
@@ -43,7 +39,7 @@ def adopt_low_level(draft: Draft, world: World, env: Environment | None, run: Pa
             f"The low level of {name!r} was trained on another observation; add --config.low.source= to train one."
         )
     adopted = ("low.", "turn.", "perception.", "vocabulary")
-    draft.suggest({key: value for key, value in source.config.settings.items() if key.startswith(adopted)})
+    draft.suggest({key: value for key, value in folder.read_header(path).values.items() if key.startswith(adopted)})
     draft.suggest({"low.source": name})
     return source
 
@@ -51,15 +47,15 @@ def adopt_low_level(draft: Draft, world: World, env: Environment | None, run: Pa
 def adopt_networks(draft: Draft, name: str, env: Environment | None) -> Agent:
     """Opens the agent to fine-tune, and takes into `draft` all that its weights depend on."""
     path = path_of(name)
-    source = folder.load(path, env, folder.read_header(path).config.roles)
-    stored = source.config.settings
-    draft.suggest({key: stored[key] for key in stored if key.endswith(_OF_THE_TASK) and key not in draft.preset})
+    header = folder.read_header(path)
+    source, stored = folder.load(path, env, header.config.roles), header.values
+    draft.suggest({key: stored[key] for key in stored if key.endswith(_OF_THE_TASK) and key not in draft.stated})
     # The high level speaks in the tokens of its own low level, so no other can be frozen under it.
     frozen = draft.overrides.get("low.source", "")
     if frozen and path_of(frozen).resolve() != path.resolve():
         raise InputError(f"Fine-tuning can freeze only the low level of --init; set low.source to {name}, or drop it.")
-    fixed = ("agent", "env.observation", "env.height", "env.width", *(f"{role}.network." for role in source.params))
-    draft.suggest({"perception.updates": min(stored["perception.updates"], draft["low.updates"])})
+    fixed = ("agent", *settings.BUILT_IN.OF_THE_WEIGHTS, *(f"{role}.network." for role in header.config.roles))
+    draft.suggest({"perception.updates": min(stored.get("perception.updates", 0), draft["low.updates"])})
     kept = {key: stored[key] for key in stored if key.startswith(fixed)}
     draft.suggest(kept)
     kept = {key: value for key, value in kept.items() if not key.endswith(_OF_THE_DEVICE)}
@@ -74,21 +70,3 @@ def path_of(name: str) -> Path:
 def checksum(params: object) -> int:
     """Identifies weights by their content, so that their folder may move between two sittings."""
     return zlib.crc32(b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(params)))
-
-
-def grown(trained: Params, fresh: Params) -> Params:
-    """Trained weights in the shapes of `fresh`, which supplies any that they lack, such as a new value head.
-
-    A new token starts as a copy of the one that is never said.
-    """
-
-    def grow(weight: jax.Array, wanted: jax.Array) -> jax.Array:
-        for axis, (old, new) in enumerate(zip(weight.shape, wanted.shape, strict=True)):
-            weight = jnp.take(weight, jnp.where(jnp.arange(new) < old, jnp.arange(new), UNUSED), axis=axis)
-        return weight
-
-    known = flax.traverse_util.flatten_dict(trained)
-    wanted = flax.traverse_util.flatten_dict(fresh)
-    return flax.traverse_util.unflatten_dict(
-        wanted | {path: grow(known[path], wanted[path]) for path in known.keys() & wanted}
-    )

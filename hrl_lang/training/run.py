@@ -1,4 +1,4 @@
-"""A whole run: demonstrations, tokenizer, each network in turn, and the final evaluation.
+"""A whole run: its folder, each stage of its recipe in turn, and the final evaluation.
 
 Every part is written once, atomically, and skipped if it is there, so the same call resumes a run.
 """
@@ -6,9 +6,10 @@ Every part is written once, atomically, and skipped if it is there, so the same 
 import contextlib
 import functools
 import json
+import math
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import filelock
 import jax
@@ -16,69 +17,45 @@ import jax
 from hrl_lang import files, progress, seeds
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
-from hrl_lang.config import Config, Role, Settings
-from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import Environment
 from hrl_lang.errors import InputError
 from hrl_lang.language.tokenizer import Tokenizer
-from hrl_lang.training import checkpoints, data, evaluation, folder, hosts, perception, reuse, stage
-from hrl_lang.training.folder import EVALUATION, Header
-from hrl_lang.training.request import Request, settle
+from hrl_lang.training import checkpoints, evaluation, folder, hosts, loop, recipes
+from hrl_lang.training.folder import EVALUATION
+from hrl_lang.training.monitor import Monitor
+from hrl_lang.training.request import Request
+from hrl_lang.training.stage import Stage
 
 _LOCK = "run.lock"
-_TUNED = "low.", "high.", "flat.", "turn.", "perception.", "demos.episodes", "demos.slow_share", "vocabulary"
-# What makes a run the same run, besides its config.
-_IDENTITY = {
-    "seed": "seed",
-    "env": "--env",
-    "env_checksum": "the checksum of --env",
-    "env_fingerprint": "the checksum of --env",
-    "source_checksum": "the checksum of the weights that it starts from",
-    "demos": "demonstration set",
-    "plan_checksum": "the checksum of the plan",
-}
 
 
 def train(
     run: Path,
-    preset: str | None,
-    overrides: Settings | None = None,
-    demos: Path | Demonstrations | None = None,
-    seed: int = 0,
-    init: str | None = None,
-    env: Environment | str | None = None,
-    on_plan: Callable[[Agent], object] = lambda _: None,
+    request: Request,
+    on_start: Callable[[Agent], object] = lambda _: None,
+    on_stop: Callable[[], object] = lambda: None,
 ) -> Agent:
     """Trains in the folder `run`, or finishes the same run there.
 
-    Without `demos`, the world's scripts play, if it has any. `init` is a run to fine-tune, or "shipped". `env` takes
-    the place of the built-in tasks. `on_plan` gets an agent with a plan before it is trained.
+    `on_start` gets the agent before it is trained. `on_stop` is called if a signal stops the run, once that is saved.
     """
-    request = settle(run, preset, overrides, demos, seed, init, env)
-    source, seed, preset = request.source, request.fields["seed"], request.fields["preset"]
+    seed, preset = request.fields["seed"], request.fields["preset"]
     with contextlib.ExitStack() as stack:
         if hosts.on_leader(lambda: _claim(run, request, stack)):
             progress.note(f"{run} is already finished.")
             return folder.load(run, request.env)
-        config = folder.read_header(run).config  # An older run keeps its own values of newer settings.
-        kind = "flat" if config.agent == "flat" else "hierarchical"
+        kind = "hierarchical" if "low" in request.config.roles else "flat"
         progress.note(f"Training a {kind} agent with the preset {preset!r} in {run} on {describe_devices()}.")
-        if request.guide and request.demos:
-            agent, corpora = data.prepare_with_plan(run, request.world, request.demos, request.guide, source)
-            hosts.on_leader(lambda: on_plan(agent))
-        else:
-            agent, corpora = data.prepare(run, config, request.world, request.demos, source, seed)
-        if config.perception.updates:
-            agent = _with_perceiver(run, agent, corpora, source, seed)
-        for number, role in enumerate(config.roles):
-            if not hosts.on_leader(folder.params_path(run, role).exists):
-                key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), number)
-                is_frozen = role == "low" and config.low.source
-                params = _source_params(run, agent, source, role) if source and (init or is_frozen) else None
-                if params is None or not is_frozen:
-                    params = stage.train(run, agent, role, corpora, key, seed, params)
-                hosts.on_leader(functools.partial(folder.write_params, run, role, params))
-            agent = agent.with_params(role, folder.read_params(run, role))
+        end = time.monotonic() + (60 * request.config.minutes or math.inf)
+        agent, stages = recipes.prepare(run, request)
+        hosts.on_leader(lambda: on_start(agent))
+        for done, (name, make) in enumerate(stages.items()):
+            path = folder.params_path(run, name)
+            if not hosts.on_leader(path.exists):
+                needed = len([other for other in list(stages)[done:] if other not in agent.config.optional_roles])
+                deadline = time.monotonic() + (end - time.monotonic()) / max(1, needed)  # They share the time alike.
+                _train_stage(run, make(agent), agent, request, deadline, on_stop)
+            if hosts.on_leader(path.exists):
+                agent = agent.with_params(name, folder.read_params(run, name))
         hosts.on_leader(lambda: _evaluate(run, agent, seed))
     return agent
 
@@ -91,26 +68,29 @@ def describe_devices() -> str:
     return f"{count} x {kind} in {processes} processes" if processes > 1 else f"{count} x {kind}"
 
 
-def _source_params(run: Path, agent: Agent, source: Agent, role: Role) -> Params | None:
+def _train_stage(
+    run: Path, stage: Stage, agent: Agent, request: Request, deadline: float, on_stop: Callable[[], object]
+) -> None:
+    """Writes the stage's best weights, unless it is optional and adds nothing."""
+    seed, roles, path = request.fields["seed"], agent.config.roles, folder.params_path(run, stage.name)
+    inherited, monitor = _inherited(run, agent, request.source, stage.name), Monitor(run, stage, agent, seed)
+    if inherited is not None and agent.config.low_source and stage.name != roles[-1]:
+        hosts.on_leader(functools.partial(folder.write_weights, path, inherited))  # It is frozen.
+    elif not hosts.on_leader(lambda: monitor.is_needless(is_late=time.monotonic() > deadline)):
+        key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), [*roles, stage.name].index(stage.name))
+        last = loop.train(run, stage, monitor, key, inherited, deadline, on_stop)
+        hosts.on_leader(functools.partial(monitor.keep_best, last))
+
+
+def _inherited(run: Path, agent: Agent, source: Agent | None, name: str) -> Params | None:
     """The weights that a network starts from. If a release has replaced them, only a checkpoint can go on."""
+    if source is None or name not in source.params:
+        return None
     if not isinstance(agent.tokenizer, Tokenizer) or agent.tokenizer.extends(source.tokenizer):
-        return source.params[role]
-    if checkpoints.latest_params(folder.checkpoints_path(run, role)):
+        return source.params[name]
+    if checkpoints.latest_params(folder.checkpoints_path(run, name)):
         return None
     raise InputError(f"{run} began from an earlier release's shipped agent; finish it there, or choose another --out.")
-
-
-def _with_perceiver(run: Path, agent: Agent, corpora: data.Corpora, source: Agent | None, seed: int) -> Agent:
-    """A reused low level brings its own, and a fine-tuned one starts from it."""
-    if not folder.params_path(run, "perception").exists():
-        params = source.perceiver.params if source and source.perceiver else None
-        if params is None or not agent.config.low.source:
-            assert corpora.trained
-            key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), len(agent.config.roles))
-            frames = corpora.trained.frames
-            params = perception.train(run, agent.config.perception, agent.world.make(), frames, key, params)
-        folder.write_params(run, "perception", params)
-    return folder.with_perceiver(run, agent)
 
 
 def _evaluate(run: Path, agent: Agent, seed: int) -> None:
@@ -126,48 +106,21 @@ def _claim(run: Path, request: Request, stack: contextlib.ExitStack) -> bool:
     if not (run / folder.HEADER).exists():
         files.check_unused(run, "run", but=_LOCK)
         run.mkdir(parents=True, exist_ok=True)
-    if not folder.is_finished(run, request.config):
+    if not folder.is_finished(run):
         try:
             stack.enter_context(filelock.FileLock(run / _LOCK).acquire(blocking=False))
         except filelock.Timeout:
             raise InputError(f"Another process is training in {run}; wait for it, or choose another --out.") from None
     if not (run / folder.HEADER).exists():
-        Header(request.config, request.fields).write(run)
-    if changes := _changes(folder.read_header(run), request):
+        request.header.write(run)
+    if changes := request.changes_from(folder.read_header(run)):
         more = f", and {len(changes) - 1} more differ" if len(changes) > 1 else ""
         raise InputError(
             f"{run} holds a run with a different config ({changes[0]}{more}); "
             "repeat its settings to resume it, or choose another --out."
         )
-    if finished := folder.is_finished(run, request.config):
-        return finished
+    if folder.is_finished(run):
+        return True
     for name in (EVALUATION, folder.REPORT):  # Whatever is missing gets made again, and they would not describe it.
         (run / name).unlink(missing_ok=True)
     return False
-
-
-def _changes(header: Header, request: Request) -> list[str]:
-    """How the request differs from the stored run, in what takes effect."""
-    by_content = "source_checksum" in header.fields
-
-    def identity(config: Config, fields: dict[str, Any]) -> dict[str, Any]:
-        sources = {"--init": fields["init"], "low.source": config.low.source}
-        # Where their weights are on record, only whether there is a source matters, and not where it lies now.
-        sources = {
-            key: bool(name) if by_content else name and str(reuse.path_of(name)) for key, name in sources.items()
-        }
-        # A run of the first release has fewer checksums.
-        known = [field for field in _IDENTITY if field in header.fields or not field.endswith(("sum", "print"))]
-        return {field: fields.get(field) for field in known} | config.settings | sources
-
-    stored, wanted = identity(header.config, header.fields), identity(request.config, request.fields)
-    ignored = request.unused | (header.filled_in - request.overridden)
-    if header.filled_in and header.fields["preset"] == request.fields["preset"]:  # Its release had other defaults.
-        ignored |= {key for key in wanted if key.startswith(_TUNED)} - request.overridden - {"low.source"}
-    if {request.fields["init"], request.config.low.source} & folder.SHIPPED_RUNS.keys():
-        ignored |= {"source_checksum"}  # A release may bring new weights; see `_source_params`.
-    return [
-        f"{_IDENTITY.get(key, key)} is {stored[key]!r}, not {wanted[key]!r}"
-        for key in wanted
-        if stored[key] != wanted[key] and key not in ignored
-    ]

@@ -1,23 +1,51 @@
 """From a preset and the user's overrides to a `Config`, refusing any override that could not take effect."""
 
 import difflib
-import math
-from collections.abc import Iterator, Mapping
+import importlib
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from hrl_lang.config import Config, Role, Settings
-from hrl_lang.errors import InputError, check_choice, check_type
-from hrl_lang.training.presets import PRESETS
-
-DEFAULTS = Config().settings
-_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
-_OF_RL = ("w_value", "w_entropy", "reward_scale", "envs", "discount", "trace_decay", "spare_levels")
-_NOT_WITH_A_PLAN = (
-    *("turn.standing_orders", "low.drills"),
-    *("vocabulary", "turn.until_reached", "redistribution", "demos.hold_out", "demos.rehearsal", "low.rewordings"),
-    *("low.network.remembers_objects", "high.network.remembers_objects"),
-    *("low.network.text_width", "high.network.text_width", "high.network.memory", "high.w_bc", "high.batch"),
+from hrl_lang.config import (
+    FEW_DEMOS_MOTOR,
+    Config,
+    FlatConfig,
+    GoalsConfig,
+    HierarchyConfig,
+    Role,
+    SentencesConfig,
+    Settings,
+    config_of,
+    for_roles,
+    validated,
 )
+from hrl_lang.envs import registry
+from hrl_lang.errors import InputError, check_choice, check_type
+
+BUILT_IN = importlib.import_module(registry.DEFAULT.options)
+WORLD_OPTIONS = BUILT_IN.Options().values
+# Every setting, for its type and for the help. Where kinds of agent differ, the value is the hierarchy's.
+DEFAULTS = GoalsConfig().settings | FlatConfig().settings | HierarchyConfig().settings | WORLD_OPTIONS
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "subgoals": {
+        "agent": "subgoals",
+        # With agent=flat, the same network, inputs and budget.
+        **for_roles("flat", FEW_DEMOS_MOTOR | {"network.fitted_inputs": True, "network.memory": 32, "w_language": 0.0}),
+        **for_roles("evaluation", {"episodes": 512, "curve_points": 4}),
+        "demos.hold_out": False,
+    },
+    "custom": {},
+    **{name: BUILT_IN.BASE | changes for name, changes in BUILT_IN.PRESETS.items()},
+}
+_OF_RL = ("w_value", "w_entropy", "reward_scale", "envs", "discount", "trace_decay", "spare_levels", "slow_share")
+_OF_CLONING = ("warm_up_share", "w_language", "w_wording", "rewordings")
+_ENCODERS_THAT_READ = {
+    "layers": ["transformer"],
+    "heads": ["objects", "transformer"],
+    "bfloat16": ["conv", "transformer"],
+    **{name: ["generic"] for name in ("any_image_layout", "fitted_inputs")},
+    **{name: ["objects"] for name in ("remembers_objects", "object_kinds")},
+}
 
 
 class Draft:
@@ -28,79 +56,90 @@ class Draft:
         check_choice("preset", preset, PRESETS)
         check_type("config", overrides, Mapping | None, 'a dict such as {"high.updates": 500}')
         self.overrides = {key: _convert(key, value) for key, value in (overrides or {}).items()}
-        self.preset = PRESETS[preset]
-        self._settings = DEFAULTS | self.preset | self.overrides
+        self.stated = BUILT_IN.PRESETS.get(preset, PRESETS[preset])  # What sets the preset apart.
+        self.settings = PRESETS[preset] | self.overrides
 
     def __getitem__(self, key: str) -> Any:
-        return self._settings[key]
+        return self.settings.get(key, DEFAULTS[key])
 
     def suggest(self, settings: Settings) -> None:
         """They beat the preset, and give way to overrides."""
-        self._settings |= {**settings, **self.overrides}
+        self.settings |= {**settings, **self.overrides}
 
     def impose(self, settings: Settings, reason: str) -> None:
         """They beat the preset, and an override that differs is refused."""
         for key, value in settings.items():
             if self.overrides.get(key, value) != value:
                 raise InputError(f"{reason} keeps {key} at {value!r}; drop that setting.")
-        self._settings |= settings
+        self.settings |= settings
 
     def config(self) -> Config:
-        return Config.of(self._settings)
+        BUILT_IN.Options.of(self.settings)  # Refuses unsound ones.
+        return config_of(self.settings)
+
+
+def default_preset(init: object, env: object) -> str:
+    return "finetune" if init else "quick" if env is None else "custom"
 
 
 def build(preset: str, overrides: Settings | None = None) -> Config:
     return Draft(preset, overrides).config()
 
 
-def unused(config: Config, circumstances: Mapping[str, str]) -> dict[str, str]:
-    """The settings that have no effect, each with the reason. `circumstances` has those that a config cannot show."""
-    reasons = [*_unused(config), *circumstances.items()]
-    return {
-        key: found[0]
-        for key in DEFAULTS
-        if (found := [why for name, why in reasons if key == name or key.startswith(f"{name}.")])
-    }
+def unused(config: Config, of_world: Iterable[tuple[str, str]] = ()) -> dict[str, str]:
+    """The settings that have no effect, each with the reason. `of_world` has the reasons that a config cannot show."""
+    has_plan = isinstance(config, GoalsConfig)
+    foreign = DEFAULTS.keys() - config.settings.keys() - WORLD_OPTIONS.keys()
+    reasons = dict.fromkeys(foreign, "the agent has a plan" if has_plan else f"the agent is {config.agent}")
+    for name, why in [*_unused(config), *of_world]:
+        reasons = {key: why for key in DEFAULTS if key == name or key.startswith(f"{name}.")} | reasons
+    return reasons
 
 
-def check_used(config: Config, overrides: Settings, circumstances: Mapping[str, str]) -> None:
+def check_used(config: Config, overrides: Settings, idle: Mapping[str, str]) -> None:
     """Refuses an override without effect, since it would run another experiment than the one that was meant."""
-    idle = unused(config, circumstances)
     for key in overrides:
         if key in idle:
             raise InputError(f"{key} has no effect, since {idle[key]}; drop it.")
-    top = config.roles[-1]
-    if (config.redistribution.demos or config.redistribution.by_hand) and (why := _why_no_rl(config, top)):
+    is_moved = any(value for key, value in overrides.items() if key.startswith("redistribution."))
+    if is_moved and (why := _why_no_rl(config, config.roles[-1])):
         raise InputError(f"Only RL learns from a redistributed reward, and {why}; change that, or drop redistribution.")
+
+
+def budget(config: Config, steps: int) -> dict[str, int]:
+    """The numbers of updates with which RL takes at most `steps` of the environment, shared out as in `config`."""
+    stages = {role: config.stage(role) for role in config.roles if role != "low" or config.trains_low_level}
+    taken = {role: (one.updates - one.first_rl_update) * config.steps_per_update(role) for role, one in stages.items()}
+    if not any(taken.values()):
+        raise InputError("--steps has no effect, since the agent only clones; drop it.")
+    scaled = {role: stages[role].updates * steps // sum(taken.values()) for role, own in taken.items() if own}
+    if next(iter(scaled.values())) < 1:
+        raise InputError("--steps leaves too few steps for one update; raise it.")
+    # A round number divides into compiled calls of one length.
+    return {
+        f"{role}.updates": count - count % (25 if count > 500 else 5 if count > 50 else 1)
+        for role, count in scaled.items()
+    }
 
 
 def _unused(config: Config) -> Iterator[tuple[str, str]]:
     """Pairs of a setting, or a group of them, and why it has no effect."""
-    for role in ("low", "high", "flat"):
-        if role not in config.roles:
-            yield role, f"the agent is {config.agent}"
-    if config.agent == "flat":
-        yield from ((f"turn.{name}", "the agent is flat") for name in ("until_reached", "standing_orders"))
+    if isinstance(config, FlatConfig):
+        yield from ((key, "the agent is flat") for key in ("low", "turn.until_reached", "turn.standing_orders"))
         if not (config.flat.w_language and config.flat.w_bc):
             yield "turn.steps", "the agent is flat, and predicts no sentences"
-    elif config.low.source:
+    if config.low_source:
         reused = "the run has a reused low level (an empty low.source trains one)"
         yield from ((key, reused) for key in DEFAULTS if key.startswith(("low.", "vocabulary")) and key != "low.source")
     if not config.has_standing_orders:
         yield from ((f"high.{name}", "orders do not stand") for name in ("slow_share", "temperature"))
-    if config.agent == "subgoals":
-        yield from ((key, "the agent has a plan") for key in _NOT_WITH_A_PLAN)
-    for name in ("restart_share", "patience", "revisit_cost"):
-        if why := _why_no_rl(config, "low") if config.agent == "subgoals" else "the agent has no plan":
-            yield f"low.{name}", why
-    if not config.perception.updates:
-        for name in ("batch", "learning_rate", "perceived_share"):
-            yield f"perception.{name}", "perception.updates is 0"
-    if not config.low.rewordings:
+    if isinstance(config, HierarchyConfig) and not config.low.rewordings:
         yield "low.w_wording", "low.rewordings is 0"
-    if not config.redistribution.demos:
+    if isinstance(config, SentencesConfig) and not config.redistribution.demos:
         for name in ("agreement", "named_features", "in_order", "correction"):
             yield f"redistribution.{name}", "redistribution.demos is 0"
+    if isinstance(config, GoalsConfig) and not config.high.updates:
+        yield from ((key, "high.updates is 0") for key in DEFAULTS if key.startswith("high.") and key != "high.updates")
     yield "high.network.autoregressive_motor", "the high level has no motor head"
     for role in config.roles:
         yield from ((f"{role}.{name}", why) for name, why in _unused_in_stage(config, role))
@@ -109,13 +148,11 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
 def _unused_in_stage(config: Config, role: Role) -> Iterator[tuple[str, str]]:
     stage = config.stage(role)
     if why := _why_no_rl(config, role):
-        yield from ((name, why) for name in (*_OF_RL, "slow_share", "w_rl" if stage.w_rl else "warm_up_share"))
+        idle = (*_OF_RL, "patience", "revisit_cost", "w_rl" if stage.w_rl else "warm_up_share")
+        yield from ((name, why) for name in idle)
     if not stage.w_bc:
-        of_cloning = "warm_up_share", "w_language", "w_wording", "rewordings", "drills"
-        yield from ((name, f"{role}.w_bc is 0") for name in of_cloning)
-    needs = {"layers": ["transformer"], "heads": ["objects", "transformer"], "any_image_layout": ["generic"]}
-    needs |= {"fitted_inputs": ["generic"], "remembers_objects": ["objects"], "bfloat16": ["conv", "transformer"]}
-    for name, encoders in needs.items():
+        yield from ((name, f"{role}.w_bc is 0") for name in _OF_CLONING)
+    for name, encoders in _ENCODERS_THAT_READ.items():
         if stage.network.encoder not in encoders:
             yield f"network.{name}", f"the encoder is {stage.network.encoder}"
 
@@ -133,14 +170,6 @@ def _convert(key: str, value: Any) -> Any:
         cure = f"did you mean {close}?" if close else "`hrl-lang train --help` lists them."
         raise InputError(f"Unknown config key {key!r}; {cure}")
     kind = type(DEFAULTS[key])
-    try:
-        if kind is bool:
-            return _BOOLEANS[str(value).lower()]
-        if kind is int and float(value).is_integer():
-            return int(float(value))
-        if kind is str or (kind is float and math.isfinite(float(value))):
-            return kind(value)
-    except (KeyError, TypeError, ValueError):
-        pass
-    expected = {bool: "true or false", int: "a whole number", float: "a finite number"}[kind]
-    raise InputError(f"{key} must be {expected}, not {value!r}.")
+    if kind is str:
+        return str(value)
+    return validated(kind, validated(float, value, key) if kind is int else value, key)  # 1e3 is a whole number.

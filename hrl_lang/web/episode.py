@@ -20,7 +20,7 @@ from hrl_lang.errors import InputError
 
 KINDS = ("person", "scripted", "agent")
 _HEIGHTS = 360, 640
-_is_over = jax.jit(TurnRule.is_over)
+_check_turn = jax.jit(TurnRule.check)
 
 
 class Pairing(NamedTuple):
@@ -52,7 +52,9 @@ class Episode:
             for kind, key in zip(pairing, policy_keys, strict=True)
         )
         self._rule = agent.turn_rule(self.env) if agent else TurnRule(TurnConfig().steps)
-        self.order, self.turn_is_over, self._taken = "", True, 0
+        self.order, self._taken, self._progress = "", 0, self._rule.start()
+        self._check_turn()
+        self.turn_is_over = True
         self.status = self.env.play_status(self.record.state)
         self.description = ""  # In place of a picture.
 
@@ -64,7 +66,7 @@ class Episode:
         self.turn_is_over, self._taken = False, 0
         if self._scripted and self._pairing.setter == "scripted":
             return self._scripted.speak(self.record.state)
-        if not (self._high and self._agent and ("high" in self._agent.params or self._agent.guide)):
+        if not (self._high and self._agent and self._agent.speaks):
             return ""
         if self._pairing.solver == "scripted":  # It cannot read, so the high level picks from its menu.
             return self._menu[self._high.choose(self.record.observation, self._menu)]
@@ -80,13 +82,12 @@ class Episode:
                 self._low.tell(None)  # "A bit left", said twice, is done twice.
 
     def step(self, persons_action: np.ndarray | None) -> None:
-        record, seen, self._before = self.record, self.record.observation, self.record.state
+        record, self._before = self.record, self.record.state
         record.step(self._machines_action() if persons_action is None else persons_action)
         self._taken += 1
-        sentence = self._agent.tokenizer.encode([self.order])[0] if self._agent else None
-        self.turn_is_over = bool(_is_over(self._rule, self.env, sentence, self._taken, seen, record.observation))
-        if self._high and self._agent and self._agent.guide:
-            self.turn_is_over |= self._high.watch(record.observation)
+        self._check_turn()
+        if self._high and self._rule.tracker:
+            self._high.watch(record.observation)
         self.status = self.env.play_status(record.state)
 
     def picture(self, progress: float = 1.0) -> bytes | None:
@@ -106,6 +107,13 @@ class Episode:
 
     def demonstration(self, cast: Cast, goal: str) -> Demonstrations:
         return self.record.demonstration(goal, cast.setter, cast.solver, cast.watcher if self.is_overruled else None)
+
+    def _check_turn(self) -> None:
+        sentence = self._agent.tokenizer.encode([self.order])[0] if self._agent else None
+        self._progress, is_over = _check_turn(
+            self._rule, self._progress, sentence, self._taken, self.record.observation
+        )
+        self.turn_is_over = bool(is_over)
 
     def _machines_action(self) -> np.ndarray:
         if self._low is None:

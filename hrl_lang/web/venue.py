@@ -47,7 +47,7 @@ class Venue:
     def pairings(self) -> list[Pairing]:
         """Those that can be played here."""
         scripted = ["scripted"] if self.scripts else []
-        setters = ["person", *(["agent"] if self.agent and "high" in self.agent.params else []), *scripted]
+        setters = ["person", *(["agent"] if self.agent and self.agent.speaks else []), *scripted]
         solvers = [
             *(["person"] if self.env.keyboard_controls.keys else []),
             *(["agent"] if self.follows else []),

@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from hrl_lang.subgoals import planning, stored
 
 from experiments import launch, tables
 from experiments.diamond import plot
@@ -14,7 +15,6 @@ from experiments.subgoals.tasks import TASKS
 from hrl_lang.demos import importing
 from hrl_lang.demos.store import Demonstrations, Player
 from hrl_lang.envs import worlds
-from hrl_lang.subgoals import planning, stored
 from hrl_lang.training import settings
 
 

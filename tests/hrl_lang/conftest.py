@@ -9,7 +9,7 @@ from hrl_lang import envs
 from hrl_lang.cli.main import main
 from hrl_lang.config import TurnConfig
 from hrl_lang.demos import batching, holdout, store
-from hrl_lang.players import scripted
+from hrl_lang.worlds.keygate.players import scripted
 
 
 @pytest.fixture(scope="session")

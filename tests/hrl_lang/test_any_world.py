@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hrl_lang.agents.practice import Practice
 from PIL import Image
 
 import hrl_lang
 from hrl_lang import InputError, llm, trees
 from hrl_lang.agents import rollout
-from hrl_lang.agents.practice import Practice
 from hrl_lang.cli.main import main
 from hrl_lang.config import TurnConfig
 from hrl_lang.demos import store

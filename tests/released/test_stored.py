@@ -9,7 +9,7 @@ import pytest
 import hrl_lang
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
-from hrl_lang.players.scripts import KeyGateScripts
+from hrl_lang.worlds.keygate.players.scripts import KeyGateScripts
 from tests.released.lamp import Lamp
 
 V1 = Path(__file__).with_name("v1")

@@ -49,7 +49,7 @@ def from_gymnasium(
     """Adapts a registered id, or a function that makes an instance. `reset(seed=...)` must fix its whole episode.
 
     Without `time_limit`, the environment's own holds, or 1,000 steps if it has none. `event_features` and
-    `image_features` are the optional methods of those names; MiniGrid comes with the first.
+    `image_features` are the optional methods of those names; MiniGrid comes with goals of its own.
     """
     if not isinstance(make, str) and not callable(make):
         raise InputError("Many instances are needed, so give an id or a function that makes one, not an instance.")
@@ -121,6 +121,21 @@ class Hosted(Environment):
     def event_features(self, observation: PyTree) -> dict[str, Any] | None:
         return self.pool.event_features(observation) if self.pool.event_features else None
 
+    @property
+    def parts_with_features(self) -> tuple[str, ...] | None:
+        return minigrid.PARTS if self.pool.is_minigrid else None
+
+    @property
+    def subgoal_sentences(self) -> tuple[str, ...]:
+        return minigrid.SENTENCES if self.pool.is_minigrid else ()
+
+    def subgoals_reached(self, before: PyTree, after: PyTree) -> Bool[Array, " subgoals"]:
+        return (minigrid.subgoals_reached if self.pool.is_minigrid else super().subgoals_reached)(before, after)
+
+    @property
+    def categories(self) -> dict[str, list[range]]:
+        return spaces.categories(self.pool.observation_space)
+
     def image_features(self, frame: Array) -> Array:
         return (self.pool.image_features or super().image_features)(frame)
 
@@ -187,7 +202,8 @@ class _Pool:
         own_limit = (env.spec and env.spec.max_episode_steps) or getattr(env.unwrapped, "max_steps", None)
         self.time_limit = time_limit or own_limit
         self.action_names = _action_names(env)
-        self.event_features = features or (minigrid.event_features if minigrid.has_own_view(env) else None)
+        self.is_minigrid = features is None and minigrid.has_own_view(env)  # The user's own features replace ours.
+        self.event_features = minigrid.event_features if self.is_minigrid else features
         self.image_features = image_features
         self._is_reusable = self._forgets_episodes(env)
         self._free = [env] if self._is_reusable else []

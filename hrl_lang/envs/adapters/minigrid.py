@@ -1,25 +1,41 @@
-"""What MiniGrid's grid of codes means: in words, and as flags whose changes are events."""
+"""What MiniGrid's grid of codes means: in words, and as goals."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Bool
 
 _SCENERY = ("unseen", "empty", "floor")
+SENTENCES = "open a door", "unlock the door"
+PARTS = "image", "direction"  # All that these say about the plan is in `event_features` and `subgoals_reached`.
 
 
 def has_own_view(env: Any) -> bool:
-    """Whether a Gymnasium environment is MiniGrid's, with the observation that it comes with."""
-    return hasattr(env.unwrapped, "agent_view_size") and env.observation_space == env.unwrapped.observation_space
+    """Whether a Gymnasium environment is MiniGrid's, with the view that it comes with."""
+    parts = getattr(env.observation_space, "spaces", None)
+    is_minigrid = hasattr(env.unwrapped, "agent_view_size") and isinstance(parts, Mapping)
+    return is_minigrid and parts.get("image") == env.unwrapped.observation_space["image"]  # type: ignore[union-attr]
 
 
 def event_features(observation: Mapping[str, Any]) -> dict[str, Any]:
-    """What is carried, and whether the agent faces an open door."""
+    """What is carried, which the view shows in the agent's own cell."""
+    from minigrid.core.constants import OBJECT_TO_IDX
+
+    carried = observation["image"][len(observation["image"]) // 2, -1, 0]
+    return {name: carried == OBJECT_TO_IDX[name] for name in ("key", "ball", "box")}
+
+
+def subgoals_reached(before: Mapping[str, Any], after: Mapping[str, Any]) -> Bool[Array, "2"]:
+    """One view cannot tell a door that has just been opened from one that the agent has turned to, but two can."""
     from minigrid.core.constants import OBJECT_TO_IDX, STATE_TO_IDX
 
-    ahead, carried = observation["image"][len(observation["image"]) // 2, -2:]
-    is_open = (ahead[0] == OBJECT_TO_IDX["door"]) & (ahead[2] == STATE_TO_IDX["open"])
-    return {name: carried[0] == OBJECT_TO_IDX[name] for name in ("key", "ball", "box")} | {"door open": is_open}
+    middle = len(before["image"]) // 2
+    (was, now), beside = (one["image"][middle, -2] for one in (before, after)), np.s_[middle - 1 : middle + 2, -1]
+    has_not_turned = jnp.all(before["image"][beside] == after["image"][beside]) & jnp.all(was[:2] == now[:2])
+    opened = has_not_turned & (now[0] == OBJECT_TO_IDX["door"]) & (now[2] == STATE_TO_IDX["open"])
+    return opened & (was[2] == jnp.array([STATE_TO_IDX["closed"], STATE_TO_IDX["locked"]]))
 
 
 def describe(observation: Mapping[str, Any]) -> str:
@@ -42,4 +58,6 @@ def describe(observation: Mapping[str, Any]) -> str:
         else:
             offsets = [(ahead, "ahead"), (abs(right), "right" if right > 0 else "left")]
             seen.append(f"{name} ({', '.join(f'{cells} {way}' for cells, way in offsets if cells)})")
-    return f"Mission: {observation['mission']}.\nHolding: {carried}.\nIn view: {', '.join(seen) or 'nothing'}."
+    return (
+        f"Mission: {observation.get('mission', 'none')}.\nHolding: {carried}.\nIn view: {', '.join(seen) or 'nothing'}."
+    )

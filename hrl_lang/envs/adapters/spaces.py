@@ -73,6 +73,15 @@ def one_hot(space: spaces.Space, parts: dict[str, np.ndarray]) -> dict[str, np.n
     return parts
 
 
+def categories(space: spaces.Space) -> dict[str, list[range]]:
+    """For each part that `from_observation` makes one-hot, the values of each of its entries."""
+    return {
+        name: [range(first, first + count) for count, first in zip(*(one.ravel() for one in _bins(leaf)), strict=True)]
+        for name, leaf in _leaves(space)
+        if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete)
+    }
+
+
 def _leaves(space: spaces.Space, name: str = "") -> Iterator[tuple[str, spaces.Space]]:
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         yield name, space

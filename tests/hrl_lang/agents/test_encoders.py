@@ -3,7 +3,7 @@ import numpy as np
 
 from hrl_lang.agents import network
 from hrl_lang.config import Architecture
-from hrl_lang.envs.keygate.scene import Kind
+from hrl_lang.worlds.keygate.scene import Kind
 
 
 def test_each_head_of_a_new_high_level_pools_one_kind_of_object():

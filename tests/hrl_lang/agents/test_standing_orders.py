@@ -7,7 +7,7 @@ from hrl_lang.agents.turns import TurnRule
 from hrl_lang.config import TurnConfig
 from hrl_lang.demos.batching import Corpus, Turns
 from hrl_lang.language.repertoire import Repertoire
-from hrl_lang.players import slow_solver
+from hrl_lang.worlds.keygate.players import slow_solver
 
 SILENCE, LEFT, RIGHT, NONSENSE = jnp.array([[0, 0, 0], [5, 6, 0], [5, 7, 0], [7, 5, 0]])
 

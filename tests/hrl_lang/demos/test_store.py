@@ -11,8 +11,8 @@ import pytest
 from hrl_lang import InputError, envs, trees
 from hrl_lang.demos import batching, curation, spool, store
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
-from hrl_lang.envs.keygate import actions
-from hrl_lang.players.poses import Poses
+from hrl_lang.worlds.keygate import actions
+from hrl_lang.worlds.keygate.players.poses import Poses
 
 ENV = envs.make("KeyChoice", "objects")
 SAMPLE = Path(__file__).parents[2] / "released" / "v1" / "keygate_demos"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hrl_lang import InputError, envs, trees
-from hrl_lang.envs.keygate import actions, layout
-from hrl_lang.envs.keygate.shaping import HandShaped
+from hrl_lang.worlds.keygate import actions, layout
+from hrl_lang.worlds.keygate.shaping import HandShaped
 
 ENV = envs.make("KeyChain", "objects", time_limit=4)
 KEYS = jax.random.split(jax.random.key(0), 500)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from hrl_lang import InputError, envs, trees
-from hrl_lang.envs.keygate import actions, camera
-from hrl_lang.envs.keygate.scene import KEYS, SENSORS
-from hrl_lang.envs.keygate.view import view_of
+from hrl_lang.worlds.keygate import actions, camera
+from hrl_lang.worlds.keygate.scene import KEYS, SENSORS
+from hrl_lang.worlds.keygate.view import view_of
 
 KEY = jax.random.key(0)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hrl_lang import envs
-from hrl_lang.envs.lanes import batch_last
+from hrl_lang.worlds.keygate.lanes import batch_last
 
 RNG = np.random.default_rng(0)
 

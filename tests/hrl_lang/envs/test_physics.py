@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hrl_lang import envs
-from hrl_lang.envs.keygate import actions, layout
-from hrl_lang.envs.keygate.actions import Controls
+from hrl_lang.worlds.keygate import actions, layout
+from hrl_lang.worlds.keygate.actions import Controls
 
 ENV = envs.make("KeyChoiceHard", "objects")
 PIXELS = jax.jit(envs.make("KeyChoiceHard", "pixels").observe)

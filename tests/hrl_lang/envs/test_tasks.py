@@ -8,12 +8,12 @@ from scipy import stats
 
 from hrl_lang import envs, trees
 from hrl_lang.demos import store
-from hrl_lang.envs.keygate import actions, camera, layout
-from hrl_lang.envs.keygate.scene import APPLES, SENSORS
-from hrl_lang.envs.keygate.view import view_of
-from hrl_lang.players import play, scripted, solver
-from hrl_lang.players.grammar import Intent
-from hrl_lang.players.solver import Command
+from hrl_lang.worlds.keygate import actions, camera, layout
+from hrl_lang.worlds.keygate.players import play, scripted, solver
+from hrl_lang.worlds.keygate.players.grammar import Intent
+from hrl_lang.worlds.keygate.players.solver import Command
+from hrl_lang.worlds.keygate.scene import APPLES, SENSORS
+from hrl_lang.worlds.keygate.view import view_of
 
 ENV = envs.make(envs.TASKS, "objects")
 HARD = ("KeyChoiceHard", "KeyGateChoiceHard")

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from hrl_lang.language.tokenizer import END, MAX_TOKENS, Tokenizer
-from hrl_lang.players import patterns, phrasebook
-from hrl_lang.players.grammar import Intent, phrase
+from hrl_lang.worlds.keygate.players import patterns, phrasebook
+from hrl_lang.worlds.keygate.players.grammar import Intent, phrase
 
 
 @pytest.fixture(scope="module")

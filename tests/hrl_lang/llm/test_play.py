@@ -10,9 +10,9 @@ from hrl_lang import InputError, envs, llm, trees
 from hrl_lang.agents import rollout
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
-from hrl_lang.envs.keygate import actions
-from hrl_lang.envs.keygate.description import describe
-from hrl_lang.envs.keygate.view import view_of
+from hrl_lang.worlds.keygate import actions
+from hrl_lang.worlds.keygate.description import describe
+from hrl_lang.worlds.keygate.view import view_of
 
 
 def test_the_descriptions_suffice_to_solve_every_task():

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from hrl_lang import InputError, llm, trees
-from hrl_lang.envs.keygate import description, layout
-from hrl_lang.envs.keygate.scene import NONE, Scene
-from hrl_lang.envs.keygate.view import view_of
 from hrl_lang.llm import replies
+from hrl_lang.worlds.keygate import description, layout
+from hrl_lang.worlds.keygate.scene import NONE, Scene
+from hrl_lang.worlds.keygate.view import view_of
 
 RED, GREEN, BLUE = (layout.COLOURS.index(name) for name in ("red", "green", "blue"))
 _view_of = jax.jit(view_of)

@@ -6,10 +6,19 @@ import numpy as np
 import pytest
 
 from hrl_lang import envs, trees
-from hrl_lang.envs.keygate.view import view_of
-from hrl_lang.players import amounts, criteria, drills, named_amounts, patterns, phrasebook, situations, solver
-from hrl_lang.players.grammar import Intent
-from hrl_lang.players.solver import Command
+from hrl_lang.worlds.keygate.players import (
+    amounts,
+    criteria,
+    drills,
+    named_amounts,
+    patterns,
+    phrasebook,
+    situations,
+    solver,
+)
+from hrl_lang.worlds.keygate.players.grammar import Intent
+from hrl_lang.worlds.keygate.players.solver import Command
+from hrl_lang.worlds.keygate.view import view_of
 
 WORLD = envs.make("KeyChoiceHard", "objects")
 

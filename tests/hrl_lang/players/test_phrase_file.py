@@ -1,7 +1,7 @@
 import pytest
 
 from hrl_lang import InputError
-from hrl_lang.players import phrase_file
+from hrl_lang.worlds.keygate.players import phrase_file
 
 LABELS = ("turn_left", "drop", "pick_up")
 CLEAN = "label\ttext\nturn_left\tà gauche, s'il te plaît\npick_up\tgrab {object}\n"

@@ -8,7 +8,7 @@ import pytest
 import hrl_lang
 from experiments.wording import kinds
 from hrl_lang.cli.main import main
-from hrl_lang.players import criteria, phrase_file, phrases
+from hrl_lang.worlds.keygate.players import criteria, phrase_file, phrases
 
 # Model-written, for this test.
 WORDINGS = {

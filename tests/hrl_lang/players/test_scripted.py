@@ -3,8 +3,8 @@ import numpy as np
 
 from hrl_lang import envs, trees
 from hrl_lang.demos import store
-from hrl_lang.envs.keygate import interface, layout
-from hrl_lang.players import grammar, scripted
+from hrl_lang.worlds.keygate import interface, layout
+from hrl_lang.worlds.keygate.players import grammar, scripted
 
 
 def test_half_the_episodes_go_for_the_apple_and_most_of_those_get_it(demos):

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from hrl_lang.subgoals import events
 
 LENGTHS = 61, 70, 83, 90, 104

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hrl_lang.subgoals import planning, stored
 
 import align
 import hrl_lang
@@ -11,7 +12,6 @@ from experiments.subgoals.painted import Painted
 from hrl_lang.demos import importing
 from hrl_lang.demos.store import Demonstrations, Player
 from hrl_lang.envs import worlds
-from hrl_lang.subgoals import planning, stored
 from hrl_lang.training import settings
 
 

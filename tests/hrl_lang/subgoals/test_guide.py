@@ -4,14 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hrl_lang.agents.guide import FORBIDDEN, Progress
+from hrl_lang.subgoals import planning, stored
 
 import hrl_lang
 from hrl_lang import InputError, envs
-from hrl_lang.agents.guide import FORBIDDEN, Progress
 from hrl_lang.demos import importing
 from hrl_lang.demos.store import Demonstrations, Player
 from hrl_lang.language.menu import Menu
-from hrl_lang.subgoals import planning, stored
 
 ITEMS = "wood", "rope", "has_axe", "inventory/rawOre"
 WOOD, ROPE, AXE, ORE = np.eye(4, dtype=np.int32)

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hrl_lang.agents.guided import PlanPractice
+from hrl_lang.training.restarts import Restarts
 from PIL import Image
 
 import align
@@ -14,11 +16,9 @@ import hrl_lang
 from experiments.subgoals import obedience, recording
 from experiments.subgoals.crafting import Bakery
 from hrl_lang import InputError, llm, trees
-from hrl_lang.agents.guided import PlanPractice
 from hrl_lang.cli.main import main
 from hrl_lang.envs.wrappers import SpareState
 from hrl_lang.training import collector, folder, request
-from hrl_lang.training.restarts import Restarts
 from hrl_lang.web.episode import Episode, Pairing
 from tests.hrl_lang import line
 

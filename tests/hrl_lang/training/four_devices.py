@@ -6,6 +6,7 @@ import re
 import jax
 import numpy as np
 from corridor import Corridor
+from hrl_lang.training.learner import Learner
 
 from hrl_lang import envs, trees
 from hrl_lang.agents.network import Network
@@ -13,7 +14,6 @@ from hrl_lang.config import Architecture, FlatStage, LowStage, Stage
 from hrl_lang.demos.batching import Batch, Rewordings
 from hrl_lang.language.tokenizer import END, MAX_TOKENS
 from hrl_lang.training import collector, sharding
-from hrl_lang.training.learner import Learner
 
 KEY, RNG, STEPS, SLOTS, VOCABULARY = jax.random.key(0), np.random.default_rng(0), 8, 8, 20
 

@@ -5,13 +5,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import struct
+from hrl_lang.training.learner import Learner
 
 from hrl_lang import envs
 from hrl_lang.agents.network import Network
 from hrl_lang.config import Architecture, Stage
 from hrl_lang.demos.batching import Batch
 from hrl_lang.training import collector
-from hrl_lang.training.learner import Learner
 
 ARCHITECTURE = Architecture("objects", 4, 1, 1, 32, 16, 16, autoregressive_motor=False)
 KEY = jax.random.key(0)

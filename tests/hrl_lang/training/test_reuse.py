@@ -7,9 +7,9 @@ import pytest
 import hrl_lang
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
-from hrl_lang.players import phrases, scripted
 from hrl_lang.training import reuse
 from hrl_lang.training.evaluation import evaluate
+from hrl_lang.worlds.keygate.players import phrases, scripted
 
 
 def test_growing_keeps_trained_weights_and_copies_the_unused_token():

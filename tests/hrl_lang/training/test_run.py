@@ -10,10 +10,10 @@ import hrl_lang
 from hrl_lang import InputError, envs, seeds
 from hrl_lang.agents import rollout
 from hrl_lang.demos import store
-from hrl_lang.players import scripted
 from hrl_lang.training import metrics, presets, run
 from hrl_lang.training.checkpoints import Checkpoints
 from hrl_lang.training.evaluation import Evaluation
+from hrl_lang.worlds.keygate.players import scripted
 
 
 def contents(folder):

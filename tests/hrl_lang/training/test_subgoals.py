@@ -6,19 +6,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hrl_lang.subgoals import alignment
 
 import hrl_lang
 from hrl_lang import InputError, envs, trees
 from hrl_lang.cli.main import main
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import worlds
-from hrl_lang.envs.keygate import actions, view
-from hrl_lang.envs.keygate.actions import Controls
-from hrl_lang.players import scripted
-from hrl_lang.players.poses import Poses
-from hrl_lang.subgoals import alignment
 from hrl_lang.training import metrics
 from hrl_lang.training import settings as config
+from hrl_lang.worlds.keygate import actions, view
+from hrl_lang.worlds.keygate.actions import Controls
+from hrl_lang.worlds.keygate.players import scripted
+from hrl_lang.worlds.keygate.players.poses import Poses
 
 objects_of = jax.jit(jax.vmap(lambda scene: view.features(view.view_of(scene))))
 CHAIN = {"env.tasks": "KeyChain", "redistribution.demos": 10}

@@ -14,11 +14,11 @@ from hrl_lang.cli.main import main
 from hrl_lang.config import EnvConfig
 from hrl_lang.demos import store
 from hrl_lang.envs import worlds
-from hrl_lang.envs.keygate import actions
-from hrl_lang.players import menu
-from hrl_lang.players.scripts import LivePair
 from hrl_lang.web.episode import Episode
 from hrl_lang.web.game import Game
+from hrl_lang.worlds.keygate import actions
+from hrl_lang.worlds.keygate.players import menu
+from hrl_lang.worlds.keygate.players.scripts import LivePair
 
 pytestmark = pytest.mark.slow
 

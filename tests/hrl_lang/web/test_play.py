@@ -9,11 +9,11 @@ from hrl_lang.config import EnvConfig
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Player
 from hrl_lang.envs import worlds
-from hrl_lang.envs.keygate import actions, interface
-from hrl_lang.players import menu
 from hrl_lang.web import lobby
 from hrl_lang.web.episode import Episode
 from hrl_lang.web.keyboard import Keyboard
+from hrl_lang.worlds.keygate import actions, interface
+from hrl_lang.worlds.keygate.players import menu
 
 pytestmark = pytest.mark.usefixtures("hurry")
 TURN_LEFT = [entry.sentence for entry in menu.COMMANDS].index("turn left")

@@ -16,10 +16,10 @@ from hrl_lang.cli.main import main
 from hrl_lang.config import EnvConfig
 from hrl_lang.demos import store
 from hrl_lang.envs import worlds
-from hrl_lang.envs.keygate import actions
 from hrl_lang.language.tokenizer import Tokenizer
 from hrl_lang.web import lobby
 from hrl_lang.web.episode import Episode
+from hrl_lang.worlds.keygate import actions
 
 pytestmark = pytest.mark.slow
 NGINX = """

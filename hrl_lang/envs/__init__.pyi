@@ -1,0 +1,15 @@
+from . import rooms as rooms
+from .conformance import check as check
+from .interface import Briefing as Briefing
+from .interface import Controls as Controls
+from .interface import Key as Key
+from .mission import encode_mission as encode_mission
+from .protocol import ActionSpec as ActionSpec
+from .protocol import BoxSpec as BoxSpec
+from .protocol import Environment as Environment
+from .protocol import Outcome as Outcome
+from .protocol import TimeStep as TimeStep
+from .registry import TASKS as TASKS
+from .registry import make as make
+from .wrappers import AutoReset as AutoReset
+from .wrappers import TimeLimit as TimeLimit

@@ -1,0 +1,61 @@
+"""An agent whose high level is a plan."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+import align
+from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.inputs import Inputs
+from hrl_lang.agents.network import Network
+from hrl_lang.agents.policy import TopLevel
+from hrl_lang.agents.turns import TurnRule
+from hrl_lang.config import Config, Role
+from hrl_lang.envs.worlds import World
+from hrl_lang.goals.chooser import Chooser, PlanSpeaker
+from hrl_lang.goals.plan import Plan
+from hrl_lang.goals.tracker import PlanTracker
+from hrl_lang.language.menu import Menu
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PlanAgent(Agent):
+    """Its sentences are the plan's steps. The networks hear only a step's event, so one skill fetches every log."""
+
+    steps: Plan
+    insists: bool = False  # As `PlanSpeaker` has it.
+
+    @classmethod
+    def of(cls, config: Config, world: World, plan: Plan, inputs: Inputs) -> "PlanAgent":
+        """Without weights yet."""
+        menu, tracker = Menu(plan.sentences), functools.partial(PlanTracker.of, plan)
+        return cls(config, world, menu, {}, len(plan.events) + 1, plan.sentences, inputs, tracker=tracker, steps=plan)
+
+    @property
+    def plan(self) -> align.Plan:
+        return self.steps.order
+
+    @property
+    def subgoals(self) -> list[str]:
+        return list(self.sentences)
+
+    @property
+    def speaks(self) -> bool:
+        return True
+
+    def top_level(self, rule: TurnRule) -> TopLevel:
+        return PlanSpeaker(rule, self.level("high"), np.array(self.insists))
+
+    def network(self, role: Role) -> Network:
+        stage, events = self.config.stage(role), self.steps.events
+        return (Network if role == "low" else Chooser)(
+            role,
+            stage.network,
+            self.speech_vocabulary,
+            self.world.make().action_spec,
+            has_value=stage.w_rl > 0,
+            sentence_tokens=1,
+            inputs=self.inputs,
+            meanings=(0, *(1 + events.index(goal.event) for goal in self.steps.goals)),
+        )

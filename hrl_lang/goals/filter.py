@@ -1,0 +1,83 @@
+"""The one filter that keeps or drops a proposed goal, whatever it was read from."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from hrl_lang.goals.candidates import mostly
+from hrl_lang.goals.goals import Goal
+from hrl_lang.goals.play import Play
+
+_RARE = 1 / 3  # The most random episodes that may get as far, as soon.
+_BUSY_AT_RANDOM, _BUSY_IN_DEMOS = 0.1, 0.35  # What changes on more of the steps is a position or a clock.
+_MOST_FRACTIONS = 32  # A reading that takes more values than this, not all whole, is continuous.
+_LEAST_WORTH, _PHASES = 0.3, 10
+
+Levels = Sequence[Float[np.ndarray, " _frames"]]
+
+
+def is_reached(goal: Goal, shown: Play) -> bool:
+    """In most successes; or before the end of a few, since it may belong to one route."""
+    rises = [np.diff(level) > 0 for level in shown.levels(goal)]
+    if goal.reading.source == "picture":  # What only the last frame shows says no more than success does.
+        rises = [own[:-1] for own in rises]
+    return mostly([own.any() for own in rises]) or sum(bool(own[:-1].any()) for own in rises) >= 2
+
+
+def is_plausible(goal: Goal, shown: Play) -> bool:
+    """Whether it is false at the start, and changes in steps. One that counts down must reach 0, unlike health."""
+    levels, values = shown.levels(goal), np.unique(goal.reading.read(shown.sources))
+    if not mostly([level.min() >= level[0] for level in levels]):
+        return False
+    if goal.test == "falls to" and not mostly([level.max() >= 0 for level in levels if level.max() > level[0]]):
+        return False
+    is_continuous = len(values) > _MOST_FRACTIONS and np.any(values != np.round(values))
+    return len(values) == 2 or not (is_continuous or _share_of_changes(goal, shown) > _BUSY_IN_DEMOS)
+
+
+def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
+    """Whether random play rarely gets as far as soon; or else it marks progress far better than it marks time."""
+    levels = [level for level in shown.levels(goal) if level.max() > level[0]]
+    at_random, is_calm = random.levels(goal), _share_of_changes(goal, random) <= _BUSY_AT_RANDOM
+    if not is_calm and len(np.unique(goal.reading.read(shown.sources))) > 2:
+        return False
+    top = np.quantile([level.max() for level in levels], 0.5, method="lower")
+    soon = int(np.median([np.argmax(level >= top) for level in levels if level.max() >= top]))
+    as_far = [level[0] < top <= level[: soon + 1].max() for level in at_random]
+    if is_calm and np.mean(as_far) <= _RARE:
+        return True
+    longest = max(map(len, at_random))
+    by_progress = _explained(levels, [np.arange(len(level)) / (len(level) - 1) for level in levels])
+    return by_progress - _explained(at_random, [np.arange(len(one)) / longest for one in at_random]) >= _LEAST_WORTH
+
+
+def distinct(goals: Iterable[Goal], shown: Play) -> list[Goal]:
+    """Without those that only repeat others. Gains come before losses, and otherwise the order given decides."""
+    kept: list[Goal] = []
+    rises, changes = np.zeros((2, shown.starts[-1]), bool)
+    for goal in sorted(goals, key=lambda goal: (_is_vague(goal), goal.test == "falls to")):
+        steps = np.diff(goal.level(shown.sources), prepend=0) * ~shown.is_first
+        known = changes if _is_vague(goal) else rises
+        if goal.reading.source == "picture":  # It may show a change one step before or after a number does.
+            known = np.convolve(known, np.ones(3), "same") > 0
+        if not mostly(known[steps > 0]):
+            kept.append(goal)
+            rises, changes = rises | (steps > 0), changes | (steps != 0)
+    return kept
+
+
+def _is_vague(goal: Goal) -> bool:
+    """Of a grid or a frame, where one event changes many things."""
+    return goal.reading.source == "picture" or goal.reading.counted is not None
+
+
+def _share_of_changes(goal: Goal, play: Play) -> float:
+    return np.count_nonzero(np.diff(goal.reading.read(play.sources))[~play.is_first[1:]]) / play.steps
+
+
+def _explained(levels: Levels, times: Levels) -> float:
+    """The share of the levels' variance that the time, from 0 to 1, accounts for."""
+    level, phase = np.concatenate(levels), (np.concatenate(times) * _PHASES).astype(int)
+    means = np.bincount(phase, level) / np.maximum(np.bincount(phase), 1)
+    return float(means[phase].var() / level.var()) if level.var() else 0.0

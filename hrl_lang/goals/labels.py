@@ -1,0 +1,101 @@
+"""Follows the demonstrations through a plan: when each step is reached, what it needs, and sentences in hindsight."""
+
+import dataclasses
+import itertools
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from hrl_lang import trees
+from hrl_lang.config import TurnConfig
+from hrl_lang.demos.batching import Corpus, Turns
+from hrl_lang.demos.store import Demonstrations
+from hrl_lang.envs import Environment
+from hrl_lang.errors import InputError
+from hrl_lang.goals.plan import Plan
+from hrl_lang.goals.play import Play
+from hrl_lang.goals.tracker import PlanTracker, Progress
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Labels:
+    """For each demonstration, what the tracker makes of each of its frames."""
+
+    plan: Plan
+    reached: list[Bool[np.ndarray, "_frames steps"]]
+    holds: list[Bool[np.ndarray, "_frames steps"]]
+
+    @classmethod
+    def of(cls, plan: Plan, demos: Demonstrations, env: Environment) -> "Labels":
+        shown = Play.of(demos, env, [goal.reading for goal in plan.goals])
+        levels = np.stack([goal.level(shown.sources) for goal in plan.goals], axis=1)
+        reached, holds = jax.device_get(_follow(PlanTracker.of(plan, env), levels, shown.is_first))
+        return cls(plan, shown.split(reached), shown.split(holds))
+
+    @property
+    def times(self) -> Int[np.ndarray, "demonstrations steps"]:
+        """After how many actions each step is first reached, or -1 if never."""
+        return np.array([np.where(own.any(axis=0), own.argmax(axis=0), -1) for own in self.reached])
+
+    @property
+    def routes(self) -> Int[np.ndarray, " demonstrations"]:
+        """The route of which each has the largest share."""
+        return np.argmax([np.mean(self.times[:, steps] >= 0, axis=1) for steps in self.plan.routes], axis=0)
+
+    @property
+    def turns(self) -> Turns:
+        """The stretches that lead up to a step, each with that step's token. A failure's last actions are in none."""
+        rows, start = [], 0
+        for reached in self.reached:
+            cuts = np.union1d(0, np.flatnonzero(reached.any(axis=1)))
+            rows += [(start + a, b - a, a == 0, reached[b].argmax() + 1) for a, b in itertools.pairwise(cuts)]
+            start += len(reached)
+        if not rows:
+            raise InputError("These demonstrations reach none of the plan's steps; give some of its own task.")
+        frame, steps, first, token = np.array(rows).T
+        return Turns(frame, steps, first > 0, token)
+
+    def corpus(self, demos: Demonstrations) -> Corpus:
+        tokens = np.arange(len(self.plan.goals) + 1, dtype=np.int32)[:, None]
+        return Corpus(demos.frames, tokens, self.turns, TurnConfig(until_reached=True))
+
+    def suggested_settings(self) -> dict[str, Any]:
+        """Horizons in proportion to how long the demonstrations took over their slowest event."""
+        turns, events = self.turns, [self.plan.events.index(goal.event) for goal in self.plan.goals]
+        of_turn = np.array(events)[turns.sentence - 1]
+        usual = max(turns.steps[of_turn == event].mean() for event in set(of_turn))
+        return {
+            "turn.steps": max(8, round(2 * usual)),
+            "low.patience": max(128, round(24 * usual)),
+            "high.discount": round(1 - 1 / max(20, 4 * usual), 3),
+        }
+
+
+def measured(plan: Plan, successes: Demonstrations, env: Environment) -> Plan:
+    """With each step's needs: the earlier steps whose goals hold just before it, in all demonstrations of its route."""
+    labels, needs = Labels.of(plan, successes, env), []
+    times, routes, goals = labels.times, labels.routes, plan.goals
+    for route, step in ((route, step) for route, steps in enumerate(plan.routes) for step in steps):
+        own = np.flatnonzero((routes == route) & (times[:, step] > 0))
+        held = [labels.holds[demo][times[demo, step] - 1] for demo in own]
+        earlier = np.flatnonzero(plan.before[route, :, step] & np.all(held, axis=0) & bool(held))
+        # Of steps with one and the same test, the latest stands for all.
+        latest = {(goals[at].event, goals[at].value): int(at) for at in earlier if not goals[at].reading.is_momentary}
+        needs += [(route, at, step) for at in sorted(latest.values())]
+    returns = np.add.reduceat(np.asarray(successes.frames.reward), successes.starts[:-1])
+    return dataclasses.replace(plan, needs=tuple(needs), task_return=float(np.abs(returns).mean()) or 1.0)
+
+
+@jax.jit
+def _follow(
+    tracker: PlanTracker, levels: Float[Array, "frames steps"], is_first: Bool[Array, " frames"]
+) -> tuple[Bool[Array, "frames steps"], Bool[Array, "frames steps"]]:
+    start = tracker.start().replace(observation=None)
+
+    def step(progress: Progress, frame: tuple[Array, Array]) -> tuple[Progress, tuple[Array, Array]]:
+        progress = tracker.at_levels(trees.select(frame[1], start, progress), frame[0])
+        return progress, (progress.reached, tracker.goals.passes(frame[0]))
+
+    return jax.lax.scan(step, start, (levels, is_first))[1]

@@ -1,0 +1,198 @@
+"""A plan as one small file that a user can edit, and a run's own copy of it. `docs/formats.md` describes both."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, get_args
+
+import jax
+from pydantic import ConfigDict, TypeAdapter
+from pydantic.dataclasses import dataclass
+
+from align.plumbing import text
+from align.plumbing.documents import Format
+from hrl_lang import files
+from hrl_lang.config import validated
+from hrl_lang.envs import Environment
+from hrl_lang.errors import InputError
+from hrl_lang.goals import readings
+from hrl_lang.goals.find import MOST_STEPS
+from hrl_lang.goals.goals import Goal, Test
+from hrl_lang.goals.plan import Plan
+from hrl_lang.goals.readings import Reading
+from hrl_lang.language.menu import Menu
+
+STEPS, SENTENCES = "steps.json", "sentences.txt"
+FORMAT = Format("hrl-lang plan", 1, "a plan", "make one with `hrl-lang plan`")
+_HELP = (
+    "Rename a step in 'say', delete or add a line, or take a number out of 'after'. 'when' is a name, then "
+    "'rises to N', 'falls to N', 'is N', 'is not N', 'is above N', 'is below N' or 'happens'."
+)
+_TESTS = "|".join(sorted(set(get_args(Test)) - {"happens"}, key=len, reverse=True))
+_WHEN = re.compile(rf"\s*(.+?)\s+(?:({_TESTS})\s+([-+]?\d*\.?\d+(?:e[-+]?\d+)?)|(happens))\s*", re.S)
+_PREAMBLE = """\
+# The agent's sentences, numbered as in the printed plan. Change what follows a number; it takes effect when the run is
+# next opened, with no training.
+"""
+
+
+@dataclass(frozen=True, config=ConfigDict(extra="forbid"))
+class _Step:
+    number: float  # So that 2.5 can go between 2 and 3.
+    say: str
+    when: str
+    after: tuple[float, ...] = ()
+    routes: tuple[int, ...] = ()  # None is all.
+
+
+def when(goal: Goal) -> str:
+    return f"{goal.reading.name} {goal.test}" + ("" if goal.test == "happens" else f" {goal.value:.9g}")
+
+
+def write_new(path: Path, plan: Plan) -> None:
+    """Never replaces another file, which may hold a user's edits."""
+    if path.exists() and path.read_bytes() != _content(plan):
+        raise InputError(f"{path} already holds something else; delete it, or choose another --out.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files.write_bytes(path, _content(plan))
+
+
+def _content(plan: Plan) -> bytes:
+    """A step is one line, with the number that it is printed with."""
+    lines = []
+    for at, goal in enumerate(plan.goals):
+        step: dict[str, Any] = {"number": at + 1, "say": goal.sentence, "when": when(goal)}
+        step["after"] = [i + 1 for i, j in plan.edges if j == at]
+        routes = [number for number, steps in enumerate(plan.routes, 1) if at in steps]
+        lines.append(_json(step if len(routes) == len(plan.routes) else step | {"routes": routes}))
+    fields = {
+        "format": _json(FORMAT.name),
+        "version": _json(FORMAT.version),
+        "help": _json(_HELP),
+        "steps": "[\n    " + ",\n    ".join(lines) + "\n  ]",
+        "readings": _json([_fields(reading) for reading in {goal.reading: None for goal in plan.goals}]),
+        "measured": _json({"needs": plan.needs, "return": plan.task_return}),
+    }
+    body = ",\n".join(f'  "{name}": {value}' for name, value in fields.items())
+    return f"{{\n{body}\n}}\n".encode()
+
+
+def read(path: Path, env: Environment) -> Plan:
+    """The steps as the user left them. What they need is still to be measured."""
+    if not path.is_file():
+        raise InputError(f"There is no plan at {path}; {FORMAT.cure}.")
+    document = FORMAT.read(path)
+    with files.reading(path):
+        stored = TypeAdapter(list[Reading]).validate_python(document.get("readings", []))
+    try:
+        steps = [_step(line, one) for line, one in enumerate(validated(list, document.get("steps"), "steps"), 1)]
+        plan = _plan(steps, {**readings.by_name(env), **{reading.name: reading for reading in stored}})
+    except ValueError as error:
+        raise InputError(f"{path}: {str(error).rstrip('.')}.") from error
+    return fitting(plan, env, path)
+
+
+def fitting(plan: Plan, env: Environment, path: Path) -> Plan:
+    """Refuses a plan that reads what `env` lacks."""
+    wanted, seen = [goal.reading for goal in plan.goals], env.observation_spec
+    frames = {reading.patterns.frame for reading in wanted if reading.patterns}
+    known = jax.eval_shape(lambda seen: readings.sources(env, seen, seen, False), seen)
+    lacking = [frame for frame in frames if ("observation", frame) not in known]
+    for one in wanted:
+        if not one.patterns and getattr(known.get((one.source, one.part)), "size", 0) <= range(*one.entries)[-1]:
+            lacking.append(one.name)
+    if lacking:
+        raise InputError(f"The plan in {path} reads {lacking[0]!r}, which this environment lacks; give its own.")
+    return plan
+
+
+def write_for_run(run: Path, plan: Plan) -> None:
+    """The steps come last, so a run that has them has both files."""
+    lines = [
+        f"\n# When {' '.join(when(goal).split())}\n{number}: {goal.sentence}\n"
+        for number, goal in enumerate(plan.goals, 1)
+    ]
+    files.write_bytes(run / SENTENCES, "".join([_PREAMBLE, *lines]).encode())
+    files.write_bytes(run / STEPS, _content(plan))
+
+
+def read_of_run(run: Path, env: Environment) -> Plan:
+    """Without `SENTENCES`, the sentences are those that the run began with."""
+    plan = read(run / STEPS, env)
+    with files.reading(run / STEPS):
+        stored = FORMAT.read(run / STEPS)["measured"]
+        needs = tuple((route, i, j) for route, i, j in stored["needs"])
+        if not all(plan.before[need] for need in needs):
+            raise ValueError("its needs do not fit its steps")
+        plan = Plan(plan.goals, plan.edges, plan.routes, needs, float(stored["return"]))
+    return plan.renamed(read_sentences(run / SENTENCES, len(plan.goals))) if (run / SENTENCES).exists() else plan
+
+
+def read_sentences(path: Path, count: int) -> tuple[str, ...]:
+    sentences: dict[int, str] = {}
+    for row, line in enumerate(text.decode(path.read_bytes(), path, "plain text").split("\n"), 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        if not (found := re.fullmatch(r"\s*([0-9]{1,6})\s*[:.)\s](.*)", line)) or int(found[1]) in sentences:
+            raise InputError(f"{path}, line {row}: expected a new number and its sentence, as in '1: get wood'.")
+        sentences[int(found[1])] = " ".join(found[2].split())
+    if sorted(sentences) != (numbers := list(range(1, count + 1))):
+        raise InputError(f"{path} has the numbers {sorted(sentences)}; give a sentence for each of {numbers}.")
+    try:
+        return Menu(tuple(sentences[number] for number in numbers)).sentences
+    except ValueError as error:
+        raise InputError(f"{path}: {error}; give each step its own.") from error
+
+
+def _step(line: int, stored: object) -> _Step:
+    try:
+        return validated(_Step, stored)
+    except InputError as error:
+        raise ValueError(f"in entry {line} of the steps, {error}") from error
+
+
+def _plan(steps: list[_Step], known: dict[str, Reading]) -> Plan:
+    numbers = [step.number for step in steps]
+    if not 0 < len(steps) <= MOST_STEPS:
+        raise ValueError(f"it has {len(steps)} steps; give from 1 to {MOST_STEPS}")
+    edges = set()
+    for at, step in enumerate(steps):
+        if step.number in numbers[:at]:
+            raise ValueError(f"two steps have the number {step.number:g}; give each its own, such as 2.5 for a new one")
+        for number in step.after:
+            if number in numbers[at:] or (number not in numbers and number > step.number):
+                raise ValueError(f"step {step.number:g} is after {number:g}, which is not above it; move one of them")
+            # In place of a step that was deleted, it waits for all that stood above that one.
+            edges |= {
+                (i, at) for i in range(at) if numbers[i] == number or (number not in numbers and numbers[i] < number)
+            }
+    labels = sorted({route for step in steps for route in step.routes}) or [1]
+    routes = [[at for at, step in enumerate(steps) if label in step.routes or not step.routes] for label in labels]
+    goals = tuple(_goal(step, known) for step in steps)
+    try:
+        Menu(tuple(goal.sentence for goal in goals))
+    except ValueError as error:
+        raise ValueError(f"{error}; give each step its own") from error
+    return Plan(goals, tuple(sorted(edges)), tuple(map(tuple, routes)))
+
+
+def _goal(step: _Step, known: dict[str, Reading]) -> Goal:
+    if not (found := _WHEN.fullmatch(step.when)):
+        raise ValueError(f"step {step.number:g} has the test {step.when!r}; write one such as 'wood rises to 2'")
+    name, test, value = found[1], found[2] or found[4], float(found[3] or 1)
+    if name not in known:
+        some = ", ".join(map(repr, list(known)[:12]))
+        raise ValueError(f"step {step.number:g} reads {name!r}, which this environment lacks; it has {some}")
+    if known[name].is_momentary != (test == "happens"):
+        raise ValueError(f"step {step.number:g}: 'happens' is the one test of success and of declared sub-goals")
+    return Goal(" ".join(step.say.split()), known[name], test, value)  # type: ignore[arg-type]
+
+
+def _fields(reading: Reading) -> dict[str, Any]:
+    """Without those that have their defaults."""
+    defaults = Reading._field_defaults
+    return {name: value for name, value in reading._asdict().items() if name not in defaults or value != defaults[name]}
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,111 @@
+"""Numbers that can be read off an observation. A goal is a test of one of them."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Num, PyTree
+
+import align
+from hrl_lang.envs import Environment, observations
+from hrl_lang.envs.mission import MISSION
+
+MOST_ENTRIES = 4096  # A larger part is not read entry by entry.
+
+Source = Literal["observation", "feature", "picture", "subgoal", "success"]
+Sources = dict[tuple[Source, str], Num[Any, "*frames _entries"]]  # NumPy's or JAX's arrays, by source and part.
+
+
+class Patterns(NamedTuple):
+    """One event of `align.events.ImageEvents`, in a form that can be hashed."""
+
+    frame: str  # The part of the observation that it is seen in.
+    prototypes: tuple[tuple[float, ...], ...]
+    thresholds: tuple[float, ...]
+    appears: tuple[bool, ...]
+    least_length: float
+
+    def happened(self, features: Float[Array, "*places channels"]) -> Bool[Array, " 1"]:
+        prototypes, thresholds, appears = (np.array([part]) for part in self[1:4])
+        events = align.events.ImageEvents(
+            ("",), np.zeros(1, int), prototypes, thresholds, appears, np.array(self.least_length), jnp.asarray
+        )
+        return events.happened(features)
+
+
+class Reading(NamedTuple):
+    """Where to read one number: by default, the sum of some entries of a part of the observation.
+
+    The other sources are the environment's `event_features`, patterns in a frame, and two that are 1 for just one
+    step: the environment's `subgoals_reached`, and the episode's success.
+    """
+
+    name: str
+    source: Source
+    part: str
+    entries: tuple[int, int, int] = (0, 1, 1)  # The start, stop and step of a slice of the flattened part.
+    counted: float | None = None  # If given, it is the number of entries that have this value.
+    first_category: int | None = None  # If given, the entries are one-hot, and the first stands for this number.
+    patterns: Patterns | None = None
+
+    @property
+    def is_momentary(self) -> bool:
+        return self.source in ("subgoal", "success")
+
+    def read(self, sources: Sources) -> Float[Any, "*frames"]:
+        entries = sources[self.source, self.part][..., slice(*self.entries)]
+        if self.first_category is not None:
+            return (entries.argmax(axis=-1) + self.first_category).astype(np.float32)
+        return (entries if self.counted is None else entries == self.counted).astype(np.float32).sum(axis=-1)
+
+
+SUCCESS = Reading("success", "success", "")
+
+
+def sources(
+    env: Environment,
+    before: PyTree | None,
+    after: PyTree,
+    success: Bool[Array, ""] | bool,
+    wanted: Iterable[Reading] = (),
+) -> Sources:
+    """All that can be read after one step. Of patterns in frames, only the `wanted` ones."""
+    parts = observations.named(after)
+    found: dict[tuple[Source, str], Any] = {("observation", name): part for name, part in parts.items()}
+    found |= {("feature", name): value for name, value in (env.event_features(after) or {}).items()}
+    if before is not None:
+        reached = zip(env.subgoal_sentences, env.subgoals_reached(before, after), strict=True)
+        found |= {("subgoal", sentence): flag for sentence, flag in reached}
+    for reading in wanted:
+        if patterns := reading.patterns:
+            found["picture", reading.part] = patterns.happened(env.image_features(jnp.asarray(parts[patterns.frame])))
+    found["success", ""] = success
+    return {key: jnp.ravel(jnp.asarray(value)) for key, value in found.items()}
+
+
+def given_by(env: Environment) -> list[Reading]:
+    """Those that the environment names itself."""
+    features = jax.eval_shape(lambda seen: env.event_features(seen), env.observation_spec) or ()
+    declared = [Reading(sentence, "subgoal", sentence) for sentence in env.subgoal_sentences]
+    return [*(Reading(name, "feature", name) for name in features), *declared]
+
+
+def of_part(name: str, size: int, categories: list[range] | None = None) -> Iterator[Reading]:
+    """One for each entry of a part, or for each block of `categories` if it is one-hot."""
+    blocks: list[range | None] = [*categories] if categories else [None] * size
+    starts = itertools.accumulate((len(block) if block else 1 for block in blocks), initial=0)
+    for at, (block, (start, stop)) in enumerate(zip(blocks, itertools.pairwise(starts), strict=True)):
+        label = name if len(blocks) == 1 and name else f"{name or 'entry'} {at}"
+        yield Reading(label, "observation", name, (start, stop, 1), first_category=block.start if block else None)
+
+
+def by_name(env: Environment) -> Mapping[str, Reading]:
+    """Those that a user can name in a plan's file without saying where to read them."""
+    sizes = {name: math.prod(spec.shape) for name, spec in observations.named(env.observation_spec).items()}
+    parts = (name for name, size in sizes.items() if name != MISSION and size <= MOST_ENTRIES)
+    entries = (reading for name in parts for reading in of_part(name, sizes[name], env.categories.get(name)))
+    return {reading.name: reading for reading in (*entries, *given_by(env), SUCCESS)}

@@ -1,0 +1,54 @@
+"""A sentence for each step of a plan, from the name of what it reads."""
+
+import collections
+import re
+from collections.abc import Sequence
+
+from hrl_lang.goals.goals import Goal
+from hrl_lang.language.menu import words_of
+
+_FILLERS = ("has", "have", "is", "n", "num", "count", "got", "holding", "carrying")
+_STATE = re.compile(r"^(at|in|near|on) | (open|on|off|up|down|ready|shut)$|[^e]ed$")  # Nothing that can be dropped.
+
+
+def for_steps(goals: Sequence[Goal], of_events: Sequence[str] | None = None) -> list[str]:
+    """A repeated event says which time it is.
+
+    Without a sentence for each in `of_events`, they get short names if those differ, or else whole or numbered ones.
+    """
+    events = {goal.event: goal for goal in goals}
+    short, whole = ([_sentence(goal, goals, brief) for goal in events.values()] for brief in (True, False))
+    numbered = [f"{sentence} {number}" for number, sentence in enumerate(whole, 1)]
+    chosen = of_events or next(one for one in (short, whole, numbered) if len(set(map(words_of, one))) == len(one))
+    by_event, times, sentences = dict(zip(events, chosen, strict=True)), collections.Counter[object](), []
+    for goal in goals:
+        times[goal.event] += 1
+        sentences.append(by_event[goal.event] + _which_time(times[goal.event]))
+    return sentences
+
+
+def _sentence(goal: Goal, goals: Sequence[Goal], brief: bool) -> str:
+    if goal.reading.is_momentary:
+        return goal.reading.name if goal.reading.source == "subgoal" else "finish the task"
+    name = _words(_last_part(goal.reading.name), _FILLERS) if brief else _words(goal.reading.name)
+    first = next(other for other in goals if other.reading == goal.reading)
+    if goal.test == "falls to":
+        return f"{'clear' if first.test == goal.test else 'undo' if _STATE.search(name) else 'drop'} {name}"
+    if goal.test == "rises to":
+        return f"get {name}"
+    return f"set {name} to {goal.value:g}" if goal.test == "is" else f"change {name} from {goal.value:g}"
+
+
+def _which_time(count: int) -> str:
+    ending = "th" if count % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(count % 10, "th")
+    return f" a {count}{ending} time" if count > 1 else ""
+
+
+def _last_part(name: str) -> str:
+    """Of a path such as "inventory/wood". A place in a tuple says nothing by itself."""
+    return name if (last := name.rpartition("/")[2])[:1].isdigit() else last
+
+
+def _words(name: str, without: Sequence[str] = ()) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_/]", " ", name).lower().split()
+    return " ".join([word for word in words if word not in without] or words)

@@ -1,0 +1,1 @@
+"""Learners. Each is `init`, `act` and `update`, and knows no task."""

@@ -1,0 +1,116 @@
+"""All that knows an older format. The rest of the library sees only today's.
+
+Runs: version 1 and version 2 had one config for all kinds of agent, and version 2 stored a plan as counters.
+Demonstration sets are still at version 1, and `align` reads its own files.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import align
+from hrl_lang import files
+from hrl_lang.config import Settings, for_roles
+from hrl_lang.envs import Environment, identity
+from hrl_lang.goals import plan_file, sentences
+from hrl_lang.goals.goals import TOLERANCE, Goal
+from hrl_lang.goals.plan import Plan
+from hrl_lang.goals.readings import Patterns, Reading
+from hrl_lang.goals.sequences import FINISH
+
+_COUNTERS, _ORDER = "counters.json", "plan.json"
+# For each setting that version 1 lacks, the value that gives its runs' behaviour, if the preset's might not.
+_VERSION_1_VALUES = {
+    **{"turn.steps": 8, "turn.until_reached": False, "turn.standing_orders": False, "demos.slow_share": 0.0},
+    **for_roles("low", {"drills": 0, "w_bc": 1.0, "w_rl": 0.0}),
+    **for_roles("low high flat", {"network.any_image_layout": False, "network.remembers_objects": False}),
+}
+# Our own classes that have gained fields since version 1, and those fields.
+_NEWER_FIELDS = {"Model": ("plan",), "RedistributeReward": ("profile", "reversals")}
+
+
+def run_header(version: int, fields: dict[str, Any], stored: Settings) -> tuple[dict[str, Any], Settings]:
+    """A header's fields and settings, as today's version has them."""
+    if version >= 3:
+        return fields, stored
+    has_plan = stored["agent"] == "subgoals"
+    # They did not note which settings the user chose. Where the presets have changed since, none is assumed.
+    chosen = list(stored) if version == 2 and not has_plan else ["agent", "low.source"]
+    settings = {**(_VERSION_1_VALUES if version == 1 else {}), **stored}
+    return fields | {"overridden": chosen, "steps": None}, settings | ({"turn.until_reached": True} if has_plan else {})
+
+
+def older_identity(fields: Mapping[str, Any], env: Environment | None) -> dict[str, Any]:
+    """For a run of version 1, which has no fingerprint: the checksum that it has of its environment, made anew."""
+
+    def of_object(value: Any, summary: Callable[[Any], Any]) -> Any:
+        if not dataclasses.is_dataclass(value):
+            return type(value).__name__
+        is_ours = type(value).__module__ in ("align.model", "hrl_lang.envs.redistribution")
+        newer = _NEWER_FIELDS.get(type(value).__name__, ()) if is_ours else ()
+        known = {name: part for name, part in identity.fields_of(value).items() if name not in newer}
+        return summary(known | ({"keep_reward": bool(known["keep_reward"])} if "profile" in newer else {}))
+
+    if env is None or "env_fingerprint" in fields:
+        return {}
+    return {"env_checksum": identity.checksum(env, of_object)}
+
+
+def restorable(stored: Mapping[str, tuple[int, ...]], wanted: Mapping[str, tuple[int, ...]]) -> set[str]:
+    """Of the `wanted` arrays of a training state, by their shapes, those to take from a checkpoint.
+
+    An older one may lack some, which start afresh. If it kept its episodes in progress in another form, so do those.
+    """
+    episodes_fit = all(wanted.get(name) == shape for name, shape in stored.items() if name.startswith("actors."))
+    return {
+        name
+        for name in wanted
+        if name.startswith(("params.", "optimizer.")) or (name in stored and (episodes_fit or "actors." not in name))
+    }
+
+
+def has_older_plan(run: Path) -> bool:
+    return (run / _COUNTERS).exists()
+
+
+def older_plan(run: Path, env: Environment) -> Plan:
+    """Version 2 had a sentence for each counter, and for each step the least that every counter had to be."""
+    stored = files.read_header(run / _COUNTERS, "list of counters", 1, "restore it from a copy")
+    with files.reading(run / _ORDER):
+        order: Any = align.load(run / _ORDER)
+        steps, edges, before = list(map(str, order.steps)), tuple(order.edges), order.strategies[0].before
+    with files.reading(run / _COUNTERS):
+        events = [f"{'+' if one['sign'] > 0 else '-'}{one['name']}" for one in stored["counters"]]
+        goals, needs = [], []
+        for step, (event, least) in enumerate(zip(steps, stored["needs"], strict=True)):
+            at = events.index(event) if event != "finish" else None
+            goals.append(FINISH if at is None else _goal(stored["counters"][at], least[at] + stored["units"][at], env))
+            met = (
+                i
+                for i in range(step)
+                if before[i, step] and goals[i].target <= least[events.index(steps[i])] + TOLERANCE
+            )
+            needs += [(0, i, step) for i in {(goals[i].event, goals[i].value): i for i in met}.values()]
+        plan = Plan(tuple(goals), edges, (tuple(range(len(goals))),), tuple(needs), float(stored["task_return"]))
+    renamed = run / plan_file.SENTENCES
+    names = plan_file.read_sentences(renamed, len(plan.events)) if renamed.exists() else None
+    return plan.renamed(sentences.for_steps(plan.goals, names))
+
+
+def _goal(counter: dict[str, Any], level: float, env: Environment) -> Goal:
+    name, part, value = counter["name"], counter["part"], counter["value"]
+    if patterns := counter.get("patterns"):
+        prototypes, thresholds, appears, least_length = patterns
+        seen = Patterns(part, tuple(map(tuple, prototypes)), tuple(thresholds), tuple(appears), least_length)
+        reading = Reading(name, "picture", name, patterns=seen)
+    elif part is not None:
+        reading = Reading(name, "observation", part, tuple(counter["entries"]), value)
+    elif name == "door open" and env.parts_with_features:
+        # MiniGrid's adapter had this flag. The cell ahead is an open door just if its kind and state add up to 4.
+        side = env.observation_spec["image"].shape[0]
+        ahead = 3 * (side * (side // 2) + side - 2)
+        return Goal("", Reading(name, "observation", "image", (ahead, ahead + 3, 2)), "is", 4.0)
+    else:
+        reading = Reading(name, "feature", name)
+    return Goal("", reading, "rises to" if counter["sign"] > 0 else "falls to", counter["sign"] * level)

@@ -1,1 +1,0 @@
-"""Sub-goals: found in demonstrations, and paid for in training."""

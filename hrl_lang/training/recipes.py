@@ -1,0 +1,146 @@
+"""The kinds of agent. Each has a config of its own and a list of stages, each a task, a learner and data."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hrl_lang import sharding
+from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.inputs import Grid
+from hrl_lang.agents.network import Network
+from hrl_lang.config import Role
+from hrl_lang.demos.batching import Batch, Corpus
+from hrl_lang.envs import Environment
+from hrl_lang.goals.chooser import ChoiceTask
+from hrl_lang.goals.labels import Labels
+from hrl_lang.goals.task import GoalTask, PlanTask
+from hrl_lang.language.tokenizer import END
+from hrl_lang.learners.vtrace import VTrace
+from hrl_lang.training import additions, data, folder, hosts, redistribution
+from hrl_lang.training.additions import Stages
+from hrl_lang.training.collector import Collector
+from hrl_lang.training.data import Corpora
+from hrl_lang.training.request import Request
+from hrl_lang.training.stage import Phase, Stage
+
+_HELD_OUT_BATCHES = 9
+
+
+def prepare(run: Path, request: Request) -> tuple[Agent, Stages]:
+    """The run's agent, without weights yet, and its stages. The same call gives the same."""
+    agent, corpora, stages = _RECIPES[request.config.agent](run, request)
+    return agent, additions.of(agent.world).stages(stages, corpora)
+
+
+def _with_plan(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
+    """The main job. The low level practises the plan's goals; a chooser then learns over it, if it is needed."""
+    assert request.plan and request.demos
+    hosts.on_leader(functools.partial(folder.keep_plan, run, request.plan))
+    agent: Any = folder.blank_agent(run, request.world)
+    env, config = agent.world.make(), agent.config
+    corpora = Corpora(Labels.of(agent.steps, request.demos, env).corpus(request.demos))
+
+    def low(agent: Any) -> Stage:
+        cost = config.low.revisit_cost
+        views = tuple(one for one in agent.inputs if isinstance(one, Grid) and one.usual_change and cost)
+        task = PlanTask(env, agent.tracker(env), config.low.patience, cost, views)
+        return vtrace_stage(agent, "low", task, corpora)
+
+    def high(agent: Any) -> Stage:
+        task = ChoiceTask(env, agent.tracker(env), agent.level("low"), config.turn.steps)
+        return vtrace_stage(agent, "high", task, corpora)
+
+    return agent, corpora, {"low": low, "high": high}
+
+
+def _hierarchical(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
+    """The language paper's: a low level learns to follow the Setter's sentences, and a high level to say them."""
+    agent, corpora = _with_sentences(run, request)
+    config: Any = agent.config
+
+    def low(agent: Agent) -> Stage:
+        env = agent.perceived(agent.world.make())
+        task = GoalTask(env, agent.tracker(env), config.turn.steps) if config.low.w_rl and agent.tracker else env  # type: ignore[arg-type]
+        stage = vtrace_stage(agent, "low", task, corpora._replace(trained=corpora.of_low_level or corpora.trained))
+        return dataclasses.replace(stage, is_evaluated=False)
+
+    def high(agent: Agent) -> Stage:
+        slow_share = config.high.slow_share if config.has_standing_orders else 0.0
+        return vtrace_stage(agent, "high", agent.hierarchy(_paid(run, agent)).replace(slow_share=slow_share), corpora)
+
+    return agent, corpora, {"low": low, "high": high}
+
+
+def _flat(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
+    agent, corpora = _with_sentences(run, request)
+    return (
+        agent,
+        corpora,
+        {"flat": lambda agent: vtrace_stage(agent, "flat", agent.perceived(_paid(run, agent)), corpora)},
+    )
+
+
+_RECIPES: dict[str, Callable[[Path, Request], tuple[Agent, Corpora, Stages]]] = {
+    "subgoals": _with_plan,
+    "hierarchical": _hierarchical,
+    "flat": _flat,
+}
+
+
+def vtrace_stage(agent: Agent, role: Role, task: Environment, corpora: Corpora) -> Stage:
+    """One network clones `corpora`, and after its warm-up also learns in `task`, as its settings say."""
+    config, observer = agent.config.stage(role), agent.perceived(agent.world.make())
+    network = _sized_for(agent.network(role), corpora.trained)
+    mesh = sharding.mesh_for({f"{role}.batch": config.batch} | ({f"{role}.envs": config.envs} if config.w_rl else {}))
+    learner = VTrace(network, config, mesh)
+
+    def read(corpus: Corpus, updates: range) -> Batch:
+        return corpus.read(updates, config.batch, config.unroll, role != "high", network.standing_orders)
+
+    held_out = corpora.held_out and read(corpora.held_out, range(_HELD_OUT_BATCHES))
+    return Stage(
+        role,
+        learner,
+        config.updates,
+        [Phase(0, task, observer), Phase(config.first_rl_update, task, observer, acts=True)],
+        functools.partial(read, corpora.trained) if corpora.trained and config.w_bc else None,
+        Collector(learner, config.envs, config.unroll, config.discount, config.spare_levels) if config.w_rl else None,
+        agent.config.steps_per_update(role),
+        mesh,
+        (lambda params: float(learner.held_out_loss(params, held_out, observer))) if held_out else None,
+        is_evaluated=True,
+    )
+
+
+def _with_sentences(run: Path, request: Request) -> tuple[Agent, Corpora]:
+    seed = request.fields["seed"]
+    config: Any = folder.read_header(run).config
+    episodes = additions.of(request.world).training_set(config, request.demos, seed)
+    agent, corpora = data.prepare(run, config, request.world, episodes, request.demos, request.source)
+    if config.redistribution.demos:
+        aligned = request.demos or episodes.demos
+        hosts.write_once(run / redistribution.NAMES, lambda: redistribution.find(run, agent, aligned, seed))
+    return agent, corpora
+
+
+def _paid(run: Path, agent: Agent) -> Environment:
+    """The world as the top level trains in it. Only training meets a moved reward; evaluation has the task's own."""
+    env, subgoals = agent.world.make(), redistribution.read(run, agent)
+    return subgoals.wrap(env) if subgoals else additions.of(agent.world).shaped(env)
+
+
+def _sized_for(network: Network, corpus: Corpus | None) -> Network:
+    """A decoder is quicker if it knows how long the sentences usually are."""
+    if corpus is None or network.role == "low" or network.meanings:
+        return network
+    lengths = 1 + np.sum(corpus.sentences != END, axis=1)[corpus.turns.sentence]
+    if network.standing_orders:
+        lengths = np.where(np.diff(corpus.turns.sentence, prepend=0) == 0, 1, lengths)
+        return network.clone(usual_lengths=(int(lengths.max()), math.ceil(lengths.mean() + 1)))
+    is_long = lengths.mean() > network.usual_lengths[1]
+    return network.clone(usual_lengths=(int(lengths.max()),) * 2) if is_long else network

@@ -1,0 +1,1 @@
+"""Worlds that ship with the library. Each is found by name, through `envs.registry`."""
