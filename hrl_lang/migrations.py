@@ -34,6 +34,8 @@ def run_header(version: int, fields: dict[str, Any], stored: Settings) -> tuple[
     """A header's fields and settings, as today's version has them."""
     if version >= 3:
         return fields, stored
+    if version == 2:  # Its fingerprint of the environment says more.
+        fields = {name: value for name, value in fields.items() if name != "env_checksum"}
     has_plan = stored["agent"] == "subgoals"
     # They did not note which settings the user chose. Where the presets have changed since, none is assumed.
     chosen = list(stored) if version == 2 and not has_plan else ["agent", "low.source"]

@@ -1,4 +1,4 @@
-"""Gymnasium's Taxi and MiniGrid's own tasks, as a user would bring them: with no hook. Scripts play them, with slips."""
+"""Gymnasium's Taxi and MiniGrid's own tasks, with no hook. Scripts play them, with slips."""
 
 import collections
 import functools

@@ -129,14 +129,31 @@ def main(_: list[str]) -> None:
     print(owner | row)
 
 
+def define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("env", None, "A task of experiments/subgoals/tasks.py.", required=True, flag_values=values)
+    flags.DEFINE_enum("method", METHODS[0], METHODS, "Ours, or a flat agent of the same size.", flag_values=values)
+    flags.DEFINE_integer(
+        "seed", 0, "Of the demonstrations, the training and the levels of evaluation.", flag_values=values
+    )
+    flags.DEFINE_integer(
+        "demos", 10, "How many a script plays. The kitchens take all their games.", lower_bound=1, flag_values=values
+    )
+    flags.DEFINE_integer("steps", 0, "The budget of RL, if not the task's.", lower_bound=0, flag_values=values)
+    flags.DEFINE_integer(
+        "episodes", 0, "Levels to evaluate on, if not the preset's.", lower_bound=0, flag_values=values
+    )
+    flags.DEFINE_list(
+        "tried",
+        [],
+        "Settings to try, such as flat.discount=0.95. The row goes to subgoals_tuning.csv.",
+        flag_values=values,
+    )
+    flags.DEFINE_string(
+        "games", "games.csv.gz", "For the kitchens: a CSV of people's Overcooked games.", flag_values=values
+    )
+    flags.DEFINE_string("out", "runs/subgoals", "The folder for demonstrations, runs and tables.", flag_values=values)
+
+
 if __name__ == "__main__":
-    flags.DEFINE_string("env", None, "A task of experiments/subgoals/tasks.py.", required=True)
-    flags.DEFINE_enum("method", METHODS[0], METHODS, "Ours, or a flat agent of the same size.")
-    flags.DEFINE_integer("seed", 0, "Of the demonstrations, the training and the levels of evaluation.")
-    flags.DEFINE_integer("demos", 10, "How many a script plays. The kitchens take all their games.", lower_bound=1)
-    flags.DEFINE_integer("steps", 0, "The budget of RL, if not the task's.", lower_bound=0)
-    flags.DEFINE_integer("episodes", 0, "Levels to evaluate on, if not the preset's.", lower_bound=0)
-    flags.DEFINE_list("tried", [], "Settings to try, such as flat.discount=0.95. The row goes to subgoals_tuning.csv.")
-    flags.DEFINE_string("games", "games.csv.gz", "For the kitchens: a CSV of people's Overcooked games.")
-    flags.DEFINE_string("out", "runs/subgoals", "The folder for demonstrations, runs and tables.")
+    define_flags(flags.FLAGS)
     launch.run(main)

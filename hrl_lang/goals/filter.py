@@ -21,7 +21,7 @@ def is_reached(goal: Goal, shown: Play) -> bool:
     """In most successes; or before the end of a few, since it may belong to one route."""
     rises = [np.diff(level) > 0 for level in shown.levels(goal)]
     if goal.reading.source == "picture":  # What only the last frame shows says no more than success does.
-        rises = [own[:-1] for own in rises]
+        return mostly([own[:-1].any() for own in rises])
     return mostly([own.any() for own in rises]) or sum(bool(own[:-1].any()) for own in rises) >= 2
 
 
@@ -30,7 +30,7 @@ def is_plausible(goal: Goal, shown: Play) -> bool:
     levels, values = shown.levels(goal), np.unique(goal.reading.read(shown.sources))
     if not mostly([level.min() >= level[0] for level in levels]):
         return False
-    if goal.test == "falls to" and not mostly([level.max() >= 0 for level in levels if level.max() > level[0]]):
+    if goal.test == "falls to" and not mostly([level.max() == 0 for level in levels if level.max() > level[0]]):
         return False
     is_continuous = len(values) > _MOST_FRACTIONS and np.any(values != np.round(values))
     return len(values) == 2 or not (is_continuous or _share_of_changes(goal, shown) > _BUSY_IN_DEMOS)
@@ -53,10 +53,10 @@ def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
 
 
 def distinct(goals: Iterable[Goal], shown: Play) -> list[Goal]:
-    """Without those that only repeat others. Gains come before losses, and otherwise the order given decides."""
+    """Without those that only repeat others. Of plain numbers, gains are preferred. Otherwise the order decides."""
     kept: list[Goal] = []
     rises, changes = np.zeros((2, shown.starts[-1]), bool)
-    for goal in sorted(goals, key=lambda goal: (_is_vague(goal), goal.test == "falls to")):
+    for goal in sorted(goals, key=lambda goal: (_is_vague(goal), goal.test == "falls to" and not _is_vague(goal))):
         steps = np.diff(goal.level(shown.sources), prepend=0) * ~shown.is_first
         known = changes if _is_vague(goal) else rises
         if goal.reading.source == "picture":  # It may show a change one step before or after a number does.

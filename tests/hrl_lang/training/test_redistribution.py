@@ -6,14 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hrl_lang.subgoals import alignment
 
 import hrl_lang
 from hrl_lang import InputError, envs, trees
 from hrl_lang.cli.main import main
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import worlds
-from hrl_lang.training import metrics
+from hrl_lang.training import metrics, redistribution
 from hrl_lang.training import settings as config
 from hrl_lang.worlds.keygate import actions, view
 from hrl_lang.worlds.keygate.actions import Controls
@@ -30,10 +29,10 @@ def chains():
 
 
 def plan_of(demos, shipped, folder, **settings):
-    chosen = config.build("cpu", CHAIN | settings)
-    agent = dataclasses.replace(shipped, config=chosen, world=worlds.open_world(chosen.env))
-    alignment.find(folder, agent, demos, seed=0)
-    return alignment.read(folder, agent)
+    draft = config.Draft("cpu", CHAIN | settings)
+    agent = dataclasses.replace(shipped, config=draft.config(), world=worlds.open_world(draft.settings))
+    redistribution.find(folder, agent, demos, seed=0)
+    return redistribution.read(folder, agent)
 
 
 @pytest.fixture(scope="module")

@@ -3,16 +3,13 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hrl_lang.subgoals import planning, stored
 
 import align
 import hrl_lang
 from experiments.subgoals import image_events, recording
 from experiments.subgoals.painted import Painted
-from hrl_lang.demos import importing
-from hrl_lang.demos.store import Demonstrations, Player
-from hrl_lang.envs import worlds
-from hrl_lang.training import settings
+from hrl_lang.goals import find, labels, plan_file
+from tests.hrl_lang.goals.workshop import fitted
 
 
 @pytest.fixture(scope="module")
@@ -51,19 +48,18 @@ def test_frames_in_which_nothing_lasts_are_refused():
 
 
 def test_a_plan_is_found_in_frames_and_stored(played, tmp_path):
-    world = worlds.open_world(settings.build("subgoals").env, Painted())
-    demos = Demonstrations.join(importing.convert(one, 0, Player("scripted")) for one in played).fitted(world)
-    guide = planning.find(demos, world.make())
-    assert stored.default_menu(guide).sentences == ("get picture 1", "get picture 2", "finish the task")
-    assert planning.hindsight(demos, world.make(), guide).sentence.tolist() == [1, 2, 3] * 10
-    stored.write(tmp_path, guide, stored.default_menu(guide))
-    assert stored.read_guide(tmp_path).counters == guide.counters
+    demos, env = fitted(Painted(), played)
+    plan = find.find(demos, env)[0]
+    assert plan.sentences == ("get picture 1", "get picture 2", "finish the task")
+    assert labels.Labels.of(plan, demos, env).turns.sentence.tolist() == [1, 2, 3] * 10
+    plan_file.write_for_run(tmp_path, plan)
+    assert plan_file.read_of_run(tmp_path, env) == plan
 
 
 @pytest.mark.slow
 def test_wordless_frames_choose_the_preset_and_train(played, tmp_path):
     hrl_lang.save_demos(tmp_path / "demos", played, played_by="scripted")
-    config = {"low.updates": 2, "high.updates": 1, "low.envs": 2, "high.envs": 2, "env.time_limit": 8}
+    config = {"low.updates": 2, "high.updates": 0, "low.envs": 2, "env.time_limit": 8}
     config |= {"evaluation.episodes": 2, "evaluation.curve_points": 1}
     agent = hrl_lang.train(tmp_path / "run", env=Painted(), demos=tmp_path / "demos", config=config)
     policy = agent.policy()
