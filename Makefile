@@ -12,7 +12,7 @@ JAX ?= $(shell if nvidia-smi 2>/dev/null | grep -q 'CUDA Version: 12'; then echo
 	elif grep -qsx 0x1ae0 /sys/bus/pci/devices/*/vendor && ls /dev/accel* /dev/vfio/[0-9]* 2>/dev/null | grep -q .; \
 	then echo 'jax[tpu]'; else echo jax; fi)
 
-.PHONY: run test test-fast test-all lint
+.PHONY: run test test-fast test-all test-fast-and-slow lint
 
 run: .venv/.run
 	$(BIN)/python -m hrl_lang.examples.tea "$(OUT)-demos"
@@ -25,7 +25,10 @@ test: .venv/.test
 test-fast: .venv/.test
 	$(PYTEST) -m "not slow"
 
-test-all: lint .venv/.test-all
+test-all: .venv/.test-all
+	$(MAKE) --jobs=2 --keep-going lint test-fast-and-slow
+
+test-fast-and-slow: .venv/.test-all
 	$(PYTEST) --no-loadscope-reorder
 
 lint: .venv/.test

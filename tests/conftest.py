@@ -1,15 +1,19 @@
+import gc
 import os
 import re
 from pathlib import Path
 
+import filelock
 import pytest
 
 from hrl_lang import compilation
+from hrl_lang.cli.main import main
 
 # Most programs here are small, so compiling them without the optimiser saves far more than running them loses.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "true")
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
-compilation.speed_up()  # The tests of clean installs go without.
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")  # Even the smallest loads sooner.
+compilation.speed_up()  # The clean install goes without.
+gc.set_threshold(50_000)  # Imports and tracing make many objects and little garbage.
 
 import jax  # noqa: E402
 
@@ -18,7 +22,7 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
 def pytest_collection_modifyitems(items):
-    """The clean installs take longest, so they start first: last, they would leave the other worker idle."""
+    """The clean install takes longest, so it starts first: last, it would leave the other worker idle."""
     items.sort(key=lambda item: item.path.parent.name != "installed")
 
 
@@ -45,3 +49,20 @@ def code_blocks():
         return blocks
 
     return read
+
+
+@pytest.fixture(autouse=True, scope="module")
+def forget_programs():
+    """Compiled programs would otherwise add up to many gigabytes."""
+    yield
+    jax.clear_caches()
+
+
+@pytest.fixture(scope="session")
+def debug_run(tmp_path_factory):
+    """A finished run, which tests must copy before they change it."""
+    base = tmp_path_factory.getbasetemp()
+    run = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "debug"  # The workers share it.
+    with filelock.FileLock(run.with_suffix(".lock")):
+        assert main(["train", f"--out={run}", "--preset=debug"]) == 0
+    return run

@@ -14,15 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hrl_lang.subgoals import alignment
 
 import align
 import hrl_lang
 from align.io.matrices import read_matrix
-from hrl_lang import envs
 from hrl_lang.config import RedistributionConfig, TurnConfig
 from hrl_lang.demos import batching, holdout, listing, store
-from hrl_lang.training import metrics
+from hrl_lang.training import metrics, redistribution
 from hrl_lang.training.folder import SHIPPED, read_evaluation, read_tokenizer
 from hrl_lang.worlds.keygate.players import phrase_file
 
@@ -144,14 +142,12 @@ def test_models(kind, tmp_path):
 
 @pytest.mark.parametrize("name", ["demos.json", "shard-00000.npz"])
 def test_demonstration_sets(name, tmp_path):
-    folder, tokenizer, world = shutil.copytree(DEMOS, tmp_path / "set"), read_tokenizer(SHIPPED), envs.make("KeyChoice")
+    folder, tokenizer = shutil.copytree(DEMOS, tmp_path / "set"), read_tokenizer(SHIPPED)
 
     def use():
         demos = store.load(folder)
         "".join(str(cell) for table in listing.TABLES.values() for row in table(demos) for cell in row).encode()
-        batching.corpora(demos, holdout.split(demos), tokenizer, world, TurnConfig())[0].read(
-            range(2), 2, 8, motor=True
-        )
+        batching.corpora(demos, holdout.split(demos), tokenizer, TurnConfig())[0].read(range(2), 2, 8, motor=True)
 
     fuzz(folder / name, use)
 
@@ -170,6 +166,6 @@ def test_the_records_of_a_run(name, tmp_path):
     def use():
         read_evaluation(folder).table()
         sum(row["update"] + row.get("loss", 0) + row["env_steps"] for row in metrics.read(folder))
-        [f"{one.support:.0%}" for one in alignment.read(folder, agent).named]
+        [f"{one.support:.0%}" for one in redistribution.read(folder, agent).named]
 
     fuzz(folder / name, use)

@@ -11,7 +11,7 @@ import hrl_lang
 from align.cli.arguments import COMMANDS
 from align.plumbing.commands import Program
 from hrl_lang.cli import main
-from hrl_lang.training import presets, settings
+from hrl_lang.training import settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -52,7 +52,7 @@ def test_links_lead_somewhere(page):
 def test_the_programs_take_the_flags_and_settings_that_the_pages_give_them(name, commands):
     def check(*_, overrides=None, preset=None, init=None, env=None, **__):
         if overrides is not None:
-            settings.build(preset or presets.default(init, env), overrides)
+            settings.build(preset or settings.default_preset(init, env), overrides)
 
     program = Program(name, {key: command._replace(run=check) for key, command in commands.items()})
     lines = [line for page in PAGES for line in lines_of(page, f"{name} ")]

@@ -17,7 +17,9 @@ from hrl_lang.agents.agent import Agent
 from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters.gymnax import from_gymnax
 from hrl_lang.language.tokenizer import Tokenizer
-from hrl_lang.training import evaluation, optimizer, settings, stage
+from hrl_lang.learners import optimizer
+from hrl_lang.training import evaluation, loop, recipes, settings
+from hrl_lang.training.data import Corpora
 
 _TASK, _GOAL = "Breakout-MinAtar", 10.0
 _WIDTH, _STEPS_PER_CALL, _MOST_CALLS, _EPISODES = 64, 65536, 30, 128
@@ -79,17 +81,18 @@ def _ours(setting: Setting, seed: int) -> Training:
         "updates": _MOST_CALLS * setting.updates_per_call,
     }
     config = settings.build("custom", {"agent": "flat"} | {f"flat.{key}": value for key, value in flat.items()})
-    agent = Agent(config, worlds.open_world(config.env, from_gymnax(_TASK)), Tokenizer.fit([], 320), {}, 2)
-    learner, env = stage.learner_for(agent, "flat"), agent.world.make()
-    state = learner.start(env, jax.random.key(seed))
+    agent = Agent(config, worlds.open_world(config.settings, from_gymnax(_TASK)), Tokenizer.fit([], 320), {}, 2)
+    env = agent.world.make()
+    stage = recipes.vtrace_stage(agent, "flat", env, Corpora())
+    parts = stage.learner, stage.collector, stage.mesh
+    state = loop.start(*parts, env, jax.random.key(seed))
 
     def judge() -> float:
-        return evaluation.evaluate(agent.with_params("flat", state.params), _EPISODES, seed).returns[
-            agent.world.tasks[0]
-        ]
+        trained = agent.with_params("flat", state.learner.params)
+        return evaluation.evaluate(trained, _EPISODES, seed).returns[agent.world.tasks[0]]
 
     while True:
-        state, _ = jax.block_until_ready(learner.train(state, env, None, setting.updates_per_call, True))
+        state, _ = jax.block_until_ready(loop.advance(*parts, setting.updates_per_call, state, env, env, None))
         yield judge
 
 

@@ -58,3 +58,7 @@ def frame_rates(tiny: bool) -> Results:
                 yield f"{pairs}_pairs_frames_per_second", min(measure(browser, links, pairs, 1 if tiny else 10))
         finally:
             server.terminate()
+
+
+if __name__ == "__main__":
+    sys.exit("This is now a case of another command; run `python -m experiments.benchmarks.speed --cases=browser`.")

@@ -11,7 +11,7 @@ from absl import flags
 from experiments import launch
 from experiments.tables import write_rows
 from hrl_lang import envs
-from hrl_lang.config import EnvConfig
+from hrl_lang.worlds.keygate.options import TIME_LIMIT
 
 _TASK = flags.DEFINE_enum("task", "KeyChoice", [*envs.TASKS, *envs.rooms.TASKS], "What to train on.")
 _STEPS = flags.DEFINE_integer("steps", 1_000_000, "Steps of the world, at least.", lower_bound=1)
@@ -43,7 +43,7 @@ def main(_: list[str]) -> None:
     brax.train_ppo(
         get_environment(_TASK.value, **options),
         num_timesteps=_STEPS.value,
-        episode_length=EnvConfig.time_limit,
+        episode_length=TIME_LIMIT,
         num_envs=_ENVS.value,
         batch_size=_ENVS.value,
         num_minibatches=_MINIBATCHES,

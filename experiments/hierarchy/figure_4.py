@@ -9,13 +9,12 @@ from experiments.hierarchy import launch
 from experiments.hierarchy.results import HARD
 from hrl_lang import envs
 from hrl_lang.agents import rollout
-from hrl_lang.config import EnvConfig
 from hrl_lang.envs import worlds
 
 
 def main(_: list[str]) -> None:
     figure = Figure(figsize=(9, 3.1), layout="constrained")
-    world = worlds.open_world(EnvConfig())
+    world = worlds.open_world({})
     for axes, task in zip(figure.subplots(1, len(HARD)), HARD, strict=True):
         env = envs.make(task)
         axes.imshow(env.render_map(env.start(rollout.level_keys(world, task, launch.seeds()[0])[0]), 280))

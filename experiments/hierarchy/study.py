@@ -10,7 +10,7 @@ import filelock
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.training import run
+from hrl_lang.training import request, run
 from hrl_lang.training import settings as configs
 from hrl_lang.worlds.keygate.players import scripted
 
@@ -65,7 +65,7 @@ class Study:
 
     @property
     def observation(self) -> str:
-        return configs.build(self.size.preset).env.observation
+        return configs.Draft(self.size.preset)["env.observation"]
 
     def folder(self, name: str, seed: int) -> Path:
         return self.out / name / f"seed_{seed}"
@@ -96,7 +96,8 @@ class Study:
                 settings = {f"{start.role}.updates": updates, f"{start.role}.w_rl": 0}
                 settings |= {"evaluation.episodes": min(128, self.size.levels), "evaluation.curve_points": 1}
                 low = self._new_low_level() if start == Start() else self._low_level(start, seed)
-                run.train(folder, self.size.preset, self._of(start) | low | settings, self.corpus(start, seed), seed)
+                overrides, demos = self._of(start) | low | settings, self.corpus(start, seed)
+                run.train(folder, request.settle(folder, self.size.preset, overrides, demos, seed))
         return folder
 
     def train(
@@ -109,11 +110,11 @@ class Study:
         if all(settings.get(f"{start.role}.{weight}", 1) for weight in ("w_bc", "w_rl")):
             schedule[f"{start.role}.warm_up_share"] = 0
         if start.role == "flat" and settings.get("flat.w_rl", 1):
-            schedule["flat.envs"] = configs.build(self.size.preset).high.envs
+            schedule["flat.envs"] = configs.build(self.size.preset).stage("high").envs
         schedule |= {"evaluation.episodes": self.size.levels, "evaluation.curve_points": self.size.curve_points}
         overrides = self._of(start) | low | schedule | dict(settings)
-        demos = demos or self.corpus(start, seed)
-        return run.train(self.folder(name, seed), self.size.preset, overrides, demos, seed, init)
+        folder, demos = self.folder(name, seed), demos or self.corpus(start, seed)
+        return run.train(folder, request.settle(folder, self.size.preset, overrides, demos, seed, init))
 
     def complete(self, jobs: Iterable[tuple[str, int]], is_done: Callable, do: Callable) -> None:
         """Does the jobs that are not done. Those that another process has taken are waited for last."""
@@ -134,7 +135,8 @@ class Study:
             return network
         # Its updates have the high level's episodes, and its gradient spans as many motor steps.
         config = configs.build(self.size.preset)
-        shape = {"flat.batch": config.high.batch, "flat.unroll": config.high.unroll * config.turn.steps}
+        high = config.stage("high")
+        shape = {"flat.batch": high.batch, "flat.unroll": high.unroll * config.turn.steps}
         return network | shape | {"agent": "flat", "flat.w_language": start.w_language}
 
     def _new_low_level(self) -> dict[str, Any]:

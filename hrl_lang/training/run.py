@@ -94,6 +94,7 @@ def _inherited(run: Path, agent: Agent, source: Agent | None, name: str) -> Para
 
 
 def _evaluate(run: Path, agent: Agent, seed: int) -> None:
+    (run / folder.REPORT).unlink(missing_ok=True)  # A signal leaves one, even if the user's handler lets the run go on.
     result = evaluation.with_progress(agent, agent.config.evaluation.episodes, seed).as_dict()
     files.write_bytes(run / EVALUATION, (json.dumps(result | {"device": describe_devices()}, indent=2) + "\n").encode())
 

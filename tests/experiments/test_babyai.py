@@ -1,10 +1,9 @@
 import csv
-import subprocess
-import sys
 
 import pytest
 
 from experiments.babyai import level
+from hrl_lang.reports import page
 
 pytestmark = pytest.mark.slow
 
@@ -19,8 +18,7 @@ def test_the_setter_names_the_bots_sub_goals_and_only_the_hierarchys_solver_wait
         assert mission == patient.observations[0]["mission"]
 
 
-def test_the_launcher_trains_both_agents(tmp_path):
-    tiny = ["--demos=8", "--cloning=4", "--reinforcing=1", "--episodes=4", f"--out={tmp_path}"]
-    done = subprocess.run([sys.executable, "-m", "experiments.babyai.run", *tiny], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert [row["agent"] for row in csv.DictReader(done.stdout.splitlines())] == ["hierarchical", "flat"]
+def test_the_launcher_trains_both_agents(launch, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "is_due", lambda _: False)  # The reports' videos would take the longest.
+    printed = launch("babyai.run", "--demos=8", "--cloning=4", "--reinforcing=1", "--episodes=4", f"--out={tmp_path}")
+    assert [row["agent"] for row in csv.DictReader(printed.splitlines())] == ["hierarchical", "flat"]

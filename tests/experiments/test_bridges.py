@@ -1,35 +1,38 @@
 import csv
-import subprocess
-import sys
-from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 pytestmark = pytest.mark.slow
-ROOT = Path(__file__).parents[2]
 
 
 def needs(*libraries):
     return [pytest.importorskip(name, reason=f"needs {name}") for name in libraries]
 
 
-def launch(module, folder, *flags):
-    command = [sys.executable, "-m", f"experiments.bridges.{module}", f"--csv={folder / 'out.csv'}", *flags]
-    subprocess.run(command, cwd=ROOT, check=True)
-    return list(csv.DictReader((folder / "out.csv").read_text().splitlines()))
+@pytest.fixture
+def table(launch, tmp_path):
+    """`table(name, *flags)`: the rows that a launcher writes."""
+
+    def table(name, *flags):
+        with jax.numpy_rank_promotion("allow"):  # Brax relies on it.
+            launch(f"bridges.{name}", f"--csv={tmp_path / 'out.csv'}", *flags)
+        return list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+
+    return table
 
 
-def test_ppo_trains_at_a_tiny_size(tmp_path):
+def test_ppo_trains_at_a_tiny_size(table):
     needs("brax")
-    rows = launch("brax_ppo", tmp_path, "--task=FourRooms", "--steps=1", "--envs=1", "--episodes=1", "--evaluations=2")
+    rows = table("brax_ppo", "--task=FourRooms", "--steps=1", "--envs=1", "--episodes=1", "--evaluations=2")
     assert [row["steps"] for row in rows] == ["0", "64"]
 
 
-def test_doorkey_tunes_both_arms_alike_on_other_seeds(tmp_path):
+def test_doorkey_tunes_both_arms_alike_on_other_seeds(table):
     needs("minigrid", "minari")
     grid = ["--rate=1", "--epsilon=0.01", "--discount=0.8", "--initial_value=0.01", "--initial_value=0"]
-    rows = launch("doorkey", tmp_path, "--size=5", "--seeds=1", "--tuning_seeds=1", "--max_episodes=300", *grid)
+    rows = table("doorkey", "--size=5", "--seeds=1", "--tuning_seeds=1", "--max_episodes=300", *grid)
     stages = [("tuning", "100000"), ("tuning", "100000"), ("final", "0")]
     expected = [(arm, *stage) for arm in ("plain", "redistributed") for stage in stages]
     assert [(row["arm"], row["stage"], row["seed"]) for row in rows] == expected
@@ -77,7 +80,7 @@ def same(one, other):
     return one.keys() == other.keys() and all(np.array_equal(one[key], other[key]) for key in one)
 
 
-def test_the_default_reward_halves_the_episodes_where_things_can_be_put_back(tmp_path):
+def test_the_default_reward_halves_the_episodes_where_things_can_be_put_back(table):
     needs("minigrid", "minari")
-    rows = launch("rewards", tmp_path, "--task=Fetch", "--task=Taxi", "--seeds=1", "--max_episodes=500")
+    rows = table("rewards", "--task=Fetch", "--task=Taxi", "--seeds=1", "--max_episodes=500")
     assert [int(row["episodes"]) <= 250 for row in rows] == [False, True, True] * 2

@@ -1,25 +1,22 @@
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 from PIL import Image
 
-from experiments import launch, tables
+from experiments import tables
 from experiments.estimates import Estimate
-from experiments.hierarchy import arms, speech, summary
+from experiments.hierarchy import arms, chains, speech, summary
 from experiments.hierarchy.results import Results
+from experiments.hierarchy.study import Start, Study
+from experiments.launch import RESULTS
+from hrl_lang.training import loop, reuse, run
+from hrl_lang.training.folder import read_evaluation
 
 ROOT = Path(__file__).parents[2]
 TRAINED = ["figure_2", "figure_3", "figure_5", "figure_6", "figure_7", "on_task_share"]
-
-
-def run(name, *flags):
-    done = subprocess.run(
-        [sys.executable, "-m", f"experiments.hierarchy.{name}", *flags], cwd=ROOT, capture_output=True
-    )
-    assert done.returncode == 0, done.stderr.decode()
 
 
 def is_drawn(path):
@@ -28,41 +25,65 @@ def is_drawn(path):
 
 
 @pytest.mark.slow
-def test_every_launcher_runs_and_they_share_their_runs(tmp_path):
-    def tiny(name, *flags):
-        run(name, "--preset=debug", "--seeds=0", f"--out={tmp_path}", *flags)
-        assert is_drawn(tmp_path / "images" / f"{name}.png")
+def test_an_arm_is_trained_once_and_its_evaluation_fills_the_tables(launch, tmp_path):
+    def tiny(name, arm):
+        launch(f"hierarchy.{name}", "--preset=debug", "--seeds=0", f"--out={tmp_path}", f"--arms={arm}")
 
-    def lend(arm):
-        """Every arm has to be compiled, so those that differ only in a number get another's rows."""
-        for table in (results / arms.SUCCESS, results / arms.CURVES):
-            rows = [row | {"arm": arm} for row in tables.read_rows(table, arm="bc_rl")]
-            tables.replace_rows(table, {"arm": arm}, rows, list(rows[0]))
+    tiny("figure_6", "bc_rl")
+    owner, folder = {"arm": "bc_rl", "observation": "objects", "seed": "0"}, tmp_path / "bc_rl" / "seed_0"
+    rows = [owner | {"task": task, "success": str(rate)} for task, rate in read_evaluation(folder).success.items()]
+    assert tables.read_rows(tmp_path / "results" / arms.SUCCESS) == rows and len(rows) == 4
+    curve = tables.read_rows(tmp_path / "results" / arms.CURVES, task="KeyChoice")
+    assert [(point["update"], point["steps"]) for point in curve] == [("0", "0"), ("2", "512"), ("4", "1024")]
+    shutil.rmtree(folder)
+    tiny("figure_2", "bc_rl")
+    assert not folder.exists()
 
-    results = tmp_path / "results"
-    tiny("figure_6")
-    shutil.rmtree(tmp_path / "bc_rl")
-    for arm in set(arms.ARMS) - {"bc_rl", "flat", "rl", "bc_successful"}:
-        lend(arm)
-    for name in ("figure_1", "figure_2", "figure_3", "figure_4", "figure_5", "figure_7", "on_task_share"):
-        tiny(name)
-    tiny("rivals")
-    assert {path.parent.name for path in tmp_path.glob("[bfr]*/seed_0")} == {"flat", "rl", "bc_successful"}
-    rows = tables.read_rows(results / "hierarchy.csv")
-    assert list(rows[0]) == ["arm", "observation", "task", "seed", "success"] and len(rows) == len(arms.ARMS) * 4
-
-    tiny("key_chain", "--arms=shaped")
+    tiny("key_chain", "shaped")
     capped = {"arm": "shaped", "seed": "0", "steps": str(4 * 4 * 8 * 8), "capped": "1", "success": "0.0"}
-    assert tables.read_rows(results / "key_chain.csv") == [capped]
+    assert tables.read_rows(tmp_path / "results" / chains.ENDS) == [capped]
+    assert is_drawn(tmp_path / "images" / "key_chain.png")
 
 
 @pytest.mark.slow
-def test_one_command_redraws_every_plot_from_the_committed_tables(tmp_path):
-    run("plot", f"--images={tmp_path}")
+def test_the_library_takes_every_arms_settings_and_the_arms_share_one_low_level(tmp_path, monkeypatch):
+    """Each arm would be compiled anew, so here a stage only draws its weights."""
+
+    def untrained(run, stage, monitor, key, *_):
+        shapes = jax.eval_shape(stage.learner.init, stage.phases[0].task.observation_spec, key).params
+        return jax.tree.map(lambda leaf: rng.random(leaf.shape, np.float32), shapes)
+
+    rng, study = np.random.default_rng(0), Study("debug", tmp_path, tmp_path / "results")
+    monkeypatch.setattr(loop, "train", untrained)
+    monkeypatch.setattr(run, "_evaluate", lambda folder, *_: (folder / run.EVALUATION).touch())
+    demos = study.corpus(Start(), 0)
+    monkeypatch.setattr(Study, "corpus", lambda *_: demos)  # Episodes this short have no successes to select.
+    low_levels = set()
+    for name, (_, start, w_bc, w_rl) in arms.ARMS.items():
+        agent = study.train(name, 0, start, {f"{start.role}.w_bc": w_bc, f"{start.role}.w_rl": w_rl})
+        stage = agent.config.stage(start.role)
+        assert (stage.w_bc, stage.w_rl, stage.first_rl_update) == (w_bc, w_rl, 0 if w_rl else 4), name
+        low_levels |= {reuse.checksum(agent.params["low"])} if start.role == "high" else set()
+    assert len(low_levels) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["figure_1", "figure_4", *TRAINED, "rivals"])
+def test_a_launcher_whose_rows_are_committed_only_draws(name, launch, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "train", lambda *_: pytest.fail("It trains."))
+    results = shutil.copytree(RESULTS / "rivals" if name == "rivals" else RESULTS, tmp_path / "results")
+    seed = tables.read_rows(results / arms.SUCCESS)[0]["seed"]
+    launch(f"hierarchy.{name}", f"--seeds={seed}", f"--out={tmp_path}", f"--results={results}", f"--images={tmp_path}")
+    assert is_drawn(tmp_path / f"{name}.png")
+
+
+@pytest.mark.slow
+def test_one_command_redraws_every_plot_from_the_committed_tables(launch, tmp_path):
+    launch("hierarchy.plot", f"--images={tmp_path}")
     assert {path.stem for path in tmp_path.iterdir() if is_drawn(path)} == {*TRAINED, "key_chain", "rivals"}
 
 
-@pytest.mark.parametrize("folder", [launch.RESULTS, launch.RESULTS / "rivals"])
+@pytest.mark.parametrize("folder", [RESULTS, RESULTS / "rivals"])
 def test_the_page_shows_the_committed_tables(folder):
     page = (ROOT / "docs" / "results-hierarchy.md").read_text(encoding="utf-8")
     assert [table for table in summary.tables_of(Results(folder, "objects")) if table not in page] == []

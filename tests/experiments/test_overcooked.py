@@ -1,7 +1,5 @@
 import csv
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -59,11 +57,9 @@ def test_peoples_games_replay_with_all_their_soups(env):
 
 
 @pytest.mark.slow
-def test_the_launcher_writes_its_table_and_a_run_that_can_be_watched(env, tmp_path):
+def test_the_launcher_writes_its_table_and_a_run_that_can_be_watched(env, launch, tmp_path):
     flags = [f"--games={write_games(tmp_path / 'games.csv')}", f"--out={tmp_path}", "--cloning=4", "--method=cloning"]
-    subprocess.run(
-        [sys.executable, "-m", "experiments.overcooked.run", *flags], check=True, cwd=Path(__file__).parents[2]
-    )
+    launch("overcooked.run", *flags)
     (row,) = csv.DictReader((tmp_path / "overcooked.csv").read_text().splitlines())
     assert (row["layout"], row["method"], row["seed"]) == ("cramped_room", "cloning", "0") and float(row["soups"]) < 2
     assert hrl_lang.play(hrl_lang.load(tmp_path / "cramped_room-cloning-0", env)).steps == 400

@@ -1,6 +1,4 @@
 import csv
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,11 +13,9 @@ ROOT = Path(__file__).parents[2]
 SETTINGS = Settings(0.4, 0.95, 3.0)
 
 
-def launch(name, status=0, **flags):
-    command = [sys.executable, "-m", f"experiments.rooms.{name}", *(f"--{k}={v}" for k, v in flags.items())]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done
+@pytest.fixture
+def rooms(launch):
+    return lambda name, **flags: launch(f"rooms.{name}", *(f"--{flag}={value}" for flag, value in flags.items()))
 
 
 def is_drawn(path):
@@ -28,28 +24,28 @@ def is_drawn(path):
 
 
 @pytest.mark.slow
-def test_tuning_feeds_the_sweep(tmp_path):
+def test_tuning_feeds_the_sweep(rooms, tmp_path):
     tuning, out, case = tmp_path / "tuning.csv", tmp_path / "rooms.csv", {"methods": "bc_q", "demos": 2, "cap": 600}
     grid = {"rates": "0.001,0.4", "discounts": 0.95, "gains": 3, "trials": 1, "finalists": 1, "final_trials": 1}
-    assert "rate=0.4" in launch("tune", envs="FourRooms", out=tuning, **case, **grid).stdout
+    assert "rate=0.4" in rooms("tune", envs="FourRooms", out=tuning, **case, **grid)
     assert {job.seed - jobs.FIRST_TUNING_SEED for job in tables.read(tuning, tables.TUNING_COLUMNS)} == {0, 1}
-    launch("sweep", envs="FourRooms-repaired", trials=2, tuning=tuning, out=out, **case)
+    rooms("sweep", envs="FourRooms-repaired", trials=2, tuning=tuning, out=out, **case)
     header, *rows = csv.reader(out.read_text().splitlines())
     assert header == ["env", "method", "demos", "seed", "episodes", "capped"]
     assert [(row[0], row[3], row[5]) for row in rows] == [("FourRooms-repaired", seed, "0") for seed in "01"]
-    mistake = launch("sweep", status=1, methods="sqil", tuning=tuning, out=out).stderr
-    assert "sqil is not tuned" in mistake and "Traceback" not in mistake
+    with pytest.raises(SystemExit, match="sqil is not tuned"):
+        rooms("sweep", methods="sqil", tuning=tuning, out=out)
 
 
 @pytest.mark.slow
-def test_the_picture_of_the_steps_is_drawn(tmp_path):
-    launch("picture", env="EightRooms", demos=2, out=tmp_path / "steps.png")
+def test_the_picture_of_the_steps_is_drawn(rooms, tmp_path):
+    rooms("picture", env="EightRooms", demos=2, out=tmp_path / "steps.png")
     assert is_drawn(tmp_path / "steps.png")
 
 
 @pytest.mark.slow
-def test_the_treasure_task_runs(tmp_path):
-    launch("treasure", episodes=2000, seeds=1, updates=1000, out=tmp_path / "out.csv", picture=tmp_path / "out.png")
+def test_the_treasure_task_runs(rooms, tmp_path):
+    rooms("treasure", episodes=2000, seeds=1, updates=1000, out=tmp_path / "out.csv", picture=tmp_path / "out.png")
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
     assert [row["method"] for row in rows] == ["align_rudder", "rudder"] and is_drawn(tmp_path / "out.png")
     assert float(rows[1]["correlation"]) > 0.7
@@ -61,8 +57,8 @@ def test_the_exact_chances_of_treasure():
     assert chances[-3:].tolist() == pytest.approx([1 / 15**2, 1 / 15, 1])
 
 
-def test_the_figure_is_redrawn_from_the_committed_table_and_the_docs_agree(tmp_path):
-    printed = launch("plot", out=tmp_path / "rooms.png").stdout
+def test_the_figure_is_redrawn_from_the_committed_table_and_the_docs_agree(rooms, tmp_path):
+    printed = rooms("plot", out=tmp_path / "rooms.png")
     assert is_drawn(tmp_path / "rooms.png")
     assert printed.partition("\n\n")[0] in (ROOT / "docs/results-align.md").read_text(encoding="utf-8")
 

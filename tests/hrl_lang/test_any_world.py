@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hrl_lang.agents.practice import Practice
 from PIL import Image
 
 import hrl_lang
@@ -17,7 +16,8 @@ from hrl_lang.agents import rollout
 from hrl_lang.cli.main import main
 from hrl_lang.config import TurnConfig
 from hrl_lang.demos import store
-from hrl_lang.training import metrics
+from hrl_lang.goals.task import GoalTask
+from hrl_lang.training import data, metrics
 from tests.hrl_lang import line
 from tests.hrl_lang.line import END, Line
 
@@ -87,19 +87,19 @@ def test_a_short_turn_is_discounted_by_its_length(agent):
     env = agent.hierarchy(agent.world.make())
     state = jax.jit(env.start)(KEY)
     state = state.replace(world=state.world.replace(inner={"place": jnp.int32(1), "touched": jnp.bool(False)}))
-    state, outcome = jax.jit(env.advance)(state, agent.encode(["go right"])[0])
+    state, outcome = jax.jit(env.advance)(state, agent.tokenizer.encode(["go right"])[0])
     assert (state.taken, state.world.time) == (2, 2)
     assert env.step_discount(state, 0.95) == pytest.approx(0.95 ** (2 / 8))
     assert outcome.reward == pytest.approx(-0.01 * (1 + 0.95 ** (1 / 8)))
 
 
 def test_the_low_levels_value_is_the_discounted_distance_to_its_sub_goal(agent):
-    env, low = Practice(Line(), agent.encode(Line.subgoal_sentences), 8), agent.network("low")
+    env, low = GoalTask(Line(), agent.tracker(Line()), 8), agent.network("low")
 
     @jax.jit
     def values(places):
         states = jax.vmap(env.start)(jax.random.split(KEY, len(places)))
-        states = states.replace(inner=states.inner | {"place": places}, subgoal=jnp.ones_like(places))
+        states = states.replace(inner=states.inner | {"place": places}, goal=jnp.ones_like(places))
         bound = low.bind(agent.params["low"])
         seen = trees.index(jax.vmap(env.observe)(states), (slice(None), None))
         return bound.value(bound(low.blank_memory((1,)), seen, (places == 0)[:, None])[1])[:, 0]
@@ -107,14 +107,17 @@ def test_the_low_levels_value_is_the_discounted_distance_to_its_sub_goal(agent):
     np.testing.assert_allclose(values(jnp.arange(3)), [0.25, 0.5, 1], atol=0.15)
 
 
-def test_demonstrations_are_cut_into_turns_where_the_agent_would_speak(run, agent, split):
+def test_demonstrations_are_cut_into_turns_where_the_agent_would_speak(run, agent):
     demos = store.load(run.with_name("demos")).fitted(agent.world)
     silent = [dataclasses.replace(one, utterances=one.utterances[:1]) for one in demos.episodes]
+
+    def corpus_of(episodes, turn):
+        chosen = data.TrainingSet(store.Demonstrations(episodes, demos.frames), selections=[[0, 1], []])
+        return data._corpora(dataclasses.replace(agent, config=dataclasses.replace(agent.config, turn=turn)), chosen)[0]
+
     for episodes in (demos.episodes, silent):
-        corpus, _ = split(store.Demonstrations(episodes, demos.frames), TurnConfig(5, True), agent.world.make())
-        first = np.flatnonzero(corpus.turns.frame == 0)[0]
-        assert corpus.turns.steps[first : first + 3].tolist() == [4, 5, 1]
-    batch = split(demos, TurnConfig(5))[0].read(range(1), 1, 12, motor=True)
+        assert corpus_of(episodes, TurnConfig(5, True)).turns.steps[:3].tolist() == [4, 5, 1]
+    batch = corpus_of(demos.episodes, TurnConfig(5)).read(range(1), 1, 12, motor=True)
     assert batch.valid.all() and batch.sentence.shape[1] == 12
 
 

@@ -1,4 +1,4 @@
-"""The project as users get it: in clean environments outside the checkout."""
+"""The project as users get it: in one clean environment outside the checkout, with the newest packages."""
 
 import ast
 import json
@@ -15,7 +15,7 @@ import pytest
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
-KERNEL_TESTS = "align/test_prefix.py", "hrl_lang/envs/test_lanes.py"
+KERNEL_TESTS = "align/test_prefix.py", "hrl_lang/worlds/keygate/test_lanes.py"
 NOTEBOOKS = sorted((ROOT / "experiments" / "notebooks").glob("*.ipynb"))
 
 
@@ -26,56 +26,57 @@ def run(*command, cwd, environment=None):
 
 
 @pytest.fixture(scope="module")
-def sources(tmp_path_factory):
-    """What to give pip, made from a copy of the work tree so that building leaves nothing in the real one."""
+def wheel(tmp_path_factory):
+    """Built by way of the sdist, from a copy of the work tree so that building leaves nothing in the real one."""
     copy, built = tmp_path_factory.mktemp("copy"), tmp_path_factory.mktemp("built")
     for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
         if (ROOT / name).is_file():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, copy / name)
-    author = "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"
-    for step in (["init"], ["add", "."], [*author, "commit", "--message=Copy"]):
-        run("git", *step, cwd=copy)
     run(sys.executable, "-m", "build", f"--outdir={built}", cwd=copy)
-    return {"wheel": next(built.glob("*.whl")), "git": f"git+{copy.as_uri()}"}  # The wheel is built from the sdist.
+    return next(built.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def clean(wheel, tmp_path_factory):
+    """Variables under which commands come from a new virtual environment. It is large, so it is removed after."""
+    venv = tmp_path_factory.mktemp("venv")
+    run(os.environ.get("HRL_LANG_NEWEST_PYTHON", sys.executable), "-m", "venv", venv, cwd=venv)
+    variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "XLA_FLAGS")} | {
+        "PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "PIP_CONSTRAINT": "",
+        "PIP_NO_COMPILE": "0",  # pip reads this as its `compile` setting.
+    }
+    run("pip", "install", wheel, "pytest", "ipykernel", "nbclient", cwd=venv, environment=variables)
+    yield variables
+    shutil.rmtree(venv)
 
 
 @pytest.fixture
-def clean(request, tmp_path):
-    """Variables under which commands come from a new virtual environment. It is large, so it is removed after."""
-    newest = getattr(request, "param", "") == "newest"
-    python = os.environ.get("HRL_LANG_NEWEST_PYTHON") if newest else None
-    run(python or sys.executable, "-m", "venv", tmp_path / "venv", cwd=tmp_path)
-    yield {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "XLA_FLAGS")} | {
-        "PATH": f"{tmp_path / 'venv' / 'bin'}{os.pathsep}{os.environ['PATH']}",
-        "PIP_CONSTRAINT": "" if newest else (ROOT / "constraints.txt").as_uri(),
-        "PIP_NO_COMPILE": "0",  # pip reads this as its `compile` setting.
-    }
-    shutil.rmtree(tmp_path / "venv")
+def there(clean, tmp_path):
+    """`there(*command)` runs it in the clean environment, and gives what it printed."""
+    return lambda *command: run(*command, cwd=tmp_path, environment=clean)
 
 
-@pytest.mark.parametrize("clean", ["newest"], indirect=True)
-def test_the_readme_and_every_command_run_from_a_wheel_with_the_newest_packages(sources, clean, code_blocks, tmp_path):
-    def there(*command):
-        return run(*command, cwd=tmp_path, environment=clean)
+def test_the_kernels_that_lean_on_changing_parts_of_jax_pass_their_tests(there, tmp_path):
+    assert " passed" in there("pytest", *(shutil.copy(ROOT / "tests" / name, tmp_path) for name in KERNEL_TESTS))
 
-    there("pip", "install", sources["wheel"], "pytest")
-    # The kernels lean on parts of JAX that change from release to release.
-    kernels = [shutil.copy(ROOT / "tests" / name, tmp_path) for name in KERNEL_TESTS]
-    there("pytest", *kernels)
+
+def test_the_wheel_has_the_packages_with_their_data_and_no_experiments(there):
     package = Path(there("python", "-c", "import hrl_lang; print(hrl_lang.__path__[0])").strip())
-    assert package.is_relative_to(tmp_path) and not (package.parent / "experiments").exists()
+    assert not package.is_relative_to(ROOT) and not (package.parent / "experiments").exists()
     assert (package / "py.typed").exists() and (package.parent / "align" / "py.typed").exists()
+    assert (package / "pretrained" / "pixels" / "perception.npz").exists()
 
-    # The first example trains from nothing to its goal, with the defaults.
+
+def test_the_readmes_first_example_trains_from_nothing_to_its_goal(there, code_blocks, tmp_path):
     steps, success = map(ast.literal_eval, there("python", "-c", code_blocks("../README.md")[0][2]).splitlines())
     assert steps[3:] == ["get tea", "get thanks"] and success["Tea"] >= 0.95 and (tmp_path / "orders.gif").exists()
     for line in code_blocks("from-demonstrations.md")[0][2].splitlines()[:2]:
         there(*shlex.split(line))
 
-    assert "report.html" in there("hrl-lang", "train", "--out=run", "--preset=debug")
-    assert "KeyChoice solved" in there("hrl-lang", "watch", "--task=KeyChoice", "--out=episode.gif")
-    assert (package / "pretrained" / "pixels" / "perception.npz").exists()
+
+def test_the_commands_run(there, clean, tmp_path):
     (tmp_path / "log.csv").write_text("episode,event\n1,key\n1,door\n2,key\n2,map\n2,door\n")
     assert json.loads(there("align-rudder", "fit", "log.csv", "--out=m.json", "--json"))["subgoals"] == ["key", "door"]
     lacking = subprocess.run(
@@ -93,17 +94,16 @@ def test_the_readme_and_every_command_run_from_a_wheel_with_the_newest_packages(
             server.kill()
 
 
-def test_each_notebook_installs_the_project_and_runs(sources, clean, tmp_path):
-    run("pip", "install", "ipykernel", "nbclient", cwd=tmp_path, environment=clean)
-    small = {"SOURCE": sources["git"], "PRESET": "debug", "EPISODES": 4, "UPDATES": 25}
-    assert len(NOTEBOOKS) == 4
-    for path in NOTEBOOKS:
-        notebook = json.loads(path.read_text(encoding="utf-8"))
-        first = "".join(notebook["cells"][0]["source"])
-        notebook["cells"][0]["source"] = re.sub(
-            rf"^({'|'.join(small)}) = .*", lambda line: f"{line[1]} = {small[line[1]]!r}", first, flags=re.M
-        )
-        (tmp_path / path.name).write_text(json.dumps(notebook))
-        run("jupyter-execute", "--inplace", "--timeout=900", path.name, cwd=tmp_path, environment=clean)
-        assert re.search("image/(gif|png)", (tmp_path / path.name).read_text(encoding="utf-8")), path.name
-    run("python", "-c", "import hrl_lang.examples.tea", cwd=tmp_path, environment=clean)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_installs_the_project_and_runs(path, wheel, there, tmp_path):
+    if path.stem == "train_the_hierarchy":  # The command's flags make compiling quicker, and an unknown one is fatal.
+        assert "report.html" in there("hrl-lang", "train", "--out=runs/debug", "--preset=debug")
+    small = {"SOURCE": str(wheel), "PRESET": "debug", "EPISODES": 4, "UPDATES": 25}
+    notebook = json.loads(path.read_text(encoding="utf-8"))
+    first = "".join(notebook["cells"][0]["source"])
+    notebook["cells"][0]["source"] = re.sub(
+        rf"^({'|'.join(small)}) = .*", lambda line: f"{line[1]} = {small[line[1]]!r}", first, flags=re.M
+    )
+    (tmp_path / path.name).write_text(json.dumps(notebook))
+    there("jupyter-execute", "--inplace", "--timeout=900", path.name)
+    assert len(NOTEBOOKS) == 4 and re.search("image/(gif|png)", (tmp_path / path.name).read_text(encoding="utf-8"))

@@ -3,11 +3,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from experiments.wording import slow_play
 from hrl_lang.agents.turns import TurnRule
 from hrl_lang.config import TurnConfig
 from hrl_lang.demos.batching import Corpus, Turns
 from hrl_lang.language.repertoire import Repertoire
-from hrl_lang.worlds.keygate.players import slow_solver
 
 SILENCE, LEFT, RIGHT, NONSENSE = jnp.array([[0, 0, 0], [5, 6, 0], [5, 7, 0], [7, 5, 0]])
 
@@ -51,7 +51,7 @@ def test_an_amount_is_done_once_for_each_time_that_it_is_told(shipped):
 def test_some_episodes_of_training_are_slow_and_are_discounted_by_the_step(shipped):
     env = shipped.hierarchy(shipped.world.make()).replace(slow_share=0.5)
     states = jax.vmap(env.start)(jax.random.split(jax.random.key(0), 256))
-    after, _ = jax.jit(jax.vmap(env.advance, (0, None)))(states, shipped.encode(["turn left"])[0])
+    after, _ = jax.jit(jax.vmap(env.advance, (0, None)))(states, shipped.tokenizer.encode(["turn left"])[0])
     is_slow = np.asarray(states.pace < 1)
     assert (
         0.4 < is_slow.mean() < 0.6
@@ -64,6 +64,6 @@ def test_some_episodes_of_training_are_slow_and_are_discounted_by_the_step(shipp
 @pytest.mark.slow
 @pytest.mark.optimised
 def test_the_shipped_high_level_gives_few_and_well_formed_orders_to_a_slow_solver(shipped):
-    result = slow_solver.measure(shipped, "KeyGateChoiceHard", levels=128, seed=1)
+    result = slow_play.measure(shipped, "KeyGateChoiceHard", levels=128, seed=1)
     assert result["success"] >= 0.95 and result["right_orders"] >= 0.95, result
     assert result["malformed"] == 0 and result["orders"] < 8 and result["steps"] > 160, result

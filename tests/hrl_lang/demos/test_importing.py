@@ -10,7 +10,6 @@ import pytest
 import hrl_lang
 from hrl_lang import Demonstration, InputError
 from hrl_lang.cli.main import main
-from hrl_lang.config import EnvConfig
 from hrl_lang.demos import curation, importing, store
 from hrl_lang.demos import minari as bridge
 from hrl_lang.envs import worlds
@@ -18,7 +17,7 @@ from hrl_lang.envs.adapters.hosted import from_gymnasium
 
 EPISODE = Demonstration({"arm/joints": np.arange(8.0).reshape(4, 2)}, [0, 2, 1], [0, 0, 1], {0: "à gauche", 2: "=1+1"})
 
-CART_POLE = worlds.open_world(EnvConfig(), from_gymnasium("CartPole-v1"))
+CART_POLE = worlds.open_world({}, from_gymnasium("CartPole-v1"))
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,6 @@ from gymnasium import spaces as gym_spaces
 import hrl_lang
 from hrl_lang import Demonstration, InputError
 from hrl_lang.cli.main import main
-from hrl_lang.config import EnvConfig
 from hrl_lang.demos import holdout, importing, store
 from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters import spaces
@@ -72,7 +71,7 @@ def test_raw_and_recorded_episodes_are_what_the_adapted_environment_sees(name, t
     hrl_lang.save_demos(tmp_path / "raw", episodes, played_by="scripted")
 
     seen = [spaces.from_observation(env.observation_space, one) for episode in episodes for one in episode.observations]
-    world = worlds.open_world(EnvConfig(), from_gymnasium(make))
+    world = worlds.open_world({}, from_gymnasium(make))
     for folder in ("raw", "recorded"):
         frames = store.load(tmp_path / folder).fitted(world).frames
         jax.tree.map(np.testing.assert_array_equal, frames.observation, jax.tree.map(lambda *x: np.stack(x), *seen))

@@ -161,14 +161,14 @@ def test_remove_names_the_runs_to_retrain(run, shipped, tmp_path):
 
     def write_run(name, demos=None, **fields):
         fields = {"preset": "cpu", "init": None, "demos": demos and data.describe(demos), **fields}
-        folder.Header(shipped.config, fields).write(tmp_path / "runs" / name)
+        folder.Header(shipped.config, shipped.world.options, fields).write(tmp_path / "runs" / name)
 
     write_run("before-they-came", curation.select(people, range(3)))
     write_run("after", curation.select(people, range(4)))
     write_run("other-set", curation.select(people, [5, 3]))
     write_run("scripted", store.load(tmp_path / "scripts"))
     weights = {"low": {"bias": np.ones(2, np.float32)}}
-    folder.write_params(tmp_path / "runs" / "after", "low", weights["low"])
+    folder.write_weights(tmp_path / "runs" / "after" / "low.npz", weights["low"])
     write_run("tuned", init="moved-since", source_checksum=reuse.checksum(weights))
     write_run("tuned-again", init="runs/tuned")
     write_run("unrelated", init="shipped", source_checksum=1)

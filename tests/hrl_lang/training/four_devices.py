@@ -6,14 +6,14 @@ import re
 import jax
 import numpy as np
 from corridor import Corridor
-from hrl_lang.training.learner import Learner
 
-from hrl_lang import envs, trees
+from hrl_lang import envs, sharding, trees
 from hrl_lang.agents.network import Network
-from hrl_lang.config import Architecture, FlatStage, LowStage, Stage
+from hrl_lang.config import Architecture, FlatStageConfig, HighConfig, LowConfig
 from hrl_lang.demos.batching import Batch, Rewordings
 from hrl_lang.language.tokenizer import END, MAX_TOKENS
-from hrl_lang.training import collector, sharding
+from hrl_lang.learners.vtrace import VTrace, VTraceState
+from hrl_lang.training.collector import Collector
 
 KEY, RNG, STEPS, SLOTS, VOCABULARY = jax.random.key(0), np.random.default_rng(0), 8, 8, 20
 
@@ -36,17 +36,18 @@ def compare(role):
     network = Network(
         role, Architecture("generic", 8, 1, 1, 8, 8, 8, False), VOCABULARY, env.action_spec, has_value=role != "low"
     )
-    kind = {"low": LowStage, "high": Stage, "flat": FlatStage}[role]
+    kind = {"low": LowConfig, "high": HighConfig, "flat": FlatStageConfig}[role]
     stage = kind(
         9, SLOTS, STEPS, 0.1, 0, w_bc=1, w_rl=2, w_value=0.5, w_entropy=0.1, envs=SLOTS, discount=0.9, trace_decay=0.9
     )
-    four = Learner(network, stage, sharding.mesh_for({"batch": SLOTS}))
+    four = VTrace(network, stage, sharding.mesh_for({"batch": SLOTS}))
     shapes = jax.eval_shape(lambda: network.initial_params(KEY, env.observation_spec))
     params = jax.tree.map(lambda leaf: RNG.normal(0, 0.3, leaf.shape).astype(np.float32), shapes)
-    actors = collector.start(env, network, KEY, SLOTS)
+    collector, state = Collector(four, SLOTS, STEPS, 0.9), VTraceState(0, params, None, None)
+    actors = collector.start(env, KEY)
 
     def gradients(learner, actors, batch):
-        played = None if role == "low" else collector.roll_out(env, network, params, actors, KEY, STEPS, 0.9)[1]
+        played = None if role == "low" else collector.collect(env, state, actors, KEY)[1]
         return learner.gradients(params, network.blank_memory((SLOTS,)), batch, played)
 
     step, batch = jax.jit(gradients, static_argnums=0), random_batch(role)

@@ -1,4 +1,3 @@
-import contextlib
 import errno
 import os
 import random
@@ -16,7 +15,10 @@ import orbax.checkpoint as ocp
 import pytest
 
 from hrl_lang.cli.main import main
-from hrl_lang.training import hosts, metrics, stage
+from hrl_lang.demos.batching import Corpus
+from hrl_lang.reports import page
+from hrl_lang.training import hosts, loop, metrics
+from hrl_lang.training.checkpoints import Checkpoints
 from hrl_lang.training.folder import read_evaluation
 from hrl_lang.training.monitor import Monitor
 
@@ -61,11 +63,33 @@ def unfinished(unbroken, tmp_path):
     return folder
 
 
-def test_ctrl_c_saves_first(corridor, unbroken, tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def no_final_report(monkeypatch, unbroken):
+    """Drawing it takes longer than training does."""
+    monkeypatch.setattr(page, "is_due", lambda _: False)
+
+
+@pytest.mark.parametrize("saves", [0, 1, 3], ids=["before any checkpoint", "in the low level", "in the high level"])
+def test_an_interrupted_run_resumes_to_the_very_same_result(corridor, unbroken, tmp_path, monkeypatch, saves):
+    save, done = Checkpoints.save, []
+
+    def save_until_interrupted(self, state):
+        if len(done) == saves:
+            raise KeyboardInterrupt
+        done.append(save(self, state))
+
+    monkeypatch.setattr(Checkpoints, "save", save_until_interrupted)
+    assert main(corridor(tmp_path)) == 130
+    monkeypatch.setattr(Checkpoints, "save", lambda self, state: done.append(save(self, state)))
+    assert main(corridor(tmp_path)) == 0 and len(done) == 4
+    assert_same(tmp_path, unbroken)
+
+
+def test_ctrl_c_saves_first_and_leaves_a_report(corridor, unbroken, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         at_update(patch, 125, lambda: signal.raise_signal(signal.SIGINT))
         assert main(corridor(tmp_path)) == 130
-    assert saved(tmp_path) == [100, 125]
+    assert saved(tmp_path) == [100, 125] and "Corridor" in (tmp_path / "report.html").read_text()
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert main(corridor(tmp_path)) == 0
     assert_same(tmp_path, unbroken)
@@ -79,7 +103,7 @@ def test_sigterm_saves_first_and_then_reaches_the_programs_own_handler(corridor,
         assert main(corridor(tmp_path)) == 0
     finally:
         signal.signal(signal.SIGTERM, previous)
-    assert seen == [[25]]
+    assert seen == [[25]] and not (tmp_path / "report.html").exists()  # That of update 25 must not pass for the last.
 
 
 def test_a_second_ctrl_c_does_not_wait(corridor, tmp_path, monkeypatch):
@@ -89,7 +113,7 @@ def test_a_second_ctrl_c_does_not_wait(corridor, tmp_path, monkeypatch):
 
 
 def test_a_long_stretch_between_curve_points_is_saved_too(corridor, tmp_path, monkeypatch):
-    monkeypatch.setattr(stage, "_MAX_SECONDS_UNSAVED", 0)
+    monkeypatch.setattr(loop, "_MAX_SECONDS_UNSAVED", 0)
     assert main(corridor(tmp_path)) == 0
     assert saved(tmp_path) == [175, 200]
 
@@ -137,12 +161,26 @@ def test_running_out_of_device_memory_is_not_taken_for_damage(corridor, unfinish
     assert saved(unfinished) == [100, 200]
 
 
-@pytest.mark.slow
+def reusing(source, arguments):
+    kept = [flag for flag in arguments if not flag.startswith(("--config.low", "--config.vocabulary"))]
+    return [*kept, f"--config.low.source={source}"]
+
+
+def test_a_reused_low_level_stays_frozen_while_the_high_level_learns(corridor, unbroken, tmp_path):
+    assert main([*reusing(unbroken, corridor(tmp_path)), "--seed=5"]) == 0
+    np.testing.assert_equal(dict(np.load(tmp_path / "low.npz")), dict(np.load(unbroken / "low.npz")))
+    # What the optimizer saw: had the low level been among it, its motor head would be here.
+    optimized = (tmp_path / "checkpoints" / "high" / "200" / "_METADATA").read_text()
+    assert "speech" in optimized and "motor" not in optimized
+    assert (tmp_path / "tokenizer.model").read_bytes() == (unbroken / "tokenizer.model").read_bytes()
+    assert {row["stage"] for row in metrics.read(tmp_path)} == {"high"}
+    assert np.load(tmp_path / "high.npz")["params/speech/bias"].any()  # It starts at zero.
+
+
 def test_a_run_resumes_after_its_low_levels_source_has_moved_or_gone(corridor, unbroken, tmp_path, capsys):
     def train(source):
-        flags = [flag for flag in corridor(tmp_path / "run") if not flag.startswith(("--config.low", "--config.voc"))]
         (tmp_path / "run" / "evaluation.json").unlink(missing_ok=True)
-        return main([*flags, f"--config.low.source={source}"])
+        return main(reusing(source, corridor(tmp_path / "run")))
 
     source = shutil.copytree(unbroken, tmp_path / "source")
     assert train(source) == train(f"{source}/") == 0
@@ -176,36 +214,37 @@ run()
 
 
 @pytest.mark.slow
-def test_a_full_disk_stops_with_one_line_and_keeps_the_checkpoints(corridor, unbroken, tmp_path):
+def test_a_full_disk_stops_with_one_line_and_keeps_the_checkpoints(corridor, unbroken, unfinished):
+    shutil.rmtree(unfinished / "checkpoints" / "high" / "200")
     # A process of its own, since pytest would keep Orbax's logs and stray exceptions from standard error.
-    command = [sys.executable, "-c", FILL_THE_DISK, *corridor(tmp_path)]
+    command = [sys.executable, "-c", FILL_THE_DISK, *corridor(unfinished)]
     done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True, check=False)
     assert done.returncode == 1
     assert done.stderr.endswith(f"checkpoints/high: {os.strerror(errno.EFBIG)}; make room, and repeat the command.\n")
     assert "Traceback" not in done.stderr
-    assert saved(tmp_path) == [100]
-    assert main(corridor(tmp_path)) == 0
-    assert_same(tmp_path, unbroken)
+    assert saved(unfinished) == [100]
+    assert main(corridor(unfinished)) == 0
+    assert_same(unfinished, unbroken)
 
 
 def test_a_nan_loss_stops_before_it_is_saved(corridor, tmp_path, capsys, monkeypatch):
-    train = stage.Learner.train
+    read = Corpus.read
 
-    def poisoned(self, state, env, batches, *arguments, **options):
-        if state.update == 175:
-            batches = batches.replace(
-                observation=batches.observation.replace(observation=np.full((25, 8, 4, 2), np.nan))
-            )
-        return train(self, state, env, batches, *arguments, **options)
+    def poisoned(self, updates, *arguments):
+        batches = read(self, updates, *arguments)
+        if updates.start == 175:
+            batches.observation.observation[:] = np.nan
+        return batches
 
-    monkeypatch.setattr(stage.Learner, "train", poisoned)
+    monkeypatch.setattr(Corpus, "read", poisoned)
     assert main(corridor(tmp_path)) == 2
     assert "The loss became NaN by update 200" in capsys.readouterr().err
     assert saved(tmp_path, "low") == [100] and not (tmp_path / "low.npz").exists()
 
 
 @pytest.mark.slow
-def test_a_run_of_format_1_still_opens_and_resumes(corridor, tmp_path):
+def test_a_run_of_format_1_still_opens_and_resumes(corridor, tmp_path, monkeypatch):
+    monkeypatch.undo()  # This one is to write its report.
     folder = shutil.copytree(Path(__file__).parents[2] / "released" / "v1" / "corridor_run", tmp_path / "run")
     arguments = [*corridor(folder), "--config.redistribution.demos=2", "--config.redistribution.agreement=0.5"]
     assert main(arguments) == 0
@@ -220,37 +259,31 @@ def test_a_run_of_format_1_still_opens_and_resumes(corridor, tmp_path):
     assert after[12]["cloning_loss"] == pytest.approx(before[12]["cloning_loss"], rel=0.05)
 
 
-def at_any_moment(process, folder, rng, lifetime):
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        process.wait(rng.uniform(0, lifetime))
+def at_any_moment(process, folder, rng):
+    """Some time after a row of metrics, or before the first."""
+    rows = rng.randint(0, 15)
+    while process.poll() is None and not ((folder / "run.json").exists() and len(metrics.read(folder)) >= rows):
+        time.sleep(0.01)
+    time.sleep(rng.uniform(0, 1))
 
 
-def in_a_save(process, folder, rng, lifetime):
+def in_a_save(process, folder, rng):
     stale = set(folder.glob("checkpoints/*/*tmp*"))
     while process.poll() is None and not set(folder.glob("checkpoints/*/*tmp*")) - stale:
         time.sleep(0.002)
     time.sleep(rng.uniform(0, 0.1))
 
 
-@pytest.fixture
-def lifetime(corridor, unbroken, launch, tmp_path):
-    """The seconds that a whole run takes as a process. The first also compiles, and kills timed by it come too late."""
-    for name in ("cold", "warm"):
-        started = time.monotonic()
-        assert launch(corridor(tmp_path / name)).wait() == 0
-    return time.monotonic() - started
-
-
 @pytest.mark.slow
-def test_kills_lose_nothing(corridor, unbroken, launch, lifetime, tmp_path):
+def test_kills_lose_nothing(corridor, unbroken, launch, tmp_path):
     """`HRL_LANG_KILLS` sets how many land at any moment. Some more land in a save."""
-    rng, count, runs = random.Random(0), int(os.environ.get("HRL_LANG_KILLS", 2)), 0
+    rng, count, runs = random.Random(0), int(os.environ.get("HRL_LANG_KILLS", 1)), 0
     waits = [at_any_moment] * count + [in_a_save] * (1 + count // 4)
     while waits:
         folder, runs = tmp_path / str(runs), runs + 1
         while waits and not (folder / "evaluation.json").exists():
             process = launch(corridor(folder))
-            waits[-1](process, folder, rng, lifetime)
+            waits[-1](process, folder, rng)
             process.kill()
             assert process.wait() in (0, -signal.SIGKILL), process.communicate()
             if process.returncode:

@@ -1,8 +1,8 @@
 import jax
 import numpy as np
-from hrl_lang.subgoals.line import Line
 
 import align
+from hrl_lang.training.redistribution import Line
 
 
 def test_the_pay_and_the_carry_are_those_of_the_published_runs():

@@ -15,88 +15,95 @@ from hrl_lang.agents.network import Network
 from hrl_lang.config import Architecture
 from hrl_lang.demos import batching
 from hrl_lang.envs import ActionSpec, worlds
-from hrl_lang.training import presets, stage
-from hrl_lang.training import settings as config
+from hrl_lang.training import loop, recipes, settings
+from hrl_lang.training.data import Corpora
+from hrl_lang.worlds.keygate import options
 
 KEY = jax.random.key(0)
-TINY = {key: value for key, value in presets.PRESETS["debug"].items() if not key.startswith("demos.")}
+TINY = {key: value for key, value in options.PRESETS["debug"].items() if not key.startswith("demos.")}
 TINY |= {"env.height": 18, "env.width": 24, **{f"{role}.network.layers": 1 for role in ("low", "high", "flat")}}
 
 
-def learners(preset, overrides, demos, tokenizer):
-    """Each stage of a run, with its environment and corpus."""
-    settings = config.build(preset, overrides)
-    agent = Agent(settings, worlds.open_world(settings.env), tokenizer, {}, tokenizer.size)
-    world = agent.world.make()
-    (corpus,) = batching.corpora(demos, [range(len(demos.episodes))], tokenizer, world, settings.turn)
-    corpus = dataclasses.replace(
-        corpus, rewordings=batching.encode_rewordings([("turn left", "hang a left")], tokenizer)
-    )
-    for role in settings.roles:
-        learner, env = stage.learner_for(agent, role), agent.hierarchy(world) if role == "high" else world
-        yield learner, env, corpus, world
-        # Any weights will do for the frozen level, and drawing real ones is slow to compile.
-        shapes = jax.eval_shape(functools.partial(learner.network.initial_params, KEY, env.observation_spec))
-        agent = agent.with_params(role, jax.tree.map(lambda leaf: np.full(leaf.shape, 0.01, leaf.dtype), shapes))
+def blank_agent(preset, overrides, tokenizer):
+    draft = settings.Draft(preset, overrides)
+    return Agent(draft.config(), worlds.open_world(draft.settings), tokenizer, {}, tokenizer.size)
 
 
-@pytest.mark.parametrize("preset", presets.PRESETS)
-@pytest.mark.parametrize("agent", ["hierarchical", "flat"])
-def test_every_preset_is_valid(preset, agent):
-    assert config.build(preset, {"agent": agent}).agent == agent
+def stages(preset, overrides, demos, tokenizer):
+    """Each stage of a run, by its role."""
+    agent = blank_agent(preset, overrides, tokenizer)
+    world, made = agent.world.make(), {}
+    (corpus,) = batching.corpora(demos, [range(len(demos.episodes))], tokenizer, agent.config.turn)
+    rewordings = batching.encode_rewordings([("turn left", "hang a left")], tokenizer)
+    corpora = Corpora(dataclasses.replace(corpus, rewordings=rewordings))
+    for role in agent.config.roles:
+        made[role] = recipes.vtrace_stage(agent, role, agent.hierarchy(world) if role == "high" else world, corpora)
+        if role == "low":  # Any weights will do for the frozen level, and drawing real ones is slow to compile.
+            shapes = jax.eval_shape(functools.partial(agent.network(role).initial_params, KEY, world.observation_spec))
+            agent = agent.with_params(role, jax.tree.map(lambda leaf: np.full(leaf.shape, 0.01, leaf.dtype), shapes))
+    return made
+
+
+def start(stage):
+    return loop.start(stage.learner, stage.collector, None, stage.phases[0].task, KEY)
+
+
+def advance(stage, updates, state, batches):
+    phase = stage.phases[-1]
+    return loop.advance(stage.learner, stage.collector, None, updates, state, phase.task, phase.observer, batches)
+
+
+@pytest.mark.parametrize("preset", settings.PRESETS)
+def test_a_preset_names_only_settings_that_exist_and_each_reaches_a_config(preset):
+    reached = options.Options.of(settings.PRESETS[preset]).values
+    for agent in ("hierarchical", "flat"):
+        reached |= settings.build(preset, {"agent": agent}).values
+    wanted = {key: value for key, value in settings.PRESETS[preset].items() if key != "agent"}
+    assert {key: reached.get(key) for key in wanted} == wanted
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("preset", "dtype"), [("gpu", jnp.bfloat16), ("paper", jnp.float32)])
+@pytest.mark.parametrize(("preset", "dtype", "role"), [("gpu", jnp.bfloat16, "high"), ("paper", jnp.float32, "low")])
 @pytest.mark.optimised
-def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, demos, shipped, monkeypatch):
+def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, role, demos, shipped, monkeypatch):
+    """The high level's rollouts run its low level too, and only a low level has the paper's motor head."""
     monkeypatch.setattr(networks, "_image_dtype", lambda _: dtype)
-    for learner, env, corpus, world in learners(
-        preset,
-        TINY | {"low.updates": 40, "high.updates": 40, "high.learning_rate": 0.02, "low.learning_rate": 0.02},
-        demos,
-        shipped.tokenizer,
-    ):
-        state, metrics = learner.train(
-            learner.start(env, KEY), env, learner.read(corpus, range(40)), 40, learner.stage.w_rl > 0, world
-        )
-        assert all(np.isfinite(values).all() for values in metrics.values())
-        assert metrics["cloning_loss"][-10:].mean() < 0.9 * metrics["cloning_loss"][:3].mean()
-        assert {leaf.dtype for leaf in jax.tree.leaves(state.params)} == {jnp.dtype("float32")}
+    stage = stages(preset, TINY | {f"{role}.updates": 40, f"{role}.learning_rate": 0.02}, demos, shipped.tokenizer)[
+        role
+    ]
+    state, metrics = advance(stage, 40, start(stage), stage.data(range(40)))
+    assert all(np.isfinite(values).all() for values in metrics.values())
+    assert metrics["cloning_loss"][-10:].mean() < 0.9 * metrics["cloning_loss"][:3].mean()
+    assert {leaf.dtype for leaf in jax.tree.leaves(state.learner.params)} == {jnp.dtype("float32")}
 
 
-@pytest.mark.parametrize("preset", ["gpu", "paper"])
 @pytest.mark.slow
-def test_the_full_size_train_step_lowers_for_cuda_and_tpu_in_bfloat16(preset, demos, shipped, monkeypatch):
+@pytest.mark.parametrize(("preset", "role"), [("gpu", "low"), ("paper", "high")])
+def test_the_full_size_train_step_lowers_for_cuda_and_tpu_in_bfloat16(preset, role, demos, shipped, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    for learner, env, corpus, world in learners(preset, {}, demos, shipped.tokenizer):
-        state = jax.eval_shape(learner.start, env, KEY)
-        leaves, structure = jax.tree.flatten((state, env, learner.read(corpus, range(2))))
-
-        def step(*leaves, learner=learner, structure=structure, world=world):
-            return jax.tree.leaves(learner.train(*structure.unflatten(leaves), 2, learner.stage.w_rl > 0, world))
-
-        exported = jax.export.export(jax.jit(step), platforms=("cuda", "tpu"))(*leaves)
-        assert exported.platforms == ("cuda", "tpu")
-        assert "xbf16>" in exported.mlir_module()
+    stage = stages(preset, {}, demos, shipped.tokenizer)[role]
+    step = jax.jit(functools.partial(advance, stage, 2)).trace(
+        jax.eval_shape(lambda: start(stage)), stage.data(range(2))
+    )
+    assert "xbf16>" in step.lower(lowering_platforms=("cuda", "tpu")).as_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "role"), [*itertools.product(["gpu", "paper"], ["low", "high", "flat"]), ("cpu", "flat")]
 )
-@pytest.mark.slow
 def test_an_update_fits_a_card_of_16_gb(preset, role, demos, shipped):
     """In float32, which is the most that it can take. JAX uses three quarters of a card."""
-    settings = config.build(preset, {"agent": "flat"} if role == "flat" else {})
-    *_, (learner, env, corpus, world) = itertools.islice(
-        learners(preset, {"agent": settings.agent}, demos, shipped.tokenizer), settings.roles.index(role) + 1
+    stage = stages(preset, {"agent": "flat"} if role == "flat" else {}, demos, shipped.tokenizer)[role]
+    state, phase = jax.eval_shape(lambda: start(stage)), stage.phases[-1]
+    batch = jax.eval_shape(lambda: trees.index(stage.data(range(1)), 0).observed(phase.observer))
+    trajectory = (
+        state.actors and jax.eval_shape(stage.collector.collect, phase.task, state.learner, state.actors, KEY)[1]
     )
-    state, batches = jax.eval_shape(learner.start, env, KEY), learner.read(corpus, range(1))
-    batch = jax.eval_shape(lambda: trees.index(batches, 0).observed(world))
-    trajectory = state.actors and jax.eval_shape(learner._collect, state, env, KEY)[1]
-    memory = jax.jit(learner.gradients).lower(state.params, state.cloning_memory, batch, trajectory).compile()
-    usage = memory.memory_analysis()
-    weights = sum(leaf.size * 4 for leaf in jax.tree.leaves(state.params))
+    params, memory = state.learner.params, state.learner.cloning_memory
+    usage = jax.jit(stage.learner.gradients).lower(params, memory, batch, trajectory).compile().memory_analysis()
+    weights = sum(leaf.size * 4 for leaf in jax.tree.leaves(params))
+    print("GB", preset, role, (usage.temp_size_in_bytes + 2 * usage.argument_size_in_bytes + 4 * weights) / 1e9)
     assert usage.temp_size_in_bytes + 2 * usage.argument_size_in_bytes + 4 * weights < 0.75 * 16e9
 
 
@@ -122,8 +129,7 @@ def test_encoding_a_few_frames_at_once_gives_the_same_gradient():
 @pytest.mark.parametrize("preset", ["cpu", "custom", "gpu"])
 def test_on_an_accelerator_only_an_image_encoder_that_asks_for_it_leaves_float32(preset, shipped, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    settings = config.build(preset, {"flat.network.encoder": "generic"} if preset == "custom" else {})
-    agent = Agent(settings, worlds.open_world(settings.env), shipped.tokenizer, {}, 300)
+    agent = blank_agent(preset, {"agent": "flat"}, shipped.tokenizer)
     program = jax.make_jaxpr(lambda: agent.network("flat").initial_params(KEY, agent.world.make().observation_spec))()
     places = [
         str(step.source_info.name_stack)

@@ -7,14 +7,14 @@ import pytest
 import hrl_lang
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
-from hrl_lang.training import reuse
+from hrl_lang.learners import vtrace
 from hrl_lang.training.evaluation import evaluate
 from hrl_lang.worlds.keygate.players import phrases, scripted
 
 
 def test_growing_keeps_trained_weights_and_copies_the_unused_token():
     trained = {"rows": np.arange(6.0).reshape(3, 2), "columns": np.arange(3.0)[None], "other": np.ones(2)}
-    grown = reuse.grown(trained, {"rows": np.zeros((4, 2)), "columns": np.zeros((1, 5)), "other": np.zeros(2)})
+    grown = vtrace.grown(trained, {"rows": np.zeros((4, 2)), "columns": np.zeros((1, 5)), "other": np.zeros(2)})
     assert jax.tree.map(lambda leaf: leaf.tolist(), grown) == {
         "rows": [[0, 1], [2, 3], [4, 5], [2, 3]],
         "columns": [[0, 1, 2, 1, 1]],

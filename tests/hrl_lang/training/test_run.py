@@ -10,10 +10,14 @@ import hrl_lang
 from hrl_lang import InputError, envs, seeds
 from hrl_lang.agents import rollout
 from hrl_lang.demos import store
-from hrl_lang.training import metrics, presets, run
-from hrl_lang.training.checkpoints import Checkpoints
+from hrl_lang.training import metrics, request, run
 from hrl_lang.training.evaluation import Evaluation
 from hrl_lang.worlds.keygate.players import scripted
+
+
+def train(folder, *arguments, **named):
+    """Without the report."""
+    return run.train(folder, request.settle(folder, *arguments, **named))
 
 
 def contents(folder):
@@ -36,31 +40,24 @@ def test_a_run_logs_both_stages_to_jsonl_and_tensorboard(debug_run):
     assert b"success/KeyChoice" in events.read_bytes()
 
 
-@pytest.mark.parametrize("saves", [0, 1, 3], ids=["before any checkpoint", "in the low level", "in the high level"])
-def test_an_interrupted_run_resumes_to_the_very_same_result(debug_run, tmp_path, monkeypatch, saves):
-    save, done = Checkpoints.save, []
-
-    def save_until_interrupted(self, state):
-        if len(done) == saves:
-            raise KeyboardInterrupt
-        done.append(save(self, state))
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Checkpoints, "save", save_until_interrupted)
-        run.train(tmp_path, "debug")
-    monkeypatch.setattr(Checkpoints, "save", lambda self, state: done.append(save(self, state)))
-    run.train(tmp_path, "debug")
-    assert len(done) == 4
-    jax.tree.map(np.testing.assert_array_equal, hrl_lang.load(tmp_path).params, hrl_lang.load(debug_run).params)
-    assert timeless(tmp_path) == timeless(debug_run)
+@pytest.mark.slow
+def test_a_resumed_run_plays_the_same_scripted_episodes_and_comes_to_the_very_same_result(debug_run, tmp_path):
+    folder = shutil.copytree(debug_run, tmp_path / "run")
+    for name in ("low.npz", "high.npz", "evaluation.json"):
+        (folder / name).unlink()
+    for name in ("low/4", "high"):
+        shutil.rmtree(folder / "checkpoints" / name)
+    train(folder, "debug")
+    jax.tree.map(np.testing.assert_array_equal, hrl_lang.load(folder).params, hrl_lang.load(debug_run).params)
+    assert timeless(folder) == timeless(debug_run)
 
 
 def test_a_finished_run_is_left_untouched(debug_run):
     before = contents(debug_run)
-    run.train(debug_run, "debug")
+    train(debug_run, "debug")
     for change, message in [({"seed": 1}, "seed is 0, not 1"), ({"overrides": {"high.w_rl": 9}}, "high.w_rl is")]:
         with pytest.raises(InputError, match=message):
-            run.train(debug_run, "debug", **change)
+            train(debug_run, "debug", **change)
     assert contents(debug_run) == before
 
 
@@ -68,26 +65,13 @@ def test_a_second_process_is_kept_out_of_a_run(debug_run, tmp_path):
     folder = shutil.copytree(debug_run, tmp_path / "run")
     (folder / "evaluation.json").unlink()
     with filelock.FileLock(folder / "run.lock"), pytest.raises(InputError, match="Another process is training"):
-        run.train(folder, "debug")
-
-
-def test_the_low_level_stays_frozen_while_the_high_level_learns(debug_run, tmp_path):
-    small = {key: value for key, value in presets.PRESETS["debug"].items() if not key.startswith(("low.", "flat."))}
-    run.train(tmp_path, "quick", small | {"low.source": str(debug_run)}, seed=5)
-    before, after = hrl_lang.load(debug_run), hrl_lang.load(tmp_path)
-    jax.tree.map(np.testing.assert_array_equal, before.params["low"], after.params["low"])
-    # What the optimizer saw: had the low level been among it, its motor head would be here.
-    optimized = (tmp_path / "checkpoints" / "high" / "4" / "_METADATA").read_text()
-    assert "speech" in optimized and "motor" not in optimized
-    assert after.tokenizer.model == before.tokenizer.model
-    assert {row["stage"] for row in metrics.read(tmp_path)} == {"high"}
-    assert np.any(after.params["high"]["params"]["speech"]["bias"] != 0)  # It starts at zero.
+        train(folder, "debug")
 
 
 @pytest.mark.slow
 def test_the_flat_agent_trains_on_a_stored_set_with_its_language_loss(tmp_path):
     store.save(tmp_path / "demos", scripted.collect(8, seed=1), {})
-    run.train(tmp_path / "run", "debug", {"agent": "flat", "flat.w_language": 5}, tmp_path / "demos")
+    train(tmp_path / "run", "debug", {"agent": "flat", "flat.w_language": 5}, tmp_path / "demos")
     row = metrics.read(tmp_path / "run")[-1]
     stage = hrl_lang.load(tmp_path / "run").config.flat
     rl = stage.w_rl * (row["policy_loss"] + stage.w_value * row["value_loss"])
@@ -96,13 +80,15 @@ def test_the_flat_agent_trains_on_a_stored_set_with_its_language_loss(tmp_path):
 
     store.save(tmp_path / "others", scripted.collect(8, seed=2), {})
     with pytest.raises(InputError, match="demonstration set is"):
-        run.train(tmp_path / "run", "debug", {"agent": "flat", "flat.w_language": 5}, tmp_path / "others")
+        train(tmp_path / "run", "debug", {"agent": "flat", "flat.w_language": 5}, tmp_path / "others")
     with pytest.raises(InputError, match="does not follow sentences"):
         hrl_lang.load(tmp_path / "run").follow("go", jax.random.key(0))
 
 
 def test_evaluation_levels_are_not_those_of_the_demonstrations(demos, shipped):
-    assert len({tuple(jax.random.key_data(seeds.key(0, stream)).tolist()) for stream in seeds.Stream}) == 4
+    assert len({tuple(jax.random.key_data(seeds.key(0, stream)).tolist()) for stream in seeds.Stream}) == len(
+        seeds.Stream.__members__
+    )
     starts = demos.frames.avatar[demos.frames.seconds == 0, :2]
     for task in envs.TASKS:
         unseen = jax.vmap(envs.make(task).start)(rollout.level_keys(shipped.world, task, 0)).scene.position[:, :2]

@@ -7,7 +7,7 @@ import hrl_lang
 from hrl_lang import InputError, envs
 from hrl_lang.envs import identity
 from hrl_lang.envs.adapters.hosted import from_gymnasium
-from hrl_lang.training import data, folder, request, settings
+from hrl_lang.training import folder, recipes, request, settings
 from tests.hrl_lang import line
 from tests.hrl_lang.line import Line
 
@@ -79,7 +79,7 @@ def bare_lake(**options):
     ],
 )
 def test_environments_that_differ_have_different_checksums(one, other):
-    assert identity.checksums(one()) == identity.checksums(one()) != identity.checksums(other())
+    assert identity.fingerprint(one()) == identity.fingerprint(one()) != identity.fingerprint(other())
 
 
 def test_a_long_sentence_is_learned_whole(tmp_path):
@@ -87,7 +87,8 @@ def test_a_long_sentence_is_learned_whole(tmp_path):
     episodes = [dataclasses.replace(line.demonstration(start), sentences={0: long}) for start in (0, 1)]
     hrl_lang.save_demos(tmp_path / "demos", episodes, played_by="scripted")
     asked = request.settle(tmp_path, "custom", {}, tmp_path / "demos", 0, None, Line())
-    folder.Header(asked.config, asked.fields).write(tmp_path)
-    agent, corpora = data.prepare(tmp_path, asked.config, asked.world, asked.demos, None, 0)
-    assert agent.tokenizer.decode(corpora.trained.read(range(1), 1, 1, motor=False).action[0, 0, 0]) == long
+    asked.header.write(tmp_path)
+    agent, stages = recipes.prepare(tmp_path, asked)
+    batches = stages["high"](agent.with_params("low", {})).data(range(1))
+    assert agent.tokenizer.decode(batches.action[0, 0, 0]) == long
     assert folder.read_tokenizer(tmp_path).fits(long)

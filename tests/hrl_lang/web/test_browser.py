@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 
 import hrl_lang
 from hrl_lang.cli.main import main
-from hrl_lang.config import EnvConfig
 from hrl_lang.demos import store
 from hrl_lang.envs import worlds
 from hrl_lang.web.episode import Episode
@@ -161,7 +160,7 @@ def test_the_menu_overrules_and_a_dropped_connection_comes_back(serve, visit):
 def test_minigrid_goes_from_the_keyboard_to_training_video_browser_and_policy(serve, visit, tmp_path):
     name = "MiniGrid-Empty-5x5-v0"
     env, run = f"gymnasium:{name}", tmp_path / "run"
-    site = serve(agent=None, world=worlds.open_world(EnvConfig(), env), tasks=())
+    site = serve(agent=None, world=worlds.open_world({}, env), tasks=())
     page = visit(site.links["solo"], "test-solo")
     page.click("text=Start >> visible=true")
     for _ in range(2):

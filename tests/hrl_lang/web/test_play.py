@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hrl_lang.config import EnvConfig
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Player
 from hrl_lang.envs import worlds
@@ -224,7 +223,7 @@ def test_a_tap_counts_once_and_the_mouse_is_paid_off_in_notches():
 
 
 def test_in_a_turn_based_world_each_key_is_one_step_and_no_agent_is_needed(serve):
-    site = serve(agent=None, world=worlds.open_world(EnvConfig(), "gymnasium:MiniGrid-Empty-5x5-v0"), tasks=())
+    site = serve(agent=None, world=worlds.open_world({}, "gymnasium:MiniGrid-Empty-5x5-v0"), tasks=())
     assert "no such player" in site.visit("setter").join("person", "agent").until("notice")["text"]
     page = site.visit("solo").join()
     page.until(screen="game")
@@ -240,5 +239,5 @@ def test_in_a_turn_based_world_each_key_is_one_step_and_no_agent_is_needed(serve
 
 
 def test_a_world_that_cannot_draw_is_described(serve):
-    page = serve(agent=None, world=worlds.open_world(EnvConfig(), "FourRooms"), tasks=()).visit("solo").join()
+    page = serve(agent=None, world=worlds.open_world({}, "FourRooms"), tasks=()).visit("solo").join()
     assert page.until(screen="game")["description"].startswith("observation: [") and "picture" not in page.last

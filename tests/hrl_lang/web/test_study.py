@@ -13,7 +13,6 @@ from playwright.sync_api import expect
 
 from hrl_lang import InputError
 from hrl_lang.cli.main import main
-from hrl_lang.config import EnvConfig
 from hrl_lang.demos import store
 from hrl_lang.envs import worlds
 from hrl_lang.language.tokenizer import Tokenizer
@@ -348,7 +347,7 @@ def test_a_lost_level_is_announced_and_ends_a_machines_orders(serve, visit, hurr
 
 @pytest.mark.parametrize("env", [None, "gymnasium:MiniGrid-Empty-5x5-v0"])
 def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, serve, new_computer, eventually):
-    site = serve(agent=None, world=worlds.open_world(EnvConfig(), env), tasks=()) if env else serve()
+    site = serve(agent=None, world=worlds.open_world({}, env), tasks=()) if env else serve()
     phone = new_computer(viewport={"width": 390, "height": 664}, has_touch=True, is_mobile=True)
 
     def check(page, selector):

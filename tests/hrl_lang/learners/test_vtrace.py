@@ -5,13 +5,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import struct
-from hrl_lang.training.learner import Learner
 
 from hrl_lang import envs
 from hrl_lang.agents.network import Network
-from hrl_lang.config import Architecture, Stage
+from hrl_lang.config import Architecture, StageConfig
 from hrl_lang.demos.batching import Batch
-from hrl_lang.training import collector
+from hrl_lang.learners.vtrace import VTrace
+from hrl_lang.training import loop
+from hrl_lang.training.collector import Collector
 
 ARCHITECTURE = Architecture("objects", 4, 1, 1, 32, 16, 16, autoregressive_motor=False)
 KEY = jax.random.key(0)
@@ -55,22 +56,27 @@ def contrary(updates, steps, slots):
 def train(env, role="flat", w_bc=0.0, w_rl=1.0):
     """What the trained policy does and expects in 256 fresh episodes."""
     network = Network(role, ARCHITECTURE, vocabulary=3, actions=env.action_spec)
-    stage = Stage(
-        400, 8, 8, 1e-2, 0.0, w_bc, w_rl, w_value=1.0, warm_up_share=0.0, envs=16, discount=0.5, trace_decay=0.9
+    stage = StageConfig(400, 8, 8, 1e-2, 0.0, w_bc, w_rl, w_value=1.0, w_entropy=0.0, trace_decay=0.9)
+    learner = VTrace(network, stage)
+    collector, tester = (
+        Collector(learner, 16, stage.unroll, 0.5) if w_rl else None,
+        Collector(learner, 256, env.length, 0.5),
     )
-    learner = Learner(network, stage)
     batches = contrary(stage.updates, stage.unroll, stage.batch) if w_bc else None
-    state, _ = learner.train(learner.start(env, KEY), env, batches, stage.updates, with_rl=w_rl > 0)
+    state = loop.start(learner, collector, None, env, KEY)
+    state, _ = loop.advance(learner, collector, None, stage.updates, state, env, env, batches)
 
     @jax.jit
-    def test(params):
-        _, played = collector.roll_out(
-            env, network, params, collector.start(env, network, KEY, 256), KEY, env.length, 0.5
+    def test(learned):
+        _, played = tester.collect(env, learned, tester.start(env, KEY), KEY)
+        _, features = network.bind(learned.params)(played.memory, played.timestep.observation, played.first)
+        return (
+            played.timestep.reward.sum(0).mean(),
+            network.bind(learned.params).value(features)[:-1].mean(1),
+            played.action,
         )
-        _, features = network.bind(params)(played.memory, played.timestep.observation, played.first)
-        return played.timestep.reward.sum(0).mean(), network.bind(params).value(features)[:-1].mean(1), played.action
 
-    return test(state.params)
+    return test(state.learner)
 
 
 def test_values_are_discounted_back_from_a_late_reward():

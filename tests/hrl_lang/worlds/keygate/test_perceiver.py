@@ -5,13 +5,14 @@ import pytest
 import hrl_lang
 from hrl_lang import InputError, envs
 from hrl_lang.training import metrics, request
+from hrl_lang.worlds.keygate import view
 
 WORLD = envs.make(envs.TASKS, height=48, width=64)
 
 
 def test_the_labels_hold_the_rows_of_the_objects_observation(levels):
     states = levels("KeyChoiceHard", 16)
-    labels, seen = jax.vmap(WORLD.frame_labels)(states), jax.vmap(WORLD.event_observer.observe)(states)
+    labels, seen = jax.vmap(view.labels)(states.scene), jax.vmap(WORLD.event_observer.observe)(states)
     rows = np.concatenate([labels.flags, labels.measures], axis=-1)
     np.testing.assert_allclose(np.sum(rows, axis=1), np.sum(seen["objects"], axis=1), atol=1e-4)
     np.testing.assert_array_equal(labels.present[:, :8], np.diagonal(labels.flags[:, :8, 4:12], axis1=1, axis2=2))

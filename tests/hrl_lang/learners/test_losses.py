@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hrl_lang.envs import Outcome
-from hrl_lang.training import losses
+from hrl_lang.learners import losses
 
 V_TM1, V_T = jnp.array([1.0, 2.0, 3.0]), jnp.array([2.0, 3.0, 4.0])
 NEVER, MIDDLE = jnp.zeros(3, bool), jnp.array([False, True, False])
