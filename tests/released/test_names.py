@@ -13,6 +13,7 @@ NAMES = {
     "hrl_lang": {
         "load": "run env",
         "train": "out preset * config demos seed init env",
+        "record": "env folder * played_by name consent",
         "evaluate": "agent episodes * seed",
         "play": "agent task * seed",
         "command": "agent * steps task seed",
