@@ -42,6 +42,7 @@ setup(
         "jax>=0.10.2",
         "jaxtyping",
         "jinja2",
+        "json5",
         "lazy-loader",
         "matplotlib",
         "numpy",

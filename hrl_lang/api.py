@@ -80,6 +80,7 @@ def plan(
     won, env = find.successes(store.load(check_path("demos", demos)).fitted(world)), world.make()
     found = find.find(won, env)[0] if plan is None else plan_file.read(check_path("plan", plan), env)
     on_found(findings := Findings(labels.Labels.of(found, won, env)))
+    found = found if plan is None else labels.measured(found, won, env)  # It refuses a step that is never reached.
     if path:
         plan_file.write_new(path, found)
         can_draw = env.render_video(recordings.first_state(env, seeds.key(0, seeds.Stream.RANDOM_PLAY))) is not None

@@ -34,6 +34,10 @@ class Format:
             document = json.loads(content)  # From bytes, it detects the encodings and marks that editors save.
         except (ValueError, RecursionError):
             raise InputError(f"{path} is damaged or is not {self.what} (not JSON); {self.cure}.") from None
+        return self.checked(document, path, *others)
+
+    def checked(self, document: Any, path: str | os.PathLike[str], *others: "Format") -> dict[str, Any]:
+        """`read`, for a file that has been parsed already."""
         named = [one for one in (self, *others) if isinstance(document, dict) and document.get("format") == one.name]
         if not named:
             raise InputError(f"{path} is not {self.what}; {self.cure}.")

@@ -59,6 +59,8 @@ def goals_of(reading: Reading, shown: Play) -> list[Goal]:
     is_whole = reading.source == "observation" and reading.counted is None and np.all(values == np.round(values))
     sizes = np.unique(gains[gains > 0], return_counts=True)[1]
     if is_whole and 2 < len(values) <= _MOST_CATEGORIES and sizes.max() < MOST * sizes.sum():  # It jumps.
+        if reading.first_category is None and shown.sources["observation", reading.part].shape[1] > _MOST_CATEGORIES:
+            return []  # Among many bare entries, some always do.
         usual = [value for value in values.tolist() if mostly([value in own[own != own[0]] for own in episodes])]
         return [Goal("", reading, "is", value) for value in usual] or [counter]
     return [counter]

@@ -40,16 +40,19 @@ class Planned(struct.PyTreeNode):
         sentence: Int[Array, " 1"],
         ran_out: Bool[Array, ""],
     ) -> "Planned":
-        """At the start of a turn. After one that `ran_out` of steps and led nowhere, a step may be skipped."""
+        """At the start of a turn. After one that `ran_out` of steps, it may change routes or skip a step."""
         has_stalled = ran_out & jnp.any(tracker.told(sentence) & progress.due)
         detours = (progress.ready | tracker.next_but_one(progress)) & has_stalled
-        preference = jnp.where(progress.due, 0.0, jnp.where(detours, _DETOUR, _FORBIDDEN))
+        preference = jnp.where(
+            progress.due | (progress.elsewhere & ran_out), 0.0, jnp.where(detours, _DETOUR, _FORBIDDEN)
+        )
         return cls(observation, tracker.done(progress).any(axis=0), sentence, jnp.append(_FORBIDDEN, preference))
 
 
 class PlanSpeaker(struct.PyTreeNode):
     """Says one of the steps that are due: as `chooser` prefers, or else at random.
 
+    After a turn that led nowhere, it may try another route.
     One that `insists` says a step at random, and keeps to it for as long as it is due, as a user's order stands.
     """
 
@@ -65,11 +68,12 @@ class PlanSpeaker(struct.PyTreeNode):
     ) -> tuple[Memory, Int[Array, " 1"]]:
         tracker = self.rule.tracker
         assert turn and isinstance(tracker, PlanTracker)
-        standing = tracker.told(turn.own) & turn.progress.due & self.insists
-        allowed = jnp.where(standing.any(), standing, turn.progress.due)
+        progress, ran_out = turn.progress, turn.taken >= self.rule.steps
+        standing = tracker.told(turn.own) & progress.due & self.insists
+        allowed = jnp.where(standing.any(), standing, progress.due | (progress.elsewhere & ran_out))
         sentence = 1 + jax.random.categorical(key, jnp.where(allowed, 0, _FORBIDDEN))[None]
         if self.chooser is not None:
-            planned = Planned.of(tracker, observation, turn.progress, turn.sentence, turn.taken >= self.rule.steps)
+            planned = Planned.of(tracker, observation, progress, turn.sentence, ran_out)
             sentence = jnp.where(self.insists, sentence, self.chooser.act(memory, planned, None, key)[1])
         return memory, sentence
 

@@ -11,6 +11,7 @@ from hrl_lang.goals.play import Play
 
 _RARE = 1 / 3  # The most random episodes that may get as far, as soon.
 _BUSY_AT_RANDOM, _BUSY_IN_DEMOS = 0.1, 0.35  # What changes on more of the steps is a position or a clock.
+_SHORT = 16  # In demonstrations of no more steps, anything changes on a large share of them.
 _MOST_FRACTIONS = 32  # A reading that takes more values than this, not all whole, is continuous.
 _LEAST_WORTH, _PHASES = 0.3, 10
 
@@ -28,20 +29,22 @@ def is_reached(goal: Goal, shown: Play) -> bool:
 def is_plausible(goal: Goal, shown: Play) -> bool:
     """Whether it is false at the start, and changes in steps. One that counts down must reach 0, unlike health."""
     levels, values = shown.levels(goal), np.unique(goal.reading.read(shown.sources))
-    if not mostly([level.min() >= level[0] for level in levels]):
+    if not mostly([level[: level.argmax() + 1].min() >= level[0] for level in levels]):
         return False
     if goal.test == "falls to" and not mostly([level.max() == 0 for level in levels if level.max() > level[0]]):
         return False
     is_continuous = len(values) > _MOST_FRACTIONS and np.any(values != np.round(values))
-    return len(values) == 2 or not (is_continuous or _share_of_changes(goal, shown) > _BUSY_IN_DEMOS)
+    is_busy = shown.steps > _SHORT * len(levels) and _share_of_changes(goal, shown) > _BUSY_IN_DEMOS
+    return len(values) == 2 or not (is_continuous or is_busy)
 
 
 def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
     """Whether random play rarely gets as far as soon; or else it marks progress far better than it marks time."""
     levels = [level for level in shown.levels(goal) if level.max() > level[0]]
     at_random, is_calm = random.levels(goal), _share_of_changes(goal, random) <= _BUSY_AT_RANDOM
-    if not is_calm and len(np.unique(goal.reading.read(shown.sources))) > 2:
-        return False
+    changes = np.diff(goal.reading.read(random.sources))[~random.is_first[1:]]
+    if not is_calm and changes.min() < 0 < changes.max() and len(np.unique(goal.reading.read(shown.sources))) > 2:
+        return False  # It wanders.
     top = np.quantile([level.max() for level in levels], 0.5, method="lower")
     soon = int(np.median([np.argmax(level >= top) for level in levels if level.max() >= top]))
     as_far = [level[0] < top <= level[: soon + 1].max() for level in at_random]

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 import align
+from hrl_lang import progress
 from hrl_lang.demos import curation
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import Environment
@@ -65,9 +66,11 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
     plan = _fitted(goals, shown)
     while len(needed := [goal for goal in goals if goal.event in plan.events]) < len(goals):
         goals, plan = needed, _fitted(needed, shown)  # A stray event may have hidden a slip.
-    nameless = [goal for goal in plan.goals if goal.reading.source == "observation" and goal.reading.name[-1].isdigit()]
+    nameless = [goal for goal in plan.goals if goal.reading.is_nameless]
     if len(nameless) > _MOST_NAMELESS_STEPS:
         raise NoPlan(f"the demonstrations share {len(nameless)} changes of nameless entries, too many to mean anything")
+    if nameless:
+        progress.note(f"Some steps read entries that have no name. If they make no sense, {_HOOK}.")
     return labels.measured(plan.renamed(sentences.for_steps(plan.goals)), won, env), random_steps
 
 

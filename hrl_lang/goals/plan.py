@@ -34,6 +34,15 @@ class Plan:
         first = {goal.reading: goal.test for goal in reversed(self.goals)}
         return np.array([goal.test != first[goal.reading] for goal in self.goals])
 
+    @property
+    def first_climb(self) -> Bool[np.ndarray, " steps"]:
+        """The steps that one observation can vouch for: an event's first, and then each that asks for more."""
+        climbing, targets = [], dict[Hashable, float]()
+        for goal in self.goals:
+            climbing.append(goal.target > targets.get(goal.event, -np.inf) and not goal.reading.is_momentary)
+            targets[goal.event] = goal.target if climbing[-1] else np.inf
+        return np.array(climbing)
+
     @functools.cached_property
     def order(self) -> align.Plan:
         """Its routes, in which each step is an event of its own, named by its sentence."""

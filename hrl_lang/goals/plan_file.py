@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import jax
+import json5
 from pydantic import ConfigDict, TypeAdapter
 from pydantic.dataclasses import dataclass
 
@@ -81,7 +82,12 @@ def read(path: Path, env: Environment) -> Plan:
     """The steps as the user left them. What they need is still to be measured."""
     if not path.is_file():
         raise InputError(f"There is no plan at {path}; {FORMAT.cure}.")
-    document = FORMAT.read(path)
+    try:  # JSON5 forgives the comma that deleting the last line leaves.
+        document = FORMAT.checked(json5.loads(text.decode(path.read_bytes(), path, "plain text")), path)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{path}, line {str(error).removeprefix('<string>:')}; mend it there.") from None
     with files.reading(path):
         stored = TypeAdapter(list[Reading]).validate_python(document.get("readings", []))
     try:

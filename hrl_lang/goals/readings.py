@@ -56,6 +56,15 @@ class Reading(NamedTuple):
     def is_momentary(self) -> bool:
         return self.source in ("subgoal", "success")
 
+    @property
+    def is_nameless(self) -> bool:
+        """Whether only its place in an array tells it from others."""
+        return (
+            self.source == "observation"
+            and self.name[-1:].isdecimal()
+            and self.name.split()[-1].split("/")[-1].isdecimal()
+        )
+
     def read(self, sources: Sources) -> Float[Any, "*frames"]:
         entries = sources[self.source, self.part][..., slice(*self.entries)]
         if self.first_category is not None:

@@ -31,6 +31,7 @@ def _sentence(goal: Goal, goals: Sequence[Goal], brief: bool) -> str:
     if goal.reading.is_momentary:
         return goal.reading.name if goal.reading.source == "subgoal" else "finish the task"
     name = _words(_last_part(goal.reading.name), _FILLERS) if brief else _words(goal.reading.name)
+    name = f"entry {name}" if name.replace(" ", "").isdecimal() else name  # Of a tuple.
     first = next(other for other in goals if other.reading == goal.reading)
     if goal.test == "falls to":
         return f"{'clear' if first.test == goal.test else 'undo' if _STATE.search(name) else 'drop'} {name}"

@@ -31,9 +31,26 @@ def of(goals: Sequence[Goal], shown: Play) -> list[list[Goal]]:
     is_usual = [
         len(own) >= _FEWEST_FOR_A_HABIT and np.median(own) > 0 and mostly(own == np.median(own)) for own in slips
     ]
-    sequences = [read(table, np.flatnonzero(is_usual))[0] for table in tables]
+    sequences = [
+        [*given, *read(table, np.flatnonzero(is_usual))[0]]
+        for table, given in zip(tables, _head_starts(goals, tables, units), strict=True)
+    ]
     ends_on_a_goal = all(np.any(table[-1] > table[-2]) for table in tables)
     return sequences if ends_on_a_goal else [[*sequence, FINISH] for sequence in sequences]
+
+
+def _head_starts(goals: Sequence[Goal], tables: Sequence[Table], units: np.ndarray) -> list[list[Goal]]:
+    """What each level gives for free, of counters that start at different values and have to reach the same one."""
+    starts, tops = np.array([table[0] for table in tables]), np.array([table.max(axis=0) for table in tables])
+    has_fixed_end = np.flatnonzero(tops.std(axis=0) < (tops - starts).std(axis=0)).tolist()
+    return [
+        [
+            _at(goals[at], level)
+            for at in has_fixed_end
+            for level in np.arange(starts[:, at].min() + units[at], start[at] + TOLERANCE, units[at])
+        ]
+        for start in starts
+    ]
 
 
 def _read(

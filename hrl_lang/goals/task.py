@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, Num, PRNGKeyArray
+from jaxtyping import Array, Float, Int, Num, PRNGKeyArray
 
 from hrl_lang.agents.inputs import Grid
 from hrl_lang.agents.network import Instructed
@@ -16,6 +16,7 @@ from hrl_lang.goals.tracker import Progress, Tracker
 # The discount into the next goal. With none, the quickest way to one may block the next. With a full one, quick goals
 # dominate the return of slow ones.
 CARRY_OVER = 0.4
+_OTHER_ROUTES = 0.1  # The weight of a step in a route that has been left, so that changing routes is practised too.
 
 
 class Told(Instructed):
@@ -47,7 +48,7 @@ class GoalTask(Wrapper):
         key, level_key, goal_key = jax.random.split(key, 3)
         inner = self.env.start(level_key)
         progress = self.tracker.advance(self.tracker.start(), self.env.observe(inner))
-        return TaskState(inner, progress, _draw(progress.due, goal_key), jnp.int32(0), jnp.float32(0), key)
+        return TaskState(inner, progress, _draw(progress, goal_key), jnp.int32(0), jnp.float32(0), key)
 
     def advance(self, state: TaskState, action: Num[Array, " action"]) -> tuple[TaskState, Outcome]:
         inner, outcome = self.env.advance(state.inner, action)
@@ -55,7 +56,7 @@ class GoalTask(Wrapper):
         rule, sentence = TurnRule(self.turn_steps, self.tracker), self._sentence(state)
         progress, is_over = rule.check(state.progress, sentence, state.taken + 1, self.env.observe(inner), success)
         key, goal_key = jax.random.split(state.key)
-        goal, taken = jnp.where(is_over, _draw(progress.due, goal_key), state.goal), (state.taken + 1) * ~is_over
+        goal, taken = jnp.where(is_over, _draw(progress, goal_key), state.goal), (state.taken + 1) * ~is_over
         reward = self.tracker.reward(state.progress, progress)[state.goal]
         return TaskState(inner, progress, goal, taken, outcome.reward, key, state.trail), outcome.replace(reward=reward)
 
@@ -100,5 +101,5 @@ class PlanTask(GoalTask):
         return jnp.where(state.taken == 0, CARRY_OVER, 1 - rate / (1 + 2 * rate * state.taken))
 
 
-def _draw(due: Bool[Array, " goals"], key: PRNGKeyArray) -> Int[Array, ""]:
-    return jnp.argmax(jnp.where(due, jax.random.uniform(key, due.shape), -1))
+def _draw(progress: Progress, key: PRNGKeyArray) -> Int[Array, ""]:
+    return jax.random.categorical(key, jnp.log(progress.due + _OTHER_ROUTES * progress.elsewhere))

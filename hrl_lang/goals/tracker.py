@@ -23,6 +23,7 @@ class Progress(struct.PyTreeNode):
     ready: Bool[Array, " goals"]  # Those whose predecessors are all done.
     owed: Bool[Array, " goals"]  # Those that a ready goal needs, and that have been undone.
     due: Bool[Array, " goals"]  # Those of the last two that lack nothing. At least one always is.
+    elsewhere: Bool[Array, " goals"]  # Those that would be due in a route that is less far along.
 
 
 class Tracker(struct.PyTreeNode):
@@ -36,7 +37,7 @@ class Tracker(struct.PyTreeNode):
         needs_two = any(goal.reading.source == "subgoal" for goal in self.goals.goals)
         observation = trees.zeros(self.goals.env.observation_spec) if needs_two else None
         zeros, none = jnp.zeros(len(self.sentences)), jnp.zeros(len(self.sentences), bool)
-        return Progress(jnp.bool(False), observation, zeros, zeros, none, none, ~none, none, ~none)
+        return Progress(jnp.bool(False), observation, zeros, zeros, none, none, ~none, none, ~none, none)
 
     def advance(self, progress: Progress, observation: PyTree, success: Bool[Array, ""] | bool = False) -> Progress:
         """`success` says that the episode has ended here, in success."""
@@ -82,16 +83,16 @@ class PlanTracker(Tracker):
 
     def at_levels(self, progress: Progress, levels: Float[Array, " goals"]) -> Progress:
         events = np.array([self.plan.events.index(goal.event) for goal in self.plan.goals])
-        earlier_occurrences = np.triu(np.equal.outer(events, events), 1)
+        same_event = np.equal.outer(events, events)
         holds, rose = self.goals.passes(levels), self._rose(progress, levels)
         peaks = jnp.where(progress.has_begun, progress.peaks, levels) * ~self.goals.is_momentary
 
         # A step counts early only if it adds something: taking one log three times is not three logs, and letting go
-        # too soon is a slip. In its turn, it may also be true already.
+        # too soon is a slip. In its turn, a goal that asks for more than any before it may be true already.
         is_gain = rose & (levels > peaks + TOLERANCE) & ~self.plan.lets_go
-        is_first = ~(earlier_occurrences.any(axis=0) | self.goals.is_momentary)
-        is_next = ~progress.happened & ~_any(~progress.happened, earlier_occurrences)
-        is_new = is_next & holds & (is_gain | (progress.ready & (rose | is_first)))
+        is_next = ~progress.happened & ~_any(~progress.happened, np.triu(same_event, 1))
+        is_true_already = self.plan.first_climb & _any(progress.ready, same_event) & ~progress.happened
+        is_new = holds & ((is_next & (is_gain | (rose & progress.ready))) | is_true_already)
         reached = is_new | (rose & holds & (progress.owed | (progress.ready & progress.happened)))
 
         is_spent = rose.any() & (levels != progress.levels)  # What falls as something else rises is not lost.
@@ -119,9 +120,9 @@ class PlanTracker(Tracker):
     def _with_due(self, progress: Progress, holds: Bool[Array, " goals"]) -> Progress:
         plan, done = self.plan, self.done(progress)
         is_leading = (done.sum(axis=1) == done.sum(axis=1).max())[:, None]
-        ready = self._by_route(progress, "ready") & is_leading
-        # Once the plan is through and the episode goes on, its last steps are ready again.
-        ready = jnp.where(ready.any(), ready, done & ~plan.before.any(axis=2) & is_leading)
+        ready = self._by_route(progress, "ready")
+        # Once a route is through and the episode goes on, its last steps are ready again.
+        ready = jnp.where(ready.any(axis=1, keepdims=True), ready, done & ~plan.before.any(axis=2))
 
         needs = np.zeros_like(plan.before)
         needs[tuple(np.array(plan.needs, int).reshape(-1, 3).T)] = True
@@ -129,9 +130,10 @@ class PlanTracker(Tracker):
         owed = jnp.zeros_like(ready)
         for _ in range(_DEPTH if plan.needs else 0):
             owed = jnp.any(lacks & (ready | owed)[:, None], axis=2)
-        due = jnp.any((ready | owed) & ~lacks.any(axis=1), axis=0)
-        ready = ready.any(axis=0)
-        return progress.replace(ready=ready, owed=owed.any(axis=0), due=jnp.where(due.any(), due, ready))
+        due = (ready | owed) & ~lacks.any(axis=1)
+        due = jnp.where(due.any(axis=1, keepdims=True), due, ready)
+        ready, owed, leading_due = (jnp.any(by_route & is_leading, axis=0) for by_route in (ready, owed, due))
+        return progress.replace(ready=ready, owed=owed, due=leading_due, elsewhere=due.any(axis=0) & ~leading_due)
 
     def _by_route(self, progress: Progress, question: str) -> Bool[Array, "routes goals"]:
         """Asks `align`'s plan, which numbers each route's steps from 0."""

@@ -182,6 +182,8 @@ def _adopt_plan(
         return source.steps
     if path:
         plan = labels.measured(plan_file.read(path, env), find.successes(demos), env)
+        if folder.has_plan(run) and folder.read_plan(run, env).sentences != plan.sentences:
+            progress.note(f"A run keeps its own sentences. To rename them, edit {run / plan_file.SENTENCES}.")
         fields["given_plan"] = zlib.crc32(repr(plan.renamed([""] * len(plan.goals))).encode())
     elif folder.has_plan(run):
         plan, fields["random_steps"] = folder.read_plan(run, env), folder.read_header(run).fields.get("random_steps", 0)
