@@ -61,7 +61,7 @@ def serve(monkeypatch):
 def waits(monkeypatch):
     """The pauses between attempts, which are noted and not taken."""
     noted = []
-    monkeypatch.setattr(endpoint, "time", types.SimpleNamespace(sleep=noted.append, monotonic=endpoint.time.monotonic))
+    monkeypatch.setattr("time.sleep", noted.append)
     return noted
 
 

@@ -1,8 +1,6 @@
-import email.utils
 import logging
 import socket
 import traceback
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -25,12 +23,6 @@ def hang(handler):
     handler.server.closing.wait()
 
 
-def trickle(handler):
-    handler.send(200, headers={"Content-Length": 10**6})
-    while not handler.server.closing.wait(0.01):
-        handler.wfile.write(b"\n")
-
-
 def break_off(handler):
     handler.send(200, b'{"choi', {"Content-Length": 100})
 
@@ -50,52 +42,51 @@ def test_content_may_come_in_parts(serve):
 
 
 def test_it_backs_off_until_it_gets_a_sentence(serve, waits):
-    server = serve(status(500), break_off, "", status(200, b"<html>"), "drop it")
-    assert llm.Endpoint(server.url, "tiny", retries=9, backoff=0.5)(HISTORY) == "drop it"
-    assert waits == [0.5, 1, 2, 4]
+    server = serve("", completion("pick", "length"), completion("pick", "content_filter"), "drop it")
+    assert llm.Endpoint(server.url, "tiny", backoff=0.5)(HISTORY) == "drop it"
+    assert waits == [0.5, 1, 2]
 
 
-def test_it_waits_as_long_as_it_is_asked_to_up_to_a_minute(serve, waits):
-    asked = ["7", "86400", "Wed, 21 Oct 2015 07:28:00 GMT"]
-    server = serve(*(status(429, headers={"Retry-After": wait}) for wait in asked), "drop it")
-    assert llm.Endpoint(server.url, "tiny")(HISTORY) == "drop it"
-    assert waits == [7, 60, 4]
+def test_the_server_says_whether_and_when_to_try_again(serve, waits):
+    again = status(400, headers={"x-should-retry": "true"})
+    server = serve(status(429, headers={"Retry-After": "7"}), status(409), again, "drop it")
+    assert llm.Endpoint(server.url, "tiny")(HISTORY) == "drop it" and waits[0] == 7
 
 
 @pytest.mark.parametrize(
-    ("answer", "message"),
+    ("answer", "message", "requests"),
     [
-        (status(503, {"error": {"message": "over\nloaded"}}), "HTTP 503 .*loaded"),
-        (status(200, b"\xff<html>"), "other than a chat completion"),
-        (status(200, {"choices": []}), "other than a chat completion"),
-        (status(200, [1]), "other than a chat completion"),
-        (status(200, {"error": "no credit"}), "no credit"),
-        (7, "other than a chat completion"),
-        ("x" * 2**21, "a reply of over"),
-        (break_off, "broke off"),
-        (completion("pick up the", "length"), "raise max_tokens"),
-        (completion("It is blue.\nCommand: pick up the", "length"), "raise max_tokens"),
-        (completion(None, refusal="No."), "refused"),
-        (completion([{"type": "refusal", "refusal": "No."}]), "refused"),
-        (completion("pick", "content_filter"), "refused"),
-        ("I'm sorry, but I can't help with that.", "refused"),
-        (status(500, [{"error": {"message": "in a list"}}]), "in a list"),
-        (status(500, {"detail": "under detail"}), "under detail"),
-        (status(500, {"detail": [{"msg": "one"}, {"msg": "two"}]}), "one; two"),
+        (status(503, b"over\nloaded"), "HTTP 503: over loaded", 3),
+        (break_off, "broke off", 3),
+        (completion("pick up the", "length"), "raise max_completion_tokens", 3),
+        (completion("It is blue.\nCommand: pick up the", "length"), "raise max_completion_tokens", 3),
+        (completion(None, refusal="No."), "refused", 3),
+        (completion([{"type": "refusal", "refusal": "No."}]), "refused", 3),
+        (completion("pick", "content_filter"), "refused", 3),
+        ("I'm sorry, but I can't help with that.", "refused", 3),
+        (status(200, b"\xff<html>"), "other than a chat completion", 1),
+        (status(200, {"choices": []}), "other than a chat completion", 1),
+        (status(200, [1]), "other than a chat completion", 1),
+        (status(200, {"error": "no credit"}), "no credit", 1),
+        (7, "other than a chat completion", 1),
+        (completion(None, "tool_calls"), "called a tool", 1),
+        (status(500, b"for good", {"x-should-retry": "false"}), "for good", 1),
+        (status(401), KEY_VARIABLE, 1),
+        (status(403, {"error": {"message": "not in your region"}}), "not in your region", 1),
+        (status(404, {"detail": "no such model"}), "no such model", 1),
     ],
-    ids=range(17),
+    ids=range(18),
 )
-def test_retries_are_bounded(serve, answer, message):
+def test_a_failure_is_named_after_a_bounded_number_of_requests(serve, answer, message, requests):
     server = serve(answer)
-    with pytest.raises(InputError, match=f"^After 3 attempts.*{message}.*$"):
+    with pytest.raises(InputError, match=f"^127.*{message}.*$"):
         llm.Endpoint(server.url, "tiny", retries=2)(HISTORY)
-    assert len(server.seen) == 3
+    assert len(server.seen) == requests
 
 
-@pytest.mark.parametrize("answer", [hang, trickle])
-def test_an_attempt_times_out(serve, answer):
-    with pytest.raises(InputError, match=r"After 2 attempts.*within 0\.2 s"):
-        llm.Endpoint(serve(answer).url, "tiny", timeout=0.2, retries=1)(HISTORY)
+def test_an_attempt_times_out(serve):
+    with pytest.raises(InputError, match=r"within 0\.2 s"):
+        llm.Endpoint(serve(hang).url, "tiny", timeout=0.2, retries=0)(HISTORY)
 
 
 @pytest.mark.usefixtures("serve")
@@ -114,12 +105,13 @@ def test_replies_that_stay_empty_say_nothing(serve, content):
     assert len(server.seen) == 2
 
 
-@pytest.mark.parametrize(("code", "message"), [(401, KEY_VARIABLE), (404, "no such model")])
-def test_a_refusal_is_not_retried(serve, code, message):
-    server = serve(status(code, {"error": {"message": "no such model"}}))
-    with pytest.raises(InputError, match=message):
-        llm.Endpoint(server.url, "tiny")(HISTORY)
-    assert len(server.seen) == 1
+def test_the_providers_own_variables_reach_no_server(serve, monkeypatch):
+    for name in "API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID":
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: private")
+    server = serve("drop it")
+    llm.Endpoint(server.url, "tiny")(HISTORY)
+    assert "private" not in str(server.seen[0].headers)
 
 
 def test_the_key_is_sent_even_if_netrc_has_a_password(serve, key, tmp_path, monkeypatch):
@@ -131,11 +123,11 @@ def test_the_key_is_sent_even_if_netrc_has_a_password(serve, key, tmp_path, monk
     assert server.seen[0].headers["Authorization"] == f"Bearer {key}"
 
 
-@pytest.mark.parametrize("code", [200, 400, 401, 500])
+@pytest.mark.parametrize("code", [200, 401, 403, 500])
 def test_an_error_never_shows_the_key(serve, key, code, caplog):
     caplog.set_level(logging.DEBUG)
-    # The second copy straddles the place where a long message is cut.
-    server = serve(status(code, {"error": {"message": f"{key:<190}{key}"}}))
+    # The last copy straddles the place where a long message is cut.
+    server = serve(status(code, {"error": {"message": f"{key} {key[:8]}*** {'.' * 225} {key}"}}))
     speaker = llm.Endpoint(server.url, "tiny")
     with pytest.raises(InputError) as caught:
         speaker(HISTORY)
@@ -170,24 +162,9 @@ def test_a_whole_line_before_the_cut_is_obeyed(serve):
     assert llm.Endpoint(server.url, "tiny")(HISTORY) == "drop it"
 
 
-def test_a_wait_may_be_a_date_or_milliseconds(serve, waits):
-    tomorrow = email.utils.format_datetime(datetime.now(UTC) + timedelta(days=1), usegmt=True)
-    asked = [{"retry-after-ms": "2500"}, {"Retry-After": "3.5"}, {"Retry-After": tomorrow}]
-    server = serve(*(status(429, headers=headers) for headers in asked), "drop it")
-    assert llm.Endpoint(server.url, "tiny", backoff=0)(HISTORY) == "drop it"
-    assert waits == [2.5, 3.5, 60]
-
-
-def test_an_exhausted_quota_is_not_retried(serve):
-    server = serve(status(429, {"error": {"message": "Pay up", "code": "insufficient_quota"}}))
-    with pytest.raises(InputError, match=r"Pay up.*no quota left"):
-        llm.Endpoint(server.url, "tiny")(HISTORY)
-    assert len(server.seen) == 1
-
-
 @pytest.mark.parametrize("url", ["http://models.invalid/v1", "HTTP://localhost.invalid/v1"])
 def test_the_key_never_leaves_the_machine_in_the_clear(url, monkeypatch):
-    monkeypatch.setattr("requests.Session.send", lambda *_, **__: pytest.fail("A request was made."))
+    monkeypatch.setattr("httpx2.Client.send", lambda *_, **__: pytest.fail("A request was made."))
     monkeypatch.delenv(KEY_VARIABLE, raising=False)
     keyless = llm.Endpoint(url, "tiny")
     monkeypatch.setenv(KEY_VARIABLE, "made-up")
