@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from align.dp.path import Path, Side, best_path
+from align.dp.path import COLUMNS, Path, Side, best_path
 from align.guide import branches, guide_tree
 from align.progress import progress_bar
 from align.scoring import Gaps
@@ -20,6 +20,7 @@ CELLS_FOR_REFINEMENT = 4e9  # By default, no more rounds than fit in this: about
 MAX_BRANCHES_REFINED = 32
 MAX_SEQUENCES_REFINED = 512  # By default. Realigning one reads all the others, and among so many it changes little.
 MAX_DENSE_ALPHABET = 64  # Up to here, building a sparse profile costs more than its zeros do.
+OUTLIER_LENGTH = 8  # Times the median.
 LEAST_GAIN = 0.005  # By default, a pass that adds less of the sum of pairs is not repeated.
 
 
@@ -125,6 +126,15 @@ def multiple_alignment(
     progress: bool = False,
 ) -> Alignment:
     """Merges the sequences up their guide tree, then takes out and realigns each large branch and each sequence."""
+    lengths = np.array(list(map(len, sequences)))
+    if (long := lengths > max(OUTLIER_LENGTH * np.median(lengths), COLUMNS)).any():
+        # They join last, or each realignment of a short sequence would have to sweep all their columns.
+        parts = []
+        for group in np.flatnonzero(~long), np.flatnonzero(long):
+            own = [sequences[member] for member in group]
+            part = multiple_alignment(own, scores[np.ix_(group, group)], matrix, gaps, rounds, progress)
+            parts.append(dataclasses.replace(part, members=group[part.members], owners=group[part.owners]))
+        return Aligner(matrix, gaps, np.ones(len(sequences))).merge(parts[0], parts[1])
     tree = guide_tree(scores)
     leaves = branches(tree)
     aligner = Aligner(matrix, gaps, np.ones(len(sequences)) if gaps.free else _tree_weights(tree, leaves))

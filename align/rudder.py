@@ -35,6 +35,7 @@ FORMAT = Format("rudder-model", 1, "a RUDDER model", "write one with `align.rudd
 EVERY_STEP_WEIGHT = 0.5  # Of the error at all steps, beside that at the last. It makes predictions come early.
 GATE_BIAS = -2.0  # Nothing is ever forgotten, so gates start nearly shut, or a long episode would saturate the cells.
 WEIGHT_DECAY = 0.1
+MAX_PADDING = 4  # Times the mean length of an episode, when training.
 MAX_BATCH_CELLS = 2**19  # Of episodes times steps, when predicting.
 
 
@@ -134,19 +135,28 @@ def fit(
         raise InputError("there are no events to learn from; give episodes that have some")
     if np.ptp(totals) == 0:
         raise InputError(f"every return is {totals[0]:g}, so no event matters; add worse episodes, or use align.fit")
-    longest = max(map(len, given))
-    needed = 64 * cells * (batch_size * longest + len(alphabet) + cells) + 6 * len(given) * longest
+    lengths = np.array(list(map(len, given)))
+    # An episode longer than this runs alone, so that the others are not padded to its length.
+    width = bucket(int(lengths[lengths <= MAX_PADDING * lengths.mean()].max()))
+    needed = 64 * cells * (batch_size * width + lengths.max() + len(alphabet) + cells) + 6 * len(given) * width
     limits.check_memory(needed, "training the LSTM", "use shorter episodes, or a smaller batch_size or fewer cells")
 
     rng = np.random.default_rng(seed)
     weights = _initial(rng, bucket(len(alphabet)), cells)
-    ids = pad_episodes(list(map(Model(weights, alphabet).encode, given)), len(given))
+    encoded = list(map(Model(weights, alphabet).encode, given))
+    ids, fits = pad_episodes([events[:width] for events in encoded], len(given)), lengths <= width
     targets = ((totals - totals.mean()) / totals.std()).astype(np.float32)
-    moments = _OPTIMIZER.init(weights)
+    moments, share = _OPTIMIZER.init(weights), np.full(1, 1 / batch_size, np.float32)
+    nothing = optax.tree.zeros_like(weights)
     with progress_bar("Training", updates, progress) as bar:
         for update in range(updates):
             batch, rate = rng.integers(len(given), size=batch_size), learning_rate * (1 - update / updates)
-            weights, moments = _update(weights, moments, ids[batch], targets[batch], rate)
+            gradient = nothing
+            for index in batch[~fits[batch]]:
+                gradient = _add_gradient(gradient, weights, pad_episodes([encoded[index]], 1), targets[[index]], share)
+            weights, moments = _update(
+                gradient, weights, moments, ids[batch], targets[batch], share * fits[batch], rate
+            )
             bar.update()
 
     learned = jax.device_get(weights)
@@ -214,17 +224,31 @@ def _predict(weights: Weights, events: Int[Array, "batch T"]) -> Float[Array, "b
     return jax.vmap(lambda episode: lax.scan(step, _empty(weights), _look_up(weights, episode))[1])(events)
 
 
-def _loss(weights: Weights, events: Int[Array, "batch T"], returns: Float[Array, " batch"]) -> Float[Array, ""]:
+def _loss(
+    weights: Weights, events: Int[Array, "batch T"], returns: Float[Array, " batch"], shares: Float[Array, " batch"]
+) -> Float[Array, ""]:
     errors = (_predict(weights, events) - returns[:, None]) ** 2  # Padding repeats the last prediction.
-    return jnp.mean(errors[:, -1] + EVERY_STEP_WEIGHT * errors.mean(axis=1, where=events >= 0))
+    return jnp.sum(shares * (errors[:, -1] + EVERY_STEP_WEIGHT * errors.mean(axis=1, where=events >= 0)))
 
 
 _OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1.0, weight_decay=WEIGHT_DECAY))
 
 
 @jax.jit
+def _add_gradient(gradient: Weights, weights: Weights, events: Array, returns: Array, shares: Array) -> Weights:
+    return optax.tree.add(gradient, jax.grad(_loss)(weights, events, returns, shares))
+
+
+@jax.jit
 def _update(
-    weights: Weights, moments: optax.OptState, events: Array, returns: Array, rate: float
+    gradient: Weights,
+    weights: Weights,
+    moments: optax.OptState,
+    events: Array,
+    returns: Array,
+    shares: Array,
+    rate: float,
 ) -> tuple[Weights, optax.OptState]:
-    steps, moments = _OPTIMIZER.update(jax.grad(_loss)(weights, events, returns), moments, weights)
+    """A step down this batch's gradient plus the one given."""
+    steps, moments = _OPTIMIZER.update(_add_gradient(gradient, weights, events, returns, shares), moments, weights)
     return optax.apply_updates(weights, optax.tree.scale(rate, steps)), moments

@@ -134,3 +134,13 @@ def test_recovers_a_scripted_protein_family():
 def test_none_cannot_be_aligned():
     with pytest.raises(align.InputError, match="marks a gap"):
         align.align_sequences([[None, 1]])
+
+
+def test_a_long_sequence_is_merged_once_and_loses_nothing(monkeypatch):
+    sequences, widths = ["abcd", "x" * 300 + "abcd" + "x" * 300, "abd", "acd", "bcd"], []
+    monkeypatch.setattr(
+        msa, "best_path", lambda a, b, *rest: widths.append(b.costs.size) or path.best_path(a, b, *rest)
+    )
+    rows = align.align_sequences(sequences)
+    assert sum(width > 600 for width in widths) == 1
+    assert ["".join(filter(None, row[300:304])) for row in rows] == ["abcd", "abcd", "abd", "acd", "bcd"]

@@ -114,3 +114,14 @@ def test_one_long_episode_pads_no_batch(model, monkeypatch, kind):
     episodes = [["key"] * 5] * 100 + [["key"] * 40_000] + [["key"] * 5] * 100
     assert [len(paid) - 1 for paid in scorer.redistribute_all(episodes, [0] * 201)] == list(map(len, episodes))
     assert sum(map(np.prod, shapes)) < 5 * sum(map(len, episodes))
+
+
+def test_a_long_episode_pads_no_other_and_teaches_as_much(monkeypatch):
+    episodes, returns = [["a"], ["b"]] * 4 + [["c"] * 99 + ["d"]], [0, 1] * 4 + [5]
+    shapes, pad = set(), rudder.pad_episodes
+    monkeypatch.setattr(rudder, "pad_episodes", lambda *given: shapes.add((block := pad(*given)).shape) or block)
+    apart = rudder.fit(episodes, returns, updates=3)
+    assert shapes == {(9, 32), (1, 128)}
+    monkeypatch.setattr(rudder, "MAX_PADDING", 100)
+    together = rudder.fit(episodes, returns, updates=3)
+    np.testing.assert_allclose(apart.weights.content, together.weights.content, atol=1e-5)
