@@ -114,7 +114,8 @@ def analyze(
     ]
     model = Model(_stack(pssms), 1.0, corpus.alphabet, found)
     mean_return = totals[kept].mean()
-    model = dataclasses.replace(model, scale=_scale(model, episodes, mean_return), plan=_plan(episodes, mean_return))
+    plan = _plan(episodes, [given[index] for index in np.setdiff1d(range(len(given)), kept)], mean_return)
+    model = dataclasses.replace(model, scale=_scale(model, episodes, mean_return), plan=plan)
     return Analysis(model, corpus, tree, alignments)
 
 
@@ -138,9 +139,9 @@ def align_sequences(
     return [[None if event == GAP else corpus.alphabet[event] for event in row] for row in rows]
 
 
-def _plan(episodes: list[list[Hashable]], mean_return: float) -> Plan | None:
+def _plan(episodes: list[list[Hashable]], failures: list[list[Hashable]], mean_return: float) -> Plan | None:
     try:
-        return dataclasses.replace(fit_plan(episodes), total=float(abs(mean_return) or 1))
+        return dataclasses.replace(fit_plan(episodes, failures), total=float(abs(mean_return) or 1))
     except InputError:  # They share no step or too many, and a profile is of use all the same.
         return None
 

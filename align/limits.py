@@ -11,6 +11,8 @@ MAX_DEMONSTRATIONS = 5_000
 MAX_EPISODE_EVENTS = 50_000
 MAX_DISTINCT_EVENTS = 10_000
 MAX_TOTAL_EVENTS = 500_000
+MAX_LOG_EVENTS = 5_000_000  # A plan aligns nothing, so it takes more.
+BYTES_PER_LOG_EVENT = 250
 
 
 def check_size(lengths: Sequence[int], distinct: int) -> None:
@@ -21,8 +23,19 @@ def check_size(lengths: Sequence[int], distinct: int) -> None:
         (distinct, MAX_DISTINCT_EVENTS, "distinct events", "strip ids and times from their names, or cluster them"),
         (sum(lengths), MAX_TOTAL_EVENTS, "events in all", "fit on fewer demonstrations, or collapse repeats"),
     ]:
-        if size > limit:
-            raise InputError(f"{size:,} {what} is over the limit of {limit:,}; {cure}")
+        _check(size, limit, what, cure)
+
+
+def check_log_size(lengths: Sequence[int]) -> None:
+    """Refuses episodes beyond the limits of a plan."""
+    _check(max(lengths), MAX_EPISODE_EVENTS, "events in one episode", "collapse repeats or drop routine events")
+    _check(sum(lengths), MAX_LOG_EVENTS, "events in all", "fit on a sample of the episodes")
+    check_memory(BYTES_PER_LOG_EVENT * sum(lengths), "finding the plan")
+
+
+def _check(size: int, limit: int, what: str, cure: str) -> None:
+    if size > limit:
+        raise InputError(f"{size:,} {what} is over the limit of {limit:,}; {cure}")
 
 
 def check_memory(needed: float, purpose: str, cure: str = "use fewer or shorter episodes, or fewer events") -> None:

@@ -61,7 +61,6 @@ def _plan_flags(define: Define) -> None:
     define(flags.DEFINE_string, "plot", None, "A file for a picture of the graph, such as plan.png or plan.svg.")
     define(flags.DEFINE_string, "success", None, "The event that makes an episode a success; by default, its return.")
     define(flags.DEFINE_float, "min_return", None, "The least return of a success; found by default.")
-    define(flags.DEFINE_bool, "drop_habits", False, "Leave out the steps that all the failures have too.")
     define(flags.DEFINE_multi_string, "undoes", [], "An event and the step that it undoes: drop=take. May be repeated.")
     _event_flags(define)
 

@@ -27,7 +27,7 @@ def plan(paths: Sequence[str], options: SimpleNamespace) -> None:
     sequences = [list(events_of(episode, definition).values()) for episode in episodes]
     won = _successes(episodes, sequences, options)
     demos = [sequences[index] for index in sorted(won)]
-    failures = [events for index, events in enumerate(sequences) if options.drop_habits and index not in won]
+    failures = [events for index, events in enumerate(sequences) if index not in won]
     found = dataclasses.replace(align.fit_plan(demos, failures, _undoes(options.undoes)), definition=definition)
     if options.out:
         found.save(options.out)

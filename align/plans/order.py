@@ -1,5 +1,6 @@
 """Which steps come before which."""
 
+import collections
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -18,22 +19,29 @@ Times = Float[np.ndarray, "variants steps"]
 
 def route_of(demos: Variants, needed: Mapping[Hashable, int]) -> Route:
     """Orders each pair of steps that the demonstrations all but never reverse."""
-    steps = [(event, number) for event, times in needed.items() for number in range(times)]
-    first, last = np.full((2, len(demos.weights), len(steps)), np.nan, np.float32)
-    for row, times in enumerate(demos.times):
-        for column, (event, number) in enumerate(steps):
-            # Of an event that was done more often than needed, any occurrence in this span may be the step.
-            if number < len(own := times.get(event, [])):
-                first[row, column], last[row, column] = own[number], own[number + max(0, len(own) - needed[event])]
-
+    steps = [event for event, times in needed.items() for _ in range(times)]
+    first, last = spans(demos, steps)
     weights = demos.weights * ~_odd(first, last, demos.weights)
     reversals, at_first = _reversals(first, last, weights), _reversals(first, first, weights)
     ordered = reversals <= MAY_REVERSE * (at_first + at_first.T)
     ordered &= (reversals < reversals.T) | ((reversals == reversals.T) & (at_first < at_first.T))
     places = _sorted(ordered, (at_first > at_first.T).sum(axis=1))
     edges = direct_edges(closure(np.triu(ordered[np.ix_(places, places)], 1)))
-    events = tuple(steps[place][0] for place in places)
+    events = tuple(steps[place] for place in places)
     return Route(events, _without_chance_edges(edges, first[:, places], events), demos.episodes)
+
+
+def spans(demos: Variants, steps: Sequence[Hashable]) -> tuple[Times, Times]:
+    """Each step's earliest and latest time, or NaN. An event's k-th place in `steps` is its k-th occurrence."""
+    needed = collections.Counter(steps)
+    numbered = [(event, steps[:place].count(event)) for place, event in enumerate(steps)]
+    first, last = np.full((2, len(demos.weights), len(steps)), np.nan, np.float32)
+    for row, times in enumerate(demos.times):
+        for column, (event, number) in enumerate(numbered):
+            # Of an event that was done more often than needed, any occurrence in this span may be the step.
+            if number < len(own := times.get(event, [])):
+                first[row, column], last[row, column] = own[number], own[number + max(0, len(own) - needed[event])]
+    return first, last
 
 
 def _without_chance_edges(edges: Edges, first: Times, events: Sequence[Hashable]) -> Edges:

@@ -6,38 +6,58 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from align.events.plain import in_order
-from align.plans.steps import MAY_LACK
+from align.plans import steps
+from align.plans.route import Route
 from align.plans.variants import Variants
 
 EXPLAINED = 0.9
 FEW_STRAYS = 3  # Among more kinds of stray event, one of them precedes a redone step by chance,
 CONVINCING = 3  # so this many repairs are needed.
 
+Interruptions = dict[int, int]  # By variant, how often an event comes between a step's first and last occurrence.
+
 
 def from_recurrence(demos: Variants) -> dict[Hashable, Hashable]:
     """An event undoes a step if the step is done once more for each time that the event interrupts it."""
-    total = demos.episodes
-    usual = in_order(event for event, count in demos.support.items() if total - count <= MAY_LACK * total)
+    usual = steps.usual(demos)
     least = 1 if len(demos.support) - len(usual) <= FEW_STRAYS else CONVINCING
     found: dict[Hashable, Hashable] = {}
     for step, counts in zip(usual, demos.counts(usual).T, strict=True):
         if counts.max() < 2:
             continue
-        between: dict[Hashable, np.ndarray] = collections.defaultdict(lambda: np.zeros(len(demos.weights), np.int32))
-        for row in np.flatnonzero(counts > 1):
+        between: dict[Hashable, Interruptions] = collections.defaultdict(dict)
+        for row in np.flatnonzero(counts > 1).tolist():
             times = demos.times[row][step]
-            for event in demos.sequences[row][times[0] : times[-1]]:
-                if event != step:
-                    between[event][row] += 1
-        frequent = (event for event in between if demos.weights @ between[event] >= least)
-        fitting = [event for event in frequent if _explains(demos, event, step, between[event], counts)]
+            for event, count in collections.Counter(demos.sequences[row][times[0] : times[-1]]).items():
+                between[event][row] = count
+        between.pop(step)
+        exactly = np.bincount(counts, demos.weights)
+        likely = (event for event, rows in between.items() if _may_explain(rows, counts, demos.weights, exactly, least))
+        fitting = [event for event in likely if _explains(demos, event, step, between[event], counts)]
         if len(fitting) == 1 and step not in found and fitting[0] not in found.values():
             found.setdefault(fitting[0], step)
     return found
 
 
-def _explains(demos: Variants, event: Hashable, step: Hashable, between: np.ndarray, counts: np.ndarray) -> bool:
+def _may_explain(rows: Interruptions, counts: np.ndarray, weights: np.ndarray, exactly: np.ndarray, least: int) -> bool:
+    """A necessary part of `_explains` that reads only the event's own episodes, since a log may have many rare events.
+
+    `exactly[n]` episodes have the step `n` times.
+    """
+    if sum(weights[row] * times for row, times in rows.items()) < least:
+        return False
+    net = exactly.copy()
+    for row, times in rows.items():
+        net[counts[row]] -= weights[row]
+        net[max(counts[row] - times, 0)] += weights[row]
+    usual = net.argmax()
+    explained = sum(weights[row] for row, times in rows.items() if counts[row] - times == usual)
+    return bool(explained and explained >= EXPLAINED * exactly[usual + 1 :].sum())
+
+
+def _explains(demos: Variants, event: Hashable, step: Hashable, rows: Interruptions, counts: np.ndarray) -> bool:
+    between = np.zeros_like(counts)
+    between[list(rows)] = list(rows.values())
     net = counts - between
     usual = np.bincount(np.maximum(net, 0), demos.weights).argmax()
     telling = demos.weights * ((between > 0) | (counts > usual))
@@ -50,15 +70,28 @@ def _explains(demos: Variants, event: Hashable, step: Hashable, between: np.ndar
     return bool(demos.weights @ too_soon <= (1 - EXPLAINED) * repaired and demos.weights @ unrepaired < repaired)
 
 
-def from_names(steps: Iterable[Hashable]) -> dict[Hashable, Hashable]:
+def from_names(events: Iterable[Hashable]) -> dict[Hashable, Hashable]:
     """Changes are named like "+key" or "+planks -log". The opposite one undoes a step, unless it is a step too."""
     found: dict[Hashable, Hashable] = {}
-    for step in (needed := list(steps)):
+    for step in (needed := list(events)):
         if isinstance(step, str) and re.match(r"[+-]\D", step):
             parts = re.split(r" (?=[+-])", step)
             gains, losses = ([part[1:] for part in parts if part[0] == sign] for sign in "+-")
             found[" ".join([*(f"+{name}" for name in losses), *(f"-{name}" for name in gains)])] = step
     return {event: step for event, step in found.items() if event not in needed}
+
+
+def refuted(undoes: Mapping[Hashable, Hashable], routes: Sequence[Route], demos: Variants) -> set[Hashable]:
+    """The events after which an episode succeeded without doing the step again. They ask for rework at most."""
+
+    def lacks(events: Sequence[Hashable], undoing: Mapping[Hashable, Hashable]) -> int:
+        return min(len(route.check(events, undoing).missing) for route in routes)
+
+    return {
+        event
+        for event, step in undoes.items()
+        if any(event in own and lacks(own, {event: step}) > lacks(own, {}) for own in demos.sequences)
+    }
 
 
 def cancelled(events: Sequence[Hashable], undoes: Mapping[Hashable, Hashable]) -> list[Hashable]:

@@ -1,8 +1,10 @@
 import itertools
 import json
+import tracemalloc
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import align
@@ -58,11 +60,58 @@ def test_strategies_stay_apart():
     assert plan.redistribute(["in", "rope", "wall", "up", "out"], 1)[-1] == pytest.approx(0, abs=1e-6)
 
 
-def test_failures_tell_habits_from_needed_steps():
-    demos = [["key", "wave", "door", "gold"]] * 3
-    with pytest.warns(align.InputWarning, match="wave"):
-        assert align.fit_plan(demos, [["wave", "door"], ["key", "wave"]]).steps == ["key", "door", "gold"]
-    assert align.fit_plan(demos, [["key"], ["key", "wave"]]).steps == demos[0]  # They only stopped short.
+WON, LOST = ["open", "inspect", "repair", "close"], ["open", "inspect", "wait", "drop"]
+
+
+@pytest.mark.parametrize("failure", [LOST, LOST[:2]], ids=["as long", "stopping short"])
+@pytest.mark.parametrize("first", [0, 1], ids=["anywhere", "after the opening"])
+def test_chatter_is_no_step_and_a_step_that_failures_share_is(noisy, failure, first):
+    rng = np.random.default_rng(0)
+    good, bad = ([own[:first] + noisy(rng, own[first:], "xy", 3) for _ in range(100)] for own in (WON, failure))
+    assert "x" in align.fit_plan(good).steps and align.fit_plan(good, bad).steps == WON
+
+
+def test_an_event_without_a_place_is_a_step_only_if_failures_lack_it():
+    good, bad = ([[*own[:at], "sign", *own[at:]] for at in range(4)] for own in (WON, LOST))
+    assert align.fit_plan(good, bad).steps == WON and "sign" in align.fit_plan(good, [LOST]).steps
+    busy = [["sign"] * at + own for at, own in enumerate(good)]
+    assert align.fit_plan(busy, bad).steps == WON and "sign" in align.fit_plan(busy, [LOST]).steps
+
+
+def test_parallel_and_redone_steps_stay_though_failures_share_them():
+    assert align.fit_plan(CHECKS, [[*own[:-1], "reject"] for own in CHECKS]) == align.fit_plan(CHECKS)
+    middles = [["test", "doc"], ["doc", "test"], ["test", "doc", "test"], ["doc", "test", "test", "test"]]
+    good, bad = ([["open", *middle, end] for middle in middles] for end in ("ship", "drop"))
+    assert sorted(align.fit_plan(good, bad).steps) == ["doc", "open", "ship", "test"]
+
+
+@pytest.mark.filterwarnings("ignore:left out")
+def test_a_table_the_command_and_a_model_use_failures_alike(noisy, command):
+    rng = np.random.default_rng(0)
+    cases = [noisy(rng, own, "xy", 3) for own in [WON, LOST] * 30]
+    rows = [(case, event, float(event == "close")) for case, own in enumerate(cases) for event in own]
+    table = pd.DataFrame(rows, columns=["case", "activity", "reward"])
+    table.to_csv("log.csv", index=False)
+    assert [list(route.steps) for route in align.fit_plan(table).strategies] == [WON]
+    assert json.loads(command("plan", "log.csv", "--json").out)["steps"] == WON
+    assert align.fit(table, refinements=0).plan.steps == WON
+    assert len(align.fit_plan(table, min_return=0).strategies) == 2
+
+
+@pytest.mark.parametrize(("step", "rework"), [("review", "revise"), ("+review", "-review")])
+def test_rework_that_a_success_leaves_unrepeated_undoes_nothing(step, rework):
+    middles = [[step]] * 6 + [[step, rework, step]] * 3 + [[step, rework]]
+    demos = [["submit", *middle, "approve"] for middle in middles]
+    plan = align.fit_plan(demos)
+    assert not plan.undoes and {plan.score(events) for events in demos} == {1}
+
+
+def test_memory_follows_the_log_where_events_occur_once():
+    demos = [["open", "call", f"note {case}", "call", "close"] for case in range(3000)]
+    tracemalloc.start()
+    steps, peak = align.fit_plan(demos).steps, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert steps == ["open", "call", "call", "close"] and peak < 10e6  # A count for each note and case is 36 MB.
 
 
 def test_undoing_is_found_from_recurrence_and_from_opposite_changes():
@@ -130,6 +179,8 @@ def test_mistakes_are_named():
     for call, message in [
         (lambda: align.fit_plan([["a"], ["b"], ["c"]]), "share no step"),
         (lambda: align.fit_plan([["a"] * 1001]), "over the limit"),
+        (lambda: align.fit_plan([["a"], ["a"] * 50_001]), "events in one episode"),
+        (lambda: align.fit_plan(CHECKS, min_return=1), "does nothing"),
         (lambda: align.fit_plan(CHECKS, undoes={"id": "reopen"}), "no demonstration has"),
         (lambda: FETCH.step(0, 0), "carry"),
         (lambda: FETCH.step(FETCH.init(), 0.5), "integer id"),

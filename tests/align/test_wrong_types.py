@@ -35,7 +35,8 @@ SWITCHES = ["correction", "observe_progress", "keep_reward", "profile", "reversa
 WRAPPER = dict.fromkeys(["env", "model", "events", *SWITCHES], OBJECT)
 WRONG = {
     align.fit: FIT | OPTIONS | {"misspelt": [1]},
-    align.fit_plan: {"demos": NESTED, "failures": NESTED, "undoes": OBJECT, "find_undoes": OBJECT},
+    align.fit_plan: {"demos": NESTED, "failures": NESTED, "undoes": OBJECT, "find_undoes": OBJECT}
+    | {"min_return": NUMBER},
     align.reward_model: dict.fromkeys(["model", "correction", "profile"], OBJECT),
     align.analyze: FIT | OPTIONS,
     align.align_sequences: SCORING | {"sequences": NESTED},
