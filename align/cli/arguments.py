@@ -20,6 +20,7 @@ def _input_flags(define: Define) -> None:
     define(flags.DEFINE_string, "event_column", None, "The column that holds the events, likewise.")
     define(flags.DEFINE_string, "step_column", None, "The numbers or times to sort by, likewise; empty for file order.")
     define(flags.DEFINE_string, "reward_column", None, "The column that sums to the return, likewise.")
+    define(flags.DEFINE_string, "encoding", None, "That of text files which are not Unicode, such as cp1252.")
 
 
 def _alignment_flags(define: Define) -> None:

@@ -21,7 +21,7 @@ from align.scoring import DEFAULT_SCHEME, Gaps, Matrix, Prior, default_gaps
 
 def read_all(paths: Sequence[str], options: SimpleNamespace) -> list[Episode]:
     names = (getattr(options, f"{field}_column", None) for field in ("episode", "event", "step", "reward"))
-    return read_together(paths, Columns(*names))
+    return read_together(paths, Columns(*names), options.encoding)
 
 
 def spelled_as(names: Iterable[Hashable], alphabet: Iterable[Hashable]) -> dict[Hashable, Hashable]:
@@ -33,7 +33,9 @@ def spelled_as(names: Iterable[Hashable], alphabet: Iterable[Hashable]) -> dict[
 
 def alignment_options(options: SimpleNamespace, alphabet: set[Hashable]) -> dict[str, Any]:
     """The options that `fit` and `msa` share."""
-    scoring = _matrix(options.matrix, alphabet) if options.matrix else options.scoring or DEFAULT_SCHEME
+    scoring = (
+        _matrix(options.matrix, alphabet, options.encoding) if options.matrix else options.scoring or DEFAULT_SCHEME
+    )
     return {
         "scoring": scoring,
         "prior": _prior(options.interchangeable, alphabet),
@@ -42,10 +44,10 @@ def alignment_options(options: SimpleNamespace, alphabet: set[Hashable]) -> dict
     }
 
 
-def _matrix(name: str, alphabet: set[Hashable]) -> str | Matrix:
+def _matrix(name: str, alphabet: set[Hashable], encoding: str | None) -> str | Matrix:
     if name.lower() == "blosum62":
         return "blosum62"
-    matrix = read_matrix(name)
+    matrix = read_matrix(name, encoding)
     labels = list(spelled_as(matrix.events, alphabet).values())
     upper = [str(label).upper() for label in labels]
     if not alphabet <= set(labels) and alphabet <= set(upper):  # FASTA is read in upper case.

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from align.errors import InputError, shown
 from align.plumbing.checks import check_type
 
-# By the fields of a `Row`, best first: our own names, those of XES and pm4py, Disco's, and other common ones.
+# By the fields of a `Row`, best first: those of XES and pm4py, our own, Disco's, and other common ones.
 USUAL_NAMES = {
-    "episode": "episode, case:concept:name, case id, episode id, case, trace id, trace",
-    "event": "event, concept:name, activity, activity name, event name",
+    "episode": "case:concept:name, episode, case id, episode id, case, trace id, trace",
+    "event": "concept:name, event, activity, activity name, event name",
     "step": "step, time step, step number, step index",
     "time": "time:timestamp, timestamp, complete timestamp, end timestamp, complete time, end time, date time, "
     "event timestamp, event time, time, ts, created at, occurred at, logged at, completed at",
@@ -72,6 +72,8 @@ class Columns:
         """Where each field of a `Row` stands in a header."""
         keys, places = [column_key(name) for name in header], {}
         for field in USUAL_NAMES:
+            if field == "step" and self.step is None and "time:timestamp" in keys:
+                continue  # In a process log, that is a user's own attribute.
             if (key := next((key for key in self.keys(field) if key in keys), None)) is None:
                 if field in ("episode", "event", *self.named):
                     missing = f"no column {self.named.get(field, field)!r} in {shown(header, 200)}"

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from align.errors import InputError, shown, warn
 from align.events.plain import spelling
 from align.io.episode import Episode
+from align.io.lifecycle import Lifecycles
 from align.io.numbers import numbers, readings_of
 from align.io.ordering import in_order, order_cell
 from align.io.rows import Log, Row
@@ -33,11 +34,7 @@ def episodes_of(grouped: Sequence[list[Row]], logs: Sequence[Log], listed_in_ord
     """An episode for each list of rows, all of which come from `logs`."""
     rewards, returns = _column(logs, "reward"), _column(logs, "episode_return")
     stating = {row.place for row in returns}
-    completed = {row.event for log in logs for row in log.rows if row.lifecycle.lower() == "complete"}
-
-    def is_event(row: Row) -> bool:
-        """Of an activity's start, suspension and so on, only its completion counts."""
-        return row.lifecycle.lower() in ("", "complete") or row.event not in completed
+    lifecycles = Lifecycles(row for log in logs for row in log.rows)
 
     def episode_return(own: list[Row]) -> float:
         if any(row.place in stating for row in own):
@@ -45,8 +42,8 @@ def episodes_of(grouped: Sequence[list[Row]], logs: Sequence[Log], listed_in_ord
         paid = [rewards.get(row, 0.0) for row in own if row.reward is not None]
         return total(paid, own[0].where) if paid else 1.0
 
-    ordered = in_order([list(filter(is_event, own)) for own in grouped], logs[0].delimiter, listed_in_order)
-    pairs = zip(grouped, ordered, strict=True)
+    ordered = in_order([list(filter(lifecycles.matters, own)) for own in grouped], logs[0].delimiter, listed_in_order)
+    pairs = zip(grouped, map(lifecycles.events, ordered), strict=True)
     return [Episode(own[0].episode, _events(rows), episode_return(own)) for own, rows in pairs]
 
 

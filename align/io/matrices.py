@@ -16,9 +16,9 @@ from align.scoring import Matrix
 MAX_TITLE_ROWS = 50
 
 
-def read_matrix(path: str | os.PathLike[str]) -> Matrix:
+def read_matrix(path: str | os.PathLike[str], encoding: str | None = None) -> Matrix:
     """Reads a square table, whose rows may come in any order. NCBI's space-separated layout works too."""
-    text = decode(Path(path).read_bytes(), path)
+    text = decode(Path(path).read_bytes(), path, encoding=encoding, flag="--encoding")
     delimiter, ((header_line, header), *body) = _table(text, path)
     labels = [unguard_cell(cells[0]) for _, cells in body]
     # The corner cell may be blank, hold a caption, or be left out.

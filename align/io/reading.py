@@ -25,7 +25,7 @@ from align.io.states import Recording, join_recordings, read_states
 from align.io.tables import read_table
 from align.io.xes import read_xes
 from align.limits import check_memory
-from align.plumbing.checks import check_path
+from align.plumbing.checks import check_path, check_type
 from align.plumbing.text import decode
 
 if TYPE_CHECKING:
@@ -41,20 +41,23 @@ def read(
     event_column: str | None = None,
     step_column: str | None = None,
     reward_column: str | None = None,
+    encoding: str | None = None,
 ) -> list[Episode]:
     """Reads a log, a folder or archive of logs, standard input for "-", a pandas table or a Minari data set.
 
     A log is CSV, TSV, JSON, XES, FASTA or `.npz`. Columns that are not named here are found by their usual names.
-    Rows are sorted by their step or time, or left in the file's order with `step_column=""`.
+    Rows are sorted by their step or time, or left in the file's order with `step_column=""`. `encoding` is that of
+    text which is not Unicode, such as "cp1250".
     """
-    return read_together([path], Columns(episode_column, event_column, step_column, reward_column))
+    check_type("encoding", encoding, str | None, "the name of an encoding")
+    return read_together([path], Columns(episode_column, event_column, step_column, reward_column), encoding)
 
 
-def read_together(sources: Sequence[object], columns: Columns) -> list[Episode]:
+def read_together(sources: Sequence[object], columns: Columns, encoding: str | None = None) -> list[Episode]:
     """The episodes of several sources, in which one may go on from a file into the next."""
     contents: list[Content] = []
     for source in sources:
-        own = _read_source(source, columns)
+        own = _read_source(source, columns, encoding)
         if not any(one[0] if isinstance(one, tuple) else one for one in own):
             name = "the table" if is_frame(source) else source
             raise InputError(f"{name} holds no episodes; give a CSV, TSV, JSONL, XES, FASTA or .npz file that has some")
@@ -65,7 +68,7 @@ def read_together(sources: Sequence[object], columns: Columns) -> list[Episode]:
     return [episode for part in parts for episode in part]
 
 
-def _read_source(source: object, columns: Columns) -> list[Content]:
+def _read_source(source: object, columns: Columns, encoding: str | None) -> list[Content]:
     if is_frame(source):
         return [read_frame(source, columns)]
     path = check_path("path", source)
@@ -73,18 +76,20 @@ def _read_source(source: object, columns: Columns) -> list[Content]:
         _refuse_columns(columns, path)
         return [minari.read(path)]
     if path.is_dir():
-        return _read_files({file: file.read_bytes for file in folders.files_in(path)}, path, columns)
-    return _read_file(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes(), path, columns)
+        return _read_files({file: file.read_bytes for file in folders.files_in(path)}, path, columns, encoding)
+    return _read_file(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes(), path, columns, encoding)
 
 
-def _read_files(files: Mapping[Path, Callable[[], bytes]], folder: Path, columns: Columns) -> list[Content]:
+def _read_files(
+    files: Mapping[Path, Callable[[], bytes]], folder: Path, columns: Columns, encoding: str | None
+) -> list[Content]:
     """Skips files of other kinds, and the metadata that recordings come with."""
     has_states = any(folders.suffix_of(file) == ".npz" for file in files)
     contents: dict[Path, list[Content]] = {}
     for file, content in files.items():
         try:
             if folders.suffix_of(file) in folders.SUFFIXES:
-                contents[file] = _read_file(content(), file, columns)
+                contents[file] = _read_file(content(), file, columns, encoding)
         except NoLogError:
             if not has_states and folders.suffix_of(file) != ".json":
                 raise
@@ -96,7 +101,7 @@ def _read_files(files: Mapping[Path, Callable[[], bytes]], folder: Path, columns
     return [one for own in contents.values() for one in own]
 
 
-def _read_file(data: bytes, path: Path, columns: Columns) -> list[Content]:
+def _read_file(data: bytes, path: Path, columns: Columns, encoding: str | None) -> list[Content]:
     if data.startswith(b"\x1f\x8b"):
         try:
             data = gzip.decompress(data)
@@ -107,13 +112,16 @@ def _read_file(data: bytes, path: Path, columns: Columns) -> list[Content]:
         if suffix != ".npz" and (members := _unzipped(data, path)):
             if len(members) == 1:  # Whatever it is called.
                 ((name, content),) = members.items()
-                return _read_file(content, name, columns)
-            return _read_files({name: functools.partial(members.__getitem__, name) for name in members}, path, columns)
+                return _read_file(content, name, columns, encoding)
+            return _read_files(
+                {name: functools.partial(members.__getitem__, name) for name in members}, path, columns, encoding
+            )
         _refuse_columns(columns, path)
         return [read_states(data, path)]
     if suffix == ".xes" or re.match(rb"(\xef\xbb\xbf)?\s*<(\?xml|log\b|!--)", data):
-        return [read_xes(data, path, columns)]
-    text = decode(data, path)
+        # XML names its own encoding.
+        return [read_xes(decode(data, path, encoding=encoding, flag="--encoding") if encoding else data, path, columns)]
+    text = decode(data, path, encoding=encoding, flag="--encoding")
     if not text.strip():
         raise NoLogError(f"{path} is empty; give a file with at least one episode")
     if re.match(r'\s*(\[\s*)?\{\s*"', text) or suffix in folders.JSON_SUFFIXES:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from align.errors import InputError
 from align.io.columns import Columns, column_key
+from align.io.lifecycle import with_lifecycle
 from align.io.values import event_from_json
 
 
@@ -52,7 +53,14 @@ def from_records(records: Mapping[int, Mapping[str, Any]], place: str, columns: 
         cells = {field: values.get(keys[header[at]], "") for field, at in places.items()}
         name, (event,) = name_of(cells.pop("episode")), events_of([cells.pop("event")], f"{place} {number}")
         rows.append(Row(place, number, name, event, **{field: str(cell).strip() for field, cell in cells.items()}))
+    if "lifecycle" not in places:
+        others = (name for at, name in enumerate(header) if at not in places.values())
+        rows = with_lifecycle(rows, ([_text(record.get(name)) for record in records.values()] for name in others))
     return Log(rows)
+
+
+def _text(value: Any) -> str:
+    return value.strip() if isinstance(value, str) else ""
 
 
 def name_of(value: Any) -> str | int:

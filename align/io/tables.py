@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from align.errors import InputError, shown, warn
 from align.io.columns import Columns, NoLogError, column_key
+from align.io.lifecycle import with_lifecycle
 from align.io.numbers import readings_of
 from align.io.rows import Log, Row, composed
 from align.plumbing.cells import DELIMITERS, find_header, split_line, trim_after_quotes, unguard_cell
@@ -53,6 +54,9 @@ def read_table(text: str, source: object, columns: Columns) -> Log:
         skipped.append(rows.pop())
     if skipped:
         warn(f"{skipped[0].where}: skipped a total or a comment, of {len(skipped)} in all")
+    if "lifecycle" not in places:
+        by_line, others = dict(body), (at for at in range(len(header)) if at not in places.values())
+        rows = with_lifecycle(rows, (["".join(by_line[row.number][at : at + 1]) for row in rows] for at in others))
     return Log(rows, delimiter)
 
 

@@ -10,6 +10,7 @@ DAY = 24 * 3600
 CURE = "name a column of numbers or of times like 2024-01-31 09:30:00 with --step_column, or none with --step_column="
 _CLOCK = re.compile(r"(\d{1,3}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?:\s*([ap])\.?m\.?)?", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(?<![\d./:-])(\d\d?)([./-]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?!\d)")
+_END_OF_DAY = re.compile(r"(?<=\d[T ])24:00(?=(:00(\.0+)?)?(?![\d:.]))")  # ISO 8601's name for the next midnight.
 # Hours east of UTC. The parser knows no names of zones but UTC's.
 _ZONES = {"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11}
 _ZONES |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -27,7 +28,7 @@ def instants(cells: Mapping[str, str]) -> list[list[int]]:
     """Each reading of a column, keyed by where each cell stands. There are two where days may be months."""
     import pandas as pd  # Slow to import.
 
-    texts = [_respelled(cell) for cell in cells.values()]
+    texts, late = zip(*(_END_OF_DAY.subn("00:00", _respelled(cell), 1) for cell in cells.values()), strict=True)
     dates = [date for text in texts if (date := _DAY_AND_MONTH.search(text))]
     templates = [r"\3/\1", r"\1/\3"]  # Day first, then month first, each rewritten with the month first.
     if any(int(date[1]) > 12 for date in dates) or all(date[2] == "." and int(date[3]) <= 12 for date in dates):
@@ -43,7 +44,7 @@ def instants(cells: Mapping[str, str]) -> list[list[int]]:
             # The parser would make dates of "now" and of a bare clock time, by today's date.
             if missing or not re.search(r"\d", text) or _CLOCK.fullmatch(text):
                 raise InputError(f"{where}: cannot order by {shown(cell)}; {CURE}")
-        readings.append(times.asi8.tolist())
+        readings.append((times + pd.to_timedelta(list(late), unit="D")).asi8.tolist())
     return readings
 
 

@@ -52,6 +52,7 @@ SAME = {
     .replace("a,1,", "a,1700000000000000001,")
     .replace("a,2,", "a,1700000000000000002,")
     .replace("a,10,", "a,1700000000000000010,"),
+    "western.csv": LOG.encode("cp1252"),
     "array.json": "[\n" + JSONL.replace("}\n{", "},\n{").replace(", ", ",\n ") + "]",
     "rows.jsonl": "\n".join(
         '{{"episode": "{}", "step": {}, "event": "{}", "reward": {}}}'.format(*row.split(",")) for row in ROWS
@@ -64,7 +65,6 @@ NOTED = {
     "of 2 in all": LOG.replace("b,1", "Subtotal,,3,1.75\nb,1") + ",,Grand total,-0.25\n",
     "a total or": LOG + "Yhteensä,,,-0.25\n",
     "or a comment": LOG + "# 5 rows\n# Exported by Ann, 3 May, at noon\n",
-    "Windows-1252": LOG.encode("cp1252"),
     "step 1 twice": LOG.replace("a,2", "a,1"),
 }
 REFUSED = [
@@ -125,6 +125,18 @@ def test_what_is_skipped_or_guessed_is_reported(write, note):
 def test_bad_files_name_the_line_and_the_cause(write, name, content, message):
     with pytest.raises(align.InputError, match=message):
         align.read(write(name, content))
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("přijato", "cp1250"), ("śledź", "iso8859_2"), ("başvuru", "cp1254"), ("sąskaita", "cp1257"), ("crème", "cp1252")],
+)
+def test_text_that_code_pages_read_differently_needs_its_encoding(write, command, word, encoding):
+    log = write("log.csv", f"case,event\n1,{word}\n".encode(encoding))
+    assert "--encoding" in command("plan", log, status=1).err
+    assert json.loads(command("plan", log, "--json", f"--encoding={encoding}").out)["steps"] == [word]
+    for wrong in "utf-8", "klingon":
+        assert "correct --encoding" in command("plan", log, f"--encoding={wrong}", status=1).err
 
 
 @pytest.mark.filterwarnings("error")

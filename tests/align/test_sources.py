@@ -42,6 +42,9 @@ def zipped(members):
 
 FILES = {
     "pm4py.csv": PM4PY,
+    "ends.csv": PM4PY.replace("complete", "End"),
+    "renamed.csv": PM4PY.replace("lifecycle:transition", "registration_type") + "o1,pay,start,",
+    "renamed.json": pd.read_csv(io.StringIO(PM4PY.replace("lifecycle:transition", "kind") + "o1,pay,start,")).to_json(),
     "disco.csv": DISCO,
     "log.xes": XES,
     "log.xes.gz": gzip.compress(XES.encode()),
@@ -53,6 +56,76 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_process_logs_need_no_flags(write, name):
     assert align.read(write(name, FILES[name])) == ORDER
+
+
+@pytest.mark.parametrize(
+    ("rows", "events"),
+    [
+        ("a start, a ate_abort, b complete", "b"),
+        ("a schedule, a withdraw, b complete", "b"),
+        ("a schedule, a start, a suspend, a resume, a schedule, a withdraw", "a"),
+        ("a start, a aborted, b start, a start", "ba"),
+        ("a start, a pi_abort, a start, b complete, a complete", "ba"),
+    ],
+)
+def test_an_activity_counts_once_and_not_if_it_was_called_off(rows, events):
+    table = pd.DataFrame([(1, *row.split()) for row in rows.split(",")], columns=["case", "event", "lifecycle"])
+    assert align.read(table)[0].events == list(events)
+
+
+def test_a_status_of_the_whole_case_is_no_lifecycle():
+    table = pd.DataFrame({"case": [1, 2], "event": ["a", "a"], "status": ["started", "completed"]})
+    assert [episode.events for episode in align.read(table)] == [["a"], ["a"]]
+
+
+def event(name=None, transition=None, time=None, **more):
+    given = {"concept:name": name, "lifecycle:transition": transition, "time:timestamp": time} | more
+    return "<event>" + "".join(f'<string key="{key}" value="{one}"/>' for key, one in given.items() if one) + "</event>"
+
+
+BOTH = '<classifier name="Who" keys="org:resource"/><classifier name="What" keys="concept:name lifecycle:transition"/>'
+XES_CASES = {
+    "classifier": (
+        """<classifier name="A" keys="'work item' size"/>""",
+        [event("task", size="big", **{"work item": "pack"})],
+        ["pack+big"],
+    ),
+    "own transitions": (BOTH, [event("End", "Closed"), event("End", "Cancelled")], ["End+Closed", "End+Cancelled"]),
+    "usual transitions": (BOTH, [event("a", "START", **{"org:resource": "Ann"}), event("a", "COMPLETE")], ["a"]),
+    "own attributes": (
+        "",
+        [
+            event("b", time="2024-01-02", Event="x", step="1", episode="y"),
+            event("a", time="2024-01-01", Event="x", step="2"),
+        ],
+        ["a", "b"],
+    ),
+    "defaults": (
+        '<global><string key="concept:name" value="b"/><date key="time:timestamp" value="1970-01-01"/></global>',
+        [event("a", time="2024-01-01"), event()],
+        ["a", "b"],
+    ),
+    "end of the day": (
+        "",
+        [
+            event(name, time=f"2024-01-{time}Z")
+            for name, time in [("c", "02T00:00:01"), ("b", "01T24:00:00"), ("a", "01T23:00:00")]
+        ],
+        ["a", "b", "c"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", XES_CASES)
+def test_xes_is_read_as_its_standard_says(write, case):
+    head, events, names = XES_CASES[case]
+    assert align.read(write("log.xes", f"<log>{head}<trace>{''.join(events)}</trace></log>")) == [Episode("0", names)]
+
+
+@pytest.mark.parametrize(("head", "key"), [("", "case"), ('<classifier scope="trace" keys="order"/>', "order")])
+def test_events_outside_traces_join_the_case_that_they_name(write, head, key):
+    events = "".join(event(name, **{key: case}) for name, case in ["ax", "by", "cx"])
+    assert align.read(write("log.xes", f"<log>{head}{events}</log>")) == [Episode("x", ["a", "c"]), Episode("y", ["b"])]
 
 
 def test_every_trace_is_an_episode(write):

@@ -41,7 +41,8 @@ WRONG = {
     align.analyze: FIT | OPTIONS,
     align.align_sequences: SCORING | {"sequences": NESTED},
     align.load: {"path": PATH},
-    align.read: {"path": PATH} | {f"{name}_column": TEXT for name in ("episode", "event", "step", "reward")},
+    align.read: {"path": PATH, "encoding": TEXT}
+    | {f"{name}_column": TEXT for name in ("episode", "event", "step", "reward")},
     align.prefix_scores: {"pssm": NESTED, "events": [*LIST, "x", None, [0.5]]},
     align.Gaps: dict.fromkeys(["open", "extend", "ends"], NUMBER),
     align.Matrix: {"events": LIST, "scores": NESTED},
