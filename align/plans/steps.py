@@ -59,7 +59,9 @@ def chatter(route: Route, demos: Variants, failures: Variants) -> set[Hashable]:
     # A failure that stops short has had less time for chatter, so an event whose number varies must also be sparser.
     reached, whole = _mean(failures, bad[:, steady]).sum(), _mean(demos, good[:, steady]).sum()
     progress = (reached - 1) / (whole - 1) if whole > 1 else 1  # By the gaps between steps, where chatter falls.
-    tells &= steady | (_mean(failures, bad) < TELLING_RATE * progress * _mean(demos, good))
+    mean = _mean(failures, bad)
+    at_most = mean + 2 * np.sqrt(_mean(failures, (bad - mean[None]) ** 2) / failures.episodes)  # Two standard errors.
+    tells &= steady | (at_most < TELLING_RATE * progress * _mean(demos, good))
 
     landmarks = np.array([steady[events.index(step)] for step in route.steps])
     when = order.spans(demos, route.steps)[0]
