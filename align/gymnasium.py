@@ -3,25 +3,24 @@
 import copy
 import functools
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import Any, SupportsFloat
 
 import numpy as np
 
-from align import host
+from align import host, rudder
 from align.errors import InputError, shown
 from align.events import DeltaEvents, EventDefinition, FeatureEvents
+from align.io import specs
 from align.io.observations import CURE, EventFunction, column_names, is_discrete
 from align.model import Model
 from align.paying import reward_model
 from align.plans.plan import Plan
+from align.plans.reversals import Reversals
 from align.plumbing.checks import check_type
 from align.plumbing.extras import needs_extra
 
 with needs_extra("gymnasium"):
     import gymnasium
-
-if TYPE_CHECKING:
-    from align import rudder
 
 __all__ = ["RedistributeReward"]
 
@@ -30,7 +29,10 @@ _IMMUTABLE = frozenset({int, float, str, bool, np.int64, np.int32, np.float64})
 
 
 class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    """Adds a plan's pay to the reward: each step is paid when its turn has come, and gives that back if it is undone.
+    """Adds a plan's pay to the reward, a step at a time, and takes it back when a step is undone or the episode ends.
+
+    This is potential-based shaping (Ng et al., 1999), so no return changes, and neither does the best policy. The last
+    step counts as terminated even at a time limit, since a learner that bootstrapped from it would be charged twice.
 
     `info["original_reward"]` keeps the environment's own. A time limit belongs inside this wrapper, as
     `gymnasium.make` puts it, or the wrapper cannot see the episode end.
@@ -38,48 +40,53 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
     Args:
         env: A single environment. `make_vec` takes `wrappers` to put round each of several.
         model: From `align.fit_plan`, `align.fit`, `align.minari.fit`, `align.load` or `align.rudder`.
-        events: From the observations before and after a step to its event, or None. Without it, events are found
-            as `align.minari.fit` or the command line found them, by the model's own definition.
-        correction: Pay the paper's reward: a model's profile, and at the last step the return less all that was
-            paid. That step counts as terminated, since a learner that bootstrapped from it would be charged twice.
+        events: From the observations before and after a step to its event, or None. It is called once a step. Without
+            it, events are found as `align.minari.fit` or the command line found them, by the model's own definition.
+        discount: The learner's. Discounted returns then stay as they are.
+        correction: True pays the paper's reward: a model's profile, and at the last step the return less all that was
+            paid. False takes nothing back at the end, and so changes the returns.
         observe_progress: Whether observations become `{"observation": ..., "progress": ...}`, with the sum paid so far.
-        keep_reward: Whether the environment's reward is paid as it comes; by default, unless there is a correction.
-        profile: Pay a model's profile in place of its plan, even without the correction.
-        reversals: Whether `events` is also called with its arguments swapped, to see if a change reverses the latest
-            step. Turn it off for a function that keeps state.
+        keep_reward: Whether the environment's reward is paid as it comes; by default, unless `correction` is true.
+        profile: Pay a model's profile in place of its plan.
     """
 
     def __init__(
         self,
         env: gymnasium.Env,
-        model: "Plan | Model | rudder.Model",
+        model: Plan | Model | rudder.Model,
         events: EventFunction | None = None,
         *,
-        correction: bool = False,
+        discount: float = 1.0,
+        correction: bool | None = None,
         observe_progress: bool = False,
         keep_reward: bool | None = None,
         profile: bool = False,
-        reversals: bool = True,
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"{shown(env)} is not a single Gymnasium environment; wrap each one before vectorising")
-        self._model = reward_model(model, correction, profile)
+        model, events = specs.model_from(model), specs.events_from(events)
+        self._model = reward_model(model, correction, profile, discount)
         if not (events is None or callable(events)):
             raise InputError(f"events is {shown(events)}; {CURE}")
         keep_reward = not correction if keep_reward is None else keep_reward
-        switches = {"observe_progress": observe_progress, "keep_reward": keep_reward, "reversals": reversals}
+        switches = {"observe_progress": observe_progress, "keep_reward": keep_reward, "profile": profile}
         for name, switch in switches.items():
             check_type(name, switch, bool | np.bool_, "True or False")
         gymnasium.utils.RecordConstructorArgs.__init__(
-            self, model=model, events=events, correction=correction, profile=profile, **switches
+            self,
+            model=specs.of_model(model),
+            events=specs.of_events(events),
+            discount=float(discount),
+            correction=None if correction is None else bool(correction),
+            **{name: bool(switch) for name, switch in switches.items()},
         )
         gymnasium.Wrapper.__init__(self, env)
         if observe_progress:
             most = np.finfo(np.float32).max
             progress = gymnasium.spaces.Box(-most, most, (1,), np.float32)
             self.observation_space = gymnasium.spaces.Dict(observation=env.observation_space, progress=progress)
-        self._correction, self._observe_progress, self._keep_reward = correction, observe_progress, keep_reward
-        self._reversals = reversals and isinstance(self._model, Plan)
+        self._settles, self._discount = correction is None or correction, float(discount)
+        self._observe_progress, self._keep_reward = observe_progress, keep_reward
         self._definition = getattr(model, "definition", EventDefinition()) if events is None else None
         self._events = events or functools.partial(host.defined_event, getattr(self._definition, "clusters", None))
         self._collapse = self._definition is not None and self._definition.collapse
@@ -91,13 +98,13 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         observation, info = self.env.reset(seed=seed, options=options)
         self._carry: Any = None
         self._last_event: Hashable = None
-        self._just_done: tuple[Hashable, Any] | None = None  # The last change's event, and the observation before it.
+        self._reversals = Reversals(observation) if isinstance(self._model, Plan) else None
         self._unpaid = self._paid = self._owed = 0.0
         self._under_way = True
         if self._definition is not None:
             _check_suits(self._definition, observation)
             # A first state can be an event, and a reset has no reward, so the first step pays for it.
-            self._owed = self._pay(None, observation, self._events(None, observation), None)
+            self._owed = self._pay(self._events(None, observation), -1)
         self._before = _copy(observation)
         # Recorders want the same keys at a reset as at a step.
         return self._observe(observation), {**info, "original_reward": 0.0}
@@ -109,18 +116,15 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         before, reward, self._owed = self._before, self._owed, 0.0
         # An environment or a learner may write over an observation.
         self._before = observation if type(observation) in _IMMUTABLE else _copy(observation)
-        event = self._events(before, observation)
-        reverse = self._events(observation, before) if self._reversals and self._paid > 1e-6 else None
-        if event is not None or reverse is not None or self._just_done:
-            reward += self._pay(before, observation, event, reverse)
+        reverse = self._reversals.reversed_by(observation) if self._reversals else -1
+        reward += self._pay(self._events(before, observation), reverse)
         if self._keep_reward:
             reward += float(original)
-        if self._correction:
-            self._unpaid += float(original) - reward
-        if terminated or truncated:
-            self._under_way = False
-            if self._correction:
-                reward, terminated, truncated = reward + self._unpaid, True, False
+        self._under_way = not (terminated or truncated)
+        if self._settles:
+            self._unpaid += float(original) - reward  # The potential is its negative.
+            reward += (1 - self._discount if self._under_way else 1) * self._unpaid
+            terminated, truncated = not self._under_way, False
         if self._observe_progress:
             observation = self._observe(observation)
         return observation, reward, terminated, truncated, {**info, "original_reward": original}
@@ -130,23 +134,17 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             return {"observation": observation, "progress": np.array([self._paid], np.float32)}
         return observation
 
-    def _pay(self, before: Any, after: Any, event: Hashable, reverse: Hashable) -> float:
-        event_id, reverse_id = self._id(event), self._id(reverse)
-        if reverse_id == event_id:
-            reverse_id = -1
-        if self._reversals and not _equal(before, after):
-            # Walking on from a place reverses the arrival there, but only going straight back undoes it.
-            if self._just_done and reverse == self._just_done[0] and not _equal(after, self._just_done[1]):
-                reverse_id = -1
-            self._just_done = (event, before) if event_id >= 0 else None
+    def _pay(self, event: Hashable, reverse_id: int) -> float:
+        event_id, reward = self._id(event), 0.0
         if event is not None:
             if self._collapse and event == self._last_event:
                 event_id = -1
             self._last_event = event
-        if event_id < 0 and reverse_id < 0:
-            return 0.0
-        self._carry, reward = self._step(self._carry, event_id, reverse_id)
-        self._paid += reward
+        if event_id >= 0 or reverse_id >= 0:
+            self._carry, reward = self._step(self._carry, event_id, reverse_id)
+            self._paid += reward
+        if self._reversals:
+            self._reversals.note(event_id, reverse_id, reward)
         return reward
 
     def _id(self, event: Hashable) -> int:
@@ -168,14 +166,6 @@ def _copy(observation: Any) -> Any:
     if isinstance(observation, np.ndarray):
         return observation.copy()
     return observation if type(observation) in _IMMUTABLE else copy.deepcopy(observation)
-
-
-def _equal(one: Any, other: Any) -> bool:
-    if isinstance(one, dict):
-        return isinstance(other, dict) and all(_equal(value, other.get(key)) for key, value in one.items())
-    if isinstance(one, tuple):
-        return isinstance(other, tuple) and len(one) == len(other) and all(map(_equal, one, other))
-    return bool(one == other) if type(one) in _IMMUTABLE else np.array_equal(one, other)
 
 
 def _check_suits(definition: EventDefinition, observation: Any) -> None:

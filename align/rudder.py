@@ -91,8 +91,7 @@ class Model(Redistribution):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as versioned JSON, atomically."""
-        weights = {name: np.asarray(values).tolist() for name, values in self.weights._asdict().items()}
-        FORMAT.write(check_path("path", path), {"alphabet": event_to_json(self.alphabet), "weights": weights})
+        FORMAT.write(check_path("path", path), to_json(self))
 
     def _prefix_scores(self, episodes: Sequence[Int[np.ndarray, " _T"]]) -> list[Float[np.ndarray, " T+1"]]:
         rows = in_batches(functools.partial(_predict, self.weights), episodes, max_cells=MAX_BATCH_CELLS)
@@ -175,10 +174,15 @@ def load(path: str | os.PathLike[str]) -> Model:
     """Reads a model that `Model.save` wrote, in this release or any before it."""
     document = FORMAT.read(check_path("path", path))
     with reading(path):
-        return _stored_model(document)
+        return from_json(document)
 
 
-def _stored_model(document: dict[str, Any]) -> Model:
+def to_json(model: Model) -> dict[str, Any]:
+    weights = {name: np.asarray(values).tolist() for name, values in model.weights._asdict().items()}
+    return {"alphabet": event_to_json(model.alphabet), "weights": weights}
+
+
+def from_json(document: dict[str, Any]) -> Model:
     alphabet = tuple(map(event_from_json, document["alphabet"]))
     weights = Weights(*(jnp.asarray(finite(document["weights"][name], np.float32)) for name in Weights._fields))
     events, cells = len(set(alphabet)), len(weights.readout)

@@ -33,8 +33,12 @@ class Fields(NamedTuple):
 
 def write(model: Fields, path: str | os.PathLike[str]) -> None:
     """Writes the model; an existing file is replaced only once the new one is whole."""
+    FORMAT.write(path, to_json(model))
+
+
+def to_json(model: Any) -> dict[str, Any]:
     ids = {event: number for number, event in enumerate(model.alphabet)}
-    document = {
+    return {
         "alphabet": event_to_json(model.alphabet),
         "scale": float(model.scale),
         "columns": model.pssms.shape[2],
@@ -50,14 +54,17 @@ def write(model: Fields, path: str | os.PathLike[str]) -> None:
         **definition_to_json(model.definition),
         "plan": model.plan and stored_plan.to_json(model.plan),
     }
-    FORMAT.write(path, document)
 
 
 def read(path: str | os.PathLike[str]) -> Fields | Plan:
     """A model's fields, or a plan."""
     document = FORMAT.read(path, stored_plan.FORMAT)
     with reading(path):
-        return _fields(document) if document["format"] == FORMAT.name else Plan(*stored_plan.from_json(document))
+        return from_json(document)
+
+
+def from_json(document: dict[str, Any]) -> Fields | Plan:
+    return _fields(document) if document["format"] == FORMAT.name else Plan(*stored_plan.from_json(document))
 
 
 def _fields(document: dict[str, Any]) -> Fields:

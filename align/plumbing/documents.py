@@ -23,13 +23,18 @@ class Format:
 
     def write(self, path: str | os.PathLike[str], fields: Mapping[str, Any], indent: int | None = None) -> None:
         """An existing file is replaced only once the new one is whole."""
+        write_bytes(path, f"{self.text(fields, indent)}\n".encode(errors="backslashreplace"))
+
+    def text(self, fields: Mapping[str, Any], indent: int | None = None) -> str:
         document = {"format": self.name, "version": self.version, **fields}
-        text = json.dumps(document, indent=indent, ensure_ascii=False, allow_nan=False)
-        write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
+        return json.dumps(document, indent=indent, ensure_ascii=False, allow_nan=False)
 
     def read(self, path: str | os.PathLike[str], *others: "Format") -> dict[str, Any]:
         """The fields of a file of this format or one of `others`, in any version so far. Use them within `reading`."""
-        content = Path(path).read_bytes()
+        return self.parse(Path(path).read_bytes(), path, *others)
+
+    def parse(self, content: bytes | str, path: str | os.PathLike[str], *others: "Format") -> dict[str, Any]:
+        """`read`, of content that messages call `path`."""
         try:
             document = json.loads(content)  # From bytes, it detects the encodings and marks that editors save.
         except (ValueError, RecursionError):

@@ -58,27 +58,28 @@ class RedistributionState(struct.PyTreeNode):
 
 
 class RedistributeReward(Wrapper):
-    """Adds a plan's pay to the reward: each step is paid when its turn has come, and gives that back if it is undone.
+    """Adds a plan's pay to the reward, a step at a time, and takes it back when a step is undone or the episode ends.
 
     `model` is a plan, or a model, whose plan is paid unless `profile` is set. `events` takes the observations before
     and after a step, and gives the id of the event between them, or -1 for none. It must be jittable. With
     `reversals` it is also called with its arguments swapped, to see if a change reverses the latest step. With
     `sense`, it gets what that function makes of the states, in place of the observations.
 
-    `correction` pays the paper's reward: a model's profile, and at the last step the return less all that was paid.
-    That step counts as terminated, since a learner that bootstrapped from it would be charged twice. `keep_reward`
-    pays the environment's reward as it comes; by default, unless there is a correction. A time limit belongs inside.
+    No return changes, at the learner's `discount`, unless `correction` is false. If it is true, the paper's reward is
+    paid. The last step counts as terminated, or a learner that bootstrapped would be charged twice. `keep_reward`
+    pays the environment's reward as it comes; by default, unless `correction` is true. A time limit belongs inside.
 
     A step draws one frame. `AutoReset` can go on either side, but outside it costs a second, of the next level.
     """
 
     model: Any
     events: Callable[[PyTree, PyTree], Int[ArrayLike, ""]] = struct.field(pytree_node=False)
-    correction: bool = struct.field(pytree_node=False, default=False)
+    correction: bool | None = struct.field(pytree_node=False, default=None)
     keep_reward: bool | None = struct.field(pytree_node=False, default=None)
     sense: Callable[[State], PyTree] | None = struct.field(pytree_node=False, default=None)
     profile: bool = struct.field(pytree_node=False, default=False)
     reversals: bool = struct.field(pytree_node=False, default=True)
+    discount: float = struct.field(pytree_node=False, default=1.0)
 
     def start(self, key: PRNGKeyArray) -> RedistributionState:
         inner = self.env.start(key)
@@ -93,8 +94,8 @@ class RedistributeReward(Wrapper):
         keep_reward = not self.correction if self.keep_reward is None else self.keep_reward
         reward += outcome.reward if keep_reward else 0
         unpaid, rounding = _add(state.unpaid, state.rounding, outcome.reward - reward)
-        if self.correction:
-            reward += jnp.where(outcome.last, unpaid, 0)
+        if self.correction or self.correction is None:
+            reward += jnp.where(outcome.last, 1, 1 - self.discount) * unpaid
             outcome = outcome.replace(terminated=outcome.last, truncated=jnp.bool(False))
         afresh = self._first_carry(observation), jnp.float32(0), jnp.float32(0)
         carry, unpaid, rounding = trees.select(outcome.last, afresh, (carry, unpaid, rounding))
@@ -109,7 +110,7 @@ class RedistributeReward(Wrapper):
 
     @property
     def _paying(self) -> Any:
-        return align.reward_model(self.model, self.correction, self.profile)
+        return align.reward_model(self.model, self.correction, self.profile, self.discount)
 
     def _first_carry(self, observation: PyTree) -> Any:
         carry = jax.tree.map(jnp.asarray, self._paying.init())

@@ -1,6 +1,7 @@
 import dataclasses
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import align
 from align.events import EventDefinition, cluster_deltas, cluster_features, cluster_states
 
 gymnasium = pytest.importorskip("gymnasium", reason='needs `pip install ".[gymnasium]"`')
+from gymnasium.envs.registration import EnvSpec  # noqa: E402
 from gymnasium.utils.env_checker import check_env  # noqa: E402
 
 from align.gymnasium import RedistributeReward  # noqa: E402
@@ -107,6 +109,35 @@ def test_check_env_passes_and_the_spec_rebuilds_it(model, observe_progress):
     assert play(gymnasium.make(env.spec), WAY)[1] == play(env, WAY)[1]
 
 
+@pytest.mark.parametrize("kind", ["model", "plan", "lstm"])
+def test_the_spec_survives_json(model, kind, monkeypatch):
+    monkeypatch.setitem(sys.modules, __name__, types.SimpleNamespace(entered=entered))
+    paying = align.rudder.fit([[4, 8], [1]], [1, 0], updates=20) if kind == "lstm" else getattr(model, kind, model)
+    env = RedistributeReward(lake(), paying, entered, discount=0.9)
+    assert play(gymnasium.make(EnvSpec.from_json(env.spec.to_json())), WAY)[1] == play(env, WAY)[1]
+
+
+def test_a_spec_with_a_lambda_is_stored_and_says_why_it_cannot_be_rebuilt(model):
+    spec = RedistributeReward(lake(), model, lambda _, after: after).spec
+    assert play(gymnasium.make(spec), WAY)[1][0] == pytest.approx(1)
+    with pytest.raises(align.InputError, match="top level"):
+        gymnasium.make(EnvSpec.from_json(spec.to_json()))
+
+
+@pytest.mark.parametrize("options", [{}, {"profile": True}, {"discount": 0.9}, {"discount": 0.9, "correction": True}])
+@pytest.mark.parametrize("actions", [WAY, [DOWN, RIGHT], [DOWN, UP] * 3 + [DOWN]], ids=["won", "lost", "farming"])
+def test_no_return_changes(model, actions, options):
+    _, rewards, *_, infos = play(RedistributeReward(lake(max_episode_steps=7), model, entered, **options), actions)
+    change = np.subtract(rewards, [info["original_reward"] for info in infos])
+    assert change.any() and change @ options.get("discount", 1) ** np.arange(len(change)) == pytest.approx(0, abs=1e-6)
+
+
+def test_events_is_called_once_a_step(model):
+    calls = []
+    play(RedistributeReward(lake(), model, lambda *pair: calls.append(pair) or entered(*pair)), WAY[:3])
+    assert calls == [(0, 4), (4, 8), (8, 9)]
+
+
 @pytest.mark.parametrize("mode", gymnasium.vector.AutoresetMode)
 def test_each_of_several_keeps_its_own_episode(model, mode):
     wrappers, options = [lambda env: RedistributeReward(env, model, entered)], {"autoreset_mode": mode}
@@ -116,7 +147,7 @@ def test_each_of_several_keeps_its_own_episode(model, mode):
         env.reset(options={"reset_mask": np.array([True, False])})
     if mode.name == "NEXT_STEP":
         env.step([UP, LEFT])
-    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[1, 0], [0, 1], [1, 1]], atol=1e-5)
+    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[1, 0], [-1, 1], [1, 1]], atol=1e-5)
 
 
 FORKED = """
@@ -142,19 +173,19 @@ def test_forked_workers_do_not_hang():
 
 def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(model):
     rewards = play(RedistributeReward(lake(), model, entered), [DOWN, UP, *WAY])[1]
-    np.testing.assert_allclose(rewards, [1, -1, 1, 1, 1, 1, 1, 2], atol=1e-5)
+    np.testing.assert_allclose(rewards, [1, -1, 1, 1, 1, 1, 1, -4], atol=1e-5)
     detour = play(RedistributeReward(lake(), align.Plan.line([4, 9]), entered), [DOWN, DOWN, RIGHT])[1]
     assert detour == (0.5, 0, 0.5)  # Walking on from a cell does not undo the arrival.
 
 
-@pytest.mark.parametrize(("reversals", "expected"), [(True, (0.5, 0, -0.5, 0.5)), (False, (0.5, 0, 0, 0))])
-def test_a_step_is_taken_back_though_no_event_says_so(reversals, expected):
+def test_a_step_is_taken_back_though_no_event_says_so():
     def taken(before, after):
         return "take" if after[0] > before[0] else None
 
-    held_and_place = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [1, 1], [1, 2]])
-    env = RedistributeReward(Replay(held_and_place), align.Plan.line(["take", "leave"]), taken, reversals=reversals)
-    assert play(env, [0] * 4)[1] == expected
+    held = [0, 1, 1, 0, 1, 0, 0]
+    table = np.array([(flag, time) for time, flag in enumerate(held)])  # With a clock, no observation comes back.
+    env = RedistributeReward(Replay(table), align.Plan.line(["take", "leave"]), taken)
+    assert play(env, [0] * 5)[1] == (0.5, 0, -0.5, 0.5, -0.5)
 
 
 def test_learned_values_are_right_at_a_time_limit():
@@ -181,6 +212,7 @@ def test_mistakes_are_named(model, inventories):
         (lambda: RedistributeReward(gymnasium.make_vec("FrozenLake-v1", 2), model), "wrap each one"),
         (lambda: RedistributeReward(lake(), "model.json"), "align.load"),
         (lambda: RedistributeReward(lake(), model, [4, 8]), "a function"),
+        (lambda: RedistributeReward(lake(), model, discount=0.9, correction=False), "does nothing"),
         (lambda: RedistributeReward(gymnasium.make("CartPole-v1"), model).reset(), "pass events"),
         (lambda: RedistributeReward(gymnasium.make("CartPole-v1"), crafting).reset(), "3 numbers, and these have 4"),
         (lambda: play(RedistributeReward(lake(), model, lambda *both: list(both)), [DOWN]), "not hashable"),

@@ -31,13 +31,13 @@ CLUSTERS = {"demos": NESTED, "max_events": COUNT, "method": TEXT}
 LEARNING = {"discount": NUMBER, "rate": NUMBER, "passes": COUNT}
 PICTURE = {"analysis": OBJECT, "names": OBJECT, "threshold": NUMBER}
 RUDDER = dict.fromkeys(["cells", "updates", "batch_size", "seed"], COUNT) | {"learning_rate": NUMBER}
-SWITCHES = ["correction", "observe_progress", "keep_reward", "profile", "reversals"]
-WRAPPER = dict.fromkeys(["env", "model", "events", *SWITCHES], OBJECT)
+SWITCHES = ["correction", "observe_progress", "keep_reward", "profile"]
+WRAPPER = dict.fromkeys(["env", "model", "events", *SWITCHES], OBJECT) | {"discount": NUMBER}
 WRONG = {
     align.fit: FIT | OPTIONS | {"misspelt": [1]},
     align.fit_plan: {"demos": NESTED, "failures": NESTED, "undoes": OBJECT, "find_undoes": OBJECT}
     | {"min_return": NUMBER},
-    align.reward_model: dict.fromkeys(["model", "correction", "profile"], OBJECT),
+    align.reward_model: dict.fromkeys(["model", "correction", "profile"], OBJECT) | {"discount": NUMBER},
     align.analyze: FIT | OPTIONS,
     align.align_sequences: SCORING | {"sequences": NESTED},
     align.load: {"path": PATH},

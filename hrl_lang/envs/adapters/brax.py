@@ -17,6 +17,7 @@ from hrl_lang import envs, trees
 from hrl_lang.envs import observations, registry
 from hrl_lang.envs.adapters.foreign import as_outcome, strongly_typed, within
 from hrl_lang.envs.protocol import BoxSpec, Environment, Outcome, Spec, State
+from hrl_lang.envs.redistribution import DelayReward, RedistributeReward
 from hrl_lang.envs.wrappers import TimeLimit
 from hrl_lang.errors import InputError, check_choice, check_count
 
@@ -180,7 +181,7 @@ def wrap_for_training(
     if action_repeat != 1 or randomization_fn is not None:
         raise InputError("action_repeat and randomization_fn are for Brax's own physics; leave them out.")
     episode_length = check_count("episode_length", episode_length)
-    return brax_envs.training.VmapWrapper(_FreshLevels(TimeLimit(env.environment, episode_length)))
+    return brax_envs.training.VmapWrapper(_FreshLevels(_limited(env.environment, episode_length)))
 
 
 def train_ppo(env: brax_envs.Env, **options: Any) -> tuple[Any, Any, dict[str, Any]]:
@@ -189,6 +190,13 @@ def train_ppo(env: brax_envs.Env, **options: Any) -> tuple[Any, Any, dict[str, A
 
     with _lending(jax, "device_put_replicated", _replicate), jax.numpy_rank_promotion("allow"):
         return train.train(env, wrap_env_fn=wrap_for_training, **options)
+
+
+def _limited(env: Environment, steps: int) -> Environment:
+    """The limit goes inside the wrappers that pay at an episode's end, so that they see it."""
+    if isinstance(env, DelayReward | RedistributeReward | TimeLimit):
+        return env.replace(env=_limited(env.env, steps))
+    return TimeLimit(env, steps)
 
 
 def _make(task: str, **options: Any) -> brax_envs.Env:

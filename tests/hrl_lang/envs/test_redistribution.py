@@ -69,7 +69,28 @@ def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(
     paying = align.fit_plan(demos) if kind == "plan" else align.fit(demos)
     steps = play(RedistributeReward(AutoReset(Jumps()), paying, entered), [1, 0, 1, 3, 2, 4, 3, 1])
     own = np.array([-0.25] * 5 + [2, 0, -0.25])  # The step after the end only resets.
-    np.testing.assert_allclose(3 * (steps.reward - own), [1, -1, 1, 0, 1, 1, 0, 1], atol=1e-5)
+    np.testing.assert_allclose(3 * (steps.reward - own), [1, -1, 1, 0, 1, -2, 0, 1], atol=1e-5)
+
+
+@pytest.mark.parametrize("discount", [1, 0.9])
+@pytest.mark.parametrize("cells", [[1, 0, 1, 2, 4], [1, 0, 1, 2, 2]], ids=["won", "out of time"])
+def test_by_default_no_return_changes(model, cells, discount):
+    plain = TimeLimit(Jumps(), 5)
+    change = (
+        play(RedistributeReward(plain, model, entered, discount=discount), cells).reward - play(plain, cells).reward
+    )
+    assert change.any() and change @ discount ** np.arange(5) == pytest.approx(0, abs=1e-5)
+
+
+def test_brax_gets_the_correction_at_its_own_time_limit(model):
+    from hrl_lang.envs.adapters import brax
+
+    env = brax.wrap_for_training(brax.to_brax(RedistributeReward(DelayReward(Jumps()), model, entered, True)), 2)
+    state, step, rewards = env.reset(jax.random.split(jax.random.key(0), 1)), jax.jit(env.step), []
+    for action in -0.4, 0:  # The cells 1 and 2.
+        state = step(state, jnp.full((1, 1), action))
+        rewards.append(state.reward.item())
+    assert rewards == pytest.approx([1, -1.5]) and (state.done, state.info["truncation"]) == (1, 0)
 
 
 @pytest.mark.parametrize("inside", [True, False])
