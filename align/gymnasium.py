@@ -15,7 +15,7 @@ from align.io.observations import CURE, EventFunction, column_names, is_discrete
 from align.model import Model
 from align.paying import reward_model
 from align.plans.plan import Plan
-from align.plans.reversals import Reversals
+from align.plans.reversals import ByEntries, ByState
 from align.plumbing.checks import check_type
 from align.plumbing.extras import needs_extra
 
@@ -92,13 +92,17 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         self._collapse = self._definition is not None and self._definition.collapse
         self._step = host.step_of(self._model)
         self._ids: dict[Hashable, int] = {}
+        self._reversals: ByState | ByEntries | None = None
         self._under_way = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._carry: Any = None
         self._last_event: Hashable = None
-        self._reversals = Reversals(observation) if isinstance(self._model, Plan) else None
+        if isinstance(self._model, Plan):
+            if self._reversals is None or seed is not None:  # What follows a seed must not depend on what came before.
+                self._reversals = ByState() if isinstance(observation, int | np.integer) else ByEntries()
+            self._reversals.start(observation)
         self._unpaid = self._paid = self._owed = 0.0
         self._under_way = True
         if self._definition is not None:

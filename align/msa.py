@@ -131,7 +131,7 @@ def multiple_alignment(
         # They join last, or each realignment of a short sequence would have to sweep all their columns.
         parts = []
         for group in np.flatnonzero(~long), np.flatnonzero(long):
-            own = [sequences[member] for member in group]
+            own = [sequences[member] for member in group.tolist()]
             part = multiple_alignment(own, scores[np.ix_(group, group)], matrix, gaps, rounds, progress)
             parts.append(dataclasses.replace(part, members=group[part.members], owners=group[part.owners]))
         return Aligner(matrix, gaps, np.ones(len(sequences))).merge(parts[0], parts[1])

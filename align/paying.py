@@ -1,5 +1,6 @@
 """What the two `RedistributeReward` wrappers pay, by their options."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from align.errors import InputError, shown
 from align.model import Model
 from align.plans.plan import Plan
 from align.plumbing.checks import check_number, check_type
+
+# Of a plan's total, by default. The last step takes the pay back, and must stay a gain for a learner that discounts.
+SHAPING_SHARE = 0.1
 
 
 def reward_model(model: Any, correction: bool | None = None, profile: bool = False, discount: float = 1.0) -> Any:
@@ -20,4 +24,7 @@ def reward_model(model: Any, correction: bool | None = None, profile: bool = Fal
         raise InputError("discount does nothing with correction=False, which takes no pay back; give one of them")
     if profile and isinstance(model, Plan):
         raise InputError("a plan has no profile; leave profile=True out, or give what align.fit returns")
-    return model.paid_plan if isinstance(model, Model) and not (correction or profile) else model
+    paying = model.paid_plan if isinstance(model, Model) and not (correction or profile) else model
+    if isinstance(paying, Plan) and correction is None:
+        return dataclasses.replace(paying, total=SHAPING_SHARE * paying.total)
+    return paying

@@ -1,30 +1,62 @@
 """Notices in the observations that a step was undone, where no event says so."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+TOLERANCE = 1e-6  # Of sums of float32 rewards.
 
-class Reversals:
-    """A paid step is reversed once the entries that it changed are back at their earlier values.
 
-    Entries that also change without an event, as a position or a clock does, are passed over. If that leaves none,
-    the whole observation must be back. One object serves one episode.
+class Due(NamedTuple):
+    """The step that was paid on leaving an observation, and how much had been paid before."""
+
+    event: int
+    paid: float
+
+
+class ByState:
+    """For `Discrete` observations: a step is reversed on coming to one from which it was paid, in any episode.
+
+    A learner without memory expects that pay again there.
     """
 
-    def __init__(self, observation: Any) -> None:
-        self._before = self._after = _entries(observation)
-        self._restless = np.zeros(np.shape(self._after), bool)
-        self._steps: dict[int, tuple[Any, Any]] = {}  # By event: the entries before it, and which of them it changed.
+    def __init__(self) -> None:
+        self._due: dict[int, Due] = {}
+
+    def start(self, observation: Any) -> None:
+        self._before = self._after = int(observation)
+        self._paid = 0.0
 
     def reversed_by(self, observation: Any) -> int:
-        """Takes the next observation, and gives the event of the latest step that it reverses, or -1."""
+        """Takes the next observation, and gives the event of a step that it reverses, or -1."""
+        self._before, self._after = self._after, int(observation)
+        due = self._due.get(self._after)
+        return due.event if due and due.paid < self._paid - TOLERANCE else -1
+
+    def note(self, event: int, reverse: int, reward: float) -> None:
+        """Takes what the plan made of that observation."""
+        if reward > 0 and self._before != self._after:
+            self._due[self._before] = Due(event, self._paid)
+        self._paid += reward
+
+
+class ByEntries:
+    """For any others: a step is reversed once the entries that it changed are back at their earlier values.
+
+    Entries that also change without an event, as a position or a clock does, are passed over. If that leaves none,
+    the whole observation must be back.
+    """
+
+    def start(self, observation: Any) -> None:
+        self._before = self._after = _entries(observation)
+        self._restless = np.zeros(self._after.shape, bool)
+        self._steps: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # By event: the entries before, and which changed.
+
+    def reversed_by(self, observation: Any) -> int:
         self._before, self._after = self._after, _entries(observation)
-        if isinstance(self._after, int):
-            return next((event for event, (was, _) in reversed(self._steps.items()) if was == self._after), -1)
-        if self._after.shape != self._restless.shape:  # As in a Sequence space, whose entries cannot be compared.
-            self._before, self._restless, self._steps = self._after, np.zeros(self._after.shape, bool), {}
+        if self._after.shape != self._before.shape:  # As in a Sequence space, whose entries cannot be compared.
+            self.start(observation)
         for event, (was, changed) in reversed(self._steps.items()):
             marks, back = changed & ~self._restless, self._after == was
             if back[marks].all() if marks.any() else back.all():
@@ -32,20 +64,16 @@ class Reversals:
         return -1
 
     def note(self, event: int, reverse: int, reward: float) -> None:
-        """Takes what the plan made of that observation."""
+        changed = self._before != self._after
         if reward < 0:
             self._steps.pop(reverse, None)
-        elif reward > 0:
-            self._steps.pop(event, None)
-            if np.any(changed := self._before != self._after):
-                self._steps[event] = self._before, changed
-        elif event < 0 and not isinstance(self._after, int):
-            self._restless |= self._before != self._after
+        elif reward > 0 and changed.any():
+            self._steps.pop(event, None)  # So that the latest comes last.
+            self._steps[event] = self._before, changed
+        elif event < 0:
+            self._restless |= changed
 
 
-def _entries(observation: Any) -> Any:
-    """A `Discrete` observation as it is, which is quick, and any other's numbers as a vector."""
-    if isinstance(observation, int | np.integer):
-        return int(observation)
+def _entries(observation: Any) -> np.ndarray:
     leaves = map(np.ravel, jax.tree.leaves(observation))
     return np.concatenate([leaf for leaf in leaves if leaf.dtype.kind in "biuf"] or [np.zeros(0)])

@@ -98,7 +98,7 @@ def test_a_models_own_events_pay_live_what_they_pay_offline(inventories, kind, c
 def test_progress_can_be_observed(model):
     observations = play(RedistributeReward(lake(), model, entered, observe_progress=True), [DOWN, UP, DOWN, DOWN])[0]
     assert [one["observation"] for one in observations] == [4, 0, 4, 8]
-    np.testing.assert_allclose([one["progress"][0] for one in observations], [1, 0, 1, 2], atol=1e-5)
+    np.testing.assert_allclose([one["progress"][0] for one in observations], [0.1, 0, 0.1, 0.2], atol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
@@ -119,7 +119,7 @@ def test_the_spec_survives_json(model, kind, monkeypatch):
 
 def test_a_spec_with_a_lambda_is_stored_and_says_why_it_cannot_be_rebuilt(model):
     spec = RedistributeReward(lake(), model, lambda _, after: after).spec
-    assert play(gymnasium.make(spec), WAY)[1][0] == pytest.approx(1)
+    assert play(gymnasium.make(spec), WAY)[1][0] == pytest.approx(0.1)
     with pytest.raises(align.InputError, match="top level"):
         gymnasium.make(EnvSpec.from_json(spec.to_json()))
 
@@ -147,7 +147,7 @@ def test_each_of_several_keeps_its_own_episode(model, mode):
         env.reset(options={"reset_mask": np.array([True, False])})
     if mode.name == "NEXT_STEP":
         env.step([UP, LEFT])
-    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[1, 0], [-1, 1], [1, 1]], atol=1e-5)
+    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[0.1, 0], [-0.1, 0.1], [0.1, 0.1]], atol=1e-6)
 
 
 FORKED = """
@@ -173,8 +173,10 @@ def test_forked_workers_do_not_hang():
 
 def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(model):
     rewards = play(RedistributeReward(lake(), model, entered), [DOWN, UP, *WAY])[1]
-    np.testing.assert_allclose(rewards, [1, -1, 1, 1, 1, 1, 1, -4], atol=1e-5)
-    detour = play(RedistributeReward(lake(), align.Plan.line([4, 9]), entered), [DOWN, DOWN, RIGHT])[1]
+    np.testing.assert_allclose(rewards, [0.1, -0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.5], atol=1e-6)
+    detour = play(RedistributeReward(lake(), align.Plan.line([4, 9]), entered, correction=False), [DOWN, DOWN, RIGHT])[
+        1
+    ]
     assert detour == (0.5, 0, 0.5)  # Walking on from a cell does not undo the arrival.
 
 
@@ -184,8 +186,20 @@ def test_a_step_is_taken_back_though_no_event_says_so():
 
     held = [0, 1, 1, 0, 1, 0, 0]
     table = np.array([(flag, time) for time, flag in enumerate(held)])  # With a clock, no observation comes back.
-    env = RedistributeReward(Replay(table), align.Plan.line(["take", "leave"]), taken)
+    env = RedistributeReward(Replay(table), align.Plan.line(["take", "leave"]), taken, correction=False)
     assert play(env, [0] * 5)[1] == (0.5, 0, -0.5, 0.5, -0.5)
+
+
+def test_a_step_is_taken_back_where_an_earlier_episode_was_paid_for_it():
+    def held(before, after):
+        return "take" if after == 4 != before else None
+
+    env = RedistributeReward(lake(), align.Plan.line(["take", "leave"]), held, correction=False)
+    play(env, [DOWN])
+    env.unwrapped.initial_state_distrib = np.eye(16)[8]
+    env.reset()
+    assert [env.step(UP)[1] for _ in range(2)] == [0.5, -0.5]  # From 8 to 4, and on to 0, where the first began.
+    assert play(env, [UP, UP])[1] == (0.5, 0)  # A seed forgets the episodes before it.
 
 
 def test_learned_values_are_right_at_a_time_limit():

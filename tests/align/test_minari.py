@@ -87,7 +87,7 @@ def test_the_command_fits_a_model_that_pays_live(dataset, command, inventories, 
 
     for source in ID, tmp_path / "root" / ID:
         assert json.loads(command("fit", source, "--out=model.json", "--json").out)["subgoals"] == SUBGOALS
-    env = RedistributeReward(Crafting(), align.load("model.json"))
+    env = RedistributeReward(Crafting(), align.load("model.json"), correction=False)
     env.reset()
     rewards = np.array([env.step(0)[1] for _ in inventories[0][1:]])
     np.testing.assert_array_equal(rewards > 0, np.diff(inventories[0], axis=0).any(axis=1))
