@@ -11,7 +11,7 @@ from align.plans.plan import Plan
 from align.plumbing.checks import check_number, check_type
 
 # Of a plan's total, by default. The last step takes the pay back, and must stay a gain for a learner that discounts.
-SHAPING_SHARE = 0.1
+SHAPING_SHARE = 0.25
 
 
 def reward_model(model: Any, correction: bool | None = None, profile: bool = False, discount: float = 1.0) -> Any:

@@ -98,7 +98,7 @@ def test_a_models_own_events_pay_live_what_they_pay_offline(inventories, kind, c
 def test_progress_can_be_observed(model):
     observations = play(RedistributeReward(lake(), model, entered, observe_progress=True), [DOWN, UP, DOWN, DOWN])[0]
     assert [one["observation"] for one in observations] == [4, 0, 4, 8]
-    np.testing.assert_allclose([one["progress"][0] for one in observations], [0.1, 0, 0.1, 0.2], atol=1e-6)
+    np.testing.assert_allclose([one["progress"][0] for one in observations], [0.25, 0, 0.25, 0.5], atol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
@@ -119,7 +119,7 @@ def test_the_spec_survives_json(model, kind, monkeypatch):
 
 def test_a_spec_with_a_lambda_is_stored_and_says_why_it_cannot_be_rebuilt(model):
     spec = RedistributeReward(lake(), model, lambda _, after: after).spec
-    assert play(gymnasium.make(spec), WAY)[1][0] == pytest.approx(0.1)
+    assert play(gymnasium.make(spec), WAY)[1][0] == pytest.approx(0.25)
     with pytest.raises(align.InputError, match="top level"):
         gymnasium.make(EnvSpec.from_json(spec.to_json()))
 
@@ -147,7 +147,7 @@ def test_each_of_several_keeps_its_own_episode(model, mode):
         env.reset(options={"reset_mask": np.array([True, False])})
     if mode.name == "NEXT_STEP":
         env.step([UP, LEFT])
-    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[0.1, 0], [-0.1, 0.1], [0.1, 0.1]], atol=1e-6)
+    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[0.25, 0], [-0.25, 0.25], [0.25, 0.25]], atol=1e-6)
 
 
 FORKED = """
@@ -173,7 +173,7 @@ def test_forked_workers_do_not_hang():
 
 def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(model):
     rewards = play(RedistributeReward(lake(), model, entered), [DOWN, UP, *WAY])[1]
-    np.testing.assert_allclose(rewards, [0.1, -0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.5], atol=1e-6)
+    np.testing.assert_allclose(rewards, [0.25, -0.25, *[0.25] * 5, -0.25], atol=1e-6)
     detour = play(RedistributeReward(lake(), align.Plan.line([4, 9]), entered, correction=False), [DOWN, DOWN, RIGHT])[
         1
     ]

@@ -69,7 +69,7 @@ def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(
     paying = align.fit_plan(demos) if kind == "plan" else align.fit(demos)
     steps = play(RedistributeReward(AutoReset(Jumps()), paying, entered), [1, 0, 1, 3, 2, 4, 3, 1])
     own = np.array([-0.25] * 5 + [2, 0, -0.25])  # The step after the end only resets.
-    np.testing.assert_allclose(30 * (steps.reward - own), [1, -1, 1, 0, 1, -2, 0, 1], atol=1e-5)
+    np.testing.assert_allclose(12 * (steps.reward - own), [1, -1, 1, 0, 1, -2, 0, 1], atol=1e-5)
 
 
 @pytest.mark.parametrize("discount", [1, 0.9])
