@@ -147,7 +147,9 @@ def test_each_of_several_keeps_its_own_episode(model, mode):
         env.reset(options={"reset_mask": np.array([True, False])})
     if mode.name == "NEXT_STEP":
         env.step([UP, LEFT])
-    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[0.25, 0], [-0.25, 0.25], [0.25, 0.25]], atol=1e-6)
+    np.testing.assert_allclose(
+        [*rewards, env.step([DOWN, DOWN])[1]], [[0.25, 0], [-0.25, 0.25], [0.25, 0.25]], atol=1e-6
+    )
 
 
 FORKED = """
