@@ -20,6 +20,7 @@ def _input_flags(define: Define) -> None:
     define(flags.DEFINE_string, "event_column", None, "The column that holds the events, likewise.")
     define(flags.DEFINE_string, "step_column", None, "The numbers or times to sort by, likewise; empty for file order.")
     define(flags.DEFINE_string, "reward_column", None, "The column that sums to the return, likewise.")
+    define(flags.DEFINE_string, "encoding", None, "That of text files which are not Unicode, such as cp1252.")
 
 
 def _alignment_flags(define: Define) -> None:
@@ -61,7 +62,6 @@ def _plan_flags(define: Define) -> None:
     define(flags.DEFINE_string, "plot", None, "A file for a picture of the graph, such as plan.png or plan.svg.")
     define(flags.DEFINE_string, "success", None, "The event that makes an episode a success; by default, its return.")
     define(flags.DEFINE_float, "min_return", None, "The least return of a success; found by default.")
-    define(flags.DEFINE_bool, "drop_habits", False, "Leave out the steps that all the failures have too.")
     define(flags.DEFINE_multi_string, "undoes", [], "An event and the step that it undoes: drop=take. May be repeated.")
     _event_flags(define)
 
