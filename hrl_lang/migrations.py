@@ -26,16 +26,19 @@ _VERSION_1_VALUES = {
     **for_roles("low", {"drills": 0, "w_bc": 1.0, "w_rl": 0.0}),
     **for_roles("low high flat", {"network.any_image_layout": False, "network.remembers_objects": False}),
 }
-# Our own classes that have gained fields since version 1, and those fields.
-_NEWER_FIELDS = {"Model": ("plan",), "RedistributeReward": ("profile", "reversals")}
+# For each older version, the fields that our own classes have gained since.
+_NEWER_FIELDS = {
+    1: {"Model": ("plan",), "RedistributeReward": ("profile", "reversals", "discount")},
+    2: {"RedistributeReward": ("discount",)},
+}
 
 
 def run_header(version: int, fields: dict[str, Any], stored: Settings) -> tuple[dict[str, Any], Settings]:
     """A header's fields and settings, as today's version has them."""
     if version >= 3:
         return fields, stored
-    if version == 2:  # Its fingerprint of the environment says more.
-        fields = {name: value for name, value in fields.items() if name != "env_checksum"}
+    if checksum := fields.pop("env_fingerprint", None) or fields.get("env_checksum"):
+        fields["env_checksum"] = [version, checksum]
     has_plan = stored["agent"] == "subgoals"
     # They did not note which settings the user chose. Where the presets have changed since, none is assumed.
     chosen = list(stored) if version == 2 and not has_plan else ["agent", "low.source"]
@@ -44,19 +47,22 @@ def run_header(version: int, fields: dict[str, Any], stored: Settings) -> tuple[
 
 
 def older_identity(fields: Mapping[str, Any], env: Environment | None) -> dict[str, Any]:
-    """For a run of version 1, which has no fingerprint: the checksum that it has of its environment, made anew."""
+    """For an older run: the checksum of `env`, made as its version did. Version 1 left out classes and adapters."""
+    if env is None or "env_checksum" not in fields:
+        return {}
+    version = fields["env_checksum"][0]
 
     def of_object(value: Any, summary: Callable[[Any], Any]) -> Any:
+        name = type(value).__name__
         if not dataclasses.is_dataclass(value):
-            return type(value).__name__
+            return name if version == 1 else identity.of_object(value, summary)
         is_ours = type(value).__module__ in ("align.model", "hrl_lang.envs.redistribution")
-        newer = _NEWER_FIELDS.get(type(value).__name__, ()) if is_ours else ()
-        known = {name: part for name, part in identity.fields_of(value).items() if name not in newer}
-        return summary(known | ({"keep_reward": bool(known["keep_reward"])} if "profile" in newer else {}))
+        newer = _NEWER_FIELDS[version].get(name, ()) if is_ours else ()
+        known = {field: part for field, part in identity.fields_of(value).items() if field not in newer}
+        known |= {"keep_reward": bool(known["keep_reward"])} if "profile" in newer else {}
+        return summary(known) if version == 1 else [name, summary(known)]
 
-    if env is None or "env_fingerprint" in fields:
-        return {}
-    return {"env_checksum": identity.checksum(env, of_object)}
+    return {"env_checksum": [version, identity.checksum(env, of_object)]}
 
 
 def restorable(stored: Mapping[str, tuple[int, ...]], wanted: Mapping[str, tuple[int, ...]]) -> set[str]:

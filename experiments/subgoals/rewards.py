@@ -31,4 +31,4 @@ def paying(env: Environment, demos: Demonstrations, profile: bool) -> Redistribu
     episodes = [steps[start : end - 1] for start, end in itertools.pairwise(demos.starts)]
     model = align.fit([[goals.names[at] for at in episode if at >= 0] for episode in episodes], progress=False)
     ids = np.append(model.encode(goals.names), -1)
-    return RedistributeReward(env, model, lambda before, after: jnp.asarray(ids)[risen(before, after)], profile=profile)
+    return RedistributeReward(env, model, lambda *step: jnp.asarray(ids)[risen(*step)], False, profile=profile)

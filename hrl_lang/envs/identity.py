@@ -18,11 +18,11 @@ def name_of(env: Environment) -> str:
 
 def fingerprint(env: Environment) -> int:
     """A checksum of its classes, settings and arrays, and of what an adapter wraps. Code is not covered."""
-    return checksum(env, _of_object)
+    return checksum(env, of_object)
 
 
-def checksum(value: Any, of_object: Callable[[Any, Callable[[Any], Any]], Any]) -> int:
-    """`of_object(thing, summary)` summarises whatever is no container, array or plain value."""
+def checksum(value: Any, describe: Callable[[Any, Callable[[Any], Any]], Any]) -> int:
+    """`describe(thing, summary)` summarises whatever is no container, array or plain value."""
 
     def summary(value: Any) -> Any:
         if isinstance(value, dict):
@@ -32,7 +32,7 @@ def checksum(value: Any, of_object: Callable[[Any, Callable[[Any], Any]], Any]) 
         if isinstance(value, np.ndarray | np.generic | jax.Array):
             is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
             return zlib.crc32(np.asarray(jax.random.key_data(value) if is_key else value).tobytes())  # type: ignore[arg-type]
-        return value if isinstance(value, str | int | float | None) else of_object(value, summary)
+        return value if isinstance(value, str | int | float | None) else describe(value, summary)
 
     return zlib.crc32(repr(summary(value)).encode())
 
@@ -41,7 +41,7 @@ def fields_of(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
-def _of_object(value: Any, summary: Callable[[Any], Any]) -> Any:
+def of_object(value: Any, summary: Callable[[Any], Any]) -> Any:
     if dataclasses.is_dataclass(value):
         return [type(value).__name__, summary(fields_of(value))]
     if hasattr(value, "fingerprint"):

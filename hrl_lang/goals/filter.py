@@ -48,11 +48,14 @@ def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
     top = np.quantile([level.max() for level in levels], 0.5, method="lower")
     soon = int(np.median([np.argmax(level >= top) for level in levels if level.max() >= top]))
     as_far = [level[0] < top <= level[: soon + 1].max() for level in at_random]
-    if is_calm and np.mean(as_far) <= _RARE:
-        return True
     longest = max(map(len, at_random))
     by_progress = _explained(levels, [np.arange(len(level)) / (len(level) - 1) for level in levels])
-    return by_progress - _explained(at_random, [np.arange(len(one)) / longest for one in at_random]) >= _LEAST_WORTH
+    by_time = _explained(at_random, [np.arange(len(level)) / longest for level in at_random])
+    if is_calm and np.mean(as_far) <= _RARE:
+        return (
+            by_progress >= _LEAST_WORTH or not goal.reading.is_nameless
+        )  # Of many bare entries, some are always rare.
+    return by_progress - by_time >= _LEAST_WORTH
 
 
 def distinct(goals: Iterable[Goal], shown: Play) -> list[Goal]:

@@ -31,26 +31,25 @@ def of(goals: Sequence[Goal], shown: Play) -> list[list[Goal]]:
     is_usual = [
         len(own) >= _FEWEST_FOR_A_HABIT and np.median(own) > 0 and mostly(own == np.median(own)) for own in slips
     ]
-    sequences = [
-        [*given, *read(table, np.flatnonzero(is_usual))[0]]
-        for table, given in zip(tables, _head_starts(goals, tables, units), strict=True)
-    ]
+    sequences = [read(table, np.flatnonzero(is_usual))[0] for table in tables]
+    _add_head_starts(sequences, goals, tables, units)
     ends_on_a_goal = all(np.any(table[-1] > table[-2]) for table in tables)
     return sequences if ends_on_a_goal else [[*sequence, FINISH] for sequence in sequences]
 
 
-def _head_starts(goals: Sequence[Goal], tables: Sequence[Table], units: np.ndarray) -> list[list[Goal]]:
-    """What each level gives for free, of counters that start at different values and have to reach the same one."""
+def _add_head_starts(
+    sequences: list[list[Goal]], goals: Sequence[Goal], tables: Sequence[Table], units: np.ndarray
+) -> None:
+    """Where a counter starts at different values and has to reach the same one, some levels give steps for free.
+
+    They go just before the first that the demonstration had to take itself, which keeps the order of all.
+    """
     starts, tops = np.array([table[0] for table in tables]), np.array([table.max(axis=0) for table in tables])
-    has_fixed_end = np.flatnonzero(tops.std(axis=0) < (tops - starts).std(axis=0)).tolist()
-    return [
-        [
-            _at(goals[at], level)
-            for at in has_fixed_end
-            for level in np.arange(starts[:, at].min() + units[at], start[at] + TOLERANCE, units[at])
-        ]
-        for start in starts
-    ]
+    for at in np.flatnonzero(tops.std(axis=0) < (tops - starts).std(axis=0)).tolist():
+        for sequence, start in zip(sequences, starts[:, at], strict=True):
+            free = np.arange(starts[:, at].min() + units[at], start + TOLERANCE, units[at])
+            place = next((place for place, goal in enumerate(sequence) if goal.event == goals[at].event), 0)
+            sequence[place:place] = [_at(goals[at], level) for level in free]
 
 
 def _read(

@@ -10,7 +10,7 @@ import align
 from align.gymnasium import RedistributeReward
 from experiments import launch
 from experiments.bridges.rewards import tasks
-from experiments.bridges.rewards.learner import episodes_to_learn
+from experiments.bridges.rewards.learner import DISCOUNT, episodes_to_learn
 from experiments.tables import write_rows
 
 _TASKS = flags.DEFINE_multi_enum("task", list(tasks.NAMES), tasks.NAMES, "What to run. May be repeated.")
@@ -27,11 +27,11 @@ def main(_: list[str]) -> None:
         task = tasks.make(name)
         for seed in range(_FIRST_SEED.value, _FIRST_SEED.value + _SEEDS.value):
             demos, returns = tasks.demonstrate(task, _DEMOS.value, seed)
-            plan = align.fit_plan(demos)
+            plan, model = align.fit_plan(demos), align.fit(demos, returns, progress=False)
             arms: dict[str, gymnasium.Env] = {
                 "late": task.env,
-                "plan": RedistributeReward(task.env, plan, task.event),
-                "model": RedistributeReward(task.env, align.fit(demos, returns, progress=False), task.event),
+                "plan": RedistributeReward(task.env, plan, task.event, discount=DISCOUNT),
+                "model": RedistributeReward(task.env, model, task.event, discount=DISCOUNT),
             }
             needed = {arm: episodes_to_learn(env, seed, _MAX_EPISODES.value) for arm, env in arms.items()}
             print(f"{name}, seed {seed}: {needed}; steps {plan.steps}, undoes {plan.undoes}", flush=True)

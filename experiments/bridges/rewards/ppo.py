@@ -26,6 +26,7 @@ _SEEDS = flags.DEFINE_integer("seeds", 3, "Trials of each reward.", lower_bound=
 _CSV = flags.DEFINE_string("csv", None, "A file for every trial.")
 
 LAST = 20
+_DISCOUNT = 0.99  # PPO's default.
 
 
 class Flat(gymnasium.Wrapper):
@@ -43,7 +44,7 @@ class Flat(gymnasium.Wrapper):
     def step(self, action: Any) -> tuple[np.ndarray, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(int(action))
         if terminated or truncated:
-            self.wins.append(terminated)
+            self.wins.append(info.get("original_reward", reward) > 0)
         return observation["image"].ravel().astype(np.float32), reward, terminated, truncated, info
 
 
@@ -53,7 +54,12 @@ def main(_: list[str]) -> None:
     rows: list[dict[str, object]] = []
     for seed in range(_SEEDS.value):
         plan = align.fit_plan(tasks.demonstrate(task, 5, seed)[0])
-        for arm, inner in ("late", task.env), ("plan", RedistributeReward(task.env, plan, task.event)):
+        arms = {
+            "late": task.env,
+            "plan": RedistributeReward(task.env, plan, task.event, discount=_DISCOUNT),
+            "plan_uncorrected": RedistributeReward(task.env, plan, task.event, correction=False),
+        }
+        for arm, inner in arms.items():
             env = Flat(inner)
             PPO("MlpPolicy", env, seed=seed, device="cpu").learn(_STEPS.value)
             case = {"task": _TASK.value, "reward": arm, "seed": seed, "steps": _STEPS.value}

@@ -25,6 +25,18 @@ def test_counters_are_found_and_positions_clocks_flickers_reserves_and_slips_are
     assert [i for _, i, j in plan.needs if j == 2] == [0, 1] and [i for _, i, j in plan.needs if j == 3] == [2]
 
 
+def test_a_counter_may_start_at_any_value_and_be_spent_below_it():
+    class Uneven(Workshop):
+        def start(self, key):
+            state = super().start(key)
+            return state | {"weeds": state["luck"] - 3, "wood": jnp.int32(1)}
+
+    plan = plan_of(Uneven(), noise=0)
+    assert conditions(plan)[:2] == ["inventory/wood rises to 2", "inventory/pick rises to 1"]
+    weeds = [goal.value for goal in plan.goals if goal.reading.name == "weeds_left"]
+    assert weeds == list(range(len(weeds)))[::-1] and len(weeds) >= 4
+
+
 def test_an_unnamed_vector_is_read_entry_by_entry():
     env = Workshop(lambda state: jnp.stack([state[name] for name in ("x", "time", "pick")]))
     assert plan_of(env).sentences == ("get entry 2", "finish the task")

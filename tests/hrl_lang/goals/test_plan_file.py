@@ -90,6 +90,15 @@ def test_a_mistake_in_the_file_is_named(edited, fields, message):
         plan_file.read(edited(lambda steps: steps[1].update(fields)), ENV)
 
 
+def test_deleting_the_last_line_works_and_a_broken_line_is_named(demos, found, tmp_path):
+    lines = demos.with_name("plan.json").read_text().splitlines()
+    (tmp_path / "mine.json").write_text("\r\n".join(lines[:9] + lines[10:]), encoding="utf-8-sig")
+    assert list(plan_file.read(tmp_path / "mine.json", ENV).sentences) == found.steps[:-1]
+    (tmp_path / "mine.json").write_text("\n".join([*lines[:6], lines[6].replace(",", "", 1), *lines[7:]]))
+    with pytest.raises(InputError, match=r"mine\.json, line 7"):
+        plan_file.read(tmp_path / "mine.json", ENV)
+
+
 def test_a_step_that_no_demonstration_reaches_is_refused(demos, edited, tmp_path):
     path = edited(lambda steps: steps[1].update(when="hook rises to 2"))
     with pytest.raises(InputError, match="No demonstration reaches step 2, 'get hook'"):

@@ -3,7 +3,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from hrl_lang.agents.policy import TurnState
+from hrl_lang.agents.turns import TurnRule
 from hrl_lang.goals import honesty
+from hrl_lang.goals.chooser import PlanSpeaker
 from hrl_lang.goals.goals import Goal, Goals
 from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.readings import Reading
@@ -66,12 +69,24 @@ def test_what_is_spent_on_a_step_costs_nothing_and_a_lost_tool_is_made_again_fro
 def test_a_step_that_comes_early_or_is_true_already_is_not_asked_for():
     progress, _ = following(LINE, seen((0, 0, 2), (0, 0, 1), (1, 0, 1), (2, 0, 1), (0, 1, 1)))
     assert due(progress)[-1] == [4]
-    assert due(following(LINE, seen((1, 0, 2)))[0]) == [[1]]
+    assert due(following(LINE, seen((2, 0, 2)))[0]) == [[2]]
 
 
 def test_the_route_that_is_furthest_along_is_followed():
     tracker = PlanTracker.of(Plan(GOALS[:4], ((0, 1), (2, 3)), ((0, 1), (2, 3))), ENV)
     assert due(following(tracker, seen((0, 0, 2), (0, 1, 2)))[0]) == [[0, 2], [3]]
+
+
+def test_after_a_turn_that_led_nowhere_another_route_is_tried():
+    tracker = PlanTracker.of(Plan(GOALS[:4], ((0, 1), (2, 3)), ((0, 1), (2, 3))), ENV)
+    progress = following(tracker, seen((0, 0, 2), (0, 1, 2)))[0][-1]
+    speaker, keys = PlanSpeaker(TurnRule(8, tracker), None, np.False_), jax.random.split(jax.random.key(0), 32)
+
+    def said(taken):
+        turn = TurnState(np.int32([4]), np.int32([4]), None, taken, None, progress)
+        return set(jax.vmap(lambda key: speaker.act((), None, turn, key)[1][0] - 1)(keys).tolist())
+
+    assert said(3) == {3} and said(8) == {0, 3}
 
 
 def test_the_task_tells_what_is_due_keeps_the_tasks_own_reward_and_gives_up():
