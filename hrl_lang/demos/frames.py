@@ -10,6 +10,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Num, PyTree
 
+from hrl_lang import progress
 from hrl_lang.envs import observations, registry
 from hrl_lang.envs.protocol import BoxSpec, Environment, Spec, State
 from hrl_lang.envs.worlds import World
@@ -108,17 +109,25 @@ class Observations(Frames):
             raise InputError(f"The demonstrations observe {error}; name their own environment with --env.") from error
         if action.shape[1:] == (spec := env.action_spec).shape:
             action = np.where((taken & native)[:, None], env.import_actions(action), action)
+            if isinstance(spec, BoxSpec):
+                action = _clipped(action, spec, taken)
         if not _fits(action[taken], spec):
             raise InputError(f"The demonstrations have actions that do not fit the environment's {spec}; mend them.")
         action = action.astype(np.float32 if isinstance(spec, BoxSpec) else np.int32)
         return self.replace(observation=observation, action=action)
 
 
+def _clipped(action: np.ndarray, box: BoxSpec, taken: Bool[np.ndarray, " frames"]) -> np.ndarray:
+    """Scripts and people overshoot, and the environment then does what the bound says."""
+    clipped = np.clip(action := action.astype(np.float32), np.float32(box.low), np.float32(box.high))
+    if count := np.any(clipped != action, axis=1)[taken].sum():
+        progress.note(f"{count:,} of the {taken.sum():,} demonstrated actions were out of bounds, and are clipped.")
+    return clipped
+
+
 def _fits(actions: np.ndarray, spec: Spec) -> bool:
-    if actions.shape[1:] != spec.shape:
-        return False
-    if isinstance(spec, BoxSpec):
-        return bool(np.all((actions >= np.array(spec.low, np.float32)) & (actions <= np.array(spec.high, np.float32))))
+    if actions.shape[1:] != spec.shape or isinstance(spec, BoxSpec):
+        return actions.shape[1:] == spec.shape
     return actions.dtype.kind == "i" and bool(np.all((actions >= 0) & (actions < spec.sizes)))
 
 

@@ -45,9 +45,10 @@ class RecordDemonstrations(gymnasium.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         self._check_begun()
+        given = np.array(spaces.from_action(self.action_space, action))  # The step may change it in place.
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._observations.append(self._copy(observation))
-        self._actions.append(spaces.from_action(self.action_space, action))
+        self._actions.append(given)
         self._rewards.append(float(reward))
         if terminated or truncated:
             seen, self._observations = self._observations, []

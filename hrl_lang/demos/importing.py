@@ -1,7 +1,6 @@
 """Demonstration sets from observations and actions just as an environment gives them."""
 
 import dataclasses
-import itertools
 import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike
 
-from hrl_lang import trees
+from hrl_lang import progress, trees
 from hrl_lang.demos import store
 from hrl_lang.demos.frames import Observations
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
@@ -21,7 +20,7 @@ from hrl_lang.envs.protocol import Outcome
 from hrl_lang.errors import InputError, check_choice, check_path, check_type
 
 PLAYERS = ("scripted", "person", "agent")
-_SHARD_EPISODES = 1024
+_SHARD_EPISODES, _SHARD_BYTES = 1024, 2**26
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,12 +53,27 @@ def save_demos(
     """Writes a new demonstration set of your own environment.
 
     `played_by` is "scripted", "person" or "agent". `name` is the player's pseudonym, and `consent` the text that a
-    person agreed to.
+    person agreed to. If an episode is refused, or `episodes` raises, those before it are saved all the same.
     """
     player = player_of(played_by, name, consent)
     check_type("episodes", episodes, Iterable, "a list of Demonstration")
-    singles = (convert(episode, number, player, native=True) for number, episode in enumerate(episodes))
-    store.save(check_path("folder", folder), in_shards(singles), {"players": played_by})
+    path, stopped_by = check_path("folder", folder), list[tuple[int, BaseException]]()
+
+    def sound_ones() -> Iterator[Demonstrations]:
+        count = 0
+        try:
+            for episode in episodes:
+                yield convert(episode, count, player, native=True)
+                count += 1
+        except (Exception, KeyboardInterrupt) as error:
+            if not count:
+                raise
+            stopped_by.append((count, error))
+
+    store.save(path, in_shards(sound_ones()), {"players": played_by})
+    for count, error in stopped_by:
+        progress.note(f"The first {count} episodes are saved in {path}.")
+        raise error
 
 
 def player_of(played_by: str, name: str, consent: str) -> Player:
@@ -70,7 +84,15 @@ def player_of(played_by: str, name: str, consent: str) -> Player:
 
 
 def in_shards(singles: Iterator[Demonstrations]) -> Iterator[Demonstrations]:
-    while shard := list(itertools.islice(singles, _SHARD_EPISODES)):
+    shard: list[Demonstrations] = []
+    size = 0
+    for single in singles:
+        shard.append(single)
+        size += sum(column.nbytes for column in jax.tree.leaves(single.frames))
+        if len(shard) == _SHARD_EPISODES or size >= _SHARD_BYTES:
+            yield Demonstrations.join(shard)
+            shard, size = [], 0
+    if shard:
         yield Demonstrations.join(shard)
 
 

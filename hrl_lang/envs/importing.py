@@ -17,7 +17,8 @@ _GYMNASIUM = "gymnasium:"
 def resolve(source: Environment | str) -> Environment:
     """`source` is an environment, a registered task, "gymnasium:ID", or an import path.
 
-    That is "package.module:name" or "file.py:name", of an environment or of a callable that makes one.
+    That is "package.module:name" or "file.py:name", of an environment or of a callable that makes one, ours or
+    Gymnasium's.
     """
     env = _open(source) if isinstance(source, str) else source
     if isinstance(env, type):
@@ -32,6 +33,7 @@ def _open(name: str) -> Environment:
     if name.startswith(_GYMNASIUM):
         from hrl_lang.envs.adapters.hosted import from_gymnasium  # Gymnasium is an optional extra.
 
+        _search_too(Path.cwd())  # An id may name the module that registers it, as in "lab:Lab-v0".
         return from_gymnasium(name.removeprefix(_GYMNASIUM))
     return _import(name)
 
@@ -42,17 +44,27 @@ def _import(path: str) -> Environment:
         raise InputError(f"{path!r} is not an import path; write package.module:name, file.py:name or gymnasium:ID.")
     try:
         found = getattr(_module(where), name)
-        return found if isinstance(found, Environment) else found()
+        env = found if isinstance(found, Environment) else found()
     except Exception as error:  # The user's code may raise anything.
         cause = f"{type(error).__name__}: {error}".rstrip(".")
         raise InputError(f"Could not make {path} ({cause}); `python -c` will show where it fails.") from error
+    if "gymnasium" not in sys.modules or not isinstance(env, sys.modules["gymnasium"].Env):
+        return env
+    from hrl_lang.envs.adapters.hosted import from_gymnasium
+
+    env.close()
+    return from_gymnasium(found)
+
+
+def _search_too(folder: Path) -> None:
+    """As `python` would. An installed command has neither the current folder nor a file's on its path."""
+    if os.fspath(folder) not in sys.path:
+        sys.path.append(os.fspath(folder))
 
 
 def _module(where: str) -> ModuleType:
-    # As `python` would: an installed command has neither folder on its path.
     file = Path(where).expanduser().resolve() if where.endswith(".py") else None
-    if (folder := os.fspath(file.parent if file else Path.cwd())) not in sys.path:
-        sys.path.append(folder)
+    _search_too(file.parent if file else Path.cwd())
     if file is None:
         return importlib.import_module(where)
     spec = importlib.util.spec_from_file_location(f"_environment_{file.stem}", file)

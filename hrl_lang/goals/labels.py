@@ -18,6 +18,8 @@ from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.play import Play
 from hrl_lang.goals.tracker import PlanTracker, Progress
 
+_LONGEST = 10  # In medians. A longer stretch is a pause, and must not set the pace for all.
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Labels:
@@ -65,7 +67,8 @@ class Labels:
         """Horizons in proportion to how long the demonstrations took over their slowest event."""
         turns, events = self.turns, [self.plan.events.index(goal.event) for goal in self.plan.goals]
         of_turn = np.array(events)[turns.sentence - 1]
-        usual = max(turns.steps[of_turn == event].mean() for event in set(of_turn))
+        lengths = (turns.steps[of_turn == event] for event in set(of_turn))
+        usual = max(np.minimum(own, _LONGEST * np.median(own)).mean() for own in lengths)
         return {
             "turn.steps": max(8, round(2 * usual)),
             "low.patience": max(128, round(24 * usual)),

@@ -23,8 +23,11 @@ _STAGES = {
 }
 
 
-def success_by_task(rows: Rows) -> list[bytes]:
-    """Success, and the return where that is not the same curve over again. Each is a chart, so that they can wrap."""
+def success_by_task(rows: Rows, with_training: bool = False) -> list[bytes]:
+    """Success, and the return where that is not the same curve over again. Each is a chart, so that they can wrap.
+
+    `with_training` adds the share of training episodes that were won, where winning them means success.
+    """
     names = [name for name in dict.fromkeys(name for row in rows for name in row) if name.startswith(_MEASURES)]
     rows = _end_to_end(rows, {row["stage"] for row in rows if row.keys() & names})
     curves = {name: _series(rows, name) for name in names}
@@ -33,6 +36,11 @@ def success_by_task(rows: Rows) -> list[bytes]:
         measure, _, task = name.partition("/")
         if measure == "success" or curve != curves.get(f"success/{task}"):
             axes = _panel()
+            if with_training and measure == "success":
+                won = [
+                    row | {"won": row["wins"] / row["episodes"]} for row in rows if "wins" in row and row["episodes"]
+                ]
+                axes.plot(*_series(won, "won"), color=_GREY, linewidth=1)
             axes.plot(*curve, "o-", color=_BLUE, markersize=3.5, clip_on=False)
             axes.set(ylabel=measure, ylim=(0, 1) if measure == "success" else None)
             charts.append(_finish(axes, task, rows))

@@ -77,7 +77,10 @@ def write(run: Path, agent: Agent, result: Evaluation | None) -> None:
         is_finished=folder.is_finished(run),
         has_passed=any(row.get("passed") for row in rows),
         steps=steps_taken(run, result),
-        curves={"success": curves.success_by_task(rows), "losses": curves.cloning_losses(rows)},
+        curves={
+            "success": curves.success_by_task(rows, isinstance(agent, PlanAgent)),
+            "losses": curves.cloning_losses(rows),
+        },
         plan=_plan(run, agent, result, any(videos)) if result and isinstance(agent, PlanAgent) else None,
         subgoals=subgoals.named if subgoals else [],
         episodes=[

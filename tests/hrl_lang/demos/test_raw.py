@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import threading
+from unittest import mock
 
 import gymnasium
 import jax
@@ -102,17 +103,11 @@ def test_a_person_without_a_pseudonym_or_consent_is_a_fault(tmp_path, capsys):
     assert "no pseudonym" in out and "no consent" in out
 
 
-@pytest.mark.parametrize("cause", [KeyboardInterrupt, OSError, None])
-def test_a_set_that_was_cut_short_does_not_open_and_does_not_block_the_retry(cause, tmp_path, monkeypatch):
-    def episodes():
-        yield from [STEP] * 5
-        if cause:
-            raise cause
-        yield Demonstration([0.0, np.nan], [0], [1])
-
-    monkeypatch.setattr(importing, "_SHARD_EPISODES", 2)
-    with pytest.raises(cause or InputError):
-        hrl_lang.save_demos(tmp_path, episodes(), played_by="scripted")
+def test_a_set_whose_writing_failed_does_not_open_and_does_not_block_the_retry(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(importing, "_SHARD_EPISODES", 2)
+        patch.setattr(store, "write_shard", mock.Mock(side_effect=[None, OSError("No space")]))
+        hrl_lang.save_demos(tmp_path, [STEP] * 5, played_by="scripted")
     with pytest.raises(InputError, match="was cut short"):
         store.load(tmp_path)
     hrl_lang.save_demos(tmp_path, [STEP], played_by="scripted")

@@ -1,5 +1,7 @@
+import dataclasses
 import json
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -111,3 +113,12 @@ def test_a_users_edits_are_never_overwritten(found, edited):
     with pytest.raises(InputError, match="already holds something else"):
         plan_file.write_new(path, found.labels.plan)
     assert path.read_bytes() == before
+
+
+def test_one_long_pause_does_not_set_the_pace_for_all(found):
+    labels = found.labels
+    paused = [np.pad(labels.reached[0], [(5000, 0), (0, 0)]), *labels.reached[1:]]
+    usual, now = (
+        one.suggested_settings()["turn.steps"] for one in (labels, dataclasses.replace(labels, reached=paused))
+    )
+    assert usual <= now < 2 * usual
