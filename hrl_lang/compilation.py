@@ -5,6 +5,7 @@ Only commands call this: a library has no business changing its host's settings.
 
 import contextlib
 import importlib.metadata
+import importlib.util
 import os
 import re
 import time
@@ -12,13 +13,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-_CPU_FLAGS = (
-    "--xla_cpu_parallel_codegen_split_count=1",
-    "--xla_llvm_disable_expensive_passes=true",
-)
+_CPU_FLAGS = "--xla_cpu_parallel_codegen_split_count=1", "--xla_llvm_disable_expensive_passes=true"
 _OLD_EMITTERS, _LAST_WITH_OLD_EMITTERS = "--xla_cpu_use_fusion_emitters=false", "0.10."  # An unknown flag is fatal.
-_ACCELERATOR_PACKAGES = ("jax-cuda12-plugin", "jax-cuda13-plugin", "jax-rocm7-plugin", "libtpu")
-_CACHE_SECONDS = 30 * 24 * 3600
+_ACCELERATOR_MODULES = "jax_plugins", "libtpu"  # Where JAX itself looks for them.
+_CACHE_SECONDS = 30 * 24 * 3600  # JAX's own limit on the size stops all writing once an entry lacks its time stamp.
 
 
 def speed_up(optimise: bool = True) -> None:
@@ -26,8 +24,8 @@ def speed_up(optimise: bool = True) -> None:
 
     Without `optimise` it saves more, and all is slower.
     """
-    if not any(map(_version, _ACCELERATOR_PACKAGES)):
-        emitters = [_OLD_EMITTERS] if _version("jaxlib").startswith(_LAST_WITH_OLD_EMITTERS) else []
+    if not any(map(importlib.util.find_spec, _ACCELERATOR_MODULES)):
+        emitters = [_OLD_EMITTERS] if importlib.metadata.version("jaxlib").startswith(_LAST_WITH_OLD_EMITTERS) else []
         _add_flags(*_CPU_FLAGS, *emitters, f"--xla_backend_optimization_level={2 if optimise else 0}")
 
 
@@ -41,9 +39,8 @@ def tune_alone() -> None:
 
 def _add_flags(*flags: str) -> None:
     given = os.environ.get("XLA_FLAGS", "")
-    os.environ["XLA_FLAGS"] = " ".join(
-        [*(flag for flag in flags if flag.partition("=")[0] not in given), given]
-    ).strip()
+    missing = [flag for flag in flags if flag.partition("=")[0] not in given]
+    os.environ["XLA_FLAGS"] = " ".join([*missing, given]).strip()
 
 
 def use_cache() -> None:
@@ -79,10 +76,3 @@ def _private_cache() -> Path:
         if time.time() - (status := entry.stat()).st_mtime > _CACHE_SECONDS or not status.st_size:
             entry.unlink(missing_ok=True)
     return folder
-
-
-def _version(package: str) -> str:
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return ""

@@ -66,3 +66,9 @@ def debug_run(tmp_path_factory):
     with filelock.FileLock(run.with_suffix(".lock")):
         assert main(["train", f"--out={run}", "--preset=debug"]) == 0
     return run
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """A run that finishes writes none. Drawing it takes longer than a tiny run's training does."""
+    monkeypatch.setattr("hrl_lang.reports.page.is_due", lambda _: False)

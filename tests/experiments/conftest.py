@@ -6,7 +6,7 @@ from absl.testing import flagsaver
 
 
 @pytest.fixture
-def launch(monkeypatch, capsys):
+def launch(monkeypatch, capfd):
     """`launch("rooms.plot", *flags)` is `python -m experiments.rooms.plot` in this process. It gives what was printed.
 
     A launcher that fails raises `SystemExit`.
@@ -14,7 +14,7 @@ def launch(monkeypatch, capsys):
 
     def launch(name, *flags):
         monkeypatch.setattr(sys, "argv", [name, *map(str, flags)])
-        capsys.readouterr()
+        capfd.readouterr()
         known = set(sys.modules)
         try:
             with flagsaver.flagsaver():
@@ -29,6 +29,6 @@ def launch(monkeypatch, capsys):
                 if module.startswith("experiments."):
                     del sys.modules[module]
                     vars(sys.modules[package]).pop(member, None)
-        return capsys.readouterr().out
+        return capfd.readouterr().out
 
     return launch

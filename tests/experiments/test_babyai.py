@@ -3,7 +3,6 @@ import csv
 import pytest
 
 from experiments.babyai import level
-from hrl_lang.reports import page
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +17,6 @@ def test_the_setter_names_the_bots_sub_goals_and_only_the_hierarchys_solver_wait
         assert mission == patient.observations[0]["mission"]
 
 
-def test_the_launcher_trains_both_agents(launch, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "is_due", lambda _: False)  # The reports' videos would take the longest.
+def test_the_launcher_trains_both_agents(launch, no_report, tmp_path):
     printed = launch("babyai.run", "--demos=8", "--cloning=4", "--reinforcing=1", "--episodes=4", f"--out={tmp_path}")
     assert [row["agent"] for row in csv.DictReader(printed.splitlines())] == ["hierarchical", "flat"]

@@ -57,7 +57,7 @@ def test_peoples_games_replay_with_all_their_soups(env):
 
 
 @pytest.mark.slow
-def test_the_launcher_writes_its_table_and_a_run_that_can_be_watched(env, launch, tmp_path):
+def test_the_launcher_writes_its_table_and_a_run_that_can_be_watched(env, launch, no_report, tmp_path):
     flags = [f"--games={write_games(tmp_path / 'games.csv')}", f"--out={tmp_path}", "--cloning=4", "--method=cloning"]
     launch("overcooked.run", *flags)
     (row,) = csv.DictReader((tmp_path / "overcooked.csv").read_text().splitlines())

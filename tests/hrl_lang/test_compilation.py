@@ -1,3 +1,4 @@
+import importlib.metadata
 import os
 import warnings
 
@@ -45,10 +46,17 @@ def test_a_cache_that_others_can_write_to_is_not_used(variables, tmp_path):
 
 def test_each_release_of_jax_gets_the_flags_that_it_knows(variables, monkeypatch):
     for version, has_old_emitters in {"0.10.2": True, "0.12.2": False}.items():
-        monkeypatch.setattr(compilation, "_version", lambda name, version=version: version * (name == "jaxlib"))
+        monkeypatch.setattr(importlib.metadata, "version", {"jaxlib": version}.get)
         compilation.speed_up()
         flags = variables.pop("XLA_FLAGS")
         assert "expensive_passes" in flags and ("fusion_emitters" in flags) == has_old_emitters
+
+
+def test_with_an_accelerators_plugin_the_flags_are_left_alone(variables, tmp_path, monkeypatch):
+    (tmp_path / "jax_plugins").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    compilation.speed_up()
+    assert "XLA_FLAGS" not in variables
 
 
 def test_hosts_do_not_wait_for_each_other_to_tune_kernels(variables, monkeypatch):

@@ -39,6 +39,7 @@ def test_the_low_level_does_as_it_is_told(shipped):
     assert not path.holding[:, 0].any() and path.holding[:, -1].all()
 
 
+@pytest.mark.slow
 def test_shuffled_sentences_ruin_the_low_levels_success(shipped):
     """Each low level hears what the high level said in another episode, at another time."""
     env, high, params = shipped.hierarchy(shipped.world.make()), shipped.network("high"), shipped.params["high"]

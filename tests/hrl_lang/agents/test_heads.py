@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import jax
@@ -13,6 +14,7 @@ from hrl_lang.envs import BoxSpec
 KEY = jax.random.key(0)
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def with_sharp_weights(head, features):
     params = head.init(KEY, features, KEY, method="sample")
     return jax.tree.map(lambda weight: weight + 0.5 * jax.random.normal(KEY, weight.shape), params)
@@ -41,8 +43,7 @@ def test_samples_follow_the_probabilities_and_those_sum_to_one(head, outcomes):
     assert stats.chisquare(counts, chances / chances.sum() * len(samples)).pvalue > 0.001
 
 
-@pytest.mark.parametrize("neighbour_length", [13, 24, 11], ids=["long", "no end", "too many in all"])
-def test_a_sentence_scores_the_same_whether_or_not_its_batch_takes_the_fast_path(neighbour_length):
+def test_a_sentence_scores_the_same_whether_or_not_its_batch_takes_the_fast_path():
     head, features = AutoregressiveHead((9,) * 24, 8, is_sentence=True), jax.random.normal(KEY, (3, 4))
     params = with_sharp_weights(head, features)
 
@@ -52,8 +53,10 @@ def test_a_sentence_scores_the_same_whether_or_not_its_batch_takes_the_fast_path
         tokens = jnp.where(jnp.arange(24)[None] < lengths[:, None], jax.random.randint(KEY, (3, 24), 1, 9), 0)
         return head.apply(params, features, tokens, method="log_prob")[0]
 
-    usual, unusual = first_score(params, jnp.array([7, 0, 2])), first_score(params, jnp.array([7, neighbour_length, 2]))
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5), usual, unusual)
+    usual = first_score(params, jnp.array([7, 0, 2]))
+    for neighbour_length in (13, 24, 11):  # Long, without an end, and too many in all.
+        unusual = first_score(params, jnp.array([7, neighbour_length, 2]))
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5), usual, unusual)
 
 
 def test_the_clipped_gaussian_gives_its_samples_their_own_probabilities():

@@ -1,16 +1,17 @@
 """Probe environments, whose right values and actions are known."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import struct
 
 from hrl_lang import envs
 from hrl_lang.agents.network import Network
 from hrl_lang.config import Architecture, StageConfig
 from hrl_lang.demos.batching import Batch
-from hrl_lang.learners.vtrace import VTrace
+from hrl_lang.learners.vtrace import VTrace, VTraceState
 from hrl_lang.training import loop
 from hrl_lang.training.collector import Collector
 
@@ -21,9 +22,10 @@ KEY = jax.random.key(0)
 class Probe(envs.Environment):
     """Shows a cue on the first step only, and pays on the last: always, or only for an action that repeats the cue."""
 
-    length: int = struct.field(pytree_node=False)
-    needs_cue: bool = struct.field(pytree_node=False, default=False)
-    truncates: bool = struct.field(pytree_node=False, default=False)
+    # They are leaves, so that one compilation serves every probe.
+    length: int
+    needs_cue: bool = False
+    truncates: bool = False
 
     @property
     def action_spec(self):
@@ -35,11 +37,13 @@ class Probe(envs.Environment):
     def advance(self, state, action):
         time, cue = state[0] + 1, state[1]
         last = time == self.length
-        reward = last & ((action[0] == cue) | (not self.needs_cue))
-        return (time, cue), envs.Outcome(reward.astype(float), last & (not self.truncates), last & self.truncates)
+        reward = last & ((action[0] == cue) | jnp.logical_not(self.needs_cue))
+        return (time, cue), envs.Outcome(
+            reward.astype(float), last & jnp.logical_not(self.truncates), last & self.truncates
+        )
 
     def observe(self, state):
-        time = 0 * state[0] if self.truncates else state[0]
+        time = jnp.where(self.truncates, 0, state[0])
         pose = jnp.concatenate([jax.nn.one_hot(time, 4), jax.nn.one_hot(state[1], 3) * (time == 0)])
         return {"objects": jnp.zeros((1, 1)), "pose": pose}
 
@@ -54,29 +58,24 @@ def contrary(updates, steps, slots):
 
 
 def train(env, role="flat", w_bc=0.0, w_rl=1.0):
-    """What the trained policy does and expects in 256 fresh episodes."""
-    network = Network(role, ARCHITECTURE, vocabulary=3, actions=env.action_spec)
+    """What the trained policy earns, expects and does in 256 fresh episodes."""
+    network = Network(role, ARCHITECTURE, vocabulary=3, actions=env.action_spec, sentence_tokens=4)
     stage = StageConfig(400, 8, 8, 1e-2, 0.0, w_bc, w_rl, w_value=1.0, w_entropy=0.0, trace_decay=0.9)
     learner = VTrace(network, stage)
-    collector, tester = (
-        Collector(learner, 16, stage.unroll, 0.5) if w_rl else None,
-        Collector(learner, 256, env.length, 0.5),
-    )
+    collector = Collector(learner, 16, stage.unroll, 0.5) if w_rl else None
     batches = contrary(stage.updates, stage.unroll, stage.batch) if w_bc else None
     state = loop.start(learner, collector, None, env, KEY)
     state, _ = loop.advance(learner, collector, None, stage.updates, state, env, env, batches)
+    rewards, values, actions = (np.asarray(part)[: env.length] for part in play(network, state.learner.params, env))
+    return rewards.sum(0).mean(), values.mean(1), actions
 
-    @jax.jit
-    def test(learned):
-        _, played = tester.collect(env, learned, tester.start(env, KEY), KEY)
-        _, features = network.bind(learned.params)(played.memory, played.timestep.observation, played.first)
-        return (
-            played.timestep.reward.sum(0).mean(),
-            network.bind(learned.params).value(features)[:-1].mean(1),
-            played.action,
-        )
 
-    return test(state.learner)
+@functools.partial(jax.jit, static_argnums=0)
+def play(network, params, env):
+    collector = Collector(VTrace(network, StageConfig()), 256, 3, 0.5)
+    _, played = collector.collect(env, VTraceState(0, params, None, None), collector.start(env, KEY), KEY)
+    _, features = network.bind(params)(played.memory, played.timestep.observation, played.first)
+    return played.timestep.reward[1:], network.bind(params).value(features), played.action
 
 
 def test_values_are_discounted_back_from_a_late_reward():

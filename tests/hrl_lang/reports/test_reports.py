@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 import hrl_lang
 from hrl_lang import envs
 from hrl_lang.reports import curves, episodes, page, video
-from hrl_lang.training import evaluation
+from hrl_lang.training import evaluation, folder
 
 
 def test_a_recording_is_the_first_level_of_evaluation(shipped):
@@ -48,7 +48,7 @@ def test_a_phone_shows_the_charts_at_nearly_full_size(debug_run):
 def test_a_long_episode_is_sped_up(debug_run, tmp_path, monkeypatch):
     monkeypatch.setattr(page, "_MAX_FRAMES", 5)
     run = shutil.copytree(debug_run, tmp_path / "run")
-    page.write(run, hrl_lang.load(run))
+    page.write(run, hrl_lang.load(run), folder.read_evaluation(run))
     gifs = re.findall(r'image/gif;base64,([^"]*)', (run / "report.html").read_text())
     # Every fourth of the 16 steps, and the end.
     assert [Image.open(io.BytesIO(base64.b64decode(gif))).n_frames for gif in gifs] == [5] * len(envs.TASKS)
@@ -59,7 +59,7 @@ def test_text_in_the_report_stays_text(debug_run, tmp_path, monkeypatch):
     said = [(0, "<script>alert(1)</script>")]
     monkeypatch.setattr(episodes, "record", lambda *given: dataclasses.replace(record(*given), transcript=said))
     run = shutil.copytree(debug_run, tmp_path / "<img src=x>")
-    page.write(run, hrl_lang.load(run))
+    page.write(run, hrl_lang.load(run), folder.read_evaluation(run))
     html = (run / "report.html").read_text()
     assert "&lt;script&gt;" in html and "<script" not in html and "<img src=x" not in html
 

@@ -14,6 +14,7 @@ SETTINGS |= {"evaluation.curve_points": 2, "high.envs": 4, "high.warm_up_share":
 for role in ("low", "high"):
     SETTINGS |= {f"{role}.updates": 200, f"{role}.batch": 4, f"{role}.unroll": 8}
     SETTINGS |= {f"{role}.network.{size}": 8 for size in ("channels", "width", "memory", "text_width")}
+SETTINGS["high.unroll"] = 2  # Its rollouts take most of the time.
 
 
 @pytest.fixture(scope="session")

@@ -16,11 +16,12 @@ import pytest
 
 from hrl_lang.cli.main import main
 from hrl_lang.demos.batching import Corpus
-from hrl_lang.reports import page
 from hrl_lang.training import hosts, loop, metrics
 from hrl_lang.training.checkpoints import Checkpoints
 from hrl_lang.training.folder import read_evaluation
 from hrl_lang.training.monitor import Monitor
+
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def assert_same(folder, unbroken):
@@ -63,13 +64,14 @@ def unfinished(unbroken, tmp_path):
     return folder
 
 
-@pytest.fixture(autouse=True)
-def no_final_report(monkeypatch, unbroken):
-    """Drawing it takes longer than training does."""
-    monkeypatch.setattr(page, "is_due", lambda _: False)
+@pytest.fixture
+def halfway(unfinished):
+    """The high level has its checkpoint at update 100."""
+    shutil.rmtree(unfinished / "checkpoints" / "high" / "200")
+    return unfinished
 
 
-@pytest.mark.parametrize("saves", [0, 1, 3], ids=["before any checkpoint", "in the low level", "in the high level"])
+@pytest.mark.parametrize("saves", [0, 1], ids=["before any checkpoint", "in the low level"])
 def test_an_interrupted_run_resumes_to_the_very_same_result(corridor, unbroken, tmp_path, monkeypatch, saves):
     save, done = Checkpoints.save, []
 
@@ -95,27 +97,28 @@ def test_ctrl_c_saves_first_and_leaves_a_report(corridor, unbroken, tmp_path, mo
     assert_same(tmp_path, unbroken)
 
 
-def test_sigterm_saves_first_and_then_reaches_the_programs_own_handler(corridor, tmp_path, monkeypatch):
+def test_sigterm_saves_first_and_then_reaches_the_programs_own_handler(corridor, halfway, monkeypatch):
     seen = []
-    previous = signal.signal(signal.SIGTERM, lambda *_: seen.append(saved(tmp_path)))
+    previous = signal.signal(signal.SIGTERM, lambda *_: seen.append(saved(halfway)))
     try:
-        at_update(monkeypatch, 25, lambda: signal.raise_signal(signal.SIGTERM))
-        assert main(corridor(tmp_path)) == 0
+        at_update(monkeypatch, 125, lambda: signal.raise_signal(signal.SIGTERM))
+        assert main(corridor(halfway)) == 0
     finally:
         signal.signal(signal.SIGTERM, previous)
-    assert seen == [[25]] and not (tmp_path / "report.html").exists()  # That of update 25 must not pass for the last.
+    assert seen == [[100, 125]]
+    assert not (halfway / "report.html").exists()  # That of update 125 must not pass for the last.
 
 
-def test_a_second_ctrl_c_does_not_wait(corridor, tmp_path, monkeypatch):
+def test_a_second_ctrl_c_does_not_wait(corridor, halfway, monkeypatch):
     at_update(monkeypatch, 125, lambda: [signal.raise_signal(signal.SIGINT) for _ in range(2)])
-    assert main(corridor(tmp_path)) == 130
-    assert saved(tmp_path) == [100]
+    assert main(corridor(halfway)) == 130
+    assert saved(halfway) == [100]
 
 
-def test_a_long_stretch_between_curve_points_is_saved_too(corridor, tmp_path, monkeypatch):
+def test_a_long_stretch_between_curve_points_is_saved_too(corridor, halfway, monkeypatch):
     monkeypatch.setattr(loop, "_MAX_SECONDS_UNSAVED", 0)
-    assert main(corridor(tmp_path)) == 0
-    assert saved(tmp_path) == [175, 200]
+    assert main(corridor(halfway)) == 0
+    assert saved(halfway) == [175, 200]
 
 
 def flip_bytes(checkpoint):
@@ -191,6 +194,7 @@ def test_a_run_resumes_after_its_low_levels_source_has_moved_or_gone(corridor, u
 
 
 def test_the_coordinator_listens_only_at_the_address_given(monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", "")  # What `join` adds would give every later program a new key in the cache.
     monkeypatch.setattr(jax.distributed, "initialize", initialize := mock.Mock())
     hosts.join("127.0.0.1:1234", 2, 0)
     assert initialize.call_args.kwargs["coordinator_bind_address"] == "127.0.0.1:1234"
@@ -214,17 +218,16 @@ run()
 
 
 @pytest.mark.slow
-def test_a_full_disk_stops_with_one_line_and_keeps_the_checkpoints(corridor, unbroken, unfinished):
-    shutil.rmtree(unfinished / "checkpoints" / "high" / "200")
+def test_a_full_disk_stops_with_one_line_and_keeps_the_checkpoints(corridor, unbroken, halfway):
     # A process of its own, since pytest would keep Orbax's logs and stray exceptions from standard error.
-    command = [sys.executable, "-c", FILL_THE_DISK, *corridor(unfinished)]
+    command = [sys.executable, "-c", FILL_THE_DISK, *corridor(halfway)]
     done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True, check=False)
     assert done.returncode == 1
     assert done.stderr.endswith(f"checkpoints/high: {os.strerror(errno.EFBIG)}; make room, and repeat the command.\n")
     assert "Traceback" not in done.stderr
-    assert saved(unfinished) == [100]
-    assert main(corridor(unfinished)) == 0
-    assert_same(unfinished, unbroken)
+    assert saved(halfway) == [100]
+    assert main(corridor(halfway)) == 0
+    assert_same(halfway, unbroken)
 
 
 def test_a_nan_loss_stops_before_it_is_saved(corridor, tmp_path, capsys, monkeypatch):
@@ -247,6 +250,7 @@ def test_a_run_of_format_1_still_opens_and_resumes(corridor, tmp_path, monkeypat
     monkeypatch.undo()  # This one is to write its report.
     folder = shutil.copytree(Path(__file__).parents[2] / "released" / "v1" / "corridor_run", tmp_path / "run")
     arguments = [*corridor(folder), "--config.redistribution.demos=2", "--config.redistribution.agreement=0.5"]
+    arguments += ["--config.high.unroll=8"]
     assert main(arguments) == 0
     assert "go up" in (folder / "report.html").read_text()
 

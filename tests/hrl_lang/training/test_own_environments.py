@@ -68,7 +68,7 @@ def test_a_hosted_environment_that_pays_all_along_reports_its_return_and_no_succ
 
 
 @pytest.mark.slow
-def test_craftaxs_structs_go_through_training_and_the_policy(tmp_path):
+def test_craftaxs_structs_go_through_training_and_the_policy(no_report, tmp_path):
     env = envs.TimeLimit(craftax.make(), 4)
     blank = jax.tree.map(lambda spec: np.zeros(spec.shape, spec.dtype), env.observation_spec)
     episodes = [hrl_lang.Demonstration([blank.replace(light=light)] * 2, [5], [0]) for light in (0.0, 1.0)]

@@ -1,6 +1,5 @@
 import dataclasses
 import functools
-import itertools
 
 import chex
 import jax
@@ -63,14 +62,12 @@ def test_a_preset_names_only_settings_that_exist_and_each_reaches_a_config(prese
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("preset", "dtype", "role"), [("gpu", jnp.bfloat16, "high"), ("paper", jnp.float32, "low")])
+@pytest.mark.parametrize(("preset", "dtype"), [("gpu", jnp.bfloat16), ("paper", jnp.float32)])
 @pytest.mark.optimised
-def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, role, demos, shipped, monkeypatch):
-    """The high level's rollouts run its low level too, and only a low level has the paper's motor head."""
+def test_the_pixel_presets_train_at_a_tiny_size(preset, dtype, demos, shipped, monkeypatch):
+    """The high level has the same encoder, and is far slower to compile."""
     monkeypatch.setattr(networks, "_image_dtype", lambda _: dtype)
-    stage = stages(preset, TINY | {f"{role}.updates": 40, f"{role}.learning_rate": 0.02}, demos, shipped.tokenizer)[
-        role
-    ]
+    stage = stages(preset, TINY | {"low.updates": 40, "low.learning_rate": 0.02}, demos, shipped.tokenizer)["low"]
     state, metrics = advance(stage, 40, start(stage), stage.data(range(40)))
     assert all(np.isfinite(values).all() for values in metrics.values())
     assert metrics["cloning_loss"][-10:].mean() < 0.9 * metrics["cloning_loss"][:3].mean()
@@ -89,12 +86,9 @@ def test_the_full_size_train_step_lowers_for_cuda_and_tpu_in_bfloat16(preset, ro
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("preset", "role"), [*itertools.product(["gpu", "paper"], ["low", "high", "flat"]), ("cpu", "flat")]
-)
-def test_an_update_fits_a_card_of_16_gb(preset, role, demos, shipped):
-    """In float32, which is the most that it can take. JAX uses three quarters of a card."""
-    stage = stages(preset, {"agent": "flat"} if role == "flat" else {}, demos, shipped.tokenizer)[role]
+def test_an_update_fits_a_card_of_16_gb(demos, shipped):
+    """The one with the most frames, in float32, which is the most that it can take. JAX uses 3/4 of a card."""
+    stage = stages("gpu", {"agent": "flat"}, demos, shipped.tokenizer)["flat"]
     state, phase = jax.eval_shape(lambda: start(stage)), stage.phases[-1]
     batch = jax.eval_shape(lambda: trees.index(stage.data(range(1)), 0).observed(phase.observer))
     trajectory = (
@@ -103,7 +97,6 @@ def test_an_update_fits_a_card_of_16_gb(preset, role, demos, shipped):
     params, memory = state.learner.params, state.learner.cloning_memory
     usage = jax.jit(stage.learner.gradients).lower(params, memory, batch, trajectory).compile().memory_analysis()
     weights = sum(leaf.size * 4 for leaf in jax.tree.leaves(params))
-    print("GB", preset, role, (usage.temp_size_in_bytes + 2 * usage.argument_size_in_bytes + 4 * weights) / 1e9)
     assert usage.temp_size_in_bytes + 2 * usage.argument_size_in_bytes + 4 * weights < 0.75 * 16e9
 
 

@@ -42,7 +42,7 @@ def in_welsh(episode):
 
 @pytest.mark.slow
 @pytest.mark.optimised
-def test_fine_tuning_teaches_new_words_and_keeps_the_old_skills(shipped, tmp_path):
+def test_fine_tuning_teaches_new_words_and_keeps_the_old_skills(shipped, no_report, tmp_path):
     errands = store.Demonstrations.join(scripted.collect(60, seed=3, on_task_share=0))
     store.save(tmp_path / "demos", [store.Demonstrations(list(map(in_welsh, errands.episodes)), errands.frames)], {})
     small = {"demos.episodes": 512, "low.updates": 200, "low.rewordings": 20000, "high.updates": 20}

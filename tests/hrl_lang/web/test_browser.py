@@ -60,7 +60,7 @@ def say(page, text):
     page.keyboard.press("Enter")
 
 
-def test_two_pages_eat_the_apple_and_the_recording_trains(serve, visit, act, tmp_path, monkeypatch):
+def test_two_pages_eat_the_apple_and_the_recording_trains(serve, visit, act, no_report, tmp_path, monkeypatch):
     picture = Episode.picture  # One a turn is enough, and drawing each step would take most of the time.
     monkeypatch.setattr(Episode, "picture", lambda self, progress: picture(self) if self.turn_is_over else None)
     site = serve(time_limit=4000, consent=MARKUP)
@@ -102,7 +102,8 @@ def test_two_pages_eat_the_apple_and_the_recording_trains(serve, visit, act, tmp
     expect(setter.locator("#fate")).to_have_text("Saved.")
 
     assert [episode.success for episode in store.load(site.out).episodes] == [True, False]
-    assert main(["train", f"--out={tmp_path / 'run'}", "--preset=debug", f"--demos={site.out}"]) == 0
+    cloning = ["--preset=debug", "--config.high.w_rl=0", f"--demos={site.out}"]
+    assert main(["train", f"--out={tmp_path / 'run'}", *cloning]) == 0
     trained_on = json.loads((tmp_path / "run" / "run.json").read_text())["demos"]
     assert (trained_on["episodes"], trained_on["players"]) == (2, ["person"])
 

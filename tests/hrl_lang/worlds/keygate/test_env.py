@@ -53,6 +53,7 @@ def test_the_time_limit_truncates_and_auto_reset_then_draws_a_new_level():
     assert len(np.unique(states.scene.sensor_position[:, 0, 0])) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "field"), [(KEYS, "key_colour"), (SENSORS, "sensor_colour")])
 @pytest.mark.optimised
 def test_objects_lists_what_the_camera_shows(demos, rows, field):

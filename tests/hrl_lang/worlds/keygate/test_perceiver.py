@@ -38,7 +38,7 @@ def test_the_shipped_pixel_agent_solves_unseen_levels_from_frames_alone():
 
 
 @pytest.mark.slow
-def test_a_run_trains_its_perceiver_and_opens_with_it(tmp_path):
+def test_a_run_trains_its_perceiver_and_opens_with_it(no_report, tmp_path):
     config = {"env.observation": "pixels", "env.height": 16, "env.width": 16, "perception.updates": 50}
     config |= {"perception.batch": 8, "perception.perceived_share": 1, "evaluation.curve_points": 1}
     trained = hrl_lang.train(tmp_path, "debug", config=config)

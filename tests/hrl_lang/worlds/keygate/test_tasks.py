@@ -58,6 +58,7 @@ def test_apples_and_keys_are_as_the_task_says(levels, task):
         assert np.all(np.abs(np.arctan2(offset[:, 1], offset[:, 0]) - scene.yaw) < np.radians(40))
 
 
+@pytest.mark.slow
 @pytest.mark.optimised
 def test_apples_show_from_the_start(levels):
     scene = levels(envs.TASKS, 2000).scene
@@ -68,6 +69,7 @@ def test_apples_show_from_the_start(levels):
     assert changed.any(-1).sum((1, 2)).min() >= 3
 
 
+@pytest.mark.slow
 @pytest.mark.optimised
 def test_sensors_cannot_be_seen_from_the_start_whichever_way_one_looks(levels):
     scene = levels(envs.TASKS, 1000).scene
@@ -131,6 +133,7 @@ def test_the_avatar_cannot_climb_back_change_bays_or_pass_a_closed_gate(levels):
     assert not rewards.any()
 
 
+@pytest.mark.slow
 def test_every_level_can_be_solved_in_time_from_what_the_camera_shows():
     episodes = store.Demonstrations.join(
         scripted.collect(4000, seed=3, on_task_share=1.0, flaws=play.FLAWLESS)
@@ -140,6 +143,7 @@ def test_every_level_can_be_solved_in_time_from_what_the_camera_shows():
     assert max(episode.steps for episode in episodes) < ENV.time_limit <= 480
 
 
+@pytest.mark.slow
 def test_a_random_policy_almost_never_succeeds(levels):
     states = levels(envs.TASKS, 2000)
     _, rewards = run(states, lambda state, key, _: ENV.sample_action(key))
@@ -147,6 +151,7 @@ def test_a_random_policy_almost_never_succeeds(levels):
         assert rewards[np.asarray(states.task) == task].any(1).mean() < 0.01
 
 
+@pytest.mark.slow
 def test_a_script_that_ignores_the_sensors_solves_only_the_task_that_needs_none(levels):
     def policy(state, _, habit):
         scene, (key_draw, side_draw) = state.scene, jax.random.split(habit)
