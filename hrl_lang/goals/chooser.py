@@ -159,7 +159,8 @@ class ChoiceTask(Wrapper):
         success, taken = outcome.last & succeeded(self.env, inner, outcome), state.taken * ~state.is_over + 1
         rule = TurnRule(self.turn_steps, self.tracker)
         progress, is_over = rule.check(state.progress, action, taken, self.env.observe(inner), success)
-        reward = outcome.reward / self.tracker.plan.task_return + self._share(progress) - self._share(state.progress)
+        gain = (self._steps_done(progress) - self._steps_done(state.progress)) / max(map(len, self.tracker.plan.routes))
+        reward = outcome.reward / self.tracker.plan.task_return + gain
         return ChoiceState(inner, progress, memory, action, taken, is_over, key), outcome.replace(reward=reward)
 
     def observe(self, state: ChoiceState) -> Planned:
@@ -168,6 +169,5 @@ class ChoiceTask(Wrapper):
         standing = jnp.where(jnp.arange(len(planned.preference)) == state.sentence[0], 0, _FORBIDDEN)
         return planned.replace(preference=jnp.where(state.is_over, planned.preference, standing))
 
-    def _share(self, progress: Progress) -> Float[Array, ""]:
-        lengths = np.array(list(map(len, self.tracker.plan.routes)), np.float32)
-        return jnp.max(self.tracker.done(progress).sum(axis=1) / lengths)
+    def _steps_done(self, progress: Progress) -> Int[Array, ""]:
+        return self.tracker.done(progress).sum(axis=1).max()

@@ -11,7 +11,7 @@ from hrl_lang.agents.turns import TurnRule
 from hrl_lang.envs.protocol import Outcome, State, succeeded
 from hrl_lang.envs.wrappers import Wrapper
 from hrl_lang.goals import revisits
-from hrl_lang.goals.tracker import Progress, Tracker
+from hrl_lang.goals.tracker import PlanTracker, Progress, Tracker
 
 # The discount into the next goal. With none, the quickest way to one may block the next. With a full one, quick goals
 # dominate the return of slow ones.
@@ -77,6 +77,7 @@ class PlanTask(GoalTask):
     End: also truncated by a turn that takes all its steps.
     """
 
+    tracker: PlanTracker
     revisit_cost: float = struct.field(pytree_node=False)
     grids: tuple[Grid, ...] = struct.field(pytree_node=False)
 
@@ -96,9 +97,12 @@ class PlanTask(GoalTask):
         return after.replace(trail=trail), Outcome(reward, outcome.terminated, outcome.truncated | gives_up)
 
     def step_discount(self, state: TaskState, discount: float) -> Float[Array, ""]:
-        """The horizon grows by two steps with each that a goal takes, so one setting suits errands and searches."""
-        rate = 1 - discount
-        return jnp.where(state.taken == 0, CARRY_OVER, 1 - rate / (1 + 2 * rate * state.taken))
+        """The horizon grows by two steps with each that a goal takes, so one setting suits errands and searches.
+
+        Letting go only prepares the next goal, so it shares that one's return.
+        """
+        rate, has_let_go = 1 - discount, jnp.any(state.progress.reached & self.tracker.plan.lets_go)
+        return jnp.where((state.taken == 0) & ~has_let_go, CARRY_OVER, 1 - rate / (1 + 2 * rate * state.taken))
 
 
 def _draw(progress: Progress, key: PRNGKeyArray) -> Int[Array, ""]:

@@ -101,11 +101,14 @@ class PlanTracker(Tracker):
         return self._with_due(progress.replace(happened=progress.happened | is_new), holds)
 
     def reward(self, before: Progress, after: Progress) -> Float[Array, " goals"]:
-        """1 for a step's first time, and for making up what was owed. Each goal that comes to be owed costs 1."""
+        """1 for a step's first time, and for making up what was owed. Each goal that comes to be owed costs 1.
+
+        Letting go earns nothing. Paid at once, it is done in the quickest way, such as back into a doorway just cleared.
+        """
         is_new = after.happened & ~before.happened
         made_up = before.owed.sum() - after.owed.sum()
         cost = jnp.where(is_new.any(), 0, jnp.maximum(-made_up, 0))
-        return (is_new | (after.reached & (made_up > 0))).astype(jnp.float32) - cost
+        return ((is_new | (after.reached & (made_up > 0))) & ~self.plan.lets_go).astype(jnp.float32) - cost
 
     def done(self, progress: Progress) -> Bool[Array, "routes goals"]:
         """The steps that have happened, as have all before them."""

@@ -51,11 +51,10 @@ class Monitor:
             self._bar.set_postfix_str(f"held-out loss {row['held_out_loss']:.2f}", refresh=False)
         if params is not None and self._stage.is_evaluated:
             row |= self._evaluate(self._agent.with_params(self._stage.name, jax.device_put(params)), update)
-            score = _score(row)
-            if row.get("passed") or score > self._best_score or (score == self._best_score and not self._is_optional):
+            if row.get("passed") or self._is_best(row):
                 self._best_path.parent.mkdir(parents=True, exist_ok=True)
                 folder.write_weights(self._best_path, params)
-                self._best_score = score
+            self._best_score = max(self._best_score, _score(row))
         self._log.write(update, row)
         self._bar.update(update - self._bar.n)
         return bool(row.get("passed"))
@@ -65,6 +64,13 @@ class Monitor:
         if self._best_path.exists() or not self._is_optional:
             best = folder.read_weights(self._best_path) if self._best_path.exists() else last
             folder.write_weights(folder.params_path(self._run, self._stage.name), best)
+
+    def _is_best(self, row: Mapping[str, float]) -> bool:
+        """Later weights are usually better, so earlier ones must lead by a standard error. A new stage must gain."""
+        if self._is_optional:
+            return _score(row) > self._best_score
+        best, is_success = self._best_score, any(name.startswith("success/") for name in row)
+        return _score(row) >= best - (math.sqrt(max(0, best * (1 - best)) / self.schedule.curve_episodes) * is_success)
 
     def _evaluate(self, agent: Agent, update: int) -> dict[str, float]:
         """The curves have levels of their own, after those of the final evaluation. A pass is confirmed on new ones."""

@@ -61,8 +61,8 @@ def test_what_is_spent_on_a_step_costs_nothing_and_a_lost_tool_is_made_again_fro
     progress, rewards = following(LINE, seen((0, 0, 2), *made, (0, 0, 2), *made, (0, 1, 1), (0, 0, 1)))
     told = [steps[0] for steps in due(progress)]
     assert told == [0, 1, 2, 3, 0, 1, 2, 3, 4, 4]
-    # Letting go too soon is no step, and the loop earns nothing.
-    assert rewards[np.arange(9), told[:-1]].tolist() == [1, 1, 1, -3, 1, 1, 1, 1, 1]
+    # Letting go is no step if it comes too soon, and is never paid. The loop earns nothing.
+    assert rewards[np.arange(9), told[:-1]].tolist() == [1, 1, 1, -3, 1, 1, 1, 1, 0]
     assert [bool(one.happened[4]) for one in progress] == [False] * 9 + [True]
 
 

@@ -148,8 +148,8 @@ def test_a_stopped_run_gets_a_report_with_a_failure_and_resumes_to_the_same_weig
     assert "This run was stopped" not in (tmp_path / "report.html").read_text()
 
 
-def test_the_best_weights_are_kept_and_not_the_last(run, tmp_path, monkeypatch):
-    agent, scores = hrl_lang.load(run, Kiln()), iter([0.2, 0.7, 0.5])
+def test_the_latest_weights_that_are_not_clearly_worse_are_kept(run, tmp_path, monkeypatch):
+    agent, scores = hrl_lang.load(run, Kiln()), iter([0.7, 0.69, 0.5])
     stage = type("Stage", (), {"name": "low", "updates": 3, "held_out_loss": None, "is_evaluated": True})
     monitor = Monitor(tmp_path, stage, agent, 0)
     monkeypatch.setattr(monitor, "_evaluate", lambda *_: {"success/Kiln": next(scores)})
