@@ -27,6 +27,7 @@ _SECONDS_TO_STOP = 15
 # The `gpu` preset, with less for the host to prepare, and a schedule that can end in minutes.
 _BRIEF = {"demos.episodes": 24576, "low.drills": 0, "low.rewordings": 0, "low.updates": 4000, "high.updates": 3000}
 _TINY = {"agent": "flat", "flat.network.encoder": "conv", "flat.w_rl": 0, "env.observation": "pixels"}
+_TINY |= {"env.tasks": "KeyChoice", "env.height": 18, "env.width": 24}
 
 
 def agreement(_: bool) -> Results:

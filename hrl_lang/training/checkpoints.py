@@ -89,7 +89,8 @@ class Checkpoints:
 
 def latest_params(folder: Path) -> tuple[int, Params] | None:
     """The update and the weights of the newest sound checkpoint. It changes nothing, so the run may be going on."""
-    with ocp.PyTreeCheckpointer() as checkpointer:
+    alone = ocp.options.MultiprocessingOptions(active_processes={jax.process_index()})  # The others may not be reading.
+    with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(), multiprocessing_options=alone) as checkpointer:
         for path in _newest_first(folder.resolve()):
             try:
                 names = checkpointer.metadata(path).item_metadata.tree

@@ -45,23 +45,26 @@ def test_a_phone_shows_the_charts_at_nearly_full_size(debug_run):
         assert scales and min(scales) > 0.9 and phone.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def test_a_long_episode_is_sped_up(debug_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "_MAX_FRAMES", 5)
-    run = shutil.copytree(debug_run, tmp_path / "run")
-    page.write(run, hrl_lang.load(run), folder.read_evaluation(run))
-    gifs = re.findall(r'image/gif;base64,([^"]*)', (run / "report.html").read_text())
+@pytest.fixture(scope="module")
+def rewritten(debug_run, tmp_path_factory):
+    """The report of a run with markup in its name and its sentences, where a video may have five frames."""
+    record, said = episodes.record, [(0, "<script>alert(1)</script>")]
+    run = shutil.copytree(debug_run, tmp_path_factory.mktemp("report") / "<img src=x>")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "_MAX_FRAMES", 5)
+        patch.setattr(episodes, "record", lambda *given: dataclasses.replace(record(*given), transcript=said))
+        page.write(run, hrl_lang.load(run), folder.read_evaluation(run))
+    return (run / "report.html").read_text()
+
+
+def test_a_long_episode_is_sped_up(rewritten):
+    gifs = re.findall(r'image/gif;base64,([^"]*)', rewritten)
     # Every fourth of the 16 steps, and the end.
     assert [Image.open(io.BytesIO(base64.b64decode(gif))).n_frames for gif in gifs] == [5] * len(envs.TASKS)
 
 
-def test_text_in_the_report_stays_text(debug_run, tmp_path, monkeypatch):
-    record = episodes.record
-    said = [(0, "<script>alert(1)</script>")]
-    monkeypatch.setattr(episodes, "record", lambda *given: dataclasses.replace(record(*given), transcript=said))
-    run = shutil.copytree(debug_run, tmp_path / "<img src=x>")
-    page.write(run, hrl_lang.load(run), folder.read_evaluation(run))
-    html = (run / "report.html").read_text()
-    assert "&lt;script&gt;" in html and "<script" not in html and "<img src=x" not in html
+def test_text_in_the_report_stays_text(rewritten):
+    assert "&lt;script&gt;" in rewritten and "<script" not in rewritten and "<img src=x" not in rewritten
 
 
 @pytest.mark.parametrize(("one", "other"), [("鍵を取る", "扉を開く"), ("x" * 90 + "a", "x" * 90 + "b")])

@@ -39,8 +39,8 @@ def test_two_processes_train_save_and_resume(corridor, unbroken, launch, tmp_pat
     follower.terminate()
     logs = [process.communicate(timeout=900)[1] for process in (leader, follower)]
     assert [leader.returncode, follower.returncode] == [-signal.SIGTERM] * 2, logs
-    checkpoint = max((tmp_path / "checkpoints" / "high").iterdir(), key=lambda path: int(path.name))
-    assert f"Saved update {checkpoint.name} of 100" in logs[0]
+    checkpoint = max((tmp_path / "checkpoints" / "high").glob("[0-9]*"), key=lambda path: int(path.name))
+    assert f"Saved update {checkpoint.name} of 100" in logs[0] and (tmp_path / "report.html").exists()
     assert all(any((checkpoint / f"ocdbt.process_{n}").rglob("d/*")) for n in (0, 1))
     so_far = metrics.read(tmp_path)
 
