@@ -119,7 +119,7 @@ class Observations(Frames):
 
 def _clipped(action: np.ndarray, box: BoxSpec, taken: Bool[np.ndarray, " frames"]) -> np.ndarray:
     """Scripts and people overshoot, and the environment then does what the bound says."""
-    clipped = np.clip(action := action.astype(np.float32), np.float32(box.low), np.float32(box.high))
+    clipped = np.clip(action := action.astype(np.float32), *np.array([box.low, box.high], np.float32))
     if count := np.any(clipped != action, axis=1)[taken].sum():
         progress.note(f"{count:,} of the {taken.sum():,} demonstrated actions were out of bounds, and are clipped.")
     return clipped
