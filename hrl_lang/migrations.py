@@ -27,7 +27,7 @@ _VERSION_1_VALUES = {
     **for_roles("low high flat", {"network.any_image_layout": False, "network.remembers_objects": False}),
 }
 # For each older version, the fields that our own classes have gained since.
-_NEWER_FIELDS = {
+_NEWER_FIELDS: dict[int, dict[str, tuple[str, ...]]] = {
     1: {"Model": ("plan",), "RedistributeReward": ("profile", "reversals", "discount")},
     2: {"RedistributeReward": ("discount",)},
 }

@@ -10,6 +10,7 @@ from experiments import launch, tables
 from experiments.subgoals import summary
 
 ROOT = Path(__file__).parents[1]
+OUTSIDE = "Taxi", "MiniGrid-DoorKey-8x8", "MiniGrid-KeyCorridorS3R3"
 KITCHENS = "cramped_room", "coord_ring"
 SCOUT = "move_forward", "move_back", "turn_left", "turn_right", "turn_around"
 
@@ -50,6 +51,9 @@ def span(*arrays):
 
 # By the words of a row's link, the numbers in its second cell.
 FIGURES = {
+    "Taxi, DoorKey and KeyCorridor": lambda: [
+        min(values("subgoals", "success", env=env, method="subgoals").min() for env in OUTSIDE)
+    ],
     "Three crafting worlds": lambda: map(crafting, ("subgoals", "curriculum", "plan_reward", "profile_reward")),
     "A diamond": lambda: [mean("subgoals", "success", env="diamond", method=one) for one in ("subgoals", "cloning_rl")],
     "Overcooked's third soup": lambda: [

@@ -4,6 +4,7 @@ python -m experiments.diamond.plot --csv=experiments/results/subgoals_steps.csv 
 """
 
 import collections
+import re
 from pathlib import Path
 
 from absl import flags
@@ -15,10 +16,10 @@ from hrl_lang.errors import InputError
 
 
 def draw(rows: list[dict[str, str]]) -> Figure:
-    """Each seed has its own plan, so a sentence stands for the last of its steps."""
+    """Each seed has its own plan, so an item stands for the last of its steps."""
     seeds: dict[str, dict[str, float]] = collections.defaultdict(dict)
     for row in rows:
-        seeds[row["seed"]][row["sentence"].removeprefix("get ")] = float(row["reached"])
+        seeds[row["seed"]][re.sub(r"^get | a \d+\w\w time$", "", row["sentence"])] = float(row["reached"])
     figure = Figure(figsize=(8, 3.4), layout="constrained")
     axes, names = figure.subplots(), list(next(iter(seeds.values())))
     for seed, shares in seeds.items():

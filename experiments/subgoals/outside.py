@@ -89,6 +89,7 @@ def _walk(game: Any) -> int | None:
     """It sees the whole map."""
     things = [thing for thing in game.grid.grid if thing]
     is_locked = any(thing.type == "door" and thing.is_locked for thing in things)
+    wanted: str | None
     if is_locked:
         wanted, last = ("door", _TOGGLE) if game.carrying else ("key", _PICK_UP)
     elif any(thing.type == "goal" for thing in things):

@@ -81,8 +81,8 @@ def measured(plan: Plan, successes: Demonstrations, env: Environment) -> Plan:
     labels, needs = Labels.of(plan, successes, env), []
     times, routes, goals = labels.times, labels.routes, plan.goals
     if len(missed := np.flatnonzero(np.all(times < 0, axis=0))):
-        step = f"step {missed[0] + 1}, {goals[missed[0]].sentence!r}"
-        raise InputError(f"No demonstration reaches {step}; mend its `when`.")
+        which = f"step {missed[0] + 1}, {goals[missed[0]].sentence!r}"
+        raise InputError(f"No demonstration reaches {which}; mend its `when`.")
     for route, step in ((route, step) for route, steps in enumerate(plan.routes) for step in steps):
         own = np.flatnonzero((routes == route) & (times[:, step] > 0))
         held = [labels.holds[demo][times[demo, step] - 1] for demo in own]

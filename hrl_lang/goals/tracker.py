@@ -103,7 +103,7 @@ class PlanTracker(Tracker):
     def reward(self, before: Progress, after: Progress) -> Float[Array, " goals"]:
         """1 for a step's first time, and for making up what was owed. Each goal that comes to be owed costs 1.
 
-        Letting go earns nothing. Paid at once, it is done in the quickest way, such as back into a doorway just cleared.
+        Letting go earns nothing. Paid at once, it is done in the quickest way, such as back into the doorway.
         """
         is_new = after.happened & ~before.happened
         made_up = before.owed.sum() - after.owed.sum()

@@ -57,7 +57,7 @@ class Findings:
     def __repr__(self) -> str:
         plan, lengths = self.labels.plan, [len(own) - 1 for own in self.labels.reached]
         tests = [progress.printable(plan_file.when(goal)) for goal in plan.goals]
-        columns = [["-" if time is None else str(time) for time in row] for row in [*self.times, [*lengths]]]
+        columns = [*(["-" if time is None else str(time) for time in row] for row in self.times), [*map(str, lengths)]]
         evidence = [" ".join(f"{cell:>{len(str(max(lengths)))}}" for cell in row[:_MOST_COLUMNS]) for row in columns]
         shown = "each" if len(lengths) <= _MOST_COLUMNS else f"the first {_MOST_COLUMNS}"
         header = ["after", "counts when", f"reached at this step of {shown} of {len(lengths)} successes"]

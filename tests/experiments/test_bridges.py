@@ -83,4 +83,8 @@ def same(one, other):
 def test_the_default_reward_halves_the_episodes_where_things_can_be_put_back(table):
     needs("minigrid", "minari")
     rows = table("rewards", "--task=Fetch", "--task=Taxi", "--seeds=1", "--max_episodes=500")
-    assert [int(row["episodes"]) <= 250 for row in rows] == [False, True, True] * 2
+    assert [int(row["episodes"]) <= 250 for row in rows if row["reward"] != "plan_discounted"] == [
+        False,
+        True,
+        True,
+    ] * 2

@@ -30,8 +30,9 @@ def main(_: list[str]) -> None:
             plan, model = align.fit_plan(demos), align.fit(demos, returns, progress=False)
             arms: dict[str, gymnasium.Env] = {
                 "late": task.env,
-                "plan": RedistributeReward(task.env, plan, task.event, discount=DISCOUNT),
-                "model": RedistributeReward(task.env, model, task.event, discount=DISCOUNT),
+                "plan": RedistributeReward(task.env, plan, task.event),
+                "plan_discounted": RedistributeReward(task.env, plan, task.event, discount=DISCOUNT),
+                "model": RedistributeReward(task.env, model, task.event),
             }
             needed = {arm: episodes_to_learn(env, seed, _MAX_EPISODES.value) for arm, env in arms.items()}
             print(f"{name}, seed {seed}: {needed}; steps {plan.steps}, undoes {plan.undoes}", flush=True)
