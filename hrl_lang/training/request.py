@@ -99,7 +99,7 @@ def settle(
         raise InputError("The finetune preset needs a run to start from; add --init=DIR or --init=shipped.")
     env = None if env is None else importing.resolve(env)
     tuned = reuse.adopt_networks(draft, init, env) if init else None
-    draft.config()  # Refuses unsound values before they are used.
+    check_count("env.time_limit", draft["env.time_limit"])  # The rest is checked once the kind of agent is known.
     world, found = open_world(draft.settings, env), None
 
     if demos is not None:

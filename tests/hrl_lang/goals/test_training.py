@@ -130,8 +130,9 @@ def test_the_report_checks_its_word_and_a_renamed_step_needs_no_training(run, de
         hrl_lang.load(copy, Kiln()).policy().tell("get pot")
 
 
-def test_a_stopped_run_gets_a_report_with_a_failure_and_resumes_to_the_same_weights(run, demos, tmp_path, monkeypatch):
-    record = Monitor.record
+def test_a_stopped_run_gets_a_report_with_a_failure_and_resumes_alike(run, demos, tmp_path, monkeypatch, request):
+    record, handler = Monitor.record, signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))  # A job in the background ignores the signal.
 
     def interrupted(self, update, row, params):
         if update == 25:

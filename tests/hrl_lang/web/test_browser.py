@@ -99,6 +99,7 @@ def test_two_pages_eat_the_apple_and_the_recording_trains(serve, visit, act, no_
     expect(solver.locator("#consent-text")).to_have_text(MARKUP)
     expect(solver.locator("main img")).to_have_count(0)
     solver.click("#finish")
+    expect(setter.locator("#result")).to_be_visible()  # Until then, the hidden text is the first episode's.
     expect(setter.locator("#fate")).to_have_text("Saved.")
 
     assert [episode.success for episode in store.load(site.out).episodes] == [True, False]
