@@ -48,7 +48,7 @@ class PlanAgent(Agent):
         return PlanSpeaker(rule, self.level("high"), np.array(self.insists))
 
     def network(self, role: Role) -> Network:
-        stage, events = self.config.stage(role), self.steps.events
+        stage = self.config.stage(role)
         return (Network if role == "low" else Chooser)(
             role,
             stage.network,
@@ -57,5 +57,5 @@ class PlanAgent(Agent):
             has_value=stage.w_rl > 0,
             sentence_tokens=1,
             inputs=self.inputs,
-            meanings=(0, *(1 + events.index(goal.event) for goal in self.steps.goals)),
+            meanings=(0, *(1 + self.steps.event_of).tolist()),
         )

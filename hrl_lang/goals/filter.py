@@ -34,15 +34,15 @@ def is_plausible(goal: Goal, shown: Play) -> bool:
     if goal.test == "falls to" and not mostly([level.max() == 0 for level in levels if level.max() > level[0]]):
         return False
     is_continuous = len(values) > _MOST_FRACTIONS and np.any(values != np.round(values))
-    is_busy = shown.steps > _SHORT * len(levels) and _share_of_changes(goal, shown) > _BUSY_IN_DEMOS
+    is_busy = shown.steps > _SHORT * len(levels) and np.mean(_changes(goal, shown) != 0) > _BUSY_IN_DEMOS
     return len(values) == 2 or not (is_continuous or is_busy)
 
 
 def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
     """Whether random play rarely gets as far as soon; or else it marks progress far better than it marks time."""
     levels = [level for level in shown.levels(goal) if level.max() > level[0]]
-    at_random, is_calm = random.levels(goal), _share_of_changes(goal, random) <= _BUSY_AT_RANDOM
-    changes = np.diff(goal.reading.read(random.sources))[~random.is_first[1:]]
+    at_random, changes = random.levels(goal), _changes(goal, random)
+    is_calm = np.mean(changes != 0) <= _BUSY_AT_RANDOM
     if not is_calm and changes.min() < 0 < changes.max() and len(np.unique(goal.reading.read(shown.sources))) > 2:
         return False  # It wanders.
     top = np.quantile([level.max() for level in levels], 0.5, method="lower")
@@ -52,9 +52,8 @@ def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
     by_progress = _explained(levels, [np.arange(len(level)) / (len(level) - 1) for level in levels])
     by_time = _explained(at_random, [np.arange(len(level)) / longest for level in at_random])
     if is_calm and np.mean(as_far) <= _RARE:
-        return (
-            by_progress >= _LEAST_WORTH or not goal.reading.is_nameless
-        )  # Of many bare entries, some are always rare.
+        # Of many bare entries, some are always rare.
+        return by_progress >= _LEAST_WORTH or not goal.reading.is_nameless
     return by_progress - by_time >= _LEAST_WORTH
 
 
@@ -78,8 +77,8 @@ def _is_vague(goal: Goal) -> bool:
     return goal.reading.source == "picture" or goal.reading.counted is not None
 
 
-def _share_of_changes(goal: Goal, play: Play) -> float:
-    return np.count_nonzero(np.diff(goal.reading.read(play.sources))[~play.is_first[1:]]) / play.steps
+def _changes(goal: Goal, play: Play) -> Float[np.ndarray, " steps"]:
+    return np.diff(goal.reading.read(play.sources))[~play.is_first[1:]]
 
 
 def _explained(levels: Levels, times: Levels) -> float:

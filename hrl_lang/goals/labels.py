@@ -65,8 +65,8 @@ class Labels:
 
     def suggested_settings(self) -> dict[str, Any]:
         """Horizons in proportion to how long the demonstrations took over their slowest event."""
-        turns, events = self.turns, [self.plan.events.index(goal.event) for goal in self.plan.goals]
-        of_turn = np.array(events)[turns.sentence - 1]
+        turns = self.turns
+        of_turn = self.plan.event_of[turns.sentence - 1]
         lengths = (turns.steps[of_turn == event] for event in set(of_turn))
         usual = max(np.minimum(own, _LONGEST * np.median(own)).mean() for own in lengths)
         return {

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 import align
 from hrl_lang.goals.goals import Goal
@@ -27,6 +27,12 @@ class Plan:
     @property
     def events(self) -> list[Hashable]:
         return list(dict.fromkeys(goal.event for goal in self.goals))
+
+    @property
+    def event_of(self) -> Int[np.ndarray, " steps"]:
+        """Each step's place in `events`."""
+        events = self.events
+        return np.array([events.index(goal.event) for goal in self.goals])
 
     @property
     def lets_go(self) -> Bool[np.ndarray, " steps"]:

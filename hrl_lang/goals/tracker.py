@@ -82,8 +82,7 @@ class PlanTracker(Tracker):
         return self._with_due(progress, progress.happened)
 
     def at_levels(self, progress: Progress, levels: Float[Array, " goals"]) -> Progress:
-        events = np.array([self.plan.events.index(goal.event) for goal in self.plan.goals])
-        same_event = np.equal.outer(events, events)
+        same_event = np.equal.outer(self.plan.event_of, self.plan.event_of)
         holds, rose = self.goals.passes(levels), self._rose(progress, levels)
         peaks = jnp.where(progress.has_begun, progress.peaks, levels) * ~self.goals.is_momentary
 
