@@ -114,7 +114,7 @@ class Program:
         parts = [usage, command.run.__doc__, "\n".join(_describe(values[flag], command) for flag in values)]
         if command.settings:
             settings = (f"  {_CONFIG_PREFIX}{key}={value}" for key, value in command.settings().items())
-            parts += ["Any setting can be changed. A preset starts from these:", "\n".join(settings)]
+            parts += ["Any setting can be changed. These hold unless a preset says otherwise:", "\n".join(settings)]
         return "\n\n".join(filter(None, [*parts, self.about]))
 
 
