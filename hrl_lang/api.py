@@ -9,9 +9,9 @@ from typing import Any
 import align
 from hrl_lang import progress, seeds
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos import store
+from hrl_lang.demos import store, verdicts
 from hrl_lang.demos.importing import player_of
-from hrl_lang.envs import Environment, importing, worlds
+from hrl_lang.envs import Environment, host_calls, worlds
 from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.goals import find, labels, moments, plan_file
 from hrl_lang.reports import episodes as recordings
@@ -35,6 +35,7 @@ def load(run: Folder | None = None, env: Environment | str | None = None) -> Age
     return run_folder.load(reuse.path_of("shipped" if run is None else str(check_path("run", run))), env)
 
 
+@host_calls.own_errors()
 def train(
     out: Folder,
     preset: str | None = None,
@@ -64,6 +65,7 @@ def train(
     return agent
 
 
+@host_calls.own_errors()
 def plan(
     demos: Folder,
     env: Environment | str,
@@ -76,31 +78,37 @@ def plan(
 
     With `out`, it writes the plan there for you to edit, and a picture beside it. `on_found` is called before that.
     """
-    world, path = worlds.open_world({}, importing.resolve(env)), _path("out", out)
-    won, env = find.successes(store.load(check_path("demos", demos)).fitted(world)), world.make()
+    world, path = worlds.open_world({}, env), _path("out", out)
+    judged, rule = verdicts.judged(store.load(check_path("demos", demos)).fitted(world), env := world.make())
+    progress.note(str(rule))
+    won = find.successes(verdicts.until_success(judged))
     found = find.find(won, env)[0] if plan is None else plan_file.read(check_path("plan", plan), env)
     on_found(findings := Findings(labels.Labels.of(found, won, env)))
     found = found if plan is None else labels.measured(found, won, env)  # It refuses a step that is never reached.
     if path:
         plan_file.write_new(path, found)
-        can_draw = env.render_video(recordings.first_state(env, seeds.key(0, seeds.Stream.RANDOM_PLAY))) is not None
+        start = recordings.first_state(env, seeds.key(0, seeds.Stream.RANDOM_PLAY))
+        can_draw = env.can_replay and env.render_video(start) is not None
         figure = plans.evidence(findings.labels, env, moments.by_exploring(found, won, env) if can_draw else {})
         align.plots.save(figure, picture := path.with_name(f"{path.stem}-evidence.png"))
         progress.note(f"Wrote {path}, which you can edit and give to `train --plan`, and {picture}.")
     return findings
 
 
+@host_calls.own_errors()
 def evaluate(agent: Agent | None = None, episodes: int = 1000, *, seed: int = 0) -> Evaluation:
     """`hrl-lang eval`: plays `episodes` unseen levels of each task. The result has `success`, `interval`, `returns`."""
     return evaluation.with_progress(_agent(agent), episodes, seed)
 
 
+@host_calls.own_errors()
 def play(agent: Agent | None = None, task: str | None = None, *, seed: int = 0) -> Recording:
     """`hrl-lang watch`: one unseen level, which a notebook shows as a video. By default, of the agent's last task."""
     agent = _agent(agent)
     return recordings.record(agent, agent.world.tasks[-1] if task is None else task, seed)
 
 
+@host_calls.own_errors()
 def command(
     agent: Agent | None, *sentences: str, steps: int | Sequence[int] = 24, task: str | None = None, seed: int = 0
 ) -> Recording:
@@ -117,14 +125,15 @@ def command(
     return recordings.record_orders(agent, list(zip(sentences, counts, strict=True)), task, seed)
 
 
-def record(env: Any, folder: Folder, *, played_by: str, name: str = "", consent: str = "") -> Any:
+def record(env: Any, folder: Folder, *, played_by: str, name: str = "", consent: str = "", success: Any = None) -> Any:
     """Wraps a Gymnasium environment, and adds each episode to the demonstration set in `folder` as it ends.
 
-    The wrapper's `say(sentence)` records what the next actions are for. The other arguments are as for `save_demos`.
+    The wrapper's `say(sentence)` records what the next actions are for. `success` is as for `from_gymnasium`, and the
+    other arguments are as for `save_demos`.
     """
     from hrl_lang.demos.gymnasium import RecordDemonstrations  # Gymnasium is an optional extra.
 
-    return RecordDemonstrations(env, check_path("folder", folder), player_of(played_by, name, consent))
+    return RecordDemonstrations(env, check_path("folder", folder), player_of(played_by, name, consent), success)
 
 
 def name_of(run: Folder | None) -> str:

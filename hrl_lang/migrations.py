@@ -56,8 +56,10 @@ def older_identity(fields: Mapping[str, Any], env: Environment | None) -> dict[s
         name = type(value).__name__
         if not dataclasses.is_dataclass(value):
             return name if version == 1 else identity.of_object(value, summary)
-        is_ours = type(value).__module__ in ("align.model", "hrl_lang.envs.redistribution")
-        newer = _NEWER_FIELDS[version].get(name, ()) if is_ours else ()
+        is_ours = type(value).__module__.startswith(("align.", "hrl_lang."))
+        newer = (
+            (_NEWER_FIELDS[version] | {"Hosted": ("ends_at_success", "is_watched")}).get(name, ()) if is_ours else ()
+        )
         known = {field: part for field, part in identity.fields_of(value).items() if field not in newer}
         known |= {"keep_reward": bool(known["keep_reward"])} if "profile" in newer else {}
         return summary(known) if version == 1 else [name, summary(known)]

@@ -21,7 +21,10 @@ def listen_in(agent: Agent, task: str, seed: int) -> tuple[collections.Counter[s
     """
     env = agent.world.make(task)
     played = rollout.play(env, agent.pure_policy(env), rollout.level_keys(agent.world, task, seed))
-    turns = [jax.device_get((steps.running & steps.spoke, steps.sentence, steps.success)) for steps in played]
+    turns = [
+        jax.device_get((steps.running & steps.spoke, steps.sentence, steps.running & steps.outcome.won))
+        for steps in played
+    ]
     commands: collections.Counter[str] = collections.Counter()
     lengths: collections.Counter[int] = collections.Counter()
     for spoke, sentences, ends in zip(

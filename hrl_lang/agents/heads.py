@@ -99,7 +99,7 @@ class GaussianHead(nn.Module):
         outputs = nn.Dense(2 * len(self.box.low), kernel_init=nn.initializers.normal(0.01))(features)
         centre, spread = jnp.split(outputs, 2, axis=-1)
         low, high = (jnp.broadcast_to(jnp.array(bounds), centre.shape) for bounds in (self.box.low, self.box.high))
-        radius = (high - low) / 2
+        radius = jnp.where(high > low, (high - low) / 2, 1)  # An entry with equal bounds is always clipped.
         return low + radius * (1 + centre), radius * (_MIN_DEVIATION + nn.sigmoid(spread)), low, high
 
     def log_prob(
@@ -108,7 +108,8 @@ class GaussianHead(nn.Module):
         mean, deviation, low, high = self.moments(features)
         chex.assert_equal_shape([mean, action])
         beyond = norm.logcdf(jnp.where(action <= low, action - mean, mean - action) / deviation)
-        return jnp.where((action <= low) | (action >= high), beyond, norm.logpdf(action, mean, deviation)).sum(-1)
+        each = jnp.where((action <= low) | (action >= high), beyond, norm.logpdf(action, mean, deviation))
+        return jnp.sum(each * (high > low), axis=-1)
 
     def sample(self, features: Float[Array, "*batch features"], key: PRNGKeyArray) -> Float[Array, "*batch entries"]:
         mean, deviation, low, high = self.moments(features)

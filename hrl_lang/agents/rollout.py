@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from hrl_lang import seeds
 from hrl_lang.agents.policy import Policy, PolicyState
-from hrl_lang.envs.protocol import Environment, Outcome, State, succeeded
+from hrl_lang.envs.protocol import UNREPORTED, Environment, Outcome, State, stated_success, succeeded
+from hrl_lang.envs.success import Played
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import check_choice
 
@@ -24,7 +25,7 @@ class Steps(struct.PyTreeNode):
     running: Bool[Array, "batch time"]  # Where false, the episode had ended and the rest means nothing.
     state: State  # After the step.
     outcome: Outcome
-    success: Bool[Array, "batch time"]  # Whether the episode ended here, in success.
+    stated: Int[Array, "batch time"]  # As `stated_success` gives it.
     spoke: Bool[Array, "batch time"]  # Whether the step began a turn.
     sentence: Int[Array, "batch time tokens"] | None  # None for a flat agent.
     # None where no goals are tracked:
@@ -42,6 +43,13 @@ def level_keys(world: World, task: str, seed: int, first: int = 0, count: int = 
     """The keys of a task's evaluation levels, from number `first` on."""
     check_choice("task", task, world.playable)
     return _fold(seeds.key(seed, seeds.Stream.EVALUATION), world.playable.index(task), np.arange(first, first + count))
+
+
+def played(steps: Steps) -> Played:
+    """Of one whole episode, on the host."""
+    last = int(steps.running.sum()) - 1
+    stated = None if steps.stated[last] == UNREPORTED else bool(steps.stated[last])
+    return Played(np.asarray(steps.outcome.reward[: last + 1], float), bool(steps.outcome.terminated[last]), stated)
 
 
 def play(env: Environment, policy: Policy, level_keys: PRNGKeyArray) -> Iterator[Steps]:
@@ -71,7 +79,7 @@ def _advance(env: Environment, policy: Policy, episodes: _Episode) -> tuple[_Epi
         spoke, sentence = (state.turn.taken == 1, state.turn.sentence) if state.turn else (jnp.bool(False), None)
         progress = state.turn and policy.watch(state, env.observe(world), success)[0].turn.progress  # type: ignore[union-attr]
         goals = (progress.happened, progress.reached) if progress else (None, None)
-        record = Steps(episode.running, world, outcome, success, spoke, sentence, *goals)
+        record = Steps(episode.running, world, outcome, stated_success(env, world), spoke, sentence, *goals)
         return _Episode(world, state, episode.running & ~outcome.last), record
 
     return jax.vmap(lambda episode: jax.lax.scan(step, episode, length=_STEPS_PER_CALL), axis_name=_AXIS)(episodes)

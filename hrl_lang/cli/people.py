@@ -5,7 +5,7 @@ from absl import flags
 from hrl_lang import progress
 from hrl_lang.cli.command import Command, define_env, define_run, path_of
 from hrl_lang.errors import InputError
-from hrl_lang.web.settings import DEFAULT_CONSENT, Settings, read_pseudonyms, read_text
+from hrl_lang.web.settings import DEFAULT_CONSENT, TIME_LIMIT, Settings, read_pseudonyms, read_text
 
 
 def _define_serve(values: flags.FlagValues) -> None:
@@ -21,7 +21,8 @@ def _define_serve(values: flags.FlagValues) -> None:
     flags.DEFINE_string("host", "127.0.0.1", "The address to listen on.", flag_values=values)
     flags.DEFINE_integer("port", 8765, "The port; 0 takes any free one.", 0, 65535, flag_values=values)
     flags.DEFINE_list("tasks", None, "The tasks to draw levels from. Without it, the agent's.", flag_values=values)
-    flags.DEFINE_integer("time_limit", Settings.time_limit, "Steps in an episode.", 1, 36_000, flag_values=values)
+    meaning = f"Steps in an episode. Without it, your environment's own limit, or else {TIME_LIMIT}."
+    flags.DEFINE_integer("time_limit", None, meaning, 1, 36_000, flag_values=values)
     flags.DEFINE_integer("games", Settings.games, "How many games may run at once.", 1, flag_values=values)
     flags.DEFINE_integer(
         "seed",
@@ -41,7 +42,7 @@ def serve(
     host: str,
     port: int,
     tasks: list[str] | None,
-    time_limit: int,
+    time_limit: int | None,
     games: int,
     seed: int | None,
 ) -> None:

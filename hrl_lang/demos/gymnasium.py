@@ -10,7 +10,7 @@ import numpy as np
 from align.plumbing.extras import needs_extra
 from hrl_lang.demos import importing, store
 from hrl_lang.demos.frames import Frames
-from hrl_lang.envs.adapters import spaces
+from hrl_lang.envs.adapters import simulator, spaces
 from hrl_lang.errors import InputError, check_type
 
 with needs_extra("gymnasium"):
@@ -20,9 +20,11 @@ with needs_extra("gymnasium"):
 class RecordDemonstrations(gymnasium.Wrapper):
     """Changes nothing that passes through it. An episode that is reset before its end is not saved."""
 
-    def __init__(self, env: gymnasium.Env, folder: Path, player: store.Player) -> None:
+    def __init__(self, env: gymnasium.Env, folder: Path, player: store.Player, judge: simulator.Judge | None) -> None:
         check_type("env", env, gymnasium.Env, "one Gymnasium environment")
         super().__init__(env)
+        simulator.check_judge(judge)
+        self._judge = judge
         spaces.action_spec(env.action_space)  # Refuses actions that no agent could take.
         self._folder, self._player, self._saved = folder, player, 0
         self._source = {"players": player.kind}
@@ -34,6 +36,7 @@ class RecordDemonstrations(gymnasium.Wrapper):
         self._observations = [self._copy(observation)]
         self._actions: list[np.ndarray] = []
         self._rewards: list[float] = []
+        self._stated: list[bool | None] = []
         self._sentences: dict[int, str] = {}
         return observation, info
 
@@ -46,16 +49,19 @@ class RecordDemonstrations(gymnasium.Wrapper):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         self._check_begun()
         given = np.array(spaces.from_action(self.action_space, action))  # The step may change it in place.
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        self._observations.append(self._copy(observation))
+        results = self.env.step(action)
+        reward, terminated, truncated, stated = simulator.outcome_of(results, self._judge)
+        self._observations.append(self._copy(results[0]))
         self._actions.append(given)
-        self._rewards.append(float(reward))
+        self._rewards.append(reward)
+        self._stated.append(stated)
         if terminated or truncated:
             seen, self._observations = self._observations, []
-            episode = importing.Demonstration(seen, self._actions, self._rewards, self._sentences, bool(terminated))
+            flags = None if set(self._stated) == {None} else np.array(list(map(bool, self._stated)))
+            episode = importing.Demonstration(seen, self._actions, self._rewards, self._sentences, terminated, flags)
             store.append(self._folder, importing.convert(episode, self._saved, self._player), self._source)
             self._saved += 1
-        return observation, reward, terminated, truncated, info
+        return results
 
     def _copy(self, observation: Any) -> Any:
         """Many environments write each observation into the same array."""

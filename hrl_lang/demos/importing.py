@@ -14,9 +14,8 @@ from hrl_lang import progress, trees
 from hrl_lang.demos import store
 from hrl_lang.demos.frames import Observations
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
-from hrl_lang.envs import observations
+from hrl_lang.envs import observations, success
 from hrl_lang.envs.mission import MISSION
-from hrl_lang.envs.protocol import Outcome
 from hrl_lang.errors import InputError, check_choice, check_path, check_type
 
 PLAYERS = ("scripted", "person", "agent")
@@ -33,6 +32,7 @@ class Demonstration:
         rewards: `[steps]`.
         sentences: What the Setter said, by the step at which it was said.
         terminated: Whether the task ended, won or lost. False if a clock, or the recording, cut it off.
+        success: Whether it succeeded, or a flag for each step, such as `info["success"]`. Without it, the rewards tell.
     """
 
     observations: Any
@@ -40,6 +40,7 @@ class Demonstration:
     rewards: ArrayLike | Sequence[float]
     sentences: Mapping[int, str] = dataclasses.field(default_factory=dict)
     terminated: bool = True
+    success: bool | ArrayLike | None = None
 
 
 def save_demos(
@@ -107,8 +108,15 @@ def convert(episode: Demonstration, number: int, player: Player, native: bool = 
         raise InputError(f"Demonstration {number} holds NaN or infinity; leave it out, or mend it.")
     said = tuple(Utterance(int(step), float(step), "setter", text) for step, text in sorted(episode.sentences.items()))
     steps, ended = len(frames.reward) - 1, bool(episode.terminated)
-    success = bool(Outcome(frames.reward[-2], ended, not ended).won)  # type: ignore[arg-type]
-    record = Episode("", "", steps, success, player, player, said, terminated=ended, native_actions=native)
+    flags = np.asarray(False if episode.success is None else episode.success)
+    if flags.dtype.kind not in "biuf" or flags.shape not in ((), (steps,)):
+        raise InputError(f"Demonstration {number} needs True or False as its success, or one for each of its steps.")
+    stated = None if episode.success is None else bool(flags.any())
+    won = success.judge_alone(success.Played(np.asarray(frames.reward[:-1]), ended, stated))
+    record = Episode("", "", steps, won, player, player, said, None, ended, native, is_stated=stated is not None)
+    record = (
+        dataclasses.replace(record, success_step=1 + int(np.argmax(flags != 0))) if stated and flags.ndim else record
+    )
     return Demonstrations([record], frames)
 
 

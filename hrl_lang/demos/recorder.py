@@ -1,16 +1,18 @@
 """An episode that is stepped from Python, and its record. The browser, language models and `command` all use it."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Num, PRNGKeyArray, PyTree
+from jaxtyping import Array, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang.demos.frames import Frames, format_of
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
-from hrl_lang.envs.protocol import Environment, Outcome, State, no_outcome, succeeded
+from hrl_lang.envs import success
+from hrl_lang.envs.protocol import UNREPORTED, Environment, Outcome, State, no_outcome, stated_success
 from hrl_lang.envs.worlds import World
 
 
@@ -18,10 +20,11 @@ class Recorder:
     """Plays one level of `task`. `clock` gives the seconds since it began; without one, every step takes as long."""
 
     def __init__(self, world: World, task: str, key: PRNGKeyArray, clock: Callable[[], float] | None = None) -> None:
-        self.env, self.task, self._format = world.make(task), task, format_of(world)
+        self.env, self.task, self._format = world.make(task).watched(), task, format_of(world)
         self.clock = clock or (lambda: self.steps * self.env.briefing.step_seconds)
         self.state, self.observation = _start(self.env, key)
-        self.outcome, self.success = jax.device_get(no_outcome()), False
+        self.outcome, self._rule = jax.device_get(no_outcome()), world.success
+        self._stated: list[int] = []
         self.utterances: list[Utterance] = []
         self._frames: list[Frames] = []
         spec = jax.eval_shape(self.env.sample_action, key)
@@ -31,12 +34,22 @@ class Recorder:
     def steps(self) -> int:
         return len(self._frames)
 
+    @property
+    def played(self) -> success.Played:
+        stated = self._stated[-1] if self._stated else UNREPORTED
+        rewards = np.array([frame.reward for frame in self._frames])
+        return success.Played(rewards, bool(self.outcome.terminated), None if stated == UNREPORTED else bool(stated))
+
+    @property
+    def success(self) -> bool:
+        return self._rule.judge(self.played) if self._rule else success.judge_alone(self.played)
+
     def step(self, action: Num[np.ndarray, " action"]) -> None:
         action = np.asarray(action, self._void_action.dtype)
         self.state, self.observation, *record = _step(self.env, self._format, self.state, action, self.clock())
-        frame, self.outcome, success = jax.device_get(record)
+        frame, self.outcome, stated = jax.device_get(record)
         self._frames.append(frame)
-        self.success = bool(success)
+        self._stated.append(int(stated))
 
     def say(self, text: str, role: str = "setter", overrules: bool = False, seconds: float | None = None) -> None:
         seconds = self.clock() if seconds is None else seconds
@@ -48,6 +61,9 @@ class Recorder:
         final = _final_frame(self.env, self._format, self.state, self._void_action, self.clock())
         said, terminated = tuple(self.utterances), bool(self.outcome.terminated)
         episode = Episode(self.task, goal, self.steps, self.success, setter, solver, said, overruler, terminated)
+        is_reported = self.success and np.asarray(self.env.reported_success(self.state)) > 0
+        first = 1 + self._stated.index(1) if is_reported else None
+        episode = dataclasses.replace(episode, is_stated=self.played.stated is not None, success_step=first)
         return Demonstrations([episode], jax.tree.map(lambda *rows: np.stack(rows), *self._frames, final))
 
 
@@ -67,10 +83,17 @@ def _start(env: Environment, key: PRNGKeyArray) -> tuple[State, PyTree]:
 @functools.partial(jax.jit, static_argnames="kind")
 def _step(
     env: Environment, kind: type[Frames], state: State, action: Array, seconds: Array
-) -> tuple[State, PyTree, Frames, Outcome, Bool[Array, ""]]:
+) -> tuple[State, PyTree, Frames, Outcome, Int[Array, ""]]:
+    # A hosted environment may be unable to show a state again once it has moved on.
+    frame, action = jax.lax.optimization_barrier((kind.of(env, state, seconds, action, jnp.float32(0)), action))
     after, outcome = env.advance(state, action)
-    frame = kind.of(env, state, seconds, action, outcome.reward)
-    return after, env.observe(after), frame, outcome, succeeded(env, after, outcome)
+    return (
+        after,
+        env.observe(after),
+        frame.replace(reward=jnp.float32(outcome.reward)),
+        outcome,
+        stated_success(env, after),
+    )
 
 
 @functools.partial(jax.jit, static_argnames="kind")

@@ -57,6 +57,8 @@ class Episode:
     overruler: Player | None = None  # A person who took over from the Setter for part of the episode.
     terminated: bool | None = None  # Whether the task ended, and not the clock. Where None, only success ends it.
     native_actions: bool = False  # Whether the actions are as the user gave them, and not yet the protocol's.
+    is_stated: bool = True  # Whether the user or the environment stated `success`. Otherwise the set's rewards decide.
+    success_step: int | None = None  # How many actions it took, if the environment reported success on the way.
 
     @property
     def transcript(self) -> list[tuple[int, str]]:
@@ -88,6 +90,12 @@ class Demonstrations:
     @property
     def has_sentences(self) -> bool:
         return any(text.strip() for text in self.setter_sentences)
+
+    @property
+    def is_narrated(self) -> bool:
+        """Whether the Setter speaks in most episodes. Fewer sentences can only name the steps of a plan."""
+        spoken = sum(any(text.strip() for _, text in episode.transcript) for episode in self.episodes)
+        return 2 * spoken >= len(self.episodes) > 0
 
     def fitted(self, world: World) -> "Demonstrations":
         """With observations and actions in the forms of `world`, or else `InputError`."""
@@ -336,7 +344,11 @@ def _parse_episode(record: dict[str, Any]) -> Episode:
         utterances=utterances,
         terminated=record.get("terminated"),
         native_actions=record.get("native_actions", False),
+        is_stated=record.get("is_stated", bool(record["task"])),  # Imported episodes name no task.
+        success_step=record.get("success_step"),
     )
     if files.checked(episode).steps < 0 or not all(0 <= said.step <= episode.steps for said in utterances):
         raise ValueError("an utterance lies outside its episode")
+    if not 0 <= (episode.success_step or 0) <= episode.steps:
+        raise ValueError("a success lies outside its episode")
     return episode

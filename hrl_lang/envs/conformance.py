@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from hrl_lang.envs import observations
+from hrl_lang.envs import host_calls, observations
 from hrl_lang.envs.mission import MISSION, MISSION_WORDS
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Environment, Outcome, TimeStep, no_outcome
 from hrl_lang.envs.wrappers import AutoReset
@@ -26,7 +26,7 @@ def check(env: Environment, steps: int = 32) -> None:
     check_types(env)
     steps = check_count("steps", steps)
     keys = jax.random.split(jax.random.key(0), _EPISODES)
-    with _naming("stepping under jit, vmap and scan"):
+    with _naming("stepping under jit, vmap and scan"), host_calls.own_errors():
         # Traced anew each time, since Python's and NumPy's random numbers are drawn while tracing.
         first, second = (
             jax.device_get(jax.jit(jax.vmap(lambda env, key: _play(env, key, steps), (None, 0)))(env, keys))
@@ -35,7 +35,7 @@ def check(env: Environment, steps: int = 32) -> None:
     for name, values in {"observation": first.observation, "reward": first.reward}.items():
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(values)):
             raise InputError(f"The environment's {name} became NaN or infinite under random actions; keep it finite.")
-    if not jax.tree.all(jax.tree.map(np.array_equal, first, second)):
+    if env.can_replay and not jax.tree.all(jax.tree.map(np.array_equal, first, second)):
         raise InputError("The same key and actions gave two results; draw all randomness from a key in the state.")
     if np.any(first.terminated & first.truncated):
         raise InputError("A step was both terminated and truncated; truncated is for the clock alone.")
@@ -79,11 +79,13 @@ def _check_action_spec(spec: object) -> None:
         sound = isinstance(spec.sizes, tuple) and all(isinstance(size, int) and size > 0 for size in spec.sizes)
     elif isinstance(spec, BoxSpec):
         sound = isinstance(spec.low, tuple) and isinstance(spec.high, tuple) and len(spec.low) == len(spec.high)
-        sound = sound and all(-math.inf < low < high < math.inf for low, high in zip(spec.low, spec.high, strict=True))
+        sound = sound and all(-math.inf < low <= high < math.inf for low, high in zip(spec.low, spec.high, strict=True))
     else:
         raise InputError(f"action_spec must be a property that gives an ActionSpec or a BoxSpec, not {spec!r}.")
     if not sound or spec.shape == (0,):
-        raise InputError(f"{spec} is unsound; give tuples of positive sizes, or of finite bounds with low below high.")
+        raise InputError(
+            f"{spec} is unsound; give tuples of positive sizes, or of finite bounds with low at most high."
+        )
 
 
 def _check_observation(observation: PyTree) -> None:
@@ -113,5 +115,7 @@ def _naming(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The user's code may raise anything.
+        if str(error).startswith("The environment failed"):
+            raise
         cause = (str(error).strip().splitlines() or [""])[0].rstrip(".")
         raise InputError(f"The environment failed in {what}: {type(error).__name__}: {cause}.") from error

@@ -17,7 +17,7 @@ def name_of(env: Environment) -> str:
 
 
 def fingerprint(env: Environment) -> int:
-    """A checksum of its classes, settings and arrays, and of what an adapter wraps. Code is not covered."""
+    """A checksum of its classes, settings and arrays, and of what an adapter wraps. `source_code` covers the code."""
     return checksum(env, of_object)
 
 

@@ -16,6 +16,7 @@ from hrl_lang.envs.interface import Briefing, Controls, Status
 
 State = Any
 Picture = UInt8[ArrayLike, "height width 3"]
+UNREPORTED = -1  # Beside 0 and 1, for a success that nothing has stated.
 
 
 class Outcome(struct.PyTreeNode):
@@ -31,7 +32,7 @@ class Outcome(struct.PyTreeNode):
 
     @property
     def won(self) -> Bool[Array, "..."]:
-        """The usual meaning of success: the task ended on a positive reward."""
+        """The task ended on a positive reward."""
         return self.terminated & (self.reward > 0)
 
 
@@ -131,7 +132,7 @@ class Environment(struct.PyTreeNode, abc.ABC):
     # Optional, for learning. These are traced, so they must be jittable.
 
     def is_success(self, state: State) -> Bool[ArrayLike, ""] | None:
-        """Whether an episode that ends in `state` has succeeded. Without it, see `succeeded`."""
+        """Whether an episode that ends in `state` has succeeded. Without it, see `envs.success`."""
         return None
 
     def event_features(self, observation: PyTree) -> dict[str, Num[ArrayLike, ""]] | None:
@@ -195,6 +196,55 @@ class Environment(struct.PyTreeNode, abc.ABC):
     # For adapters, whose users have another library's observations and actions.
 
     @property
+    def is_hosted(self) -> bool:
+        """Whether it is stepped in Python, and each episode in play takes an instance."""
+        return False
+
+    @property
+    def own_time_limit(self) -> int | None:
+        """The steps after which it truncates an episode by itself, if that is known."""
+        return None
+
+    def reported_success(self, state: State) -> Int[ArrayLike, ""]:
+        """Whether any step so far had success in its `info`, or else `UNREPORTED`."""
+        return UNREPORTED
+
+    @property
+    def reports_success(self) -> bool:
+        """Whether its steps are known to have that in their `info`."""
+        return False
+
+    def until_success(self) -> "Environment":
+        """The same, but an episode terminates as soon as it reports success."""
+        from hrl_lang.envs.wrappers import UntilSuccess  # It is a subclass.
+
+        return UntilSuccess(self) if self.reports_success else self
+
+    @property
+    def can_replay(self) -> bool:
+        """Whether a key and actions always give one episode. If not, a state is of use only until its next step."""
+        return True
+
+    def watched(self) -> "Environment":
+        """The same, for episodes that are to be drawn as they are played."""
+        return self
+
+    @property
+    def success_bar(self) -> float:
+        """What the last reward must exceed, where nothing states success."""
+        return 0.0
+
+    @property
+    def foreign_code(self) -> list[Any]:
+        """The objects behind it, other than its fields, whose code decides what happens."""
+        return []
+
+    @property
+    def named_entries(self) -> dict[str, tuple[int, int]]:
+        """For an observation that is one vector, the start and the stop of each part that has a name."""
+        return {}
+
+    @property
     def categories(self) -> dict[str, list[range]]:
         """For each part of the observation that is one-hot, the values that its blocks of entries stand for."""
         return {}
@@ -218,7 +268,17 @@ class Environment(struct.PyTreeNode, abc.ABC):
         return state, TimeStep(outcome.reward, outcome.terminated, outcome.truncated, self.observe(state))
 
 
-def succeeded(env: Environment, state: State, outcome: Outcome) -> Bool[Array, ""]:
-    """Whether an episode that ends with this step is a success: as `env.is_success` says, or else if it was won."""
+def states_success(env: Environment) -> bool:
+    return env.reports_success or jax.eval_shape(lambda: env.is_success(env.start(jax.random.key(0)))) is not None
+
+
+def stated_success(env: Environment, state: State) -> Int[Array, ""]:
+    """Of an episode that ends in `state`: 0, 1 or `UNREPORTED`."""
     verdict = env.is_success(state)
-    return outcome.won if verdict is None else jnp.asarray(verdict, bool)
+    return jnp.int32(env.reported_success(state) if verdict is None else jnp.asarray(verdict, bool))
+
+
+def succeeded(env: Environment, state: State, outcome: Outcome) -> Bool[Array, ""]:
+    """`success.Rule.judge` in compiled code, for an episode that ends with this step."""
+    stated = stated_success(env, state)
+    return jnp.where(stated == UNREPORTED, outcome.terminated & (outcome.reward > env.success_bar), stated > 0)

@@ -9,6 +9,8 @@ from typing import Any
 from hrl_lang.config import EnvConfig, Settings
 from hrl_lang.envs import identity, importing, registry
 from hrl_lang.envs.protocol import Environment
+from hrl_lang.envs.success import Rule
+from hrl_lang.envs.wrappers import SuccessBar
 from hrl_lang.errors import check_choice
 
 # A built-in world's preset may be used with any environment, which these then suit.
@@ -31,13 +33,20 @@ class World:
     options: Settings = dataclasses.field(default_factory=dict)  # Its own settings.
     defaults: Settings = dataclasses.field(default_factory=dict)  # Settings that take the place of a preset's.
     perceiver: Callable[[Any], Any] | None = None  # From trained weights to an `agents.policy.Perceiver`.
+    success: Rule | None = None  # That of the demonstrations. Without it, the episodes that are played decide.
+    ends_at_success: bool = False  # For an agent that is paid for goals, and not by the task.
 
     def make(self, task: str | Sequence[str] | None = None) -> Environment:
         """One task or, given several, an environment that draws one for each level. By default, `tasks`."""
         names: Any = self.tasks if task is None else task if isinstance(task, list | tuple) else [task]
         for name in names:
             check_choice("task", name, self.playable)
-        return self.build(names, self.time_limit)
+        env = self.build(names, self.time_limit)
+        if not self.ends_at_success:
+            return env
+        if self.success and self.success.bar:
+            return SuccessBar(env.until_success(), self.success.bar)
+        return env.until_success()
 
 
 def open_world(settings: Settings, env: Environment | str | None = None) -> World:
@@ -45,7 +54,8 @@ def open_world(settings: Settings, env: Environment | str | None = None) -> Worl
     if env is None:
         return importlib.import_module(registry.DEFAULT.recipe).open_world(settings)
     env = importing.resolve(env)
-    names, time_limit = (identity.name_of(env),), settings.get("env.time_limit", EnvConfig().time_limit)
+    names = (identity.name_of(env),)
+    time_limit = settings.get("env.time_limit") or env.own_time_limit or EnvConfig().time_limit
     return World(names, names, functools.partial(_limited, env), time_limit, defaults=_FOR_ANY_ENVIRONMENT)
 
 

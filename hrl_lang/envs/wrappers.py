@@ -33,6 +33,13 @@ class Wrapper(Environment):
     parts_with_features = property(lambda self: self.env.parts_with_features)
     keyboard_controls = property(lambda self: self.env.keyboard_controls)
     briefing = property(lambda self: self.env.briefing)
+    is_hosted = property(lambda self: self.env.is_hosted)
+    can_replay = property(lambda self: self.env.can_replay)
+    named_entries = property(lambda self: self.env.named_entries)
+    own_time_limit = property(lambda self: self.env.own_time_limit)
+    reports_success = property(lambda self: self.env.reports_success)
+    success_bar = property(lambda self: self.env.success_bar)
+    reported_success = _forwarded("reported_success", states=1)
     is_success = _forwarded("is_success", states=1)
     summarize_path = _forwarded("summarize_path", states=1)
     render = _forwarded("render", states=1)
@@ -52,8 +59,16 @@ class Wrapper(Environment):
 
     @property
     def event_observer(self) -> Environment:
-        observer = self.env.event_observer
-        return self if observer is self.env else self.replace(env=observer)
+        return self._around(self.env.event_observer)
+
+    def until_success(self) -> Environment:
+        return self._around(self.env.until_success())
+
+    def watched(self) -> Environment:
+        return self._around(self.env.watched())
+
+    def _around(self, env: Environment) -> Environment:
+        return self if env is self.env else self.replace(env=env)
 
 
 class AutoResetState(struct.PyTreeNode):
@@ -139,6 +154,10 @@ class TimeLimit(Wrapper):
 
     steps: int = struct.field(pytree_node=False)
 
+    @property
+    def own_time_limit(self) -> int:
+        return min(self.steps, self.env.own_time_limit or self.steps)
+
     def start(self, key: PRNGKeyArray) -> TimeLimitState:
         return TimeLimitState(self.env.start(key), jnp.int32(0))
 
@@ -146,3 +165,32 @@ class TimeLimit(Wrapper):
         inner, outcome = self.env.advance(state.inner, action)
         out_of_time = (state.time + 1 >= self.steps) & jnp.logical_not(outcome.terminated)
         return TimeLimitState(inner, state.time + 1), outcome.replace(truncated=outcome.truncated | out_of_time)
+
+
+class Inner(struct.PyTreeNode):
+    inner: State
+
+
+class UntilSuccess(Wrapper):
+    """Terminates an episode as soon as it reports success."""
+
+    def start(self, key: PRNGKeyArray) -> Inner:
+        return Inner(self.env.start(key))
+
+    def advance(self, state: Inner, action: Num[Array, " action"]) -> tuple[Inner, Outcome]:
+        inner, outcome = self.env.advance(state.inner, action)
+        won = jnp.asarray(self.env.reported_success(inner)) > 0
+        return Inner(inner), Outcome(outcome.reward, outcome.terminated | won, outcome.truncated & ~won)
+
+
+class SuccessBar(UntilSuccess):
+    """Also sets what the last reward must exceed for an episode to succeed."""
+
+    bar: float = struct.field(pytree_node=False)
+
+    @property
+    def success_bar(self) -> float:
+        return self.bar
+
+    def with_time_limit(self, steps: int) -> Environment:
+        return self.replace(env=self.env.with_time_limit(steps))

@@ -36,7 +36,7 @@ class NoPlan(InputError):
 def successes(demos: Demonstrations) -> Demonstrations:
     """Those that a plan is learned from."""
     if not (won := [number for number, episode in enumerate(demos.episodes) if episode.success and episode.steps]):
-        raise NoPlan("no demonstration is a success", "give some that end on a positive reward")
+        raise NoPlan("no demonstration is a success", "give some that are, and say so with `success=`")
     return curation.select(demos, won[:MOST_DEMOS])
 
 
@@ -71,7 +71,8 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
         raise NoPlan(f"the demonstrations share {len(nameless)} changes of nameless entries, too many to mean anything")
     if nameless:
         progress.note(f"Some steps read entries that have no name. If they make no sense, {_HOOK}.")
-    return labels.measured(plan.renamed(sentences.for_steps(plan.goals)), won, env), random_steps
+    plan = labels.measured(plan.renamed(sentences.for_steps(plan.goals)), won, env)
+    return labels.in_own_words(plan, won, env), random_steps
 
 
 def _fitted(goals: Sequence[Goal], shown: Play) -> Plan:

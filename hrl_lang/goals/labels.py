@@ -1,5 +1,6 @@
 """Follows the demonstrations through a plan: when each step is reached, what it needs, and sentences in hindsight."""
 
+import collections
 import dataclasses
 import itertools
 from typing import Any
@@ -17,6 +18,7 @@ from hrl_lang.errors import InputError
 from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.play import Play
 from hrl_lang.goals.tracker import PlanTracker, Progress
+from hrl_lang.language.menu import words_of
 
 _LONGEST = 10  # In medians. A longer stretch is a pause, and must not set the pace for all.
 
@@ -92,6 +94,22 @@ def measured(plan: Plan, successes: Demonstrations, env: Environment) -> Plan:
         needs += [(route, at, step) for at in sorted(latest.values())]
     returns = np.add.reduceat(np.asarray(successes.frames.reward), successes.starts[:-1])
     return dataclasses.replace(plan, needs=tuple(needs), task_return=float(np.abs(returns).mean()) or 1.0)
+
+
+def in_own_words(plan: Plan, demos: Demonstrations, env: Environment) -> Plan:
+    """A sentence that was said in a demonstration names the step that came next. The commonest wins."""
+    if not demos.has_sentences:
+        return plan
+    votes = collections.Counter[tuple[int, str]]()
+    for episode, reached in zip(demos.episodes, Labels.of(plan, demos, env).reached, strict=True):
+        for time, text in episode.transcript:
+            if words_of(text) and len(later := np.argwhere(reached[time + 1 :])):
+                votes[int(later[0, 1]), " ".join(text.split())] += 1
+    sentences = list(plan.sentences)
+    for (step, text), _ in votes.most_common():
+        if sentences[step] == plan.sentences[step] and words_of(text) not in map(words_of, sentences):
+            sentences[step] = text
+    return plan.renamed(sentences)
 
 
 @jax.jit

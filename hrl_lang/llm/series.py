@@ -11,6 +11,7 @@ from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import store
 from hrl_lang.demos.recorder import blank_frames
+from hrl_lang.envs import host_calls, success
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.llm import episode
@@ -30,6 +31,7 @@ class Result(evaluation.Evaluation):
     silent_turns: int
 
 
+@host_calls.own_errors()
 def play(
     speaker: Speaker,
     episodes: int,
@@ -58,8 +60,8 @@ def play(
     # Repeating a command adds new episodes, and not copies.
     first = 0 if folder is None else _FIRST_SAVED_LEVEL + store.prepare(folder, source, blank_frames(agent.world))
 
-    successes, returns = dict.fromkeys(names, 0), dict.fromkeys(names, 0.0)
-    turns, said, paid_before_the_end = 0, 0, False
+    by_task: dict[str, list[success.Played]] = {task: [] for task in names}
+    turns, said = 0, 0
     with progress.bar(name, episodes * len(names), "level") as bar:
         # The tasks take turns, so that an interrupted set has its share of each.
         for number, task in itertools.product(range(episodes), names):
@@ -69,15 +71,14 @@ def play(
             demonstration = played.demonstration(goals[0].name if goals else "", *players)
             if folder is not None:
                 store.append(folder, demonstration, source)
-            successes[task] += played.success
-            returns[task] += float(demonstration.frames.reward.sum()) / episodes
-            paid_before_the_end |= bool(demonstration.frames.reward[:-2].any())
+            by_task[task].append(played.played)
             turns, said = turns + length, said + len(played.utterances)
             bar.update()
     if turns > said:
         progress.note(f"{turns - said} of {turns} replies held no sentence that could be heard; the one before stood.")
-    defined = evaluation.has_success(played.env, paid_before_the_end)
-    return Result(episodes, seed, successes if defined else {}, name, turns, turns - said, returns=returns)
+    successes = {task: sum(own) for task, own in success.by_task(by_task, agent.world.success).items()}
+    returns = {task: float(sum(one.rewards.sum() for one in own)) / episodes for task, own in by_task.items()}
+    return Result(episodes, seed, successes, name, turns, turns - said, returns=returns)
 
 
 def prepare(

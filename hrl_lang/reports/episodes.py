@@ -4,9 +4,11 @@ import base64
 import dataclasses
 import itertools
 import os
+from collections.abc import Iterable, Mapping
 
 import jax
 import numpy as np
+from jaxtyping import PRNGKeyArray
 
 from hrl_lang import files, trees
 from hrl_lang.agents import rollout
@@ -14,12 +16,14 @@ from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import curation
 from hrl_lang.demos.recorder import Recorder
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs.protocol import Environment, State
+from hrl_lang.envs import success
+from hrl_lang.envs.protocol import Environment, Picture, State
 from hrl_lang.errors import InputError, check_path
 from hrl_lang.progress import printable
 from hrl_lang.reports import video
-from hrl_lang.training.evaluation import has_success
 from hrl_lang.training.redistribution import Subgoals
+
+_LIVE_FRAMES = 200  # After each so many steps, pictures that must be kept are drawn less often.
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -38,6 +42,7 @@ class Recording:
     silence: str = ""  # The caption while nothing has been said.
     failure: str = "ended"
     paid: tuple[float, ...] = ()  # What each step earned for sub-goals, in a run that redistributes its reward.
+    pictures: Mapping[int, Picture | None] | None = None  # By step, where states cannot be drawn afterwards.
 
     @property
     def steps(self) -> int:
@@ -51,7 +56,7 @@ class Recording:
 
     @property
     def can_draw(self) -> bool:
-        return self.env.render_video(jax.device_put(self.states[0])) is not None
+        return self.picture(0) is not None
 
     def __repr__(self) -> str:
         return f"<{self.task}, {self.verdict}>"
@@ -78,6 +83,11 @@ class Recording:
         path.parent.mkdir(parents=True, exist_ok=True)
         files.write_bytes(path, self.gif() if path.suffix.lower() == ".gif" else f"{self}\n".encode())
 
+    def picture(self, step: int) -> Picture | None:
+        if self.pictures is None:
+            return self.env.render_video(jax.device_put(self.states[step]))
+        return self.pictures[max(drawn for drawn in self.pictures if drawn <= step)]
+
     def sentence_at(self, step: int) -> str | None:
         return next((text for said_at, text in reversed(self.transcript) if said_at <= step), None)
 
@@ -96,13 +106,17 @@ class Recording:
             clock.append(f"return {self.episode_return:.4g}")
         elif step == self.steps:
             clock.append(self.env.briefing.won if self.success else self.failure)
-        sentence, picture = self.sentence_at(step), self.env.render_video(jax.device_put(self.states[step]))
+        sentence, picture = self.sentence_at(step), self.picture(step)
         return video.Frame(picture, f"“{sentence}”" if sentence else self.silence, ", ".join(notes), ", ".join(clock))
 
 
 def record(agent: Agent, task: str, seed: int, level: int = 0) -> Recording:
     """Plays the level with this number, of those that evaluation with this seed plays."""
     env = agent.world.make(task)
+    if env.is_hosted:
+        return _record_live(
+            agent, task, rollout.level_keys(agent.world, task, seed, level, 1)[0], [(None, agent.world.time_limit)]
+        )
     # Evaluation's whole batch is played, because its code is already compiled when a run writes its report.
     keys, rows = rollout.level_keys(agent.world, task, seed, level), []
     for steps in rollout.play(env, agent.pure_policy(env), keys):
@@ -113,15 +127,15 @@ def record(agent: Agent, task: str, seed: int, level: int = 0) -> Recording:
     said = [(step, agent.tokenizer.decode(row.sentence)) for step, row in enumerate(rows) if row.spoke]
     if agent.config.has_standing_orders or agent.subgoals:
         said = [next(turns) for _, turns in itertools.groupby(said, lambda turn: turn[1])]
-    rewards = np.array([row.outcome.reward for row in rows], float)
+    played = rollout.played(jax.tree.map(lambda *parts: np.stack(parts), *(row.replace(state=None) for row in rows)))
     return Recording(
         env,
         task,
         [jax.device_get(first_state(env, keys[0])), *(row.state for row in rows)],
         said,
-        bool(rows[-1].success) if has_success(env, rewards[:-1].any()) else None,
-        float(rewards.sum()),
-        silence="" if "low" in agent.params else "(a flat agent does not speak)",
+        _verdict(agent, played),
+        float(played.rewards.sum()),
+        silence=_silence(agent),
         failure="not solved" if rows[-1].outcome.terminated else "out of time",
     )
 
@@ -131,20 +145,38 @@ def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: 
     agent.check_follows()
     for sentence, _ in orders:
         agent.tokenizer.encode_whole(sentence)  # Refuses a bad one before any work.
-    key = rollout.level_keys(agent.world, task, seed, count=1)[0]
+    return _record_live(agent, task, rollout.level_keys(agent.world, task, seed, count=1)[0], orders)
+
+
+def _record_live(agent: Agent, task: str, key: PRNGKeyArray, orders: Iterable[tuple[str | None, int]]) -> Recording:
+    """One step at a time. An order of None leaves the agent to itself."""
     episode = Recorder(agent.world, task, key)
-    policy, states, transcript, rewards = agent.interactive(episode.env, key), [episode.state], [], []
+    env, policy, states = episode.env, agent.interactive(episode.env, key), [episode.state]
+    transcript, pictures = list[tuple[int, str]](), None if env.can_replay else {0: env.render_video(states[0])}
     for sentence, steps in orders:
-        if not episode.outcome.last:
-            policy.tell(sentence)
-            transcript.append((episode.steps, sentence))
-        while not episode.outcome.last and episode.steps < transcript[-1][0] + steps:
-            episode.step(policy.act(episode.observation))
+        policy.tell(sentence)
+        for taken in range(steps):
+            if episode.outcome.last:
+                break
+            action = policy.act(episode.observation)
+            if policy.sentence != (transcript[-1][1] if transcript else "") or (sentence is not None and not taken):
+                transcript.append((episode.steps, policy.sentence))
+            episode.step(action)
             states.append(episode.state)
-            rewards.append(float(episode.outcome.reward))
-    success = episode.success if has_success(episode.env, any(rewards[:-1])) else None
-    failure = "ended" if episode.outcome.last else "no more orders"
-    return Recording(episode.env, task, states, transcript, success, sum(rewards), failure=failure)
+            if pictures and (episode.steps % (1 + episode.steps // _LIVE_FRAMES) == 0 or episode.outcome.last):
+                pictures[episode.steps] = env.render_video(episode.state)
+    played, outcome = episode.played, episode.outcome
+    failure = "not solved" if outcome.terminated else "out of time" if outcome.truncated else "no more orders"
+    verdict, earned = _verdict(agent, played), float(played.rewards.sum())
+    return Recording(env, task, states, transcript, verdict, earned, _silence(agent), failure, pictures=pictures)
+
+
+def _verdict(agent: Agent, played: success.Played) -> bool | None:
+    return success.by_task({"": [played]}, agent.world.success).get("", [None])[0]
+
+
+def _silence(agent: Agent) -> str:
+    return "" if "low" in agent.params else "(a flat agent does not speak)"
 
 
 def replay(demos: Demonstrations, number: int) -> Recording:

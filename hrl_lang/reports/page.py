@@ -18,6 +18,7 @@ from hrl_lang.training import folder, metrics, redistribution, request
 from hrl_lang.training.evaluation import Evaluation
 
 VIDEO = "episode.gif"
+_HOSTED_LEVELS = 4  # In which pictures of the steps are looked for.
 _MAX_FRAMES = 400  # A longer episode is sped up, since drawing it could take longer than the training did.
 
 
@@ -81,7 +82,9 @@ def write(run: Path, agent: Agent, result: Evaluation | None) -> None:
             "success": curves.success_by_task(rows, isinstance(agent, PlanAgent)),
             "losses": curves.cloning_losses(rows),
         },
-        plan=_plan(run, agent, result, any(videos)) if result and isinstance(agent, PlanAgent) else None,
+        plan=_plan(run, agent, result, any(videos) and agent.world.make().can_replay)
+        if result and isinstance(agent, PlanAgent)
+        else None,
         subgoals=subgoals.named if subgoals else [],
         episodes=[
             (one, video, one.paid and curves.payments(one)) for one, video in zip(recordings, videos, strict=True)
@@ -99,9 +102,9 @@ def _recordings(agent: Agent, result: Evaluation) -> list[episodes.Recording]:
 def _plan(run: Path, agent: PlanAgent, result: Evaluation, can_draw: bool) -> dict[str, Any]:
     align.plots.save(graph := plan.graph(agent.steps), run / plan.GRAPH)
     env, pictures = agent.world.make(), {}
-    played = rollout.play(
-        env, agent.pure_policy(env), rollout.level_keys(agent.world, agent.world.tasks[0], result.seed)
-    )
+    count = _HOSTED_LEVELS if env.is_hosted else rollout.BATCH
+    keys = rollout.level_keys(agent.world, agent.world.tasks[0], result.seed, count=count)
+    played = rollout.play(env, agent.pure_policy(env), keys)
     for step, states in sorted(moments.in_play(played, len(agent.subgoals)).items()) if can_draw else ():
         pictures[agent.subgoals[step]] = picture = plan.png(plan.side_by_side(env, states))
         (run / plan.PICTURES).mkdir(exist_ok=True)

@@ -1,19 +1,17 @@
 """Success on levels that neither the demonstrations nor training have seen."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import PRNGKeyArray
 from scipy import stats
 
 from hrl_lang import progress, seeds, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
-from hrl_lang.agents.policy import Policy
-from hrl_lang.envs.protocol import Environment
+from hrl_lang.envs import success
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.goals import honesty
 from hrl_lang.goals.agent import PlanAgent
@@ -74,51 +72,34 @@ class Evaluation:
         return "\n".join([*header, *rows, *means])
 
 
-def has_success(env: Environment, paid_before_the_end: object) -> bool:
-    """Where reward flows all along, an end is no sign of success: CartPole pays for the step on which it falls."""
-    return not paid_before_the_end or jax.eval_shape(lambda: env.is_success(env.start(jax.random.key(0)))) is not None
-
-
 def evaluate(
     agent: Agent, episodes: int, seed: int, first_level: int = 0, on_progress: Callable[[int], object] = lambda _: None
 ) -> Evaluation:
     """Plays `episodes` levels of each task."""
     tasks = agent.world.tasks
-    successes, returns, paid_before_the_end = dict.fromkeys(tasks, 0), dict.fromkeys(tasks, 0.0), False
-    steps, first_failure = 0, dict[str, int]()
+    played: dict[str, list[success.Played]] = {task: [] for task in tasks}
     reached, words = np.zeros(len(agent.subgoals)), np.zeros((3, len(agent.subgoals)), int)
     for task in tasks:
-        env = agent.world.make(task)
-        policy = agent.pure_policy(env)
-        for done in range(0, episodes, rollout.BATCH):
-            count = min(rollout.BATCH, episodes - done)
-            played = _played(env, policy, rollout.level_keys(agent.world, task, seed, first_level + done), count)
-            running, outcome, won = played.running, played.outcome, played.success.any(axis=1)
-            steps += int(running.sum())
-            successes[task] += int(won.sum())
-            returns[task] += float(np.sum(outcome.reward, where=running, dtype=float))
-            paid_before_the_end |= bool(np.any(running & ~outcome.last & (outcome.reward != 0)))
-            if not won.all():
-                first_failure.setdefault(task, first_level + done + int(won.argmin()))
+        for steps in _episodes(agent, task, seed, range(first_level, first_level + episodes)):
+            played[task].append(rollout.played(steps))
             if agent.subgoals:
-                reached += played.happened[running & outcome.last].sum(axis=0)
-                for own, sentence, now in zip(running, played.sentence, played.reached, strict=True):
-                    words += honesty.tally(sentence[own, 0] - 1, now[own])
-            on_progress(count)
+                reached += steps.happened[steps.running][-1]
+                words += honesty.tally(steps.sentence[steps.running, 0] - 1, steps.reached[steps.running])
+            on_progress(1)
+    returns = {task: float(np.mean([one.rewards.sum() for one in own])) for task, own in played.items()}
     if not trees.is_finite(returns):
         raise InputError("The environment's reward became NaN or infinite; keep it finite.")
-    if not has_success(env, paid_before_the_end):
-        successes, first_failure = {}, {}
+    won = success.by_task(played, agent.world.success)
     kept, obeyed = (
         [int(n) / int(said) if said else None for n, said in zip(row, words[0], strict=True)] for row in words[1:]
     )
     return Evaluation(
         episodes,
         seed,
-        successes,
-        returns={task: total / episodes for task, total in returns.items()},
-        steps=steps,
-        first_failure=first_failure,
+        {task: sum(own) for task, own in won.items()},
+        returns=returns,
+        steps=sum(len(one.rewards) for own in played.values() for one in own),
+        first_failure={task: first_level + own.index(False) for task, own in won.items() if not all(own)},
         reached=(reached / episodes / len(tasks)).tolist(),
         kept=kept,
         obeyed=obeyed,
@@ -136,11 +117,17 @@ def with_progress(agent: Agent, episodes: int, seed: int) -> Evaluation:
     return dataclasses.replace(result, obeyed=commanded.obeyed, steps=result.steps + commanded.steps)
 
 
-def _played(env: Environment, policy: Policy, keys: PRNGKeyArray, count: int) -> Any:
-    """The `rollout.Steps` of the first `count` episodes, whole, on the host and without their states."""
-    pieces = []
-    for steps in rollout.play(env, policy, keys):
-        pieces.append(trees.index(jax.device_get(steps.replace(state=None)), slice(count)))
-        if not pieces[-1].running[:, -1].any():
-            break
-    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *pieces)
+def _episodes(agent: Agent, task: str, seed: int, levels: range) -> Iterator[Any]:
+    """The `rollout.Steps` of each episode, whole, on the host and without its states."""
+    env = agent.world.make(task)
+    policy = agent.pure_policy(env)
+    for first in levels[:: rollout.BATCH]:
+        pieces, count = [], min(rollout.BATCH, levels.stop - first)
+        # A hosted environment pays for each level, and keeps an instance for one that is left unfinished.
+        keys = rollout.level_keys(agent.world, task, seed, first, count if env.is_hosted else rollout.BATCH)
+        for steps in rollout.play(env, policy, keys):
+            pieces.append(trees.index(jax.device_get(steps.replace(state=None)), slice(count)))
+            if not pieces[-1].running[:, -1].any():
+                break
+        whole = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *pieces)
+        yield from (trees.index(whole, number) for number in range(count))

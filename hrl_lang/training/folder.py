@@ -18,6 +18,7 @@ from hrl_lang.agents.network import Params
 from hrl_lang.config import Config, GoalsConfig, Role, Settings, config_of, flatten, nest
 from hrl_lang.envs import registry, worlds
 from hrl_lang.envs.protocol import Environment
+from hrl_lang.envs.success import Rule
 from hrl_lang.errors import InputError
 from hrl_lang.goals import plan_file
 from hrl_lang.goals.agent import PlanAgent
@@ -106,6 +107,8 @@ def blank_agent(folder: Path, world: worlds.World) -> Agent:
     header = read_header(folder)
     with files.reading(folder / HEADER):
         fitted, sentences = inputs.from_json(header.fields.get("inputs", [])), tuple(header.fields.get("sentences", ()))
+        rule = TypeAdapter(Rule | None).validate_python(header.fields.get("success_rule"))
+    world = dataclasses.replace(world, success=rule, ends_at_success=isinstance(header.config, GoalsConfig))
     if isinstance(header.config, GoalsConfig):
         return PlanAgent.of(header.config, world, read_plan(folder, world.make()), fitted)
     tokenizer = read_tokenizer(folder)

@@ -1,6 +1,7 @@
 """Settles what a call of `train` asks for, and refuses a bad one, before any file is written."""
 
 import dataclasses
+import statistics
 import zlib
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ from hrl_lang import migrations, progress, seeds
 from hrl_lang.agents import generic, inputs
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import encoders_for
-from hrl_lang.config import Config, GoalsConfig, HierarchyConfig, Settings
-from hrl_lang.demos import curation, store
+from hrl_lang.config import Config, EnvConfig, GoalsConfig, HierarchyConfig, Settings
+from hrl_lang.demos import curation, store, verdicts
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import BoxSpec, Environment, identity, importing, observations
+from hrl_lang.envs import BoxSpec, Environment, identity, importing, observations, source_code
 from hrl_lang.envs.worlds import World, open_world
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.goals import find, labels, plan_file, play
@@ -27,6 +28,7 @@ _IDENTITY = {
     "seed": "seed",
     "env": "--env",
     **dict.fromkeys(["env_fingerprint", "env_checksum"], "the checksum of --env"),
+    "env_code": "the checksum of the code of --env",
     "source_checksum": "the checksum of the weights that it starts from",
     "demos": "demonstration set",
     "given_plan": "the checksum of --plan",
@@ -105,6 +107,13 @@ def settle(
     if demos is not None:
         given = demos if isinstance(demos, Demonstrations) else store.load(demos)
         fields["demos"], demos = data.describe(given), given.fitted(world)
+    if env is not None:
+        if demos is not None:
+            demos, fields["success_rule"] = verdicts.judged(demos, env)
+        limit = {"env.time_limit": _time_limit(draft, env, demos)}
+        world = open_world(draft.settings | limit, env)
+        world = dataclasses.replace(world, defaults={**world.defaults, **limit})
+    if demos is not None:
         if may_choose and preset == "custom" and (found := _plan_called_for(run, draft, world, demos)):
             draft = Draft(preset := "subgoals", overrides)
         if draft["demos.hold_out"]:
@@ -116,6 +125,8 @@ def settle(
     frozen = reuse.adopt_low_level(draft, world, env, run)
     source = tuned or frozen
     world = open_world(draft.settings, env) if source else world  # It may have brought options along.
+    if demos is not None and draft["agent"] == "subgoals":
+        demos = verdicts.until_success(demos)
 
     adopted = _adopt_plan(run, draft, world, demos, source, plan, found, fields)
     if steps is not None:
@@ -125,7 +136,9 @@ def settle(
     additions.of(world).check(config, demos)
     _check_fit(config, world.make().event_observer if world.perceiver else world.make())
     fields |= {"preset": preset, "overridden": list(draft.overrides), **_fitted_inputs(config, world, demos, source)}
-    fields |= {"env": identity.name_of(env), "env_fingerprint": identity.fingerprint(env)} if env else {}
+    if env:
+        fields |= {"env": identity.name_of(env), "env_fingerprint": identity.fingerprint(env)}
+        fields["env_code"] = source_code.checksum(env)
     if source:
         fields["source_checksum"] = reuse.checksum({role: source.params.get(role) for role in source.config.roles})
     return Request(config, world, env, demos, source, adopted, fields)
@@ -139,6 +152,19 @@ def unused(config: Config, world: World, has_demos: bool) -> dict[str, str]:
     return settings.unused(config, reasons)
 
 
+def _time_limit(draft: Draft, env: Environment, demos: Demonstrations | None) -> int:
+    """The user's or the environment's own, which must leave time to succeed. A preset's gives way if it does not."""
+    lengths = [one.success_step or one.steps for one in (demos.episodes if demos else ()) if one.success]
+    needed, own = statistics.median_low(lengths or [0]), env.own_time_limit
+    limit = draft.settings.get("env.time_limit")
+    if limit is None or (limit < needed and "env.time_limit" not in draft.overrides):
+        limit = own or max(EnvConfig().time_limit, 2 * needed)
+    if (held := min(limit, own or limit)) < needed:
+        cure = "raise env.time_limit" if held != own else "raise the environment's own time limit"
+        raise InputError(f"Episodes end after {held:,} steps, and a demonstration needs {needed:,}; {cure}.")
+    return limit
+
+
 def _default_preset(run: Path, init: str | None, env: object, plan: Path | None) -> str:
     """A run keeps the preset that it began with."""
     has_plan = init and isinstance(folder.read_header(reuse.path_of(init)).config, GoalsConfig)
@@ -149,10 +175,10 @@ def _default_preset(run: Path, init: str | None, env: object, plan: Path | None)
 def _plan_called_for(run: Path, draft: Draft, world: World, demos: Demonstrations) -> tuple[Plan, int] | None:
     """Settings of a flat agent ask for one."""
     wants_flat = any(key.startswith(("agent", "flat.", "redistribution.")) for key in draft.overrides)
-    if (run / folder.HEADER).exists() or demos.has_sentences or wants_flat:
+    if (run / folder.HEADER).exists() or demos.is_narrated or wants_flat:
         return None
     try:
-        return find.find(demos, world.make())
+        return find.find(verdicts.until_success(demos), world.make())
     except find.NoPlan as error:
         progress.note(f"The agent will be flat, since {error.cause}. For one with sub-goals, {error.cure}.")
         return None

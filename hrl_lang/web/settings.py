@@ -16,13 +16,16 @@ DEFAULT_CONSENT = (
 )
 
 
+TIME_LIMIT = 1200
+
+
 @dataclasses.dataclass(frozen=True)
 class Settings:
     tasks: tuple[str, ...] = ()  # Without them, the world's own.
     out: Path | None = None  # Without it, nothing is recorded.
     consent: str = DEFAULT_CONSENT
     pseudonyms: tuple[str, ...] = ()  # Without them, people choose their own.
-    time_limit: int = 1200
+    time_limit: int | None = None  # Without it, a user's environment's own, or else `TIME_LIMIT`.
     games: int = 8
     seed: int | None = None
 

@@ -16,7 +16,7 @@ from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
 from hrl_lang.web.episode import Episode, Pairing
 from hrl_lang.web.saver import Saver
-from hrl_lang.web.settings import Settings
+from hrl_lang.web.settings import TIME_LIMIT, Settings
 
 
 class Venue:
@@ -24,7 +24,8 @@ class Venue:
 
     def __init__(self, settings: Settings, world: World, agent: Agent | None, agent_name: str) -> None:
         self.settings, self.agent, self.agent_name = settings, agent, agent_name
-        self._world = dataclasses.replace(world, tasks=settings.tasks or world.tasks, time_limit=settings.time_limit)
+        limit = settings.time_limit or (TIME_LIMIT if world.entry.tasks else max(TIME_LIMIT, world.time_limit))
+        self._world = dataclasses.replace(world, tasks=settings.tasks or world.tasks, time_limit=limit)
         self.env, self.scripts = self._world.make(), scripts_of(world)
         self.menu = self.scripts.menu if self.scripts else ()
         self.follows = agent is not None and "low" in agent.params
@@ -78,7 +79,7 @@ class Venue:
             "example": briefing.example or next(iter(self.agent.sentences if self.agent else ()), ""),
             "won": briefing.won,
             "goals": [goal._asdict() for goal in briefing.goals],
-            "time_limit": min(self.settings.time_limit, getattr(self.env, "time_limit", self.settings.time_limit)),
+            "time_limit": min(self._world.time_limit, self.env.own_time_limit or self._world.time_limit),
             "pairings": self.pairings,
             "follows": self.follows,
             "keys": [[key.code, key.label] for key in controls.keys],

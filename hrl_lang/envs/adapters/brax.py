@@ -11,11 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, Num, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, Num, PRNGKeyArray, PyTree
 
 from hrl_lang import envs, trees
-from hrl_lang.envs import observations, registry
-from hrl_lang.envs.adapters.foreign import as_outcome, strongly_typed, within
+from hrl_lang.envs import observations, registry, success
+from hrl_lang.envs.adapters.foreign import as_outcome, reported, strongly_typed, within
 from hrl_lang.envs.protocol import BoxSpec, Environment, Outcome, Spec, State
 from hrl_lang.envs.redistribution import DelayReward, RedistributeReward
 from hrl_lang.envs.wrappers import TimeLimit
@@ -26,6 +26,8 @@ with contextlib.redirect_stdout(sys.stderr):  # Brax prints as it loads, and sta
     from brax import envs as brax_envs
 
 __all__ = ["from_brax", "register", "to_brax", "train_ppo", "wrap_for_training"]
+
+_DEFAULT_TIME_LIMIT, _REPORTED = 1000, "reported_success"
 
 
 class FromBrax(Environment):
@@ -47,27 +49,51 @@ class FromBrax(Environment):
     def start(self, key: PRNGKeyArray) -> brax_envs.State:
         # Brax only checks that all geoms have the same `solmix`, which in newer MuJoCo is one setting for them all.
         with _lending(mujoco.MjModel, "geom_solmix", np.ones(1)):
-            return strongly_typed(self.env.reset(jax.random.key_data(key)))  # Its wrappers need a legacy key's shape.
+            state = self.env.reset(jax.random.key_data(key))  # Its wrappers need a legacy key's shape.
+        return strongly_typed(state.replace(info=state.info | {_REPORTED: reported({})}))
 
     @jax.numpy_rank_promotion("allow")
     def advance(self, state: brax_envs.State, action: Float[Array, " action"]) -> tuple[brax_envs.State, Outcome]:
         copy = jax.tree.map(lambda leaf: leaf, state)  # Brax writes into the dicts of the state that it is given.
-        after = strongly_typed(self.env.step(copy, within(self.action_spec, action)))
+        after = self.env.step(copy, within(self.action_spec, action))
+        so_far = reported(after.metrics | after.info, state.info[_REPORTED])
+        after = strongly_typed(after.replace(info=after.info | {_REPORTED: so_far}))
         return after, as_outcome(after.reward, after.done, after.info.get("truncation", 0) == 0)
 
     def observe(self, state: brax_envs.State) -> PyTree:
         return observations.flat(state.obs)
 
+    @property
+    def own_time_limit(self) -> int | None:
+        clocks = (layer for layer in _layers(self.env) if isinstance(layer, brax_envs.training.EpisodeWrapper))
+        return min((-(-clock.episode_length // clock.action_repeat) for clock in clocks), default=None)
 
-def from_brax(env: str | brax_envs.Env, time_limit: int = 1000, **options: Any) -> Environment:
+    @property
+    def reports_success(self) -> bool:
+        start = jax.eval_shape(self.start, jax.random.key(0))
+        return success.in_info(start.metrics | start.info) is not None
+
+    def reported_success(self, state: brax_envs.State) -> Int[Array, ""]:
+        return state.info[_REPORTED]
+
+    @property
+    def foreign_code(self) -> list[Any]:
+        return _layers(self.env)
+
+
+def _layers(env: brax_envs.Env) -> list[brax_envs.Env]:
+    return [env, *_layers(env.env)] if isinstance(env, brax_envs.Wrapper) else [env]
+
+
+def from_brax(env: str | brax_envs.Env, time_limit: int | None = None, **options: Any) -> Environment:
     """Puts a Brax environment on the protocol.
 
     Args:
         env: A name in Brax's registry, or an environment that neither resets itself nor is batched.
-        time_limit: The steps after which an episode is truncated.
+        time_limit: The steps after which an episode is truncated. Without it, an `EpisodeWrapper`'s, or else 1,000.
         **options: For the constructor of a named environment, such as `backend="spring"`.
     """
-    time_limit = check_count("time_limit", time_limit)
+    time_limit = None if time_limit is None else check_count("time_limit", time_limit)
     if isinstance(env, str):
         check_choice("Brax environment", env, brax_envs._envs)
         with jax.numpy_rank_promotion("allow"):
@@ -76,14 +102,14 @@ def from_brax(env: str | brax_envs.Env, time_limit: int = 1000, **options: Any) 
         raise InputError(f"Expected a Brax environment or its name, not a {type(env).__name__}.")
     elif options:
         raise InputError(f"This environment is already built, so {', '.join(options)} cannot apply; give its name.")
-    layer, training = env, brax_envs.training
-    while isinstance(layer, brax_envs.Wrapper):
+    training = brax_envs.training
+    for layer in _layers(env):
         if isinstance(
             layer, training.AutoResetWrapper | training.VmapWrapper | training.DomainRandomizationVmapWrapper
         ):
             raise InputError(f"Take the {type(layer).__name__} off: use brax.envs.get_environment, not create.")
-        layer = layer.env
-    return TimeLimit(FromBrax(env), time_limit)
+    adapted = FromBrax(env)
+    return TimeLimit(adapted, time_limit or adapted.own_time_limit or _DEFAULT_TIME_LIMIT)
 
 
 class ToBrax(brax_envs.Env):

@@ -1,13 +1,15 @@
 """What adapters need to hold another library's values to the protocol."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Num, PyTree
+from jaxtyping import Array, ArrayLike, Int, Num, PyTree
 
-from hrl_lang.envs.protocol import BoxSpec, Outcome, Spec
+from hrl_lang.envs import success
+from hrl_lang.envs.protocol import UNREPORTED, BoxSpec, Outcome, Spec
 
 
 def strongly_typed(tree: PyTree) -> PyTree:
@@ -23,6 +25,12 @@ def as_outcome(reward: ArrayLike, last: ArrayLike, terminated: ArrayLike) -> Out
 
     last, terminated = scalar(last, bool), scalar(terminated, bool)
     return Outcome(scalar(reward, jnp.float32), last & terminated, last & ~terminated)
+
+
+def reported(info: Mapping[str, Any], so_far: ArrayLike = UNREPORTED) -> Int[Array, ""]:
+    """For `reported_success`, after a step with this `info`."""
+    stated = success.in_info(info)
+    return jnp.int32(so_far if stated is None else jnp.maximum(so_far, jnp.asarray(stated).reshape(()) > 0))
 
 
 def within(spec: Spec, action: Num[Array, " action"]) -> Num[Array, " action"]:

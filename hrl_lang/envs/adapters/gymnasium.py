@@ -85,13 +85,22 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv):
         self._env: AutoReset = AutoReset(single)
         self._states: State = None
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """`seed` is one for all, or a list with one for each. `options["reset_mask"]` says which to reset."""
+        options = dict(options or {})
+        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, bool)))
         if options:
-            raise InputError(f"reset takes no options, and got {', '.join(options)}; all are reset together.")
-        if not isinstance(seed, numbers.Integral | None):
-            raise InputError(f"seed must be one whole number for all the environments, not {seed!r}.")
-        super().reset(seed=seed)
-        self._states, timesteps = _reset_all(self._env, jax.random.split(_draw_key(self.np_random), self.num_envs))
+            raise InputError(f"reset takes no option but reset_mask, and got {', '.join(options)}.")
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(f"reset_mask must have a bool for each of the {self.num_envs} environments.")
+        one, each = (seed, [None] * self.num_envs) if np.ndim(seed) == 0 else (None, seed)
+        if len(each) != self.num_envs or not all(isinstance(own, numbers.Integral | None) for own in (one, *each)):
+            raise InputError(f"seed must be one whole number, or a list of {self.num_envs}, not {seed!r}.")
+        super().reset(seed=one)
+        keys = jax.random.split(_draw_key(self.np_random), self.num_envs)
+        for at, own in enumerate(each):
+            keys = keys if own is None else keys.at[at].set(_draw_key(np.random.default_rng(own)))
+        self._states, timesteps = _reset_some(self._env, keys, mask, None if mask.all() else _started(self._states))
         return _on_host(timesteps).observation, {}
 
     def step(self, actions: Num[ArrayLike, "envs action"]) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -172,8 +181,17 @@ def _on_host(timestep: TimeStep) -> TimeStep:
 # The environment is an argument, so that all instances of one kind share a compiled program.
 _reset = jax.jit(lambda env, key: env.reset(key))
 _step = jax.jit(lambda env, state, action: env.step(state, action))
-_reset_all = jax.jit(jax.vmap(_reset, (None, 0)))
 _step_all = jax.jit(jax.vmap(_step, (None, 0, 0)))
+
+
+@jax.jit
+def _reset_some(env: Environment, keys: PRNGKeyArray, mask: ArrayLike, others: State) -> tuple[State, TimeStep]:
+    states, timesteps = jax.vmap(env.reset)(keys)
+    if others is None:
+        return states, timesteps
+    states = trees.select(jnp.asarray(mask), states, others)
+    return states, timesteps.replace(observation=jax.vmap(env.observe)(states))
+
 
 for _task in registry.ALL_TASKS:
     gymnasium.register(

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Num, PRNGKeyArray, PyTree
+from jaxtyping import Array, Int, Num, PRNGKeyArray, PyTree
 
 from align.plumbing.extras import needs_extra
-from hrl_lang.envs import observations
-from hrl_lang.envs.adapters.foreign import as_outcome, strongly_typed, within
+from hrl_lang.envs import observations, success
+from hrl_lang.envs.adapters.foreign import as_outcome, reported, strongly_typed, within
 from hrl_lang.envs.protocol import ActionSpec, BoxSpec, Environment, Outcome, Spec
 from hrl_lang.errors import InputError, check_choice
 
@@ -21,6 +21,7 @@ class GymnaxState(struct.PyTreeNode):
     inner: Any
     observation: PyTree  # It can depend on the step's key and action, so the state alone would not give it again.
     key: PRNGKeyArray
+    reported: Int[Array, ""]
 
 
 class FromGymnax(Environment):
@@ -29,7 +30,7 @@ class FromGymnax(Environment):
     Observation: the environment's; one that is not an array becomes a flat dict.
     Action: int32 [1] for a `Discrete` space, and a float32 vector for a `Box`, clipped to its bounds.
     Reward: the environment's.
-    End: truncated by `params.max_steps_in_episode`, and terminated by anything else.
+    End: truncated by `params.max_steps_in_episode`, unless the observation shows that clock. Otherwise terminated.
     """
 
     params: Any
@@ -45,22 +46,41 @@ class FromGymnax(Environment):
     def start(self, key: PRNGKeyArray) -> GymnaxState:
         key, level_key = jax.random.split(key)
         observation, inner = self.env.reset_env(level_key, self.params)
-        return strongly_typed(GymnaxState(inner, observations.flat(observation), key))
+        return strongly_typed(GymnaxState(inner, observations.flat(observation), key, reported({})))
 
     @jax.numpy_rank_promotion("allow")
     def advance(self, state: GymnaxState, action: Num[Array, " action"]) -> tuple[GymnaxState, Outcome]:
         key, step_key = jax.random.split(state.key)
         action = within(self.spec, action).reshape(self.action_shape)
-        observation, inner, reward, done, _ = self.env.step_env(step_key, state.inner, action, self.params)
+        observation, inner, reward, done, info = self.env.step_env(step_key, state.inner, action, self.params)
         last = terminated = done
         if hasattr(self.env, "is_truncated"):
             last = jnp.logical_or(done, self.env.is_truncated(inner, self.params))
-        elif hasattr(self.params, "max_steps_in_episode"):
-            # Before version 1, `done` includes the clock. An end is the task's if it would come with more time too.
+        if hasattr(self.params, "max_steps_in_episode"):
+            # An end is the task's if it would come with more time too, or if the agent is shown how much is left.
             later = self.params.replace(max_steps_in_episode=self.params.max_steps_in_episode + 1)
-            terminated = self.env.step_env(step_key, state.inner, action, later)[3]
-        state = strongly_typed(GymnaxState(inner, observations.flat(observation), key))
-        return state, as_outcome(reward, last, terminated)
+            with_more_time, _, _, ends_anyway, _ = self.env.step_env(step_key, state.inner, action, later)
+            differs = jax.tree.map(lambda one, other: jnp.any(one != other), observation, with_more_time)
+            terminated = jnp.any(jnp.array([ends_anyway, *jax.tree.leaves(differs)], bool))
+        after = GymnaxState(inner, observations.flat(observation), key, reported(info, state.reported))
+        return strongly_typed(after), as_outcome(reward, last, terminated)
+
+    @property
+    def own_time_limit(self) -> int | None:
+        steps = getattr(self.params, "max_steps_in_episode", None)
+        return None if steps is None else int(steps)
+
+    @property
+    @jax.numpy_rank_promotion("allow")
+    def reports_success(self) -> bool:
+        def info(key: PRNGKeyArray) -> Any:
+            action = self.sample_action(key).reshape(self.action_shape)
+            return success.in_info(self.env.step_env(key, self.start(key).inner, action, self.params)[4])
+
+        return jax.eval_shape(info, jax.random.key(0)) is not None
+
+    def reported_success(self, state: GymnaxState) -> Int[Array, ""]:
+        return state.reported
 
     def observe(self, state: GymnaxState) -> PyTree:
         return state.observation

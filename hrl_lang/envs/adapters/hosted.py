@@ -1,17 +1,11 @@
 """Gymnasium environments, stepped on the host from inside compiled code. Needs the `gymnasium` extra.
 
-A state is a seed and the actions so far, so the environment is as pure as any other: it nests, and it can be
-checkpointed. The host keeps a live instance for each episode, and replays the actions only where it has none.
+A state is a seed and the actions so far, so it nests and can be checkpointed. The host keeps a live instance for each
+episode. If an episode has none and cannot be replayed, its next step is a truncation.
 """
 
-import collections
-import contextlib
-import copy
-import enum
 import functools
-import importlib
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -22,11 +16,14 @@ from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 
 from align.plumbing.extras import needs_extra
 from hrl_lang import trees
-from hrl_lang.envs import observations
-from hrl_lang.envs.adapters import minigrid, spaces
+from hrl_lang.envs import host_calls, observations
+from hrl_lang.envs import names as naming
+from hrl_lang.envs.adapters import minigrid, simulator, spaces
 from hrl_lang.envs.adapters.foreign import within
+from hrl_lang.envs.adapters.pool import Pool
+from hrl_lang.envs.adapters.simulator import Instance, Judge, Simulator, Step, Trial
 from hrl_lang.envs.interface import Briefing, Controls
-from hrl_lang.envs.protocol import Environment, Outcome, Picture, Spec, no_outcome
+from hrl_lang.envs.protocol import UNREPORTED, Environment, Outcome, Picture, Spec, no_outcome
 from hrl_lang.errors import InputError, check_count
 
 with needs_extra("gymnasium"):
@@ -34,22 +31,28 @@ with needs_extra("gymnasium"):
 
 __all__ = ["from_gymnasium"]
 
-_MAX_LIVE = 4096  # Beyond this, the episode that has waited longest is taken to be abandoned.
-_DEFAULT_TIME_LIMIT, _PROBE_STEPS = 1000, 64
-_REGISTERED_BY = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "ALE/": "ale_py", "MiniWorld-": "miniworld"}
+_DEFAULT_TIME_LIMIT = 1000
 Features = Callable[[PyTree], dict[str, Any]]
 
 
 def from_gymnasium(
-    make: str | Callable[[], gymnasium.Env],
+    make: str | Callable[..., gymnasium.Env],
     time_limit: int | None = None,
     event_features: Features | None = None,
     image_features: Callable[[Array], Array] | None = None,
+    *,
+    success: Judge | None = None,
+    names: Mapping[str, Any] | None = None,
 ) -> Environment:
-    """Adapts a registered id, or a function that makes an instance. `reset(seed=...)` must fix its whole episode.
+    """Adapts a registered id, or a function that makes an instance.
 
-    Without `time_limit`, the environment's own holds, or 1,000 steps if it has none. `event_features` and
-    `image_features` are the optional methods of those names; MiniGrid comes with goals of its own.
+    Args:
+        make: The id or the function. If the function takes `render_mode`, it gets that for pictures.
+        time_limit: Without it, the environment's own holds, or 1,000 steps if it has none.
+        event_features: The optional method of that name. MiniGrid comes with goals of its own.
+        image_features: The optional method of that name.
+        success: A function from the five values that `step` returns to whether the episode has now succeeded.
+        names: For an observation that is one vector, a name for each slice or entry that has one.
     """
     if not isinstance(make, str) and not callable(make):
         raise InputError("Many instances are needed, so give an id or a function that makes one, not an instance.")
@@ -57,20 +60,11 @@ def from_gymnasium(
         raise InputError("event_features must be a function from an observation to a dict of scalars.")
     if image_features is not None and not callable(image_features):
         raise InputError("image_features must be a function from a frame to an array, such as align.events.resnet18.")
+    simulator.check_judge(success)
     limit = None if time_limit is None else check_count("time_limit", time_limit)
-    try:
-        pool = _Pool(_maker(make) if isinstance(make, str) else make, limit, event_features, image_features)
-    except (gymnasium.error.Error, ModuleNotFoundError) as error:
-        raise InputError(f"Gymnasium could not make the environment: {error}") from error
-    return Hosted(pool, pool.time_limit or _DEFAULT_TIME_LIMIT)
-
-
-def _maker(name: str) -> Callable[[], gymnasium.Env]:
-    for prefix, package in _REGISTERED_BY.items():
-        if name.startswith(prefix):
-            with contextlib.redirect_stdout(None):  # pygame greets as it loads, and standard output is for results.
-                importlib.import_module(package)
-    return functools.partial(gymnasium.make, name)
+    trial = Trial.of(Simulator(simulator.maker(make) if isinstance(make, str) else make, limit, success))
+    host = Host(trial, event_features, image_features, names)
+    return Hosted(host, host.time_limit or _DEFAULT_TIME_LIMIT)
 
 
 class History(struct.PyTreeNode):
@@ -83,19 +77,40 @@ class History(struct.PyTreeNode):
 class HostedState(struct.PyTreeNode):
     history: History
     observation: PyTree  # Blank until the first step, since `AutoReset` starts far more episodes than it plays.
+    reported: Int[Array, ""]
 
 
 class Hosted(Environment):
-    pool: "_Pool" = struct.field(pytree_node=False)
+    pool: "Host" = struct.field(pytree_node=False)
     time_limit: int = struct.field(pytree_node=False)
+    # The host must know of every end, or it would keep an instance for each episode that is cut off.
+    ends_at_success: bool = struct.field(pytree_node=False, default=False)
+    is_watched: bool = struct.field(pytree_node=False, default=False)  # Whether it plays in instances that draw.
 
     @property
     def label(self) -> str:
         return self.pool.label
 
+    @property
+    def is_hosted(self) -> bool:
+        return True
+
+    @property
+    def own_time_limit(self) -> int | None:
+        return self.pool.time_limit
+
     def with_time_limit(self, steps: int) -> Environment:
-        # The host must know of the limit, or it would keep an instance for every episode that is cut off.
         return self.replace(time_limit=min(steps, self.pool.time_limit or steps))
+
+    def until_success(self) -> Environment:
+        return self.replace(ends_at_success=True)
+
+    @property
+    def can_replay(self) -> bool:
+        return self.pool.trial.can_replay
+
+    def watched(self) -> Environment:
+        return self if self.can_replay else self.replace(is_watched=True)
 
     @property
     def action_spec(self) -> Spec:
@@ -104,19 +119,42 @@ class Hosted(Environment):
     def start(self, key: PRNGKeyArray) -> HostedState:
         actions = jnp.zeros((self.time_limit, *self.action_spec.shape), self.sample_action(key).dtype)
         history = History(jax.random.bits(key, dtype=jnp.uint32), jnp.int32(0), actions, jnp.bool(False))
-        return HostedState(history, jax.tree.map(jnp.asarray, self.pool.blank))
+        return HostedState(history, jax.tree.map(jnp.asarray, self.pool.blank), jnp.int32(UNREPORTED))
 
     def advance(self, state: HostedState, action: Num[Array, " action"]) -> tuple[HostedState, Outcome]:
         before = state.history
         history = before.replace(actions=before.actions.at[before.time].set(within(self.action_spec, action)))
-        observation, outcome = _on_host(self.pool.step, (self.pool.blank, no_outcome()), history, before.over)
-        after = HostedState(history.replace(time=before.time + 1, over=outcome.last), observation)
+        like = self.pool.blank, no_outcome(), np.int32(0), np.False_
+        observation, outcome, reported, is_lost = host_calls.call(self._step, like, history, before.over)
+        observation = trees.select(is_lost, state.observation, observation)
+        history = history.replace(time=before.time + 1, over=outcome.last)
+        after = HostedState(history, observation, jnp.maximum(state.reported, reported))
         return trees.select(before.over, state, after), outcome
 
     def observe(self, state: HostedState) -> PyTree:
+        def first(seed: np.ndarray) -> PyTree:
+            return self._playing.first_observation(int(seed))
+
         begun = state.history.time > 0
-        first = _on_host(self.pool.first_observation, self.pool.blank, state.history.seed, begun)
-        return trees.select(begun, state.observation, first)
+        return trees.select(
+            begun, state.observation, host_calls.call(first, self.pool.blank, state.history.seed, begun)
+        )
+
+    def reported_success(self, state: HostedState) -> Int[Array, ""]:
+        return state.reported
+
+    @property
+    def reports_success(self) -> bool:
+        return any(step.success is not None for step in self.pool.trial.steps)
+
+    @property
+    def foreign_code(self) -> list[Any]:
+        trial = self.pool.trial
+        return [*simulator.layers(trial.instances[0].env), trial.simulator.judge, self.pool.event_features]
+
+    @property
+    def named_entries(self) -> dict[str, tuple[int, int]]:
+        return self.pool.names
 
     def event_features(self, observation: PyTree) -> dict[str, Any] | None:
         return self.pool.event_features(observation) if self.pool.event_features else None
@@ -140,10 +178,15 @@ class Hosted(Environment):
         return (self.pool.image_features or super().image_features)(frame)
 
     def render(self, state: HostedState) -> Picture | None:
-        return self.pool.viewer.render(state.history)
+        return self._show(state, Instance.render)
 
     def describe(self, state: HostedState) -> str:
-        return self.pool.viewer.describe(state.history)
+        def in_words(instance: Instance) -> str:
+            return (minigrid if minigrid.has_own_view(instance.env) else observations).describe(
+                instance.raw_observation
+            )
+
+        return self._show(state, in_words) or super().describe(state)
 
     @property
     def keyboard_controls(self) -> Controls:
@@ -163,167 +206,61 @@ class Hosted(Environment):
     def export_action(self, action: Num[np.ndarray, " action"]) -> Any:
         return spaces.to_action(self.pool.action_space, action)
 
+    @property
+    def _playing(self) -> Pool:
+        return self.pool.drawing if self.is_watched else self.pool.playing
 
-def _on_host(function: Callable[[Any], PyTree], like: PyTree, argument: PyTree, skip: Bool[Array, ""]) -> PyTree:
-    """One callback for a whole batch, which calls `function` on each member that is not skipped."""
-    shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), like)
+    def _step(self, history: History) -> tuple[PyTree, Outcome, int, bool]:
+        """On the host. It takes the action at `history.time`."""
+        actions = np.asarray(history.actions[: history.time + 1])
 
-    def call(argument: PyTree, skip: np.ndarray) -> PyTree:
-        argument, skip = jax.tree.map(np.asarray, (argument, skip))
-        results = jax.tree.map(lambda spec: np.zeros((*skip.shape, *spec.shape), spec.dtype), shapes)
-        columns = jax.tree.leaves(results)
-        for member in map(tuple, np.argwhere(~skip)):
-            for column, value in zip(columns, jax.tree.leaves(function(trees.index(argument, member))), strict=True):
-                column[member] = value
-        return results
+        def outcome_of(step: Step) -> Any:
+            terminated = step.terminated or (self.ends_at_success and bool(step.success))
+            truncated = (step.truncated or len(actions) == self.time_limit) and not terminated
+            return Outcome(step.reward, terminated, truncated)  # type: ignore[arg-type]
 
-    return jax.pure_callback(call, shapes, argument, skip, vmap_method="broadcast_all")
+        step = self._playing.step(int(history.seed), actions, lambda step: outcome_of(step).last)
+        taken = step or Step(self.pool.blank, 0.0, False, True, None)
+        return taken.observation, outcome_of(taken), UNREPORTED if taken.success is None else taken.success, not step
+
+    def _show(self, state: HostedState, look: Callable[[Instance], Any]) -> Any:
+        history = jax.device_get(state.history)
+        return self.pool.drawing.show(int(history.seed), history.actions[: history.time], look)
 
 
-class _Pool:
-    """The instances: one for each episode in play, under its seed and actions, and those that are free again."""
+class Host:
+    """What all copies of one hosted environment share: its description, and its instances."""
 
     def __init__(
         self,
-        make: Callable[[], gymnasium.Env],
-        time_limit: int | None,
+        trial: Trial,
         features: Features | None,
         image_features: Callable[[Array], Array] | None,
+        names: Mapping[str, Any] | None,
     ) -> None:
-        if not isinstance(env := make(), gymnasium.Env):
-            raise InputError(f"Expected one Gymnasium environment, not a {type(env).__name__}; give a single one.")
-        self._make, self._lock = make, threading.Lock()
-        self._live: collections.OrderedDict[tuple[int, bytes], tuple[gymnasium.Env, PyTree]] = collections.OrderedDict()
-        self.action_space, self.observation_space = env.action_space, env.observation_space
-        self.action_spec = spaces.action_spec(env.action_space)
-        self.label = env.spec.id if env.spec else type(env.unwrapped).__name__
-        self.blank = jax.tree.map(np.zeros_like, self._convert(env.reset(seed=0)[0]))
-        # MiniGrid keeps the clock itself, and BabyAI sets it with each mission.
-        own_limit = (env.spec and env.spec.max_episode_steps) or getattr(env.unwrapped, "max_steps", None)
-        self.time_limit = time_limit or own_limit
-        self.action_names = _action_names(env)
-        self.is_minigrid = features is None and minigrid.has_own_view(env)  # The user's own features replace ours.
+        self.trial, first = trial, trial.instances[0]
+        self.action_space, self.observation_space = first.env.action_space, first.env.observation_space
+        self.action_spec, self.action_names = spaces.action_spec(self.action_space), simulator.action_names(first.env)
+        self.label = first.env.spec.id if first.env.spec else type(first.env.unwrapped).__name__
+        self.blank = jax.tree.map(np.zeros_like, trial.steps[0].observation)
+        self.names = naming.checked(names, self.blank)
+        self.time_limit = trial.simulator.time_limit or simulator.own_time_limit(first.env)
+        self.is_minigrid = features is None and minigrid.has_own_view(
+            first.env
+        )  # The user's own features replace ours.
         self.event_features = minigrid.event_features if self.is_minigrid else features
         self.image_features = image_features
-        self._is_reusable = self._forgets_episodes(env)
-        self._free = [env] if self._is_reusable else []
-        self.viewer = _Viewer(make, self._is_reusable)
+        self.playing = Pool(trial, functools.partial(trial.simulator.instance, first), list(trial.instances))
+        self.drawing = Pool(trial, functools.partial(trial.simulator.drawing, first), [])
 
     def fingerprint(self) -> list[Any]:
         """For `identity`: its wrappers, its options, and what a fixed series of actions brings."""
-        env, actions = self._make(), copy.deepcopy(self.action_space)
-        actions.seed(0)
+        env = self.trial.instances[0].env
         options = {
             name: value for name, value in (env.spec.kwargs if env.spec else {}).items() if name != "render_mode"
         }
-        seen: list[Any] = [self._convert(env.reset(seed=0)[0])]
-        for number in range(1, _PROBE_STEPS):
-            raw, reward, terminated, truncated, _ = env.step(actions.sample())
-            seen += [self._convert(raw), reward]
-            if terminated or truncated:
-                seen.append(self._convert(env.reset(seed=number)[0]))
+        seen = [(step.observation, None if np.isnan(step.reward) else step.reward) for step in self.trial.steps]
         # Rounded, since another processor may differ in the last digits.
         rounded = [np.round(np.asarray(leaf, float), 1) + 0 for leaf in jax.tree.leaves(seen)]
-        return [[type(layer).__name__ for layer in _layers(env)], options, rounded]
-
-    def first_observation(self, seed: np.ndarray) -> PyTree:
-        with self._lock:
-            env, observation = self._take(int(seed), np.zeros(0))
-            self._keep(int(seed), np.zeros(0), env, observation)
-            return observation
-
-    def step(self, history: History) -> tuple[PyTree, Outcome]:
-        """Takes the action at `history.time`."""
-        seed, actions = int(history.seed), np.asarray(history.actions[: history.time + 1])
-        with self._lock:
-            env, _ = self._take(seed, actions[:-1])
-            raw, reward, terminated, truncated, _ = env.step(spaces.to_action(self.action_space, actions[-1]))
-            truncated = (truncated or len(actions) == len(history.actions)) and not terminated
-            observation = self._convert(raw)
-            if terminated or truncated:
-                self._release(env)
-            else:
-                self._keep(seed, actions, env, observation)
-        return observation, Outcome(reward, terminated, truncated)  # type: ignore[arg-type]
-
-    def _take(self, seed: int, actions: np.ndarray) -> tuple[gymnasium.Env, PyTree]:
-        if found := self._live.pop((seed, actions.tobytes()), None):
-            return found
-        env = self._free.pop() if self._free else self._make()
-        raw = env.reset(seed=seed)[0]
-        for action in actions:
-            raw = env.step(spaces.to_action(self.action_space, action))[0]
-        return env, self._convert(raw)
-
-    def _keep(self, seed: int, actions: np.ndarray, env: gymnasium.Env, observation: PyTree) -> None:
-        self._live[seed, actions.tobytes()] = env, observation
-        if len(self._live) > _MAX_LIVE:
-            self._release(self._live.popitem(last=False)[1][0])
-
-    def _release(self, env: gymnasium.Env) -> None:
-        if self._is_reusable:
-            self._free.append(env)
-        else:
-            env.close()
-
-    def _forgets_episodes(self, env: gymnasium.Env) -> bool:
-        """False where an instance carries statistics or counts from one episode to the next."""
-        first, _, again = (jax.tree.map(np.array, self._convert(env.reset(seed=seed)[0])) for seed in (1, 2, 1))
-        normalizes = any(hasattr(type(layer), "update_running_mean") for layer in _layers(env))
-        return not normalizes and jax.tree.all(jax.tree.map(np.array_equal, first, again))
-
-    def _convert(self, raw: Any) -> PyTree:
-        return spaces.from_observation(self.observation_space, raw)
-
-
-def _layers(env: gymnasium.Env) -> list[gymnasium.Env]:
-    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
-
-
-def _action_names(env: gymnasium.Env) -> list[str]:
-    """As MiniGrid's and Atari's environments name their discrete actions; none for others."""
-    game, names = env.unwrapped, []
-    if isinstance(actions := getattr(game, "actions", None), enum.EnumMeta):
-        names = list(actions.__members__)
-    elif hasattr(game, "get_action_meanings"):
-        names = game.get_action_meanings()
-    return [name.lower() for name in names] if len(names) == getattr(env.action_space, "n", None) else []
-
-
-class _Viewer:
-    """One instance of its own, which follows whichever episode is to be shown."""
-
-    def __init__(self, make: Callable[[], gymnasium.Env], is_reusable: bool) -> None:
-        self._make, self._is_reusable, self._lock = make, is_reusable, threading.Lock()
-        self._seed: int | None = None
-        self._taken = np.zeros(0)
-        self._observation: Any = None
-
-    @functools.cached_property
-    def _env(self) -> gymnasium.Env:
-        env = self._make()
-        if "rgb_array" in env.metadata.get("render_modes", ()):
-            env.unwrapped.render_mode = "rgb_array"
-        return env
-
-    def render(self, history: History) -> Picture | None:
-        with self._lock, contextlib.suppress(gymnasium.error.DependencyNotInstalled):
-            if self._env.render_mode == "rgb_array":
-                self._go_to(history)
-                return np.array(self._env.render())
-        return None
-
-    def describe(self, history: History) -> str:
-        with self._lock:
-            self._go_to(history)
-            return (minigrid.describe if minigrid.has_own_view(self._env) else observations.describe)(self._observation)
-
-    def _go_to(self, history: History) -> None:
-        seed, actions = int(history.seed), np.asarray(history.actions)[: int(history.time)]
-        if seed != self._seed or not np.array_equal(actions[: len(self._taken)], self._taken):
-            if not self._is_reusable:
-                vars(self).pop("_env", None)
-            self._observation, self._taken = self._env.reset(seed=seed)[0], actions[:0]
-        for action in actions[len(self._taken) :]:
-            self._observation = self._env.step(spaces.to_action(self._env.action_space, action))[0]
-        self._seed, self._taken = seed, actions
+        layers = [type(layer).__name__ for layer in simulator.layers(env)]
+        return [layers, options, rounded if self.trial.is_reproducible else []]

@@ -14,28 +14,35 @@ from hrl_lang.errors import InputError
 with needs_extra("gymnasium"):
     from gymnasium import spaces
 
+_MOST_BINS = 64
+
 
 def action_spec(space: spaces.Space) -> Spec:
-    if isinstance(space, spaces.Box) and space.is_bounded() and np.issubdtype(space.dtype, np.floating):
+    if isinstance(space, spaces.Box) and _is_continuous(space):
         return BoxSpec(tuple(space.low.ravel().tolist()), tuple(space.high.ravel().tolist()))
     return ActionSpec(tuple(_bins(space)[0].ravel().tolist()))
 
 
 def to_action(space: spaces.Space, action: np.ndarray) -> Any:
     """From the protocol's vector to the space's value."""
-    value = action.reshape(space.shape or ()) + (0 if isinstance(space, spaces.Box) else _bins(space)[1])
-    return int(value) if isinstance(space, spaces.Discrete) else value.astype(space.dtype)
+    value = action.reshape(space.shape or ())
+    if isinstance(space, spaces.Box) and _is_continuous(space):
+        # As float32, a bound can lie just outside the space.
+        value = np.clip(value if space.dtype.kind == "f" else value.round(), space.low, space.high)
+        return np.asarray(value, space.dtype)
+    value = value + _bins(space)[1]
+    return int(value) if isinstance(space, spaces.Discrete) else np.asarray(value, space.dtype)
 
 
 def from_action(space: spaces.Space, value: Any) -> np.ndarray:
-    if isinstance(space, spaces.Box):
+    if _is_continuous(space):
         return np.asarray(value, np.float32).ravel()
-    return np.asarray(value - _bins(space)[1], np.int32).ravel()
+    return np.asarray(np.ravel(value) - _bins(space)[1].ravel(), np.int32)
 
 
 def first_action(space: spaces.Space) -> np.ndarray:
     """What the space calls the protocol's action of all zeros."""
-    return np.zeros(1, np.int32) if isinstance(space, spaces.Box) else _bins(space)[1].astype(np.int32).ravel()
+    return np.zeros(1, np.int32) if _is_continuous(space) else _bins(space)[1].astype(np.int32).ravel()
 
 
 def from_observation(space: spaces.Space, value: Any) -> np.ndarray | dict[str, np.ndarray]:
@@ -90,6 +97,13 @@ def _leaves(space: spaces.Space, name: str = "") -> Iterator[tuple[str, spaces.S
         yield from _leaves(subspace, f"{name}/{key}".lstrip("/"))
 
 
+def _is_continuous(space: spaces.Space) -> bool:
+    """A Box of integers with many values is, and its actions are rounded."""
+    if not (isinstance(space, spaces.Box) and space.is_bounded()):
+        return False
+    return space.dtype.kind == "f" or bool(np.any(space.high.astype(float) - space.low >= _MOST_BINS))
+
+
 def _bins(space: spaces.Space) -> tuple[np.ndarray, np.ndarray]:
     """How many values each entry has, and its first."""
     if isinstance(space, spaces.Discrete):
@@ -98,4 +112,6 @@ def _bins(space: spaces.Space) -> tuple[np.ndarray, np.ndarray]:
         return space.nvec, space.start
     if isinstance(space, spaces.MultiBinary):
         return np.full(space.shape, 2), np.zeros(space.shape, int)
-    raise InputError(f"Actions must be Discrete, MultiDiscrete, MultiBinary or a bounded Box of floats, not {space}.")
+    if isinstance(space, spaces.Box) and space.is_bounded():
+        return space.high.astype(int) - space.low + 1, space.low.astype(int)
+    raise InputError(f"Actions must be Discrete, MultiDiscrete, MultiBinary or a bounded Box, not {space}.")

@@ -78,6 +78,24 @@ def test_either_clock_truncates_and_a_step_leaves_its_input_alone(adapter, brax_
     chex.assert_trees_all_equal(start, before)
 
 
+def test_a_longer_episode_wrapper_sets_the_limit_and_success_in_the_metrics_lasts(adapter, brax_envs):
+    class Flash(brax_envs.Wrapper):
+        def reset(self, rng):
+            return self.env.reset(rng).replace(metrics={"success": 0.0})
+
+        def step(self, state, action):
+            return self.env.step(state, action).replace(metrics={"success": action[0]})
+
+    env = adapter.from_brax(Flash(brax_envs.create("fast", episode_length=3000, auto_reset=False)))
+    assert env.own_time_limit == 3000 and env.reports_success
+    state, reports = env.start(jax.random.key(0)), []
+    for push in (0.0, 1.0, 0.0):
+        state, _ = env.step(state, jnp.array([push]))
+        reports.append(int(env.reported_success(state)))
+    assert reports == [0, 1, 1]
+    assert (ending := env.until_success()).step(ending.start(jax.random.key(0)), jnp.ones(1))[1].terminated
+
+
 def test_mistakes_are_named(adapter, brax_envs):
     task = adapter.to_brax(Guess())
     for call, message in [

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from hrl_lang import InputError, envs
+from hrl_lang import InputError, envs, trees
 from hrl_lang.envs.protocol import BoxSpec, Environment, Outcome
 
 gymnasium = pytest.importorskip("gymnasium", reason='needs `pip install ".[gymnasium]"`')
@@ -104,8 +104,8 @@ def test_mistakes_are_named():
     for call, message in [
         (lambda: env.step([0.5]), "must be int32"),
         (lambda: env.step(0), r"shape \(1,\)"),
-        (lambda: several.reset(seed=[1, 2]), "one whole number"),
-        (lambda: several.reset(options={"reset_mask": [True, False]}), "reset_mask"),
+        (lambda: several.reset(seed=[1, 2, 3]), "a list of 2"),
+        (lambda: several.reset(options={"reset_mask": [True]}), "reset_mask"),
         (lambda: GymnasiumVectorEnv("FourRooms", 0), "num_envs"),
         (lambda: GymnasiumEnv("KeyChoice", render_mode="human"), "rgb_array"),
         (lambda: GymnasiumEnv("FourRooms", render_mode="rgb_array"), "cannot be drawn"),
@@ -119,3 +119,15 @@ def test_the_vector_environment_takes_a_time_limit():
     env = gymnasium.make_vec("hrl_lang/FourRooms-v0", 2, max_episode_steps=2)
     env.reset(seed=0)
     assert [env.step(env.action_space.sample())[3].tolist() for _ in range(2)] == [[False] * 2, [True] * 2]
+
+
+def test_the_vector_environment_takes_a_seed_for_each_and_resets_only_those_asked_for():
+    env, one = GymnasiumVectorEnv(Slide(), 3), GymnasiumEnv(Slide())
+    first = env.reset(seed=[5, 6, 5])[0]
+    assert data_equivalence(trees.index(first, 0), trees.index(first, 2))
+    np.testing.assert_array_equal(*(jax.tree.leaves(seen)[0] for seen in (trees.index(first, 1), one.reset(seed=6)[0])))
+    moved = env.step(np.broadcast_to(env.single_action_space.high, env.action_space.shape))[0]
+    again = env.reset(seed=[5, 6, 5], options={"reset_mask": np.array([True, False, False])})[0]
+    assert data_equivalence(trees.index(again, 0), trees.index(first, 0))
+    assert data_equivalence(trees.index(again, 2), trees.index(moved, 2))
+    assert not data_equivalence(trees.index(again, 0), trees.index(again, 2))

@@ -133,3 +133,9 @@ def test_wrappers_and_unknown_names_are_refused(gymnax):
         from_gymnax(FlattenObservationWrapper(gymnax.make("Catch-bsuite")[0]))
     with pytest.raises(InputError, match="did you mean 'CartPole-v1'"):
         from_gymnax("Cartpole-v1")
+
+
+def test_a_clock_that_the_agent_is_shown_belongs_to_the_task():
+    env = from_gymnax("DiscountingChain-bsuite")
+    timesteps = jax.lax.scan(env.step, env.start(jax.random.key(0)), jnp.full((100, 1), 4))[1]
+    assert timesteps.won.tolist() == [False] * 99 + [True] and env.own_time_limit == 100
