@@ -6,10 +6,13 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from jax._src.clusters import ClusterEnv
 from jax.experimental import multihost_utils
 
 from hrl_lang import compilation
 from hrl_lang.errors import InputError
+
+_WAIT = 300  # Seconds for the first host to come up, as in JAX.
 
 
 def join(coordinator: str | None, processes: int | None, process: int | None) -> None:
@@ -18,10 +21,13 @@ def join(coordinator: str | None, processes: int | None, process: int | None) ->
     # That service would swallow SIGTERM.
     jax.config.update("jax_enable_preemption_service", False)
     try:
-        # JAX would otherwise listen on every interface.
-        bind = (
-            os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or coordinator or os.environ.get("JAX_COORDINATOR_ADDRESS")
-        )
+        # JAX would listen on every interface, and has no public way to ask which address it is going to find.
+        coordinator = coordinator or os.environ.get("JAX_COORDINATOR_ADDRESS")
+        if not coordinator:
+            coordinator, *_ = ClusterEnv.auto_detect_unset_distributed_params(
+                None, processes, process, None, None, _WAIT
+            )
+        bind = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or coordinator
         jax.distributed.initialize(coordinator, processes, process, coordinator_bind_address=bind)
     except (ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
