@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import align
-from hrl_lang import progress, seeds
+from hrl_lang import files, progress, seeds
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import store
 from hrl_lang.demos.importing import player_of
@@ -60,7 +60,8 @@ def train(
     agent = run.train(path, asked, functools.partial(plans.announce, path), stopped)
     if hosts.leads() and page.is_due(path):
         progress.note("Writing the report.")
-        page.write(path, agent, run_folder.read_evaluation(path))
+        with files.in_place(path):
+            page.write(path, agent, run_folder.read_evaluation(path))
     return agent
 
 

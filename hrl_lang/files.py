@@ -1,15 +1,27 @@
 """What every stored thing shares: a folder of its own, atomic writes, and a versioned JSON header."""
 
 import functools
+import os
 import typing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from align.plumbing.atomic import PARTIAL_SUFFIX, atomic_write, write_bytes
+from align.plumbing.atomic import PARTIAL_SUFFIX, atomic_write, in_place, make_folder, write_bytes
 from align.plumbing.documents import Format, reading
 from hrl_lang.errors import InputError
 
-__all__ = ["atomic_write", "check_unused", "checked", "read_header", "reading", "write_bytes", "write_header"]
+__all__ = [
+    "atomic_write",
+    "check_unused",
+    "checked",
+    "in_place",
+    "make_folder",
+    "read_header",
+    "reading",
+    "state_folder",
+    "write_bytes",
+    "write_header",
+]
 
 Record = TypeVar("Record")
 
@@ -20,6 +32,11 @@ def check_unused(folder: Path, what: str, but: str = "") -> None:
         raise InputError(f"{folder} is a file; give a new or empty folder for the {what}.")
     if folder.exists() and any(path.suffix != PARTIAL_SUFFIX and path.name != but for path in folder.iterdir()):
         raise InputError(f"{folder} already holds other files; give a new or empty folder for the {what}.")
+
+
+def state_folder(name: str) -> Path:
+    """Among the user's own. Not in the temporary folder or the cache, which get emptied without asking."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "hrl-lang", name)
 
 
 def write_header(path: Path, what: str, version: int, fields: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 import gc
 import os
 import re
+import secrets
 from pathlib import Path
 
 import filelock
@@ -36,6 +37,12 @@ def optimiser(request, monkeypatch):
     jax.config.update("jax_disable_most_optimizations", False)
     yield
     jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture(autouse=True)
+def own_state(tmp_path_factory, monkeypatch):
+    """Keeps unsaved episodes and the list of copies out of the user's home, and apart from other tests'."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / secrets.token_hex(8)))
 
 
 @pytest.fixture

@@ -11,8 +11,11 @@ from typing import IO
 
 import psutil
 
+from align.errors import InputError
+
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PARTIAL_SUFFIX = ".partial"  # Of what a killed process leaves behind, until the next write of that file.
+_IN_PLACE: list[tuple[Path, os.stat_result]] = []
 
 
 @contextlib.contextmanager
@@ -24,7 +27,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         return
     check_writable(path)
     target = Path(path).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(target.parent)
     stem = f".{zlib.crc32(os.fsencode(target.name)):x}"  # The name itself may be as long as a name can be.
     for left in target.parent.glob(f"{stem}-*-*{PARTIAL_SUFFIX}"):
         if not psutil.pid_exists(int(left.name.split("-")[1])):
@@ -49,6 +52,31 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
     with atomic_write(path) as file:
         file.write(content)
+
+
+@contextlib.contextmanager
+def in_place(folder: Path) -> Iterator[None]:
+    """If `folder` is moved meanwhile, writing into it raises. It would otherwise be made again, with half the files."""
+    _IN_PLACE.append(entry := (folder.resolve(), folder.stat()))
+    try:
+        yield
+    except (OSError, InputError):
+        _check_in_place(*entry)  # The cause, and not whichever file was missed first.
+        raise
+    finally:
+        _IN_PLACE.remove(entry)
+
+
+def make_folder(path: Path) -> None:
+    for folder, status in _IN_PLACE:
+        if path.resolve().is_relative_to(folder):
+            _check_in_place(folder, status)
+    path.mkdir(parents=True, exist_ok=True)
+
+
+def _check_in_place(folder: Path, status: os.stat_result) -> None:
+    if not (folder.exists() and os.path.samestat(folder.stat(), status)):
+        raise InputError(f"{folder} was moved or deleted while in use; repeat the command with its new name.") from None
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:

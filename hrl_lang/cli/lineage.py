@@ -1,29 +1,71 @@
-"""Finds where a person's episodes have gone: into other sets, into runs, and into runs that began from those."""
+"""Finds where a person's episodes have gone: into other sets, exports and runs, and into runs that began from those."""
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from hrl_lang.demos import curation, store, withdrawal
+from align.plumbing.minari import data_folder
+from hrl_lang.demos import copies, curation, store, withdrawal
 from hrl_lang.demos.store import Episode
+from hrl_lang.demos.withdrawal import Mark
 from hrl_lang.errors import InputError
 from hrl_lang.training import data, folder, reuse
 from hrl_lang.training.folder import Header
 
 
-def advice(origin: Path, name: str, theirs: Sequence[Episode], root: Path) -> Iterator[str]:
-    """What else must go, under `root`, when `name` and the episodes `theirs` leave the set `origin`."""
-    set_paths, run_paths = _search(root)
-    sets = {origin: _episodes(origin)}
-    sets |= {path: _episodes(path) for path in set_paths if not path.samefile(origin)}
-    for path, episodes in sets.items():
-        if copies := [episode for episode in episodes if path != origin and withdrawal.took_part(name, episode)]:
-            theirs = [*theirs, *copies]
-            yield f"Also remove them from the set {path}, which has episodes of theirs ({len(copies)})."
+class Places(NamedTuple):
+    sets: list[Path]
+    exports: list[Path]  # Minari's data sets, whoever wrote them.
+    runs: list[Path]
 
+
+def search(origin: Path, root: Path) -> Places:
+    """Under `root`, in Minari's store, and wherever a command has noted a copy. Not `origin`, or in hidden folders."""
+    found, seen = Places([], [], []), {origin.resolve()}
+    in_minari = Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
+    for place, folders, names in (entry for top in (root, in_minari, *copies.places()) for entry in os.walk(top)):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if (path := Path(place)).resolve() not in seen:
+            seen.add(path.resolve())
+            is_export = "data" in folders and data_folder(path) == path / "data"
+            for paths, is_one in zip(found, (store.HEADER in names, is_export, folder.HEADER in names), strict=True):
+                if is_one:
+                    paths.append(path)
+    return found
+
+
+def holdings(places: Places, name: str) -> Iterator[tuple[Path, list[Mark] | InputError]]:
+    """What each set and export has under that pseudonym, or why it cannot be read."""
+    for path in [*places.sets, *places.exports]:
+        try:
+            yield path, withdrawal.marks_in(path, name) if path in places.sets else _exported(path, name)
+        except InputError as error:
+            yield path, error
+
+
+def _exported(path: Path, name: str) -> list[Mark]:
+    from hrl_lang.demos import minari  # An optional extra.
+
+    return [withdrawal.marks(one)[0] for one in minari.exported(path) if withdrawal.took_part(name, one.episodes[0])]
+
+
+def remove_copies(path: Path, name: str, theirs: Collection[Mark]) -> list[Path]:
+    """From a set or an export. Gives the files that cannot be read."""
+    if (path / store.HEADER).exists():
+        return withdrawal.remove(path, name, theirs).unreadable
+    from hrl_lang.demos import minari
+
+    minari.remove(path, lambda single: withdrawal.marks(single)[0] in theirs)
+    return []
+
+
+def advice(origin: Path, name: str, theirs: Sequence[Episode], places: Places) -> Iterator[str]:
+    """The runs that must go when `name` and the episodes `theirs` leave the set `origin`."""
+    sets = {path: _episodes(path) for path in (origin, *places.sets)}
     runs: dict[Path, Header] = {}
-    for path in run_paths:
+    for path in places.runs:
         try:
             runs[path] = folder.read_header(path)
         except InputError as error:
@@ -39,21 +81,9 @@ def advice(origin: Path, name: str, theirs: Sequence[Episode], root: Path) -> It
         yield f"Retrain {path}, and delete the old run: {why}."
     if theirs:
         yield (
-            f"Runs checked under {root.resolve()}: {len(runs)}. Any other that learned from these episodes, or began "
+            f"Runs checked: {len(runs)}. Any other that learned from these episodes, or began "
             "from one that did, has their typed words in its tokenizer, and must be retrained too."
         )
-
-
-def _search(root: Path) -> tuple[list[Path], list[Path]]:
-    """The sets and the runs under `root`, outside hidden folders."""
-    sets, runs = [], []
-    for place, folders, names in os.walk(root):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        if store.HEADER in names:
-            sets.append(Path(place))
-        if folder.HEADER in names:
-            runs.append(Path(place))
-    return sets, runs
 
 
 def _episodes(path: Path) -> list[Episode]:

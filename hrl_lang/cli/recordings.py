@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from absl import flags
 
 from hrl_lang import files, progress
-from hrl_lang.cli.command import Command, define_seed, gif_path, path_of
+from hrl_lang.cli.command import Command, define_env, define_seed, gif_path, path_of
 from hrl_lang.errors import InputError
 from hrl_lang.progress import printable
 
@@ -90,7 +90,7 @@ def _define_mix(values: flags.FlagValues) -> None:
 
 def mix(*folders: str, out: str, repeat: int) -> None:
     """Joins sets into a new one, such as people's with the scripts'."""
-    from hrl_lang.demos import curation, store
+    from hrl_lang.demos import copies, curation, store
 
     store.check_free(path_of(out))
     sets = [store.load(path_of(folder)) for folder in folders]
@@ -106,7 +106,9 @@ def mix(*folders: str, out: str, repeat: int) -> None:
         for demos, count in zip(sets, times, strict=True)
         for shard in curation.in_shards(demos, [*range(len(demos.episodes))] * count)
     )
-    store.save(path_of(out), shards, {"mixture": parts})
+    if any(curation.people_in(demos.episodes) for demos in sets):
+        copies.note(*map(path_of, (*folders, out)))
+    store.save(path_of(out), shards, {"mixture": parts, **store.shared_spaces(*map(path_of, folders))})
     weights = [size * count for size, count in zip(steps, times, strict=True)]
     for part, weight in zip(parts, weights, strict=True):
         share = weight / max(1, sum(weights))
@@ -116,26 +118,22 @@ def mix(*folders: str, out: str, repeat: int) -> None:
 
 def _define_split(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "A new folder, which gets the sets `train` and `test`.", flag_values=values)
-    flags.DEFINE_list("people", None, "The pseudonyms for `test`. Without it, they are drawn.", flag_values=values)
+    flags.DEFINE_list(
+        "people", None, "Who goes to `test`, with their partners. Without it, they are drawn.", flag_values=values
+    )
     share = f"The share of people's episodes to draw for `test`. Without it, {_TEST_SHARE}."
     flags.DEFINE_float("test_share", None, share, flag_values=values)
-    partners = "Adds to --people their partners, and theirs in turn, so that nobody is on both sides."
-    flags.DEFINE_boolean("with_partners", False, partners, flag_values=values)
     define_seed(values)
 
 
-def split(
-    folder: str, out: str, people: list[str] | None, test_share: float | None, with_partners: bool, seed: int
-) -> None:
+def split(folder: str, out: str, people: list[str] | None, test_share: float | None, seed: int) -> None:
     """Splits a set by person, so that an agent is tested on people whom it has never met."""
     if people is not None and test_share is not None:
         raise InputError("--people and --test_share both choose the test set; drop one.")
-    if with_partners and people is None:
-        raise InputError("--with_partners adds to --people; name some, or drop it.")
     if test_share is not None and not 0 < test_share < 1:
         raise InputError(f"--test_share must lie between 0 and 1, not {test_share}.")
     from hrl_lang import seeds
-    from hrl_lang.demos import curation, store
+    from hrl_lang.demos import copies, curation, store
     from hrl_lang.demos.roster import tidy
 
     seeds.check(seed)
@@ -151,33 +149,30 @@ def split(
         if people is None
         else {tidy(name) for name in people}
     )
-    if with_partners:
-        chosen = chosen.union(*(circle for circle in curation.circles(demos.episodes) if circle & chosen))
     sides = dict(zip(_SIDES, curation.split(demos.episodes, chosen), strict=True))
     if not all(sides.values()):
-        raise InputError("That leaves one side without episodes; name other --people.")
-    name, casts = path_of(folder).resolve().name, []
+        raise InputError("With their partners, that leaves one side without episodes; name other --people.")
+    notes = {"split": path_of(folder).resolve().name, **store.shared_spaces(path_of(folder))}
     parts = {
-        side: (curation.in_shards(demos, numbers), {"split": name, "side": side}) for side, numbers in sides.items()
+        path_of(out) / side: (curation.in_shards(demos, numbers), notes | {"side": side})
+        for side, numbers in sides.items()
     }
-    store.save_together({path_of(out) / side: part for side, part in parts.items()})
+    copies.note(path_of(folder), *parts)
+    store.save_together(parts)
     for side, numbers in sides.items():
-        casts.append(curation.people_in([demos.episodes[number] for number in numbers]))
-        print(printable(f"{path_of(out) / side}: {len(numbers)} episodes; people: {', '.join(sorted(casts[-1]))}"))
-    if on_both := set.intersection(*casts):
-        cure = "With --with_partners, all of their episodes go to `test`."
-        progress.note(printable(f"Warning: these partners are on both sides: {', '.join(sorted(on_both))}. {cure}"))
+        cast = curation.people_in([demos.episodes[number] for number in numbers])
+        print(printable(f"{path_of(out) / side}: {len(numbers)} episodes; people: {', '.join(sorted(cast))}"))
 
 
 def _define_remove(values: flags.FlagValues) -> None:
     flags.DEFINE_string("person", None, "The pseudonym of the person who withdraws.", flag_values=values)
     flags.DEFINE_boolean("yes", False, "Does not ask first.", flag_values=values)
-    search = "The folder in which to look for runs to retrain, and for other sets with that person."
+    search = "Where else to look for copies and runs, such as those that you moved or copied yourself."
     flags.DEFINE_string("search", ".", search, flag_values=values)
 
 
 def remove(folder: str, person: str, yes: bool, search: str) -> None:
-    """Removes every episode that a person took part in, in place, even while a server records."""
+    """Removes every episode that a person took part in, from a set and its copies, even while a server records."""
     if not path_of(search).is_dir():
         raise InputError(f"--search={search} is not a folder; give the one that holds your runs.")
     from hrl_lang.cli import lineage
@@ -186,15 +181,32 @@ def remove(folder: str, person: str, yes: bool, search: str) -> None:
     name, path = roster.tidy(person), path_of(folder)
     if episodes := withdrawal.episodes_of(path, name):
         _print_rows(listing.brief(episodes))
+    theirs, places, holders = set(withdrawal.marks_in(path, name)), lineage.search(path, path_of(search)), []
+    for place, held in lineage.holdings(places, name):
+        if isinstance(held, InputError):
+            print(printable(f"Not checked: {place}. {held}"))
+            continue
+        if count := sum(mark in theirs for mark in held):
+            holders.append(place)
+            print(printable(f"{place} has copies ({count}), which go too."))
+        if others := len(held) - count:  # In another study, the pseudonym may be another person's.
+            cure = "If that is the same person, remove them there too."
+            print(printable(f"{place} has other episodes under the name {name} ({others}). {cure}"))
     # Before the removal, since a run is recognised by the checksum of the set as it was.
-    for line in lineage.advice(path, name, list(episodes.values()), path_of(search)):
+    for line in lineage.advice(path, name, list(episodes.values()), places):
         print(printable(line), flush=True)
     if not yes:
         _confirm(printable(f"Remove {name} and their episodes ({len(episodes)}) from {folder}? It cannot be undone."))
+    # The set itself comes last, since a repeated command knows the copies by its episodes.
+    unreadable = [file for place in holders for file in lineage.remove_copies(place, name, theirs)]
     removal = withdrawal.remove(path, name)
-    print(printable(f"Removed {name} from {folder}. Episodes removed: {removal.episodes}."))
-    if removal.unreadable:
-        raise withdrawal.unreadable_error(removal.unreadable, name)
+    print(
+        printable(
+            f"Removed {name} from {', '.join(map(str, [folder, *holders]))}. Episodes removed: {removal.episodes}."
+        )
+    )
+    if unreadable := removal.unreadable + unreadable:
+        raise withdrawal.unreadable_error(unreadable, name)
 
 
 def _confirm(question: str) -> None:
@@ -210,14 +222,17 @@ def _define_export(values: flags.FlagValues) -> None:
     flags.DEFINE_string("minari", None, "The new Minari data set's id, such as keys-v0.", flag_values=values)
     drawn = "What to draw for the key and gate tasks."
     flags.DEFINE_enum("observation", "objects", ["objects", "pixels"], drawn, flag_values=values)
+    define_env(values)
 
 
-def export(folder: str, minari: str, observation: str) -> None:
+def export(folder: str, minari: str, observation: str, env: str | None) -> None:
     """Copies a set, sentences included, into Minari's local store."""
     from hrl_lang import envs
     from hrl_lang.demos import minari as bridge
+    from hrl_lang.envs import worlds
 
-    count = bridge.export(path_of(folder), minari, envs.make(envs.TASKS, observation))
+    world = None if env is None else worlds.open_world({}, env)
+    count = bridge.export(path_of(folder), minari, envs.make(envs.TASKS, observation), world)
     print(f"Wrote {count} episodes to the Minari data set {minari}")
 
 
@@ -225,13 +240,20 @@ def _define_import(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "A new folder for the set.", flag_values=values)
     who = "Who played. A data set from `demos export` knows."
     flags.DEFINE_enum("played_by", None, ["scripted", "person", "agent"], who, flag_values=values)
+    flags.DEFINE_string("name", "", "The player's name: for a person, a pseudonym.", flag_values=values)
+    flags.DEFINE_string("consent", None, "For a person, a text file of what they agreed to.", flag_values=values)
 
 
-def import_(dataset: str, out: str, played_by: str | None) -> None:
+def import_(dataset: str, out: str, played_by: str | None, name: str, consent: str | None) -> None:
     """Makes a set from a local Minari data set, given by its id or its folder."""
     from hrl_lang.demos import minari as bridge
+    from hrl_lang.demos.importing import player_of
+    from hrl_lang.web.settings import read_text
 
-    bridge.import_(path_of(dataset), path_of(out), played_by)
+    if played_by is None and (name or consent):
+        raise InputError("--name and --consent describe the player; add --played_by.")
+    agreed = read_text(path_of(consent)) if consent else ""
+    bridge.import_(path_of(dataset), path_of(out), player_of(played_by, name, agreed) if played_by else None)
     print(f"Wrote {out}")
 
 

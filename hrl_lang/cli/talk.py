@@ -15,7 +15,7 @@ def _define_llm(values: flags.FlagValues) -> None:
     flags.DEFINE_string("model", None, model, flag_values=values)
     url = "An OpenAI-compatible endpoint, such as http://localhost:8000/v1. Its key comes from HRL_LANG_API_KEY."
     flags.DEFINE_string("url", None, url, flag_values=values)
-    flags.DEFINE_float("timeout", 60, "With --url, the seconds that one attempt may take.", flag_values=values)
+    flags.DEFINE_float("timeout", 60, "With --url, the seconds to wait for a silent server.", flag_values=values)
     flags.DEFINE_integer("retries", 3, "With --url, how often to try again.", lower_bound=0, flag_values=values)
     options = """With --url, more fields for each request, as in '{"temperature": 0}'."""
     flags.DEFINE_string("options", None, options, flag_values=values)

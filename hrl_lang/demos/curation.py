@@ -8,7 +8,7 @@ import numpy as np
 import scipy.cluster.hierarchy
 
 from hrl_lang import trees
-from hrl_lang.demos import store
+from hrl_lang.demos import roster, store
 from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.errors import InputError, check_choice
@@ -23,12 +23,17 @@ def select(demos: Demonstrations, numbers: Sequence[int]) -> Demonstrations:
 
 
 def in_shards(demos: Demonstrations, numbers: Sequence[int]) -> Iterator[Demonstrations]:
-    for first in range(0, len(numbers), _SHARD_EPISODES):
-        yield select(demos, numbers[first : first + _SHARD_EPISODES])
+    frames = np.diff(demos.starts)
+    sizes = frames[list(numbers)] * sum(column.nbytes for column in demos.frames.columns().values()) // frames.sum()
+    before, first = np.cumsum([0, *sizes]), 0
+    while first < len(numbers):
+        end = min(first + _SHARD_EPISODES, int(np.searchsorted(before, before[first] + store.SHARD_BYTES)))
+        yield select(demos, numbers[first:end])
+        first = end
 
 
 def names_in(episode: Episode) -> set[str]:
-    return {person.name for person in episode.people}
+    return roster.pseudonyms([episode])
 
 
 def people_in(episodes: Sequence[Episode]) -> set[str]:
@@ -48,20 +53,19 @@ def draw_people(episodes: Sequence[Episode], share: float, seed: int) -> set[str
     """People who made about `share` of the episodes that have any, and who never played with one of the rest."""
     casts = [sorted(names) for episode in episodes if (names := names_in(episode))]
     if len(groups := circles(episodes)) < 2:
-        raise InputError(
-            "A split needs two people, or groups, who never played together; record more, or name some with --people."
-        )
+        raise InputError("A split needs two people, or groups, who never played together; record more.")
     groups = [groups[number] for number in np.random.default_rng(seed).permutation(len(groups))]
     sizes = np.cumsum([sum(cast[0] in group for cast in casts) for group in groups[:-1]])
     return set().union(*groups[: 1 + np.argmin(np.abs(sizes - share * len(casts)))])
 
 
 def split(episodes: Sequence[Episode], people: Collection[str]) -> tuple[list[int], list[int]]:
-    """The numbers of the episodes that none of `people` took part in, and of the others."""
+    """The numbers of the episodes of everyone else, and of `people`, their partners, and theirs in turn."""
     everyone = sorted(people_in(episodes))
     for name in people:
         check_choice("person", name, everyone)
-    took_part = np.array([not names_in(episode).isdisjoint(people) for episode in episodes])
+    tested = set().union(*(circle for circle in circles(episodes) if not circle.isdisjoint(people)))
+    took_part = np.array([not names_in(episode).isdisjoint(tested) for episode in episodes])
     return np.flatnonzero(~took_part).tolist(), np.flatnonzero(took_part).tolist()
 
 

@@ -8,8 +8,10 @@ import jax
 import numpy as np
 
 from align.plumbing.extras import needs_extra
-from hrl_lang.demos import importing, store
+from hrl_lang.demos import importing, roster, store
+from hrl_lang.demos import spaces as own_spaces
 from hrl_lang.demos.frames import Frames
+from hrl_lang.demos.writer import Writer
 from hrl_lang.envs.adapters import spaces
 from hrl_lang.errors import InputError, check_type
 
@@ -24,12 +26,25 @@ class RecordDemonstrations(gymnasium.Wrapper):
         check_type("env", env, gymnasium.Env, "one Gymnasium environment")
         super().__init__(env)
         spaces.action_spec(env.action_space)  # Refuses actions that no agent could take.
-        self._folder, self._player, self._saved = folder, player, 0
-        self._source = {"players": player.kind}
+        self._player, self._saved = player, 0
+        self._task = env.spec.id if env.spec else type(env.unwrapped).__name__
         self._observations: list[Any] = []
-        store.prepare(self._folder, self._source, self._sample_frames())
+        source = {"players": player.kind, store.ENVIRONMENT: self._task, store.SPACES: own_spaces.describe(env)}
+        self._writer = Writer(folder, source, self._sample_frames())
+        if player.kind == "person":
+            roster.enrol(folder, roster.tidy(player.name))
+
+    @property
+    def spec(self) -> Any:  # type: ignore[override]
+        """Without the recorder, or whoever made the environment again would record under this player's name."""
+        return self.env.spec
+
+    def close(self) -> None:
+        super().close()
+        self._writer.flush()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._writer.flush()
         observation, info = self.env.reset(seed=seed, options=options)
         self._observations = [self._copy(observation)]
         self._actions: list[np.ndarray] = []
@@ -53,19 +68,19 @@ class RecordDemonstrations(gymnasium.Wrapper):
         if terminated or truncated:
             seen, self._observations = self._observations, []
             episode = importing.Demonstration(seen, self._actions, self._rewards, self._sentences, bool(terminated))
-            store.append(self._folder, importing.convert(episode, self._saved, self._player), self._source)
+            self._writer.add(importing.convert(episode, self._saved, self._player, task=self._task))
             self._saved += 1
         return observation, reward, terminated, truncated, info
 
     def _copy(self, observation: Any) -> Any:
-        """Many environments write each observation into the same array."""
-        return jax.tree.map(np.array, spaces.from_observation(self.observation_space, observation))
+        return own_spaces.to_store(self.observation_space, observation)
 
     def _sample_frames(self) -> Frames:
         """Frames like those to come, so that a set of another environment is refused before anyone plays."""
         observation, action = copy.deepcopy(self.observation_space).sample(), copy.deepcopy(self.action_space).sample()
+        seen = spaces.from_observation(self.observation_space, observation)
         actions = [spaces.from_action(self.action_space, action)]
-        sample = importing.Demonstration([jax.tree.map(np.zeros_like, self._copy(observation))] * 2, actions, [0])
+        sample = importing.Demonstration([jax.tree.map(np.zeros_like, seen) for _ in range(2)], actions, [0])
         return importing.convert(sample, 0, self._player).frames
 
     def _check_begun(self) -> None:

@@ -1,6 +1,7 @@
 """Demonstration sets from observations and actions just as an environment gives them."""
 
 import dataclasses
+import itertools
 import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,7 +21,7 @@ from hrl_lang.envs.protocol import Outcome
 from hrl_lang.errors import InputError, check_choice, check_path, check_type
 
 PLAYERS = ("scripted", "person", "agent")
-_SHARD_EPISODES, _SHARD_BYTES = 1024, 2**26
+_SHARD_EPISODES = 1024
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,18 +53,20 @@ def save_demos(
 ) -> None:
     """Writes a new demonstration set of your own environment.
 
-    `played_by` is "scripted", "person" or "agent". `name` is the player's pseudonym, and `consent` the text that a
-    person agreed to. If an episode is refused, or `episodes` raises, those before it are saved all the same.
+    `played_by` is "scripted", "person" or "agent". A person needs a pseudonym as `name`, and the text that they agreed
+    to as `consent`. If an episode is refused, or `episodes` raises, those before it are saved all the same.
     """
     player = player_of(played_by, name, consent)
     check_type("episodes", episodes, Iterable, "a list of Demonstration")
     path, stopped_by = check_path("folder", folder), list[tuple[int, BaseException]]()
 
     def sound_ones() -> Iterator[Demonstrations]:
-        count = 0
+        count, first = 0, None
         try:
             for episode in episodes:
-                yield convert(episode, count, player, native=True)
+                single = convert(episode, count, player, native=True)
+                store.check_alike([first := first or single, single])
+                yield single
                 count += 1
         except (Exception, KeyboardInterrupt) as error:
             if not count:
@@ -80,6 +83,10 @@ def player_of(played_by: str, name: str, consent: str) -> Player:
     check_choice("player", played_by, PLAYERS)
     check_type("name", name, str, "a string")
     check_type("consent", consent, str, "a string")
+    if played_by == "person" and not (name.strip() and consent.strip()):
+        raise InputError(
+            "A person is saved only with consent; give a pseudonym (name) and the text agreed to (consent)."
+        )
     return Player(played_by, name, consent)
 
 
@@ -89,27 +96,59 @@ def in_shards(singles: Iterator[Demonstrations]) -> Iterator[Demonstrations]:
     for single in singles:
         shard.append(single)
         size += sum(column.nbytes for column in jax.tree.leaves(single.frames))
-        if len(shard) == _SHARD_EPISODES or size >= _SHARD_BYTES:
+        if len(shard) == _SHARD_EPISODES or size >= store.SHARD_BYTES:
             yield Demonstrations.join(shard)
             shard, size = [], 0
     if shard:
         yield Demonstrations.join(shard)
 
 
-def convert(episode: Demonstration, number: int, player: Player, native: bool = False) -> Demonstrations:
-    """`native` says that the actions are the user's, which an adapter may number otherwise than the protocol does."""
+def convert(episode: Demonstration, number: int, player: Player, native: bool = False, **fields: Any) -> Demonstrations:
+    """`native` says that the actions are the user's, which an adapter may number otherwise than the protocol does.
+
+    `fields` are those of the `Episode` that a `Demonstration` does not give.
+    """
     check_type(f"Demonstration {number}", episode, Demonstration, "an hrl_lang.Demonstration")
     try:
         frames = _frames(episode)
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"Demonstration {number} is unsound ({str(error).rstrip('.')}).") from error
+    for what, given in {"observations": episode.observations, "actions": episode.actions}.items():
+        if _is_one_array(given):
+            raise InputError(
+                f"The {what} of demonstration {number} are all the same array, which holds only the last; "
+                "copy each one as you collect it."
+            )
     if not trees.is_finite(frames):
         raise InputError(f"Demonstration {number} holds NaN or infinity; leave it out, or mend it.")
     said = tuple(Utterance(int(step), float(step), "setter", text) for step, text in sorted(episode.sentences.items()))
     steps, ended = len(frames.reward) - 1, bool(episode.terminated)
     success = bool(Outcome(frames.reward[-2], ended, not ended).won)  # type: ignore[arg-type]
     record = Episode("", "", steps, success, player, player, said, terminated=ended, native_actions=native)
-    return Demonstrations([record], frames)
+    missions = _missions(episode.observations) if MISSION in observations.named(frames.observation) else ()
+    return Demonstrations([dataclasses.replace(record, missions=missions, **fields)], frames)
+
+
+def _is_one_array(steps: Any) -> bool:
+    """Whether a list holds what was written in place at each step. One part alone may well be a constant."""
+    if type(steps) not in (list, tuple) or len(steps) < 2:
+        return False
+    if isinstance(steps[0], dict | list) and all(step is steps[0] for step in steps):
+        return True
+
+    def addresses(step: Any) -> list[int]:
+        return [leaf.ctypes.data for leaf in jax.tree.leaves(step) if isinstance(leaf, np.ndarray)]
+
+    first = addresses(steps[0])
+    is_all_arrays = len(first) == sum(not isinstance(leaf, str) for leaf in jax.tree.leaves(steps[0]))
+    return bool(first) and is_all_arrays and all(addresses(step) == first for step in steps)
+
+
+def _missions(seen: Any) -> tuple[tuple[int, str], ...]:
+    """The frames hold only a hash of the text."""
+    leaves = (leaf for leaf in jax.tree.leaves(seen) if np.asarray(leaf).dtype.kind == "U")
+    texts = [str(text) for leaf in leaves for text in np.ravel(leaf)]
+    return tuple((frame, text) for frame, (was, text) in enumerate(itertools.pairwise([None, *texts])) if text != was)  # type: ignore[misc]
 
 
 def _frames(episode: Demonstration) -> Observations:

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Callable, Iterator, Mapping
 
-from hrl_lang.demos import curation
+from hrl_lang.demos import curation, roster
 from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
 
 Rows = Iterator[tuple[object, ...]]
@@ -35,7 +35,7 @@ def _people(demos: Demonstrations) -> Rows:
         parts = [(f"as_{role}", getattr(episode, role)) for role in ("setter", "solver", "overruler")]
         for column, player in [*parts, *(("sentences", _speaker(episode, said)) for said in episode.utterances)]:
             if player and player.kind == "person":
-                counts[player.name][column] += 1
+                counts[roster.tidy(player.name)][column] += 1
     for name, count in sorted(counts.items()):
         yield name, *(count[column] for column in columns)
 

@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from pathlib import Path
@@ -24,6 +26,8 @@ from hrl_lang.errors import InputError
 
 VERSION = 1
 HEADER = "demos.json"
+ENVIRONMENT, SPACES = "environment", "spaces"  # Notes on a user's environment: its name, and `spaces.describe`.
+SHARD_BYTES = 2**26  # A shard of several episodes ends with the one that passes this.
 _WHAT, _EPISODES = "demonstration set", "episodes.json"
 _LOCK, _LOCK_SECONDS = "demos.lock", 30
 
@@ -57,6 +61,8 @@ class Episode:
     overruler: Player | None = None  # A person who took over from the Setter for part of the episode.
     terminated: bool | None = None  # Whether the task ended, and not the clock. Where None, only success ends it.
     native_actions: bool = False  # Whether the actions are as the user gave them, and not yet the protocol's.
+    missions: tuple[tuple[int, str], ...] = ()  # The observation's text, at each frame where it changes.
+    lossy: tuple[str, ...] = ()  # The parts of the observation that have been through JPEG.
 
     @property
     def transcript(self) -> list[tuple[int, str]]:
@@ -115,6 +121,15 @@ class Demonstrations:
 
         joined = spool.concatenate(columns())
         return cls(episodes, jax.tree.unflatten(jax.tree.structure(samples[0].frames), joined))
+
+
+def checksums(demos: Demonstrations) -> list[int]:
+    """Of each episode's frames."""
+    columns = [np.ascontiguousarray(column) for _, column in sorted(demos.frames.columns().items())]
+    return [
+        functools.reduce(lambda so_far, column: zlib.crc32(column[start:end].data, so_far), columns, 0)
+        for start, end in itertools.pairwise(demos.starts)
+    ]
 
 
 def check_alike(sets: Sequence[Demonstrations]) -> None:
@@ -186,6 +201,12 @@ def shard_paths(folder: Path) -> list[Path]:
     return [folder / name for name in _read_header(folder)["shards"]]
 
 
+def shared_spaces(*folders: Path) -> dict[str, str]:
+    """The note of the environment's spaces, if all these sets have the same."""
+    first, *others = (_read_header(folder)["source"].get(SPACES) for folder in folders)
+    return {SPACES: first} if first and all(other == first for other in others) else {}
+
+
 def catalogue(paths: Iterable[Path]) -> dict[Path, list[Episode]]:
     """The episodes of each shard, without their frames. It leaves out the shards that do not open."""
     found = {}
@@ -244,7 +265,22 @@ def _growing(folder: Path, source: dict[str, Any], like: Frames) -> Iterator[dic
         held = header["shards"] and (header["columns"] or _layout(read_shard(folder / header["shards"][-1]).frames))
         if held and held != _layout(like):
             raise InputError(f"{folder} holds another environment's episodes; give a new folder.")
-        yield header | {"legend": like.LEGEND, "columns": _layout(like)}
+        if header["shards"]:
+            _check_environment(folder, header, source)
+        notes = header["source"] if header["shards"] else source
+        yield header | {"legend": like.LEGEND, "columns": _layout(like), "source": notes}
+
+
+def _check_environment(folder: Path, header: dict[str, Any], source: dict[str, Any]) -> None:
+    """Two environments may have the same columns, as MiniGrid's all do."""
+    if name := source.get(ENVIRONMENT):
+        shards = (one for file in reversed(header["shards"]) for one in catalogue([folder / file]).values())
+        if (held := next((one.task for shard in shards for one in shard if one.task), name)) != name:
+            raise InputError(
+                f"{folder} holds episodes of {held}, not of {name}; give a new folder. `demos mix` joins sets."
+            )
+    if len({notes[SPACES] for notes in (header["source"], source) if SPACES in notes}) > 1:
+        raise InputError(f"{folder} holds another environment's episodes, with other spaces; give a new folder.")
 
 
 def _layout(frames: Frames) -> dict[str, str]:
@@ -279,7 +315,7 @@ def _read_header(folder: Path) -> dict[str, Any]:
         return {
             "legend": header["legend"],
             "columns": header.get("columns"),
-            "source": header["source"],
+            "source": dict(header["source"]),
             "shards": names,
         }
 
@@ -336,6 +372,8 @@ def _parse_episode(record: dict[str, Any]) -> Episode:
         utterances=utterances,
         terminated=record.get("terminated"),
         native_actions=record.get("native_actions", False),
+        missions=tuple((int(frame), str(text)) for frame, text in record.get("missions", ())),
+        lossy=tuple(record.get("lossy", ())),
     )
     if files.checked(episode).steps < 0 or not all(0 <= said.step <= episode.steps for said in utterances):
         raise ValueError("an utterance lies outside its episode")

@@ -1,15 +1,14 @@
 """Episodes that a set's disk refused. They wait in the user's own folder until the set takes them."""
 
-import os
 import secrets
 from pathlib import Path
 
+from hrl_lang import files
 from hrl_lang.demos import store
 
 
 def folder_of(study: str) -> Path:
-    # Not the temporary folder or the cache, which get emptied without asking.
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "hrl-lang", "unsaved", study)
+    return files.state_folder("unsaved") / study
 
 
 def keep(study: str, shard: store.Demonstrations) -> Path:

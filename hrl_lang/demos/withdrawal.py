@@ -4,13 +4,17 @@ Each shard of theirs is replaced, atomically, by one with the rest of its episod
 does not change, so at every moment the set opens and has everyone else's episodes.
 """
 
+import contextlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from align.plumbing.atomic import PARTIAL_SUFFIX
 from hrl_lang.demos import curation, roster, store, unsaved
-from hrl_lang.demos.store import Episode
+from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.errors import InputError, check_choice
+
+Mark = tuple[Episode, int]  # Tells an episode, and its copies, from all others.
 
 
 class Removal(NamedTuple):
@@ -34,31 +38,49 @@ def episodes_of(folder: Path, name: str) -> dict[str, Episode]:
     return {place: episode for place, episode in placed.items() if took_part(name, episode)}
 
 
-def remove(folder: Path, name: str) -> Removal:
-    """If it is cut short, calling it again finishes the job."""
-    removed, unreadable = 0, []
+def marks(demos: Demonstrations) -> list[Mark]:
+    return list(zip(demos.episodes, store.checksums(demos), strict=True))
+
+
+def marks_in(folder: Path, name: str) -> list[Mark]:
+    """Of the episodes under that pseudonym, as far as they can be read."""
+    found = []
+    for path, episodes in store.catalogue(_shard_files(folder)).items():
+        if name in roster.pseudonyms(episodes):
+            with contextlib.suppress(InputError):
+                found += [mark for mark in marks(store.read_shard(path)) if took_part(name, mark[0])]
+    return found
+
+
+def remove(folder: Path, name: str, only: Collection[Mark] | None = None) -> Removal:
+    """If it is cut short, calling it again finishes the job. With `only`, a namesake's episodes stay."""
+    removed, unreadable, stays = 0, [], False
     with store.locked(folder):
         paths = _shard_files(folder)
         for path, episodes in store.catalogue(paths).items():
-            others = [number for number, episode in enumerate(episodes) if not took_part(name, episode)]
-            if len(others) == len(episodes):
+            if name not in roster.pseudonyms(episodes):
                 continue
             try:
-                rest = curation.select(store.read_shard(path), others)
+                shard = store.read_shard(path)
             except InputError:
                 unreadable.append(path)
+                continue
+            goes = [took_part(name, mark[0]) if only is None else mark in only for mark in marks(shard)]
+            rest = curation.select(shard, [number for number, gone in enumerate(goes) if not gone])
+            stays |= name in roster.pseudonyms(rest.episodes)
+            if not any(goes):
                 continue
             if path.parent == folder:
                 store.write_shard(path, rest)
             else:
                 path.unlink(missing_ok=True)  # An unsaved episode has a file to itself.
-            removed += len(episodes) - len(others)
+            removed += sum(goes)
         # What killed writers left half written. A live one would hold the lock, or has its episode in memory too.
         for place in [folder, *([unsaved.folder_of(roster.read(folder).study)] if roster.exists(folder) else [])]:
             for partial in place.glob(f"*{PARTIAL_SUFFIX}"):
                 partial.unlink(missing_ok=True)
         # Last, so that the name stays taken, and known to a repeated command, while anything else is left.
-        if roster.exists(folder):
+        if roster.exists(folder) and not stays:
             study, names = roster.read(folder)
             roster.write(folder, roster.Roster(study, names - {name}))
     return Removal(removed, unreadable + _unreadable(folder))

@@ -46,7 +46,11 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
     if env.event_observer is not env:
         raise NoPlan("the events of this world cannot be read from the agent's observation", "choose another one")
     shown, random_steps = Play.of(won, env), 0
-    searched = candidates.searched(shown)
+    # What marks progress in a JPEG may be on from the first live frame, or in none.
+    lossy = {part for episode in won.episodes for part in episode.lossy}
+    searched = [
+        one for one in candidates.searched(shown) if (one.patterns.frame if one.patterns else one.part) not in lossy
+    ]
     pictures = [reading for reading in searched if reading.patterns]
     shown = shown.read(pictures) if pictures else shown
 
@@ -59,6 +63,8 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
         random, random_steps = random.read(pictures) if pictures else random, random.steps
         found = [goal for goal in found if judge.is_earned(goal, shown, random)]
     if not (goals := judge.distinct([*given, *found], shown)):
+        if lossy:
+            raise NoPlan("Minari stored the pictures as JPEG, unlike live ones", "record with jpeg_encoding=False")
         if not searched and readings.given_by(env):
             raise NoPlan("none of the `event_features` changes in most demonstrations", "name others")
         raise NoPlan("nothing in the observation marks the demonstrations' progress")

@@ -11,6 +11,7 @@ from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import store
 from hrl_lang.demos.recorder import blank_frames
+from hrl_lang.demos.writer import Writer, notes_on
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.llm import episode
@@ -54,9 +55,12 @@ def play(
     agent, names = prepare(run, env, tasks)
     name = name or str(getattr(speaker, "name", getattr(speaker, "__name__", type(speaker).__name__)))
     players = store.Player("agent", name), store.Player("agent", f"{api.name_of(run)} under {name}")
-    folder, source = None if out is None else check_path("out", out), {"players": name, "seed": seed}
-    # Repeating a command adds new episodes, and not copies.
-    first = 0 if folder is None else _FIRST_SAVED_LEVEL + store.prepare(folder, source, blank_frames(agent.world))
+    writer, first = None, 0
+    if out is not None:
+        source, like = {"players": name, "seed": seed, **notes_on(agent.world)}, blank_frames(agent.world)
+        writer = Writer(check_path("out", out), source, like)
+        # Repeating a command adds new episodes, and not copies.
+        first = _FIRST_SAVED_LEVEL + store.prepare(writer.folder, source, like)
 
     successes, returns = dict.fromkeys(names, 0), dict.fromkeys(names, 0.0)
     turns, said, paid_before_the_end = 0, 0, False
@@ -67,8 +71,9 @@ def play(
             played, length = episode.play(speaker, agent, task, key)
             goals = played.env.briefing.goals
             demonstration = played.demonstration(goals[0].name if goals else "", *players)
-            if folder is not None:
-                store.append(folder, demonstration, source)
+            if writer:
+                writer.add(demonstration)
+                writer.flush()
             successes[task] += played.success
             returns[task] += float(demonstration.frames.reward.sum()) / episodes
             paid_before_the_end |= bool(demonstration.frames.reward[:-2].any())

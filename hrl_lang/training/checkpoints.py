@@ -16,7 +16,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 from jax.sharding import Mesh
 
-from hrl_lang import migrations, progress, sharding
+from hrl_lang import files, migrations, progress, sharding
 from hrl_lang.agents.network import Params
 from hrl_lang.errors import NO_ROOM
 from hrl_lang.training import hosts
@@ -39,6 +39,7 @@ class Checkpoints:
     def save(self, state: State) -> None:
         """The oldest checkpoint goes only once the new one is whole."""
         path, arrays = self._folder / str(int(state.update)), _arrays(state)
+        hosts.on_leader(functools.partial(files.make_folder, self._folder))  # Orbax would make a moved run anew.
         try:
             self._checkpointer.save(path, args=ocp.args.StandardSave(arrays | {_CHECKSUM: self._checksum(arrays)}))
         except (ValueError, OSError) as error:

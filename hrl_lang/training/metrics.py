@@ -37,7 +37,7 @@ class MetricsLog:
 
     def __init__(self, run: Path, stage: str, resumed_at: int) -> None:
         self._stage, self._path, board = stage, run / FILE, run / "tensorboard" / stage
-        board.mkdir(parents=True, exist_ok=True)
+        files.make_folder(board)
         kept = [row for row in read(run) if row["stage"] != stage or row["update"] <= resumed_at]
         files.write_bytes(self._path, "".join(json.dumps(row) + "\n" for row in kept).encode())
         # `SummaryWriter` would hang on a full disk, once the thread that writes for it has died.

@@ -52,7 +52,6 @@ class Monitor:
         if params is not None and self._stage.is_evaluated:
             row |= self._evaluate(self._agent.with_params(self._stage.name, jax.device_put(params)), update)
             if row.get("passed") or self._is_best(row):
-                self._best_path.parent.mkdir(parents=True, exist_ok=True)
                 folder.write_weights(self._best_path, params)
             self._best_score = max(self._best_score, _score(row))
         self._log.write(update, row)

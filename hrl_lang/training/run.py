@@ -17,6 +17,7 @@ import jax
 from hrl_lang import files, progress, seeds
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import Params
+from hrl_lang.demos import copies
 from hrl_lang.errors import InputError
 from hrl_lang.language.tokenizer import Tokenizer
 from hrl_lang.training import checkpoints, evaluation, folder, hosts, loop, recipes
@@ -107,12 +108,15 @@ def _claim(run: Path, request: Request, stack: contextlib.ExitStack) -> bool:
     if not (run / folder.HEADER).exists():
         files.check_unused(run, "run", but=_LOCK)
         run.mkdir(parents=True, exist_ok=True)
+    stack.enter_context(files.in_place(run))
     if not folder.is_finished(run):
         try:
             stack.enter_context(filelock.FileLock(run / _LOCK).acquire(blocking=False))
         except filelock.Timeout:
             raise InputError(f"Another process is training in {run}; wait for it, or choose another --out.") from None
     if not (run / folder.HEADER).exists():
+        if "person" in (request.fields.get("demos") or {}).get("players", ()):
+            copies.note(run)
         request.header.write(run)
     if changes := request.changes_from(folder.read_header(run)):
         more = f", and {len(changes) - 1} more differ" if len(changes) > 1 else ""

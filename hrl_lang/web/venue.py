@@ -10,7 +10,6 @@ import numpy as np
 
 from hrl_lang import seeds
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos.recorder import blank_frames
 from hrl_lang.demos.scripts import scripts_of
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
@@ -33,7 +32,7 @@ class Venue:
         seed = secrets.randbits(32) if settings.seed is None else settings.seed
         self._key = seeds.key(seed, seeds.Stream.DEMONSTRATIONS)
         self._numbers = itertools.count()
-        self.saver = None if settings.out is None else Saver(settings.out, blank_frames(self._world))
+        self.saver = None if settings.out is None else Saver(settings.out, self._world)
         if self.saver and self.saver.checksum is not None:
             # No episode of a set was dealt by the series that this very set gives, so no level comes twice.
             self._key = jax.random.fold_in(self._key, np.uint32(self.saver.checksum))

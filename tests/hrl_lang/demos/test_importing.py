@@ -106,20 +106,55 @@ def test_a_data_set_that_minari_recorded_fits_the_adapted_environment(tmp_path):
             pass
     recorder.create_dataset("cart-v0")
     assert main(["demos", "import", "cart-v0", "--out=set"]) == 2
+    assert main(["demos", "import", "cart-v0", "--out=set", "--played_by=person"]) == 2
+    (tmp_path / "form.txt").write_text("I agree.")
+    assert (
+        main(["demos", "import", "cart-v0", "--out=own", "--played_by=person", "--name=a", "--consent=form.txt"]) == 0
+    )
+    assert store.load(tmp_path / "own").episodes[0].people == [store.Player("person", "a", "I agree.")]
+    assert main(["demos", "export", "own", "--minari=again-v0"]) == 0
+    assert minari.load_dataset("again-v0").observation_space == recorder.observation_space
     assert main(["demos", "import", "cart-v0", "--out=set", "--played_by=scripted"]) == 0
     demos = store.load(tmp_path / "set")
     demos.fitted(CART_POLE)
     assert [said.text for said in demos.episodes[1].utterances] == ["push left", "it is falling"]
 
 
+class Lamp(gymnasium.Env):
+    """The second action lights a square for good, and the episode is won five steps later."""
+
+    observation_space = gymnasium.spaces.Dict(view=gymnasium.spaces.Box(0, 255, (32, 32, 3), np.uint8))
+    action_space = gymnasium.spaces.Discrete(200)
+
+    def reset(self, *, seed=None, options=None):
+        self.lit = 0
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        self.lit += bool(self.lit or action == 1)
+        view = np.zeros((32, 32, 3), np.uint8)
+        view[9:19, 9:19, 0] = 255 * bool(self.lit)
+        return {"view": view}, float(self.lit == 6), self.lit == 6, False, {}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_no_sub_goal_is_taken_from_pictures_that_minari_stored_as_jpeg(tmp_path):
+    recorder = minari.DataCollector(Lamp())
+    for wait in (2, 3, 4):
+        recorder.reset()
+        for action in [0] * wait + [1] * 6:
+            recorder.step(action)
+    recorder.create_dataset("lamp-v0")
+    assert main(["demos", "import", "lamp-v0", "--out=set", "--played_by=scripted"]) == 0
+    with pytest.raises(InputError, match="as JPEG"):
+        hrl_lang.plan("set", from_gymnasium(Lamp, time_limit=12))
+
+
 def test_an_interrupted_export_leaves_no_data_set_and_can_be_repeated(monkeypatch):
     hrl_lang.save_demos("set", [EPISODE] * 3, played_by="scripted")
     with monkeypatch.context() as patch:
-        patch.setattr(
-            bridge,
-            "_renamed",
-            mock.Mock(side_effect=[{"joints": np.zeros((4, 2), np.float32)}] * 2 + [KeyboardInterrupt]),
-        )
+        buffer = iter([bridge._buffer] * 3 + [mock.Mock(side_effect=KeyboardInterrupt)])
+        patch.setattr(bridge, "_buffer", lambda *given: next(buffer)(*given))
         assert main(["demos", "export", "set", "--minari=cut-v0"]) == 130
     assert not minari.list_local_datasets()
     assert main(["demos", "export", "set", "--minari=cut-v0"]) == 0 and len(minari.load_dataset("cut-v0")) == 3

@@ -6,14 +6,17 @@ from unittest import mock
 
 import gymnasium
 import jax
+import minari
 import numpy as np
 import pytest
 from gymnasium import spaces as gym_spaces
 
 import hrl_lang
+from align.plumbing.minari import observation_at
 from hrl_lang import Demonstration, InputError
 from hrl_lang.cli.main import main
 from hrl_lang.demos import holdout, importing, store
+from hrl_lang.demos import minari as bridge
 from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters import spaces
 from hrl_lang.envs.adapters.hosted import from_gymnasium
@@ -96,11 +99,46 @@ def test_a_recorder_keeps_sentences_and_only_finished_episodes_of_one_environmen
         hrl_lang.record(gymnasium.make("CartPole-v1"), tmp_path, played_by="scripted")
 
 
-def test_a_person_without_a_pseudonym_or_consent_is_a_fault(tmp_path, capsys):
-    hrl_lang.save_demos(tmp_path, [STEP], played_by="person")
+@pytest.mark.parametrize("given", [{}, {"name": "wren"}, {"name": " ", "consent": "I agree."}])
+def test_a_person_without_a_pseudonym_or_consent_is_not_saved(given, tmp_path):
+    with pytest.raises(InputError, match="only with consent"):
+        hrl_lang.save_demos(tmp_path, [STEP], played_by="person", **given)
+    with pytest.raises(InputError, match="only with consent"):
+        hrl_lang.record(Offset(), tmp_path, played_by="person", **given)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stored_person_without_a_pseudonym_or_consent_is_a_fault(tmp_path, capsys):
+    store.save(tmp_path, [importing.convert(STEP, 0, store.Player("person"))], {})
     assert main(["demos", "validate", str(tmp_path)]) == 2
     out = capsys.readouterr().out
     assert "no pseudonym" in out and "no consent" in out
+
+
+@pytest.mark.parametrize("name", ["MiniGrid-DoorKey-5x5-v0", "Blackjack-v1", "Pendulum-v1", "Offset"])
+def test_minari_gets_the_environments_own_spaces_and_values(name, tmp_path, monkeypatch):
+    import minigrid  # noqa: F401
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+    monkeypatch.chdir(tmp_path)
+    make = Offset if name == "Offset" else lambda: gymnasium.make(name, max_episode_steps=6)
+    played = play(env := hrl_lang.record(make(), "recorded", played_by="scripted"), 0)
+    hrl_lang.save_demos("raw", [played], played_by="scripted")
+    bridge.export(tmp_path / "raw", "raw-v0", None, worlds.open_world({}, from_gymnasium(make)))
+    for line in (
+        "mix recorded recorded --out=mixed",
+        "export mixed --minari=once-v0",
+        "import once-v0 --out=back",
+        "export back --minari=twice-v0",
+    ):
+        assert main(["demos", *line.split()]) == 0
+    for dataset in map(minari.load_dataset, ("raw-v0", "twice-v0")):
+        assert dataset.action_space == env.action_space
+        # Minari cannot hold MiniGrid's own space of missions.
+        assert "MiniGrid" in name or dataset.observation_space == env.observation_space
+        np.testing.assert_equal(list(dataset[0].actions), played.actions)
+        seen = [observation_at(dataset[0].observations, step) for step in range(len(played.observations))]
+        np.testing.assert_equal(seen, played.observations)
 
 
 def test_a_set_whose_writing_failed_does_not_open_and_does_not_block_the_retry(tmp_path, monkeypatch):

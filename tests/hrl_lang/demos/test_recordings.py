@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import hrl_lang
 from hrl_lang import trees
 from hrl_lang.cli.main import main
 from hrl_lang.demos import curation, store
@@ -104,17 +105,39 @@ def test_a_drawn_split_puts_nobody_on_both_sides(run, tmp_path):
     assert len(drawn) > 1 and set(drawn) <= {"abc", "de", "f"}
 
 
-def test_a_named_split_takes_all_of_a_persons_episodes_and_warns_of_partners(run, tmp_path):
-    assert "both sides: b." in run("split people --people=A --out=new").err
+def test_a_named_split_takes_a_persons_partners_too(run, tmp_path):
+    run("split people --people=A --out=new")
     people, train = store.load(tmp_path / "people"), store.load(tmp_path / "new" / "train")
-    assert train.episodes == people.episodes[2:]
-    np.testing.assert_array_equal(train.frames.avatar, people.frames.avatar[8:])
+    assert train.episodes == people.episodes[3:]
+    np.testing.assert_array_equal(train.frames.avatar, people.frames.avatar[12:])
+    assert [row["setter"] + row["solver"] for row in rows(run, "new/test")] == CASTS[:3]
     assert "never played together" in run("split new/test --out=again", succeeds=False).err
 
 
-def test_a_named_split_with_partners_puts_nobody_on_both_sides(run):
-    assert not run("split people --people=a --with_partners --out=new").err
-    assert [row["setter"] + row["solver"] for row in rows(run, "new/test")] == CASTS[:3]
+def test_remove_reaches_copies_in_other_folders_and_spares_a_namesake(run, tmp_path, tmp_path_factory, monkeypatch):
+    def save(folder, *values):
+        for number, (name, value) in enumerate(zip("Aab", values, strict=True)):
+            episode = hrl_lang.Demonstration([0.0, value], [0], [1])
+            hrl_lang.save_demos(f"{folder}{number}", [episode], played_by="person", name=name, consent="I agree.")
+        run(f"mix {folder}0 {folder}1 {folder}2 --out={folder}")
+
+    def left(folder):
+        return store.load(folder).frames.observation[1::2].tolist()
+
+    far = tmp_path_factory.mktemp("far")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(far / "minari"))
+    save("study", 1, 2, 3)
+    save("other", 4, 5, 6)
+    run(f"split study --people=b --out={far}/split")
+    run(f"mix study other --out={far}/both")
+    run("export study --minari=group/study-v0")
+    run("export study0 --minari=alone-v0")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(far / "another store"))
+    assert "other has other episodes under the name a (2)" in run("remove study --person=a --yes").out
+    assert left(tmp_path / "study") == [3] and left(far / "both") == [3, 4, 5, 6]
+    assert "no episodes" in run(f"list {far}/split/train", succeeds=False).err
+    run(f"import {far}/minari/group/study-v0 --out=back")
+    assert left(tmp_path / "back") == [3] and [path.name for path in (far / "minari").iterdir()] == ["group"]
 
 
 def test_remove_lists_asks_and_leaves_the_others_as_they_were(run, tmp_path, monkeypatch):
@@ -142,7 +165,7 @@ def test_remove_reaches_shared_shards_struck_ones_and_half_written_ones(run, tmp
     before = store.load(both)
     for name in ("shard-00077.npz", ".1-2-3.partial"):
         shutil.copy(tmp_path / "people" / "shard-00004.npz", both / name)
-    assert "Also remove them from the set people" in run("remove both --person=f --yes").out
+    assert "people has copies (2)" in run("remove both --person=f --yes").out
     kept = curation.select(before, [0, 1, 2, 3, 6, 7, 8])
     assert store.load(both).episodes == kept.episodes
     jax.tree.map(np.testing.assert_array_equal, store.load(both).frames, kept.frames)
@@ -199,7 +222,6 @@ def test_remove_names_the_runs_to_retrain(run, shipped, tmp_path):
         ("remove scripts --person=a --yes", "No person plays"),
         ("remove missing --person=a --yes", "no demonstration set in missing"),
         ("remove people --person=a --yes --search=missing", "not a folder"),
-        ("split people --out=new --with_partners", "adds to --people"),
         ("split people --out=people", "already holds other files"),
         ("split scripts --out=new", "No person plays"),
         ("split people --out=new --people=z", "Unknown person 'z'"),

@@ -193,11 +193,27 @@ def test_a_run_resumes_after_its_low_levels_source_has_moved_or_gone(corridor, u
     assert train(tmp_path / "moved") == 2 and "the weights that it starts from" in capsys.readouterr().err
 
 
-def test_the_coordinator_listens_only_at_the_address_given(monkeypatch):
+@pytest.mark.parametrize("given", [("127.0.0.1:1234", 2, 0), (None, None, None)], ids=["by flags", "by Slurm"])
+def test_the_coordinator_listens_only_at_the_address_given(given, monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", "")  # What `join` adds would give every later program a new key in the cache.
+    monkeypatch.setenv("JAX_COORDINATOR_PORT", "1234")
+    for name, value in {"JOB_ID": 1, "STEP_NODELIST": "127.0.0.1", "NTASKS": 2, "PROCID": 0, "LOCALID": 0}.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
     monkeypatch.setattr(jax.distributed, "initialize", initialize := mock.Mock())
-    hosts.join("127.0.0.1:1234", 2, 0)
+    hosts.join(*given)
     assert initialize.call_args.kwargs["coordinator_bind_address"] == "127.0.0.1:1234"
+
+
+@pytest.mark.parametrize("before", [(Monitor, "watching"), (Monitor, "record"), (Checkpoints, "save")])
+def test_a_run_that_is_renamed_stops_and_leaves_one_folder(before, corridor, tmp_path, monkeypatch, capsys):
+    def rename_first(*arguments):
+        (tmp_path / "old").rename(tmp_path / "new")
+        return method(*arguments)
+
+    method = getattr(*before)
+    monkeypatch.setattr(*before, rename_first)
+    assert main(corridor(tmp_path / "old")) == 2
+    assert "was moved" in capsys.readouterr().err and [path.name for path in tmp_path.iterdir()] == ["new"]
 
 
 FILL_THE_DISK = """

@@ -1,0 +1,79 @@
+"""Adds episodes to a set as they are played: none of a person who has withdrawn, and none lost to a full disk."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+from hrl_lang import progress
+from hrl_lang.demos import roster, store, unsaved
+from hrl_lang.demos.frames import Frames
+from hrl_lang.demos.store import Demonstrations, Episode
+from hrl_lang.envs.worlds import World
+from hrl_lang.errors import InputError
+
+
+def notes_on(world: World) -> dict[str, str]:
+    """What a set notes of a user's environment."""
+    if world.entry.recipe:
+        return {}
+    if not hasattr(env := world.make(), "pool"):
+        return {store.ENVIRONMENT: world.tasks[0]}
+    from hrl_lang.demos import spaces  # Gymnasium is an optional extra.
+
+    return {store.ENVIRONMENT: world.tasks[0], store.SPACES: spaces.of(env)}
+
+
+class Writer:
+    """It begins by saving the episodes that an earlier writer had to leave outside the set."""
+
+    def __init__(self, folder: Path, source: dict[str, Any], like: Frames) -> None:
+        store.prepare(folder, source, like)
+        self.folder, self._source = folder, source
+        self._waiting: tuple[Demonstrations, Path | None] | None = None
+        (self.study, _), episodes = roster.start(folder)
+        self.at_start: list[Episode] = episodes
+        for path in unsaved.paths(self.study):
+            if self.append(shard := store.read_shard(path), again=True):
+                episodes.extend(shard.episodes)
+                progress.note("Saved an episode that the disk had refused.")
+            path.unlink(missing_ok=True)
+
+    def append(self, shard: Demonstrations, again: bool) -> bool:
+        """Whether the set now has the episode. It does not if one of its people has withdrawn."""
+        enrolled = False
+
+        def is_wanted() -> bool:
+            nonlocal enrolled
+            enrolled = roster.pseudonyms(shard.episodes) <= roster.read(self.folder).names
+            return enrolled and not (again and self._has(shard))
+
+        roster.read(self.folder)  # If the set has been moved, appending would start another in its place.
+        store.append(self.folder, shard, self._source, only_if=is_wanted)
+        return enrolled
+
+    def add(self, shard: Demonstrations) -> None:
+        """Appends an episode, or else holds on to it. Call `flush` before the next is played."""
+        try:
+            if not self.append(shard, again=False):
+                progress.note("Dropped an episode of one who has withdrawn.")
+        except (OSError, InputError) as error:
+            self._waiting = shard, None
+            with contextlib.suppress(OSError, RuntimeError):  # The latter is for a user without a home.
+                self._waiting = shard, unsaved.keep(self.study, shard)
+            progress.note(f"{self.folder} refused an episode, which waits in {self._waiting[1] or 'memory'}. {error}")
+
+    def flush(self) -> None:
+        """Appends the episode that waits, if there is one, or else raises."""
+        if self._waiting:
+            shard, spare = self._waiting
+            self.append(shard, again=True)
+            self._waiting = None
+            if spare:
+                spare.unlink(missing_ok=True)
+
+    def _has(self, shard: Demonstrations) -> bool:
+        """Another writer may have saved the spare copy, or one may have been killed before it deleted that."""
+        return any(
+            episodes == shard.episodes and store.checksums(store.read_shard(path)) == store.checksums(shard)
+            for path, episodes in store.catalogue(store.shard_paths(self.folder)).items()
+        )
