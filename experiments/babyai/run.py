@@ -11,7 +11,7 @@ from typing import Any
 from absl import flags
 
 import hrl_lang
-from experiments import launch
+from experiments import launch, provenance
 from experiments.babyai import level
 from hrl_lang.demos import store
 from hrl_lang.training.folder import read_evaluation
@@ -36,7 +36,9 @@ def main(_: list[str]) -> None:
     for seed in launch.numbers("seeds", int):
         for agent in ("hierarchical", "flat"):
             folder = Path(options.out, f"{agent}-{seed}")
-            if not store.is_finished(folder / "demos"):
+            is_played = store.is_finished(folder / "demos")
+            provenance.claim(folder / "demos", "episodes", {"demos": options.demos}, is_played)
+            if not is_played:
                 played = level.demonstrations(options.demos, seed, waits=agent == "hierarchical")
                 hrl_lang.save_demos(folder / "demos", list(played), played_by="scripted")
             config = settings(agent, options.cloning, options.reinforcing, options.episodes)

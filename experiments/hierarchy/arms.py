@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from experiments import tables
+from experiments import provenance, tables
 from experiments.hierarchy import speech
 from experiments.hierarchy.study import Start, Study
 from hrl_lang import envs
@@ -47,6 +47,11 @@ def complete(study: Study, names: Sequence[str], seeds: Iterable[int]) -> None:
     def is_done(name: str, seed: int) -> bool:
         return bool(tables.read_rows(study.results / SUCCESS, arm=name, observation=study.observation, seed=seed))
 
+    for name in names:
+        _, start, w_bc, w_rl = ARMS[name]
+        settings = study.size._asdict() | start._asdict() | {"w_bc": w_bc, "w_rl": w_rl}
+        rows = tables.read_rows(study.results / SUCCESS, arm=name, observation=study.observation)
+        provenance.claim(study.results / SUCCESS, f"{name} from {study.observation}", settings, bool(rows))
     study.complete([(name, seed) for seed in seeds for name in names], is_done, functools.partial(_run, study))
 
 

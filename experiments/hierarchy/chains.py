@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from experiments import tables
+from experiments import provenance, tables
 from experiments.hierarchy.study import Settings, Start, Study
 from hrl_lang.demos import curation
 from hrl_lang.demos.store import Demonstrations
@@ -43,6 +43,10 @@ def complete(study: Study, names: Sequence[str], seeds: Iterable[int]) -> None:
     def is_done(job: str, seed: int) -> bool:
         return bool(tables.read_rows(study.results / ENDS, arm=job.removeprefix("chain_"), seed=seed))
 
+    for name in names:
+        settings = {**study.size._asdict(), **ARMS[name].settings, "chains": ARMS[name].chains, "stages": STAGES}
+        rows = tables.read_rows(study.results / ENDS, arm=name)
+        provenance.claim(study.results / ENDS, name, settings | {"goal": GOAL}, bool(rows))
     jobs = [(f"chain_{name}", seed) for seed in seeds for name in names]
     study.complete(jobs, is_done, functools.partial(_run, study))
 

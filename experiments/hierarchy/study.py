@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import filelock
 
+from experiments import provenance
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import curation, store
 from hrl_lang.demos.store import Demonstrations
@@ -127,6 +128,9 @@ class Study:
                     continue
                 with lock:
                     if not is_done(name, seed):
+                        # The demonstrations and the warm-ups are reused as they are.
+                        is_begun = any(self.out.glob(f"*/seed_*/{store.HEADER}"))
+                        provenance.claim(self.out / "study", "runs", self.size._asdict(), is_begun)
                         do(name, seed)
 
     def _of(self, start: Start) -> dict[str, Any]:

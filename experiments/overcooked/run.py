@@ -11,7 +11,7 @@ from absl import flags
 
 import hrl_lang
 from experiments import launch, tables
-from experiments.overcooked import games, kitchen
+from experiments.overcooked import PLAYERS, games, kitchen
 
 METHODS = ("hierarchy", "flat", "cloning")
 _EPISODES, _TURN_STEPS = 128, 2
@@ -42,7 +42,8 @@ def main(_: list[str]) -> None:
     out, env = Path(options.out).expanduser(), kitchen.make(options.layout)
     folder = out / f"{options.layout}-{options.method}-{options.seed}"
     with tempfile.TemporaryDirectory() as demos:
-        hrl_lang.save_demos(demos, games.demonstrations(Path(options.games).expanduser(), env), played_by="person")
+        played = games.demonstrations(Path(options.games).expanduser(), env)
+        hrl_lang.save_demos(demos, played, played_by="person", **PLAYERS)
         config = settings(options.method, options.cloning, options.reinforcing)
         agent = hrl_lang.train(folder, env=env, demos=demos, config=config, seed=options.seed)
     soups = hrl_lang.evaluate(agent, _EPISODES, seed=options.seed).returns[options.layout] / kitchen.SOUP_REWARD

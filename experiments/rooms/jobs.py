@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from experiments import provenance
 from experiments.rooms import tables, trials
 from experiments.rooms.learners import METHODS
 from experiments.rooms.tables import Job, Settings, Table
@@ -50,6 +51,10 @@ def complete(
         _check(job, variants[job.env][1])
         _check_settings(job.method, settings_of(job))
     table = tables.read(path, columns) if path.exists() else {}
+    # While tuning, each row has its own settings.
+    for (env, method), job in {job[:2]: job for job in jobs if job.settings is None}.items():
+        is_there = any(done[:2] == (env, method) for done in table)
+        provenance.claim(path, f"{method} in {env}", settings_of(job)._asdict(), is_there)
     missing = {job for job in jobs if job not in table or (table[job].capped and table[job].episodes < cap)}
 
     def shapes(job: Job) -> tuple[str, str, int]:

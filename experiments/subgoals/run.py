@@ -5,12 +5,13 @@ python -m experiments.subgoals.run --env=bakery --method=subgoals --seed=0 --out
 
 import dataclasses
 import time
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from experiments import launch, tables
+from experiments import launch, overcooked, provenance, tables
 from hrl_lang import compilation
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ def main(_: list[str]) -> None:
     import hrl_lang
     from experiments.subgoals import curriculum
     from experiments.subgoals.tasks import TASKS
+    from hrl_lang.demos import store
     from hrl_lang.envs.worlds import open_world
     from hrl_lang.errors import check_choice
     from hrl_lang.training import folder, metrics
@@ -90,8 +92,12 @@ def main(_: list[str]) -> None:
     owner["demos"] = "all" if task.played_by == "person" else given.demos
     owner |= {"tried": " ".join(given.tried)} if given.tried else {}
     demos, run = out / f"demos-{given.env}-{owner['demos']}-{given.seed}", out / "-".join(map(str, owner.values()))
-    if not demos.exists():
-        hrl_lang.save_demos(demos, task.demonstrations(given.demos, given.seed), played_by=task.played_by)
+    if task.played_by == "person":
+        checksum = zlib.crc32(Path(given.games).expanduser().read_bytes())
+        provenance.claim(demos, "episodes", {"games_checksum": checksum}, store.is_finished(demos))
+    if not store.is_finished(demos):
+        player = overcooked.PLAYERS if task.played_by == "person" else {}
+        hrl_lang.save_demos(demos, task.demonstrations(given.demos, given.seed), played_by=task.played_by, **player)
 
     episodes = given.episodes or build("subgoals").evaluation.episodes
     config = settings(given.method) | ({"evaluation.episodes": given.episodes} if given.episodes else {})

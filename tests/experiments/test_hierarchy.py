@@ -12,6 +12,7 @@ from experiments.hierarchy import arms, chains, speech, summary
 from experiments.hierarchy.results import Results
 from experiments.hierarchy.study import Start, Study
 from experiments.launch import RESULTS
+from hrl_lang import InputError
 from hrl_lang.training import loop, reuse, run
 from hrl_lang.training.folder import read_evaluation
 
@@ -88,6 +89,14 @@ def test_the_page_shows_the_committed_tables(folder):
     page = (ROOT / "docs" / "results-hierarchy.md").read_text(encoding="utf-8")
     assert [table for table in summary.tables_of(Results(folder, "objects")) if table not in page] == []
     assert summary.tables_of(Results(folder, "objects"))
+
+
+@pytest.mark.parametrize(("launcher", "arm"), [(arms, "bc_rl"), (chains, "late")])
+def test_the_committed_rows_do_not_serve_another_size(launcher, arm, tmp_path):
+    results = shutil.copytree(RESULTS / "rivals", tmp_path / "results")
+    with pytest.raises(InputError, match="with preset=quick, not debug"):
+        launcher.complete(Study("debug", tmp_path, results), [arm], [4])
+    launcher.complete(Study("rivals", tmp_path, results), [arm], [4])
 
 
 def test_an_interval_is_students():

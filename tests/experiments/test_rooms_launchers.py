@@ -1,4 +1,5 @@
 import csv
+import shutil
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,15 @@ def test_a_sweep_skips_finished_trials_and_repeats_those_under_a_lower_cap(tmp_p
     with pytest.raises(KeyboardInterrupt):
         jobs.complete(path, tables.COLUMNS, wanted, 100, lambda job: SETTINGS)
     assert list(tables.read(path).values()) == [*before[:2], (30, False), (30, False)]
+
+
+def test_the_committed_rows_serve_their_own_settings_and_no_others(rooms, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs.trials, "run", lambda *_: pytest.fail("It runs a trial."))
+    for path in RESULTS.glob("rooms.csv*"):
+        shutil.copy(path, tmp_path)
+    with pytest.raises(SystemExit, match=r"bc_q in FourRooms with rate=.*, not 0\.123"):
+        rooms("sweep", methods="bc_q", settings="0.123,0.9,1", out=tmp_path / "rooms.csv")
+    rooms("sweep", out=tmp_path / "rooms.csv")
 
 
 @pytest.mark.parametrize(
