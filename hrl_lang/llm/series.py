@@ -11,6 +11,7 @@ from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import store
 from hrl_lang.demos.recorder import blank_frames
+from hrl_lang.demos.writer import Writer, notes_on
 from hrl_lang.envs import host_calls, success
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError, check_count, check_path, check_type
@@ -56,9 +57,12 @@ def play(
     agent, names = prepare(run, env, tasks)
     name = name or str(getattr(speaker, "name", getattr(speaker, "__name__", type(speaker).__name__)))
     players = store.Player("agent", name), store.Player("agent", f"{api.name_of(run)} under {name}")
-    folder, source = None if out is None else check_path("out", out), {"players": name, "seed": seed}
-    # Repeating a command adds new episodes, and not copies.
-    first = 0 if folder is None else _FIRST_SAVED_LEVEL + store.prepare(folder, source, blank_frames(agent.world))
+    writer, first = None, 0
+    if out is not None:
+        source, like = {"players": name, "seed": seed, **notes_on(agent.world)}, blank_frames(agent.world)
+        writer = Writer(check_path("out", out), source, like)
+        # Repeating a command adds new episodes, and not copies.
+        first = _FIRST_SAVED_LEVEL + store.prepare(writer.folder, source, like)
 
     by_task: dict[str, list[success.Played]] = {task: [] for task in names}
     turns, said = 0, 0
@@ -69,8 +73,9 @@ def play(
             played, length = episode.play(speaker, agent, task, key)
             goals = played.env.briefing.goals
             demonstration = played.demonstration(goals[0].name if goals else "", *players)
-            if folder is not None:
-                store.append(folder, demonstration, source)
+            if writer:
+                writer.add(demonstration)
+                writer.flush()
             by_task[task].append(played.played)
             turns, said = turns + length, said + len(played.utterances)
             bar.update()
