@@ -36,6 +36,7 @@ setup(
         "brax",
         "charset-normalizer",
         "chex",
+        "cloudpickle",
         "defusedxml",
         "filelock",
         "flax>=0.12",

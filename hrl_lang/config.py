@@ -158,6 +158,31 @@ class PracticeConfig(StageConfig):
 
 
 @dataclass(frozen=True)
+class ReplayConfig(StageConfig):
+    """The off-policy low level. `w_bc` weighs the actor's distance from the imitator."""
+
+    source: str = ""
+    patience: Count = 128
+    noise: Amount = 0.2  # Of the actions in training, as a share of half their range.
+    cloning_updates: CountOrZero = 2000  # Those before the first step in the environment.
+    steps_per_update: Count = 2
+
+    @property
+    def first_rl_update(self) -> int:
+        return min(self.cloning_updates, self.updates)
+
+    @property
+    def updates_per_round(self) -> int:
+        """For one step in each environment."""
+        return self.envs // self.steps_per_update
+
+    @property
+    def updates_per_call(self) -> int:
+        """Progress is shown between calls, and the numbers of updates are rounded up to whole ones."""
+        return self.updates_per_round * max(1, 100 // self.updates_per_round)
+
+
+@dataclass(frozen=True)
 class ChooserConfig(StageConfig):
     updates: CountOrZero = 200  # With none, the plan alone is the high level.
 
@@ -280,14 +305,19 @@ FEW_DEMOS_RL: dict[str, Any] = {"envs": 64, "w_rl": 1.0, "trace_decay": 0.8, "wa
 FEW_DEMOS_MOTOR: dict[str, Any] = {**FEW_DEMOS_RL, "batch": 8, "w_bc": 0.1, "w_entropy": 0.03}
 
 
+_OF_ANY_PLAN = (
+    *("agent", "learner", "minutes", "env.time_limit", "turn.steps"),
+    *("evaluation.episodes", "evaluation.curve_episodes", "evaluation.curve_points", "evaluation.stop_at"),
+)
+
+
 @dataclass(frozen=True)
 class GoalsConfig(Config):
     """The main job: an agent with a plan. Values other than its `settings` are part of the method."""
 
     roles, optional_roles = ("low", "high"), ("high",)
     _SETTINGS: ClassVar[tuple[str, ...]] = (
-        *("agent", "minutes", "env.time_limit", "turn.steps"),
-        *("evaluation.episodes", "evaluation.curve_episodes", "evaluation.curve_points", "evaluation.stop_at"),
+        *_OF_ANY_PLAN,
         *("low.updates", "low.batch", "low.unroll", "low.envs", "low.learning_rate", "low.w_bc", "low.w_rl"),
         *("low.w_entropy", "low.discount", "low.patience", "low.revisit_cost", "low.source"),
         *("low.network.channels", "low.network.width", "low.network.memory"),
@@ -295,6 +325,7 @@ class GoalsConfig(Config):
     )
 
     agent: str = "subgoals"
+    learner: Literal["vtrace", "off_policy"] = "vtrace"
     turn: TurnConfig = TurnConfig(until_reached=True)
     evaluation: EvaluationConfig = EvaluationConfig(episodes=512, curve_points=4, stop_at=0.98)
     low: PracticeConfig = PracticeConfig(
@@ -309,10 +340,35 @@ class GoalsConfig(Config):
         return {key: value for key, value in self.values.items() if key in self._SETTINGS}
 
 
+@dataclass(frozen=True)
+class OffPolicyConfig(GoalsConfig):
+    """The main job in a slow simulator. The plan alone is the high level."""
+
+    _SETTINGS = (
+        *_OF_ANY_PLAN,
+        *("low.updates", "low.cloning_updates", "low.steps_per_update", "low.batch", "low.envs", "low.learning_rate"),
+        *("low.w_bc", "low.noise", "low.discount", "low.patience", "low.network.width"),
+    )
+
+    learner: Literal["vtrace", "off_policy"] = "off_policy"
+    evaluation: EvaluationConfig = EvaluationConfig(episodes=100, curve_episodes=50, curve_points=4, stop_at=0.98)
+    low: ReplayConfig = ReplayConfig(updates=52_000, batch=128, envs=4, learning_rate=1e-3, w_bc=0.4, discount=0.98)  # type: ignore[assignment]
+    high: ChooserConfig = ChooserConfig(updates=0)
+
+    def __post_init__(self) -> None:
+        if self.low.envs % self.low.steps_per_update or self.low.batch % 2:
+            raise InputError("low.steps_per_update must divide low.envs, and low.batch must be even.")
+
+    def steps_per_update(self, role: Role) -> int:
+        return self.low.steps_per_update
+
+
 KINDS: dict[str, type[Config]] = {"hierarchical": HierarchyConfig, "subgoals": GoalsConfig, "flat": FlatConfig}
 
 
 def config_of(settings: Settings) -> Config:
     """The config of the kind that `settings` name. Of `settings`, it takes those that the kind has."""
     check_choice("agent", kind := settings.get("agent", "hierarchical"), KINDS)
-    return KINDS[kind].of(settings)
+    return (OffPolicyConfig if kind == "subgoals" and settings.get("learner") == "off_policy" else KINDS[kind]).of(
+        settings
+    )

@@ -7,9 +7,16 @@ import tqdm
 
 def bar(label: str, total: int, unit: str, done: int = 0) -> tqdm.tqdm:
     # A log file has no use for ten redraws a second.
-    interval = 0.2 if sys.stderr.isatty() else 30
+    interval = 0.2 if sys.stderr.isatty() else 5
     return tqdm.tqdm(
-        desc=label, total=total, initial=done, unit=unit, dynamic_ncols=True, mininterval=interval, maxinterval=60
+        desc=label,
+        total=total,
+        initial=done,
+        unit=unit,
+        dynamic_ncols=True,
+        mininterval=interval,
+        maxinterval=10,
+        miniters=0,
     )
 
 

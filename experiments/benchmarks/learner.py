@@ -18,7 +18,7 @@ from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters.gymnax import from_gymnax
 from hrl_lang.language.tokenizer import Tokenizer
 from hrl_lang.learners import optimizer
-from hrl_lang.training import evaluation, loop, recipes, settings
+from hrl_lang.training import evaluation, recipes, settings
 from hrl_lang.training.data import Corpora
 
 _TASK, _GOAL = "Breakout-MinAtar", 10.0
@@ -85,14 +85,14 @@ def _ours(setting: Setting, seed: int) -> Training:
     env = agent.world.make()
     stage = recipes.vtrace_stage(agent, "flat", env, Corpora())
     parts = stage.learner, stage.collector, stage.mesh
-    state = loop.start(*parts, env, jax.random.key(seed))
+    state = compiled.start(*parts, env, jax.random.key(seed))
 
     def judge() -> float:
         trained = agent.with_params("flat", state.learner.params)
         return evaluation.evaluate(trained, _EPISODES, seed).returns[agent.world.tasks[0]]
 
     while True:
-        state, _ = jax.block_until_ready(loop.advance(*parts, setting.updates_per_call, state, env, env, None))
+        state, _ = jax.block_until_ready(compiled.advance(*parts, setting.updates_per_call, state, env, env, None))
         yield judge
 
 

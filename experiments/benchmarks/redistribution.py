@@ -14,7 +14,7 @@ from hrl_lang import envs
 from hrl_lang.demos import batching
 from hrl_lang.envs import worlds
 from hrl_lang.language.tokenizer import Tokenizer
-from hrl_lang.training import loop, recipes, redistribution
+from hrl_lang.training import compiled, recipes, redistribution
 from hrl_lang.training.data import Corpora
 from hrl_lang.worlds.keygate.options import CHAIN
 from hrl_lang.worlds.keygate.players import scripted
@@ -40,9 +40,9 @@ def updates_per_second(tiny: bool) -> Results:
         assert stage.data
         parts, batches = (stage.learner, stage.collector, stage.mesh), jax.device_put(stage.data(range(_UPDATES)))
         # Always from one state, since the sentences that a policy drifts to have a cost of their own.
-        state = loop.start(*parts, task, jax.random.key(0), agent.params["high"])
+        state = compiled.start(*parts, task, jax.random.key(0), agent.params["high"])
         return lambda: jax.block_until_ready(
-            loop.advance(*parts, _UPDATES, jax.tree.map(jnp.copy, state), task, world, batches)
+            compiled.advance(*parts, _UPDATES, jax.tree.map(jnp.copy, state), task, world, batches)
         )
 
     rates = race(

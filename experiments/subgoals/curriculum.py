@@ -18,7 +18,7 @@ from hrl_lang.demos.batching import Batch
 from hrl_lang.envs.protocol import Environment, Outcome, State
 from hrl_lang.envs.wrappers import Wrapper
 from hrl_lang.learners.learner import Learner
-from hrl_lang.training import loop
+from hrl_lang.training import compiled
 from hrl_lang.training.collector import Collector
 from hrl_lang.training.loop import Training
 from hrl_lang.training.stage import Stage
@@ -96,7 +96,7 @@ def train(agent: Agent, stage: Stage, paths: Sequence[Sequence[State]], env: Env
     """Goes on from a flat agent's weights, by cloning and RL as its `stage` says."""
     assert stage.collector and stage.data
     curriculum, key = Curriculum.of(env, paths), seeds.key(seed, seeds.Stream.TRAINING)
-    state = loop.start(stage.learner, stage.collector, None, curriculum, key, agent.params["flat"])
+    state = compiled.start(stage.learner, stage.collector, None, curriculum, key, agent.params["flat"])
     with progress.bar("curriculum", stage.updates, "update") as bar:
         for first in range(0, stage.updates, _UPDATES_PER_CALL):
             updates = range(first, min(first + _UPDATES_PER_CALL, stage.updates))

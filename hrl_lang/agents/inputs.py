@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Num
 
+from hrl_lang.agents.vector import Vector
 from hrl_lang.envs import grids
 from hrl_lang.envs.mission import MISSION
 
@@ -88,7 +89,7 @@ class Grid(NamedTuple):
         return grid == values.reshape(*[1] * (grid.ndim - 1), -1)
 
 
-Inputs = tuple[Numbers | Grid, ...]
+Inputs = tuple[Numbers | Grid | Vector, ...]
 
 
 def fit(parts: Mapping[str, Num[np.ndarray, "frames ..."]], is_picture: Any) -> Inputs:
@@ -115,7 +116,7 @@ def from_json(stored: list[dict[str, Any]]) -> Inputs:
     def frozen(value: Any) -> Any:
         return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
-    kinds: dict[str, Any] = {"Numbers": Numbers, "Grid": Grid}
+    kinds: dict[str, Any] = {"Numbers": Numbers, "Grid": Grid, "Vector": Vector}
     return tuple(kinds[one["kind"]](**{key: frozen(one[key]) for key in one.keys() - {"kind"}}) for one in stored)
 
 

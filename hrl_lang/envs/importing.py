@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import cloudpickle
+
 from hrl_lang.envs import conformance, registry
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError
@@ -71,4 +73,5 @@ def _module(where: str) -> ModuleType:
     assert spec and spec.loader
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    cloudpickle.register_pickle_by_value(module)  # A worker process could not import it by this name.
     return module

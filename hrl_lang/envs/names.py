@@ -1,13 +1,46 @@
-"""The names that a user gives to parts of an observation that is one vector."""
+"""The parts of an observation that have names: the keys of a dict, or what the user named in one vector."""
 
+import math
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import PyTree
 
+from hrl_lang.envs import observations
+from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError, check_type
+
+
+class Span(NamedTuple):
+    """Adjacent entries of a flattened part."""
+
+    part: str
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def is_point(self) -> bool:
+        return self.size in (2, 3)
+
+    def read(self, entries: Any) -> Any:
+        return entries[..., self.start : self.stop]
+
+
+def spans(env: Environment) -> dict[str, Span]:
+    """Of the vectors of floats."""
+    if env.named_entries:
+        return {name: Span("", *ends) for name, ends in env.named_entries.items()}
+    return {
+        name: Span(name, 0, math.prod(spec.shape))
+        for name, spec in observations.named(env.observation_spec).items()
+        if name and spec.dtype.kind == "f" and len(spec.shape) <= 1 and name not in env.categories
+    }
 
 
 def checked(names: Mapping[str, Any] | None, observation: PyTree) -> dict[str, tuple[int, int]]:

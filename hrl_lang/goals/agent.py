@@ -2,16 +2,18 @@
 
 import dataclasses
 import functools
+from typing import Any
 
 import numpy as np
 
 import align
 from hrl_lang.agents.agent import Agent
+from hrl_lang.agents.controller import Controller, Units
 from hrl_lang.agents.inputs import Inputs
 from hrl_lang.agents.network import Network
 from hrl_lang.agents.policy import TopLevel
 from hrl_lang.agents.turns import TurnRule
-from hrl_lang.config import Config, Role
+from hrl_lang.config import Config, OffPolicyConfig, Role
 from hrl_lang.envs.worlds import World
 from hrl_lang.goals.chooser import Chooser, PlanSpeaker
 from hrl_lang.goals.plan import Plan
@@ -30,7 +32,8 @@ class PlanAgent(Agent):
     def of(cls, config: Config, world: World, plan: Plan, inputs: Inputs) -> "PlanAgent":
         """Without weights yet."""
         menu, tracker = Menu(plan.sentences), functools.partial(PlanTracker.of, plan)
-        return cls(config, world, menu, {}, len(plan.events) + 1, plan.sentences, inputs, tracker=tracker, steps=plan)
+        agent = cls(config, world, menu, {}, len(plan.events) + 1, plan.sentences, inputs, tracker=tracker, steps=plan)
+        return dataclasses.replace(agent, insists=isinstance(config, OffPolicyConfig))
 
     @property
     def plan(self) -> align.Plan:
@@ -47,8 +50,11 @@ class PlanAgent(Agent):
     def top_level(self, rule: TurnRule) -> TopLevel:
         return PlanSpeaker(rule, self.level("high"), np.array(self.insists))
 
-    def network(self, role: Role) -> Network:
+    def network(self, role: Role) -> Any:
         stage = self.config.stage(role)
+        if isinstance(self.config, OffPolicyConfig):
+            units = Units(self.world.make().action_spec)
+            return Controller(self.inputs[0], units, len(self.sentences), stage.network.width)  # type: ignore[arg-type]
         return (Network if role == "low" else Chooser)(
             role,
             stage.network,

@@ -24,25 +24,37 @@ def mostly(verdicts: Sequence[object] | np.ndarray) -> bool:
 
 def searched(shown: Play) -> list[Reading]:
     """The readings of all parts that the environment's `event_features` does not stand in for, the best named first."""
-    env, parts = shown.env, observations.named(shown.observations)
-    has_features = any(reading.source == "feature" for reading in readings.given_by(env))
-    covered = (MISSION, *((env.parts_with_features or parts) if has_features else ()))
-    numbers: list[list[Reading]] = []
     cells: list[Reading] = []
     pictures: list[Reading] = []
-    for name, part in parts.items():
-        if name in covered or not part.size:
-            continue
+    for name, part in _open_parts(shown).items():
         if (rows := grids.row_axis(part)) is not None:
             cells += _of_grid(shown, name, part, rows)
         elif is_picture(part.shape[1:], part.dtype):
             pictures += _of_frames(shown, name, part, len(pictures))
-        elif part[0].size <= MOST_ENTRIES:
+    return [*numbers(shown), *cells, *pictures]
+
+
+def numbers(shown: Play) -> list[Reading]:
+    """Those of scalars and vectors. Where the user has named some entries, only those."""
+    by_part: list[list[Reading]] = []
+    for name, part in _open_parts(shown).items():
+        if shown.env.named_entries:
+            by_part.append(list(readings.named_by_user(shown.env)))
+        elif (
+            grids.row_axis(part) is None and not is_picture(part.shape[1:], part.dtype) and part[0].size <= MOST_ENTRIES
+        ):
             table = part.reshape(len(part), -1)
             is_one_hot = table.shape[1] > 2 and np.isin(table, (0, 1)).all() and np.all(table.sum(axis=1) == 1)
-            categories = env.categories.get(name) or ([range(table.shape[1])] if is_one_hot else None)
-            numbers.append(list(readings.of_part(name, table.shape[1], categories)))
-    return [*(reading for part in sorted(numbers, key=len) for reading in part), *cells, *pictures]
+            categories = shown.env.categories.get(name) or ([range(table.shape[1])] if is_one_hot else None)
+            by_part.append(list(readings.of_part(name, table.shape[1], categories)))
+    return [reading for part in sorted(by_part, key=len) for reading in part]
+
+
+def _open_parts(shown: Play) -> dict[str, np.ndarray]:
+    env, parts = shown.env, observations.named(shown.observations)
+    has_features = any(reading.source == "feature" for reading in readings.given_by(env))
+    covered = (MISSION, *((env.parts_with_features or parts) if has_features else ()))
+    return {name: part for name, part in parts.items() if name not in covered and part.size}
 
 
 def goals_of(reading: Reading, shown: Play) -> list[Goal]:

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import statistics
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
@@ -11,9 +12,9 @@ import align
 from hrl_lang import progress
 from hrl_lang.demos import curation
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import Environment
+from hrl_lang.envs import BoxSpec, Environment
 from hrl_lang.errors import InputError
-from hrl_lang.goals import candidates, labels, readings, sentences, sequences
+from hrl_lang.goals import candidates, labels, readings, sentences, sequences, thresholds
 from hrl_lang.goals import filter as judge
 from hrl_lang.goals.goals import Goal
 from hrl_lang.goals.plan import Plan
@@ -22,7 +23,9 @@ from hrl_lang.goals.play import Play
 MOST_DEMOS = 200  # More would change no plan.
 MOST_STEPS = 200
 _MOST_NAMELESS_STEPS = 24  # A longer list of bare entries is a machine's memory, and no plan that a person could read.
-_HOOK = "name its counters and flags in the environment's `event_features`"
+_FEWEST_COUNTED = 2
+_HOOK = "name its parts with `names=`, or its counters and flags in the environment's `event_features`"
+ONE_STEP = Plan((sequences.FINISH._replace(sentence="finish the task"),), (), ((0,),))
 
 
 class NoPlan(InputError):
@@ -58,11 +61,17 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
         return [goal for one in those for goal in candidates.goals_of(one, shown) if judge.is_reached(goal, shown)]
 
     given, found = reached(readings.given_by(env)), [one for one in reached(searched) if judge.is_plausible(one, shown)]
-    if found:
-        random = Play.at_random(env, max(episode.steps for episode in won.episodes))
+    # Where counters and flags already tell the story, thresholds would only retell it.
+    is_continuous = env.named_entries or (isinstance(env.action_spec, BoxSpec) and len(given + found) < _FEWEST_COUNTED)
+    passed = thresholds.proposed(shown) if is_continuous and searched else []
+    if found or passed:
+        lengths = [episode.steps for episode in won.episodes]
+        random = Play.at_random(env, statistics.median_high(lengths) if passed else max(lengths))
         random, random_steps = random.read(pictures) if pictures else random, random.steps
-        found = [goal for goal in found if judge.is_earned(goal, shown, random)]
-    if not (goals := judge.distinct([*given, *found], shown)):
+        found, passed = ([goal for goal in own if judge.is_earned(goal, shown, random)] for own in (found, passed))
+        passed = thresholds.chosen(passed, shown, random)
+        passed = [goal for goal in passed if not (found and goal.reading.is_nameless)]
+    if not (goals := [*judge.distinct([*given, *found], shown), *passed]):
         if lossy:
             raise NoPlan("Minari stored the pictures as JPEG, unlike live ones", "record with jpeg_encoding=False")
         if not searched and readings.given_by(env):

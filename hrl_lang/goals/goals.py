@@ -14,6 +14,8 @@ from hrl_lang.goals.readings import Reading, Sources
 
 Test = Literal["rises to", "falls to", "is", "is not", "is above", "is below", "happens"]
 TOLERANCE = 1e-4  # For counters that are stored as fractions.
+MARGINS_ON_THE_WAY = 4  # From where episodes start to a threshold that was found.
+UNDECIDED = 0.5  # The level of a threshold within its margin, where it stays as it was.
 
 
 class Goal(NamedTuple):
@@ -23,6 +25,11 @@ class Goal(NamedTuple):
     reading: Reading
     test: Test
     value: float = 1.0
+    margin: float = 0.0  # Once a threshold is passed, the reading must go back by this much to undo it.
+
+    @property
+    def is_threshold(self) -> bool:
+        return self.test in ("is above", "is below")
 
     @property
     def is_count(self) -> bool:
@@ -49,8 +56,17 @@ class Goal(NamedTuple):
             case "is" | "is not":
                 passes = (abs(x - self.value) <= TOLERANCE) == (self.test == "is")
             case "is above" | "is below":
-                passes = x > self.value if self.test == "is above" else x < self.value
+                beyond = x - self.value if self.test == "is above" else self.value - x
+                return (beyond > 0) + np.float32(UNDECIDED) * ((beyond <= 0) & (beyond > -self.margin))
         return passes.astype(np.float32)
+
+
+    def nearness(self, sources: Sources) -> Float[Any, "*frames"]:
+        """From 0 to 1, how much of the way to a threshold is behind. It is 0 for other goals."""
+        if not self.margin:
+            return 0 * self.level(sources)
+        gap = (self.value - self.reading.read(sources)) * (1 if self.test == "is above" else -1)
+        return (1 - gap / (MARGINS_ON_THE_WAY * self.margin)).clip(0, 1)
 
 
 class Goals(struct.PyTreeNode):
@@ -87,6 +103,14 @@ class Goals(struct.PyTreeNode):
         """`before` is needed only for the environment's own sub-goals."""
         sources = readings.sources(self.env, before, after, success, {goal.reading: None for goal in self.goals})
         return jnp.stack([goal.level(sources) for goal in self.goals])
+
+    def nearness(self, observation: PyTree) -> Float[Array, " goals"]:
+        sources = readings.sources(self.env, observation, observation, False, {goal.reading: None for goal in self.goals})
+        return jnp.stack([goal.nearness(sources) for goal in self.goals])
+
+    def settled(self, levels: Float[Array, " goals"], previous: Float[Array, " goals"]) -> Float[Array, " goals"]:
+        has_margin = np.array([goal.margin > 0 for goal in self.goals])
+        return jnp.where(has_margin & (levels == UNDECIDED), previous, levels) if has_margin.any() else levels
 
     def passes(self, levels: Float[Array, " goals"]) -> Bool[Array, " goals"]:
         return levels >= np.array([goal.target - TOLERANCE for goal in self.goals], np.float32)

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -77,6 +78,19 @@ class Labels:
             "high.discount": round(1 - 1 / max(20, 4 * usual), 3),
         }
 
+    def off_policy_settings(self, successes: Sequence[int]) -> dict[str, Any]:
+        """The same for the off-policy learner, from the demonstrations with these numbers."""
+        times = np.sort(self.times[list(successes)], axis=1)
+        slowest = np.median(np.diff(times, prepend=0, axis=1), axis=0).max()
+        length = float(np.median([len(self.reached[number]) - 1 for number in successes]))
+        patience = max(32, round(3 * slowest))
+        return {
+            "turn.steps": patience,
+            "low.patience": patience,
+            "low.discount": round(1 - 1 / max(50, length), 4),
+            "low.updates": 2000 + int(np.clip(round(1000 * length, -4), 50_000, 250_000)),
+        }
+
 
 def measured(plan: Plan, successes: Demonstrations, env: Environment) -> Plan:
     """With each step's needs: the earlier steps whose goals hold just before it, in all demonstrations of its route."""
@@ -120,6 +134,6 @@ def _follow(
 
     def step(progress: Progress, frame: tuple[Array, Array]) -> tuple[Progress, tuple[Array, Array]]:
         progress = tracker.at_levels(trees.select(frame[1], start, progress), frame[0])
-        return progress, (progress.reached, tracker.goals.passes(frame[0]))
+        return progress, (progress.reached, tracker.goals.passes(progress.levels))
 
     return jax.lax.scan(step, start, (levels, is_first))[1]

@@ -3,11 +3,11 @@
 import json
 import re
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import jax
 import json5
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 from pydantic.dataclasses import dataclass
 
 from align.plumbing import text
@@ -44,6 +44,7 @@ class _Step:
     when: str
     after: tuple[float, ...] = ()
     routes: tuple[int, ...] = ()  # None is all.
+    margin: Annotated[float, Field(ge=0)] = 0.0
 
 
 def when(goal: Goal) -> str:
@@ -63,6 +64,7 @@ def _content(plan: Plan) -> bytes:
     lines = []
     for at, goal in enumerate(plan.goals):
         step: dict[str, Any] = {"number": at + 1, "say": goal.sentence, "when": when(goal)}
+        step |= {"margin": goal.margin} if goal.margin else {}
         step["after"] = [i + 1 for i, j in plan.edges if j == at]
         routes = [number for number, steps in enumerate(plan.routes, 1) if at in steps]
         lines.append(_json(step if len(routes) == len(plan.routes) else step | {"routes": routes}))
@@ -106,6 +108,8 @@ def fitting(plan: Plan, env: Environment, path: Path) -> Plan:
     lacking = [frame for frame in frames if ("observation", frame) not in known]
     for one in wanted:
         if not one.patterns and getattr(known.get((one.source, one.part)), "size", 0) <= range(*one.entries)[-1]:
+            lacking.append(one.name)
+        if one.to and getattr(known.get(("observation", one.to[0])), "size", 0) < one.to[1] + len(range(*one.entries)):
             lacking.append(one.name)
     if lacking:
         raise InputError(f"The plan in {path} reads {lacking[0]!r}, which this environment lacks; give its own.")
@@ -191,7 +195,9 @@ def _goal(step: _Step, known: dict[str, Reading]) -> Goal:
         raise ValueError(f"step {step.number:g} reads {name!r}, which this environment lacks; it has {some}")
     if known[name].is_momentary != (test == "happens"):
         raise ValueError(f"step {step.number:g}: 'happens' is the one test of success and of declared sub-goals")
-    return Goal(" ".join(step.say.split()), known[name], test, value)  # type: ignore[arg-type]
+    return Goal(
+        " ".join(step.say.split()), known[name], test, value, step.margin * test.startswith(("is above", "is below"))
+    )  # type: ignore[arg-type]
 
 
 def _fields(reading: Reading) -> dict[str, Any]:

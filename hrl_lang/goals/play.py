@@ -11,9 +11,9 @@ from jaxtyping import Bool, Int, PRNGKeyArray, PyTree
 
 from hrl_lang import seeds, trees
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import Environment
+from hrl_lang.envs import BoxSpec, Environment
 from hrl_lang.goals import readings
-from hrl_lang.goals.goals import Goal
+from hrl_lang.goals.goals import UNDECIDED, Goal
 from hrl_lang.goals.readings import Reading, Sources
 
 _RANDOM_STEPS, _FEWEST_EPISODES, _MOST_EPISODES = 4096, 8, 128
@@ -39,6 +39,9 @@ class Play:
     def at_random(cls, env: Environment, steps: int) -> "Play":
         """A few thousand steps, in episodes of at most `steps`. They do not depend on a run's seed."""
         count = int(np.clip(_RANDOM_STEPS // steps, _FEWEST_EPISODES, _MOST_EPISODES))
+        count = (
+            _FEWEST_EPISODES if env.is_hosted and isinstance(env.action_spec, BoxSpec) else count
+        )  # A robot is slow.
         keys = jax.random.split(seeds.key(0, seeds.Stream.RANDOM_PLAY), count)
         seen, last = jax.device_get(_wander(env.with_time_limit(steps), keys, steps))
         frames = 2 + last.argmax(axis=1)
@@ -71,7 +74,11 @@ class Play:
         return [by_frame[start:end] for start, end in itertools.pairwise(self.starts)]
 
     def levels(self, goal: Goal) -> list[np.ndarray]:
-        return self.split(goal.level(self.sources))
+        level = goal.level(self.sources)
+        if goal.margin:
+            is_decided = (level != UNDECIDED) | self.is_first
+            level = np.floor(level)[np.maximum.accumulate(np.arange(len(level)) * is_decided)]
+        return self.split(level)
 
 
 def observed(demos: Demonstrations, env: Environment) -> PyTree:
@@ -97,4 +104,4 @@ def _wander(env: Environment, keys: PRNGKeyArray, steps: int) -> tuple[PyTree, B
         level_key, actions_key = jax.random.split(key)
         return jax.lax.scan(step, env.start(level_key), jax.random.split(actions_key, steps + 1))[1]
 
-    return jax.vmap(episode)(keys)
+    return jax.lax.map(episode, keys) if env.is_hosted else jax.vmap(episode)(keys)

@@ -51,6 +51,10 @@ class Reading(NamedTuple):
     counted: float | None = None  # If given, it is the number of entries that have this value.
     first_category: int | None = None  # If given, the entries are one-hot, and the first stands for this number.
     patterns: Patterns | None = None
+    # Where the entries are a point, it is the distance to another point's part and first entry, or to a fixed place.
+    to: tuple[str, int] | None = None
+    place: tuple[float, ...] | None = None
+    of: tuple[str, ...] = ()  # The names of the points that it tells of.
 
     @property
     def is_momentary(self) -> bool:
@@ -61,12 +65,17 @@ class Reading(NamedTuple):
         """Whether only its place in an array tells it from others."""
         return (
             self.source == "observation"
+            and not self.of
             and self.name[-1:].isdecimal()
             and self.name.split()[-1].split("/")[-1].isdecimal()
         )
 
     def read(self, sources: Sources) -> Float[Any, "*frames"]:
         entries = sources[self.source, self.part][..., slice(*self.entries)]
+        if self.to or self.place:
+            other = sources["observation", self.to[0]][..., self.to[1] :] if self.to else np.float32(self.place)
+            squares = ((entries[..., at] - other[..., at]) ** 2 for at in range(entries.shape[-1]))
+            return sum(squares) ** 0.5
         if self.first_category is not None:
             return (entries.argmax(axis=-1) + self.first_category).astype(np.float32)
         return (entries if self.counted is None else entries == self.counted).astype(np.float32).sum(axis=-1)
@@ -112,9 +121,16 @@ def of_part(name: str, size: int, categories: list[range] | None = None) -> Iter
         yield Reading(label, "observation", name, (start, stop, 1), first_category=block.start if block else None)
 
 
+def named_by_user(env: Environment) -> Iterator[Reading]:
+    """One for each entry that the user's `names` cover."""
+    for name, (start, stop) in env.named_entries.items():
+        for at in range(start, stop):
+            yield Reading(name if stop == start + 1 else f"{name} {at - start}", "observation", "", (at, at + 1, 1))
+
+
 def by_name(env: Environment) -> Mapping[str, Reading]:
     """Those that a user can name in a plan's file without saying where to read them."""
     sizes = {name: math.prod(spec.shape) for name, spec in observations.named(env.observation_spec).items()}
     parts = (name for name, size in sizes.items() if name != MISSION and size <= MOST_ENTRIES)
     entries = (reading for name in parts for reading in of_part(name, sizes[name], env.categories.get(name)))
-    return {reading.name: reading for reading in (*entries, *given_by(env), SUCCESS)}
+    return {reading.name: reading for reading in (*entries, *named_by_user(env), *given_by(env), SUCCESS)}

@@ -9,6 +9,9 @@ from hrl_lang.language.menu import words_of
 
 _FILLERS = ("has", "have", "is", "n", "num", "count", "got", "holding", "carrying")
 _STATE = re.compile(r"^(at|in|near|on) | (open|on|off|up|down|ready|shut)$|[^e]ed$")  # Nothing that can be dropped.
+_OF_A_POINT = "pos", "position", "xyz", "xy", "angle", "opening", "width"
+_GRIPPER, _HINGED = re.compile(r"(gripper|claw|fingers?)$"), re.compile(r"(door|drawer|window|lid|gate)$")
+_TURNED = re.compile(r"(latch|knob|valve|dial|lever|wheel)$")
 
 
 def for_steps(goals: Sequence[Goal], of_events: Sequence[str] | None = None) -> list[str]:
@@ -33,11 +36,33 @@ def _sentence(goal: Goal, goals: Sequence[Goal], brief: bool) -> str:
     name = _words(_last_part(goal.reading.name), _FILLERS) if brief else _words(goal.reading.name)
     name = f"entry {name}" if name.replace(" ", "").isdecimal() else name  # Of a tuple.
     first = next(other for other in goals if other.reading == goal.reading)
+    if goal.is_threshold:
+        return _for_threshold(goal, name, goal.test == first.test)
     if goal.test == "falls to":
         return f"{'clear' if first.test == goal.test else 'undo' if _STATE.search(name) else 'drop'} {name}"
     if goal.test == "rises to":
         return f"get {name}"
     return f"set {name} to {goal.value:g}" if goal.test == "is" else f"change {name} from {goal.value:g}"
+
+
+def _for_threshold(goal: Goal, name: str, is_first: bool) -> str:
+    points, rises = [_words(point, _OF_A_POINT) for point in goal.reading.of], goal.test == "is above"
+    if len(points) == 2:
+        return f"bring the {points[0]} to the {points[1]}"
+    if points:
+        return (
+            f"bring the {points[0]} to its place"
+            if goal.reading.place
+            else f"{'lift' if rises else 'lower'} the {points[0]}"
+        )
+    name = _words(name, _OF_A_POINT)
+    if _GRIPPER.search(name):  # Simulators disagree on which way is open, but a task begins by grasping.
+        return f"{'close' if is_first else 'open'} the {name}"
+    if _HINGED.search(name):  # Its joint is at 0 when it is shut.
+        return f"{'open' if rises == (goal.value > 0) else 'close'} the {name}"
+    if _TURNED.search(name):
+        return f"turn the {name}" + ("" if is_first else " back")
+    return f"{'increase' if rises else 'decrease'} {name if goal.reading.is_nameless else f'the {name}'}"
 
 
 def _which_time(count: int) -> str:

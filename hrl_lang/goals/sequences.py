@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from jaxtyping import Float
 
+from hrl_lang.goals import thresholds
 from hrl_lang.goals.candidates import mostly
 from hrl_lang.goals.goals import TOLERANCE, Goal
 from hrl_lang.goals.play import Play
@@ -18,7 +19,7 @@ Table = Float[np.ndarray, "frames goals"]
 
 def of(goals: Sequence[Goal], shown: Play) -> list[list[Goal]]:
     """Each goal stands with the value that it reached. `FINISH` ends all, unless every last step reaches a goal."""
-    tables = shown.split(np.stack([goal.level(shown.sources) for goal in goals], axis=1))
+    tables = [np.stack(columns, axis=1) for columns in zip(*(_levels(goal, shown) for goal in goals), strict=True)]
     changes = np.concatenate([np.diff(table, axis=0) for table in tables]).T
     units = np.array([np.median(own[own > 0]) for own in changes])
     is_flag = [len(np.unique(np.concatenate(shown.levels(goal)))) == 2 for goal in goals]
@@ -35,6 +36,13 @@ def of(goals: Sequence[Goal], shown: Play) -> list[list[Goal]]:
     _add_head_starts(sequences, goals, tables, units)
     ends_on_a_goal = all(np.any(table[-1] > table[-2]) for table in tables)
     return sequences if ends_on_a_goal else [[*sequence, FINISH] for sequence in sequences]
+
+
+def _levels(goal: Goal, shown: Play) -> list[np.ndarray]:
+    """A threshold counts once in an episode, where it is passed for longest."""
+    if not goal.is_threshold:
+        return shown.levels(goal)
+    return [np.float32(1) * (np.arange(len(own)) >= (thresholds.onset(own) or len(own))) for own in shown.levels(goal)]
 
 
 def _add_head_starts(

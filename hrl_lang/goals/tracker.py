@@ -1,5 +1,6 @@
 """Follows an episode through its goals, and says which are due and what a step has earned."""
 
+import os
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -83,12 +84,14 @@ class PlanTracker(Tracker):
 
     def at_levels(self, progress: Progress, levels: Float[Array, " goals"]) -> Progress:
         same_event = np.equal.outer(self.plan.event_of, self.plan.event_of)
+        levels = self.goals.settled(levels, progress.levels)
         holds, rose = self.goals.passes(levels), self._rose(progress, levels)
         peaks = jnp.where(progress.has_begun, progress.peaks, levels) * ~self.goals.is_momentary
 
         # A step counts early only if it adds something: taking one log three times is not three logs, and letting go
         # too soon is a slip. In its turn, a goal that asks for more than any before it may be true already.
         is_gain = rose & (levels > peaks + TOLERANCE) & ~self.plan.lets_go
+        is_gain &= np.array([not goal.is_threshold for goal in self.plan.goals])  # Any movement passes some by chance.
         is_next = ~progress.happened & ~_any(~progress.happened, np.triu(same_event, 1))
         is_true_already = self.plan.first_climb & _any(progress.ready, same_event) & ~progress.happened
         is_new = holds & ((is_next & (is_gain | (rose & progress.ready))) | is_true_already)
@@ -112,6 +115,12 @@ class PlanTracker(Tracker):
     def done(self, progress: Progress) -> Bool[Array, "routes goals"]:
         """The steps that have happened, as have all before them."""
         return self._by_route(progress, "done")
+
+    def share(self, progress: Progress, observation: PyTree) -> Float[Array, ""]:
+        """How much of the plan is done and still stands, with part of a step for nearing one that is due."""
+        begun = jnp.max(self.goals.nearness(observation) * progress.due) * (os.environ.get("NEAR","1")=="1")
+        done = self.done(progress).sum(axis=1).max() - progress.owed.sum()
+        return jnp.clip((done + begun) / max(map(len, self.plan.routes)), 0, 1)
 
     def next_but_one(self, progress: Progress) -> Bool[Array, " goals"]:
         """The steps that wait for a ready one."""

@@ -18,8 +18,9 @@ from hrl_lang.training import folder, metrics, redistribution, request
 from hrl_lang.training.evaluation import Evaluation
 
 VIDEO = "episode.gif"
-_HOSTED_LEVELS = 4  # In which pictures of the steps are looked for.
-_MAX_FRAMES = 400  # A longer episode is sped up, since drawing it could take longer than the training did.
+_HOSTED_LEVELS = 2  # In which pictures of the steps are looked for.
+# A longer episode is sped up, since drawing it could take longer than the training did.
+_MAX_FRAMES, _MAX_HOSTED_FRAMES = 400, 64
 
 
 def is_due(run: Path) -> bool:
@@ -40,6 +41,17 @@ def steps_taken(run: Path, result: Evaluation | None) -> str:
     return ", ".join(f"{count:,} {what}" for what, count in parts.items() if count or what == "in training")
 
 
+def against_cloning(rows: list[dict[str, Any]], result: Evaluation | None) -> str:
+    """Empty unless the agent was evaluated before it took any step."""
+    cloned = [rate for row in rows if not row["env_steps"] for name, rate in row.items() if name.startswith("success/")]
+    if not (cloned and result and result.success and any("reached/1" in row for row in rows)):
+        return ""
+    text = f"Cloning alone succeeded in {cloned[-1]:.0%} of its episodes."
+    if max(result.success.values()) > cloned[-1]:
+        return text
+    return f"{text} Training did no better, and the run keeps the weights that did best."
+
+
 def summary(run: Path, agent: Agent) -> str:
     """What `hrl-lang train` prints at its end."""
     lines = [(result := folder.read_evaluation(run)).table()]
@@ -48,6 +60,7 @@ def summary(run: Path, agent: Agent) -> str:
             "",
             *plan.table(agent.steps, ["reached", "next once said", "done on command"], *plan.percentages(result)),
         ]
+    lines += ["", note] if (note := against_cloning(metrics.read(run), result)) else []
     video = [f"Video: {run / VIDEO}"] if (run / VIDEO).exists() else []
     return "\n".join([*lines, "", f"Steps: {steps_taken(run, result)}", *video, f"Report: {run / folder.REPORT}"])
 
@@ -58,7 +71,8 @@ def write(run: Path, agent: Agent, result: Evaluation | None) -> None:
     recordings = _recordings(agent, result) if result else []
     if subgoals := redistribution.read(run, agent):
         recordings = [episodes.with_payments(recording, subgoals) for recording in recordings]
-    videos = [one.gif(speed=math.ceil(one.steps / _MAX_FRAMES)) if one.can_draw else None for one in recordings]
+    frames = _MAX_HOSTED_FRAMES if agent.world.make().is_hosted else _MAX_FRAMES
+    videos = [one.gif(speed=math.ceil(one.steps / frames)) if one.can_draw else None for one in recordings]
     if videos and videos[0]:
         files.write_bytes(run / VIDEO, videos[0])
     unused = request.unused(agent.config, agent.world, bool(header.fields["demos"]))
@@ -78,6 +92,7 @@ def write(run: Path, agent: Agent, result: Evaluation | None) -> None:
         is_finished=folder.is_finished(run),
         has_passed=any(row.get("passed") for row in rows),
         steps=steps_taken(run, result),
+        against_cloning=against_cloning(rows, result),
         curves={
             "success": curves.success_by_task(rows, isinstance(agent, PlanAgent)),
             "losses": curves.cloning_losses(rows),

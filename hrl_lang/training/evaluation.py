@@ -11,10 +11,13 @@ from scipy import stats
 from hrl_lang import progress, seeds, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
+from hrl_lang.config import OffPolicyConfig
 from hrl_lang.envs import success
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.goals import honesty
 from hrl_lang.goals.agent import PlanAgent
+
+_SLOW_BATCH = 2  # An instance of a robot takes a second to make, and a hosted environment already has so many.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,7 +114,7 @@ def with_progress(agent: Agent, episodes: int, seed: int) -> Evaluation:
     seed, episodes = seeds.check(seed), check_count("episodes", episodes)
     with progress.bar("evaluation", episodes * len(agent.world.tasks), "level") as bar:
         result = evaluate(agent, episodes, seed, on_progress=bar.update)
-    if not isinstance(agent, PlanAgent):
+    if not isinstance(agent, PlanAgent) or agent.insists:
         return result
     commanded = evaluate(dataclasses.replace(agent, insists=True), min(episodes, rollout.BATCH), seed)
     return dataclasses.replace(result, obeyed=commanded.obeyed, steps=result.steps + commanded.steps)
@@ -121,8 +124,9 @@ def _episodes(agent: Agent, task: str, seed: int, levels: range) -> Iterator[Any
     """The `rollout.Steps` of each episode, whole, on the host and without its states."""
     env = agent.world.make(task)
     policy = agent.pure_policy(env)
-    for first in levels[:: rollout.BATCH]:
-        pieces, count = [], min(rollout.BATCH, levels.stop - first)
+    batch = _SLOW_BATCH if env.is_hosted and isinstance(agent.config, OffPolicyConfig) else rollout.BATCH
+    for first in levels[::batch]:
+        pieces, count = [], min(batch, levels.stop - first)
         # A hosted environment pays for each level, and keeps an instance for one that is left unfinished.
         keys = rollout.level_keys(agent.world, task, seed, first, count if env.is_hosted else rollout.BATCH)
         for steps in rollout.play(env, policy, keys):

@@ -15,6 +15,8 @@ from hrl_lang.training import evaluation, folder, metrics
 from hrl_lang.training.stage import Stage
 
 _NEARLY = 0.03  # Once success in training is this close to `evaluation.stop_at`, every call is evaluated.
+# Where steps are dear, training is noisier, and an evaluation costs as much as many calls.
+_NEARLY_WITH_NOISE, _EPISODES_BETWEEN = 0.13, 100
 
 
 class Monitor:
@@ -23,6 +25,8 @@ class Monitor:
         self._run, self._stage, self._agent, self._seed = run, stage, agent, seed
         self._best_path = folder.checkpoints_path(run, stage.name) / "best.npz"
         self._is_optional, self.schedule = stage.name in agent.config.optional_roles, agent.config.evaluation
+        self._recent: list[Mapping[str, float]] = []  # The last rows, with about as many episodes as an evaluation has.
+        self._episodes_since = 0.0  # In training, since the last evaluation.
 
     def is_needless(self, is_late: bool) -> bool:
         """An optional stage is, once the agent has passed or time has run out."""
@@ -33,16 +37,31 @@ class Monitor:
     def watching(self, resumed_at: int) -> Iterator[None]:
         name = self._stage.name
         label = f"{name} level" if name in ("low", "high") else name
+        label, unit = ("training", "step") if self._stage.runner else (label, "update")
         with (
             contextlib.closing(metrics.MetricsLog(self._run, name, resumed_at)) as self._log,
-            progress.bar(label, self._stage.updates, "update", resumed_at) as self._bar,
+            progress.bar(label, self._position(self._stage.updates), unit, self._position(resumed_at)) as self._bar,
         ):
             self._best_score = max(map(_score, metrics.read(self._run)), default=-math.inf)
             yield
 
-    def looks_ready(self, row: Mapping[str, float]) -> bool:
-        success = row.get("wins", 0) / row["episodes"] if row.get("episodes") else 0
-        return self._stage.is_evaluated and self.schedule.stop_at > 0 and success >= self.schedule.stop_at - _NEARLY
+    def wants_evaluation(self, update: int, row: Mapping[str, float]) -> bool:
+        """Once the agent does well in training. The off-policy learner is also evaluated when it has only cloned."""
+        stage, goal = self._stage, self.schedule.stop_at
+        if not stage.runner:
+            success = row.get("wins", 0) / row["episodes"] if row.get("episodes") else 0
+            return stage.is_evaluated and goal > 0 and success >= goal - _NEARLY
+        if "episodes" not in row:
+            return update >= stage.first_rl_update
+        self._episodes_since += row["episodes"]
+        self._recent.append(row)
+        while sum(one["episodes"] for one in self._recent[1:]) >= self.schedule.curve_episodes:
+            del self._recent[0]
+        episodes = max(1, sum(one["episodes"] for one in self._recent))
+        names = [f"reached/{number}" for number in range(1, len(self._agent.subgoals) + 1)]
+        success, *reached = (sum(one[name] for one in self._recent) / episodes for name in ("wins", *names))
+        self._bar.set_postfix_str("reached " + " ".join(f"{share:.0%}" for share in reached), refresh=False)
+        return goal > 0 and success >= goal - _NEARLY_WITH_NOISE and self._episodes_since >= _EPISODES_BETWEEN
 
     def record(self, update: int, row: dict[str, float], params: Params | None) -> bool:
         """Logs `row`, with an evaluation of `params` if they are given. True if the agent has passed."""
@@ -55,7 +74,7 @@ class Monitor:
                 folder.write_weights(self._best_path, params)
             self._best_score = max(self._best_score, _score(row))
         self._log.write(update, row)
-        self._bar.update(update - self._bar.n)
+        self._bar.update(self._position(update) - self._bar.n)
         return bool(row.get("passed"))
 
     def keep_best(self, last: Params) -> None:
@@ -63,6 +82,11 @@ class Monitor:
         if self._best_path.exists() or not self._is_optional:
             best = folder.read_weights(self._best_path) if self._best_path.exists() else last
             folder.write_weights(folder.params_path(self._run, self._stage.name), best)
+
+    def _position(self, update: int) -> int:
+        """On the progress bar."""
+        stage = self._stage
+        return max(0, update - stage.first_rl_update) * stage.steps_per_update if stage.runner else update
 
     def _is_best(self, row: Mapping[str, float]) -> bool:
         """Later weights are usually better, so earlier ones must lead by a standard error. A new stage must gain."""
@@ -76,6 +100,10 @@ class Monitor:
         count, first, goal = self.schedule.curve_episodes, self.schedule.episodes, self.schedule.stop_at
         result = evaluation.evaluate(agent, count, self._seed, first)
         self._bar.set_postfix_str(result.summary(), refresh=False)
+        if self._stage.runner:
+            steps = self._position(update)
+            progress.note(f"{f'After {steps:,} steps' if steps else 'Cloning alone'}: {result.summary()}.")
+        self._episodes_since = 0
         row = {f"success/{task}": rate for task, rate in result.success.items()}
         row |= {f"return/{task}": mean for task, mean in result.returns.items()} | {"evaluation_steps": result.steps}
         if 0 < goal <= min(result.success.values(), default=0):

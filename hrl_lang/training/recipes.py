@@ -9,22 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from hrl_lang import sharding
+from hrl_lang import progress, sharding
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.inputs import Grid
 from hrl_lang.agents.network import Network
-from hrl_lang.config import Role
+from hrl_lang.config import OffPolicyConfig, Role
 from hrl_lang.demos.batching import Batch, Corpus
+from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import Environment
 from hrl_lang.goals.chooser import ChoiceTask
 from hrl_lang.goals.labels import Labels
 from hrl_lang.goals.task import GoalTask, PlanTask
 from hrl_lang.language.tokenizer import END
+from hrl_lang.learners.off_policy import OffPolicy
 from hrl_lang.learners.vtrace import VTrace
-from hrl_lang.training import additions, data, folder, hosts, redistribution
+from hrl_lang.training import additions, data, folder, hosts, practice, redistribution
 from hrl_lang.training.additions import Stages
 from hrl_lang.training.collector import Collector
 from hrl_lang.training.data import Corpora
+from hrl_lang.training.replaying import Replaying
 from hrl_lang.training.request import Request
 from hrl_lang.training.stage import Phase, Stage
 
@@ -43,6 +46,8 @@ def _with_plan(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
     hosts.on_leader(functools.partial(folder.keep_plan, run, request.plan))
     agent: Any = folder.blank_agent(run, request.world)
     env, config = agent.world.make(), agent.config
+    if isinstance(config, OffPolicyConfig):
+        return agent, Corpora(), {"low": functools.partial(_off_policy_stage, request.demos)}
     corpora = Corpora(Labels.of(agent.steps, request.demos, env).corpus(request.demos))
 
     def low(agent: Any) -> Stage:
@@ -56,6 +61,18 @@ def _with_plan(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
         return vtrace_stage(agent, "high", task, corpora)
 
     return agent, corpora, {"low": low, "high": high}
+
+
+def _off_policy_stage(demos: Demonstrations, agent: Any) -> Stage:
+    env, config, network = agent.world.make(), agent.config.low, agent.network("low")
+    if failures := sum(not episode.success for episode in demos.episodes):
+        progress.note(f"{failures} demonstrations are failures. Each is imitated up to the last step that it reaches.")
+    learner, shown = OffPolicy(network, config), practice.demonstrated(demos, agent.tracker(env), network)
+    runner = Replaying(
+        learner, practice.Practice(network, config.noise, config.patience), agent.tracker(env), env, shown
+    )
+    phases, pace = [Phase(0, env, env), Phase(config.first_rl_update, env, env, acts=True)], config.steps_per_update
+    return Stage("low", learner, config.updates, phases, None, steps_per_update=pace, is_evaluated=True, runner=runner)
 
 
 def _hierarchical(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:

@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from hrl_lang import migrations, progress, seeds
-from hrl_lang.agents import generic, inputs
+from hrl_lang.agents import generic, inputs, vector
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import encoders_for
-from hrl_lang.config import Config, EnvConfig, GoalsConfig, HierarchyConfig, Settings
+from hrl_lang.config import Config, EnvConfig, GoalsConfig, HierarchyConfig, OffPolicyConfig, Settings
 from hrl_lang.demos import curation, store, verdicts
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import BoxSpec, Environment, identity, importing, observations, source_code
+from hrl_lang.envs import BoxSpec, Environment, identity, importing, names, observations, source_code
 from hrl_lang.envs.worlds import World, open_world
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.goals import find, labels, plan_file, play
 from hrl_lang.goals.agent import PlanAgent
 from hrl_lang.goals.plan import Plan
-from hrl_lang.training import additions, data, folder, reuse, settings
+from hrl_lang.training import additions, choice, data, folder, reuse, settings
 from hrl_lang.training.folder import Header
 from hrl_lang.training.settings import Draft
 
@@ -114,7 +114,7 @@ def settle(
         world = open_world(draft.settings | limit, env)
         world = dataclasses.replace(world, defaults={**world.defaults, **limit})
     if demos is not None:
-        if may_choose and preset == "custom" and (found := _plan_called_for(run, draft, world, demos)):
+        if may_choose and preset == "custom" and (found := _plan_called_for(run, draft, world, demos, fields)):
             draft = Draft(preset := "subgoals", overrides)
         if draft["demos.hold_out"]:
             demos.check_trainable()
@@ -172,7 +172,9 @@ def _default_preset(run: Path, init: str | None, env: object, plan: Path | None)
     return "subgoals" if plan or has_plan or has_begun_so else settings.default_preset(init, env)
 
 
-def _plan_called_for(run: Path, draft: Draft, world: World, demos: Demonstrations) -> tuple[Plan, int] | None:
+def _plan_called_for(
+    run: Path, draft: Draft, world: World, demos: Demonstrations, fields: dict[str, Any]
+) -> tuple[Plan, int] | None:
     """Settings of a flat agent ask for one."""
     wants_flat = any(key.startswith(("agent", "flat.", "redistribution.")) for key in draft.overrides)
     if (run / folder.HEADER).exists() or demos.is_narrated or wants_flat:
@@ -180,6 +182,10 @@ def _plan_called_for(run: Path, draft: Draft, world: World, demos: Demonstration
     try:
         return find.find(verdicts.until_success(demos), world.make())
     except find.NoPlan as error:
+        has_success = any(episode.success for episode in demos.episodes)
+        if has_success and choice.choose(world.make(), fields["success_rule"], None).learner == "off_policy":
+            progress.note(f"The plan has only one step, since {error.cause}. For more, {error.cure}.")
+            return find.ONE_STEP, 0
         progress.note(f"The agent will be flat, since {error.cause}. For one with sub-goals, {error.cure}.")
         return None
 
@@ -215,8 +221,29 @@ def _adopt_plan(
         plan, fields["random_steps"] = folder.read_plan(run, env), folder.read_header(run).fields.get("random_steps", 0)
     else:
         plan, fields["random_steps"] = found or find.find(demos, env)
-    draft.suggest(labels.Labels.of(plan, demos, env).suggested_settings())
+    _choose_learner(run, draft, env, plan, fields)
+    labelled = labels.Labels.of(plan, demos, env)
+    if draft["learner"] == "off_policy":
+        draft.suggest(labelled.off_policy_settings([at for at, one in enumerate(demos.episodes) if one.success]))
+    else:
+        draft.suggest(labelled.suggested_settings())
     return plan
+
+
+def _choose_learner(run: Path, draft: Draft, env: Environment, plan: Plan, fields: dict[str, Any]) -> None:
+    """A run keeps the one that it began with. A setting that only one of them has chooses that one."""
+    rule, given = fields.get("success_rule"), draft.overrides.keys()
+    ours, theirs = (kind().settings.keys() for kind in (OffPolicyConfig, GoalsConfig))
+    if (run / folder.HEADER).exists():
+        draft.suggest({"learner": folder.read_header(run).settings.get("learner", "vtrace")})
+    elif given & (ours ^ theirs) or "learner" in given:
+        draft.suggest({"learner": "off_policy" if given & (ours - theirs) else "vtrace"})
+    else:
+        chosen = choice.choose(env, rule, plan)
+        draft.suggest({"learner": chosen.learner})
+        fields["learner_reason"] = str(chosen)
+    if draft["learner"] == "off_policy" and (why := choice.obstacle(env, rule)):
+        raise InputError(f"The off-policy learner cannot be used, since {why}; set learner to vtrace.")
 
 
 def _spend(draft: Draft, steps: int) -> None:
@@ -230,6 +257,9 @@ def _fitted_inputs(config: Config, world: World, demos: Demonstrations | None, s
     """For the header. Trained weights keep the inputs that they were trained on."""
     if source and source.inputs:
         return {"inputs": inputs.to_json(source.inputs)}
+    if isinstance(config, OffPolicyConfig) and demos:
+        env = world.make()
+        return {"inputs": inputs.to_json((vector.fit(play.observed(demos, env), names.spans(env)),))}
     if not any(config.stage(role).network.fitted_inputs for role in config.roles):
         return {}
     if demos is None:

@@ -54,7 +54,12 @@ def adopt_networks(draft: Draft, name: str, env: Environment | None) -> Agent:
     frozen = draft.overrides.get("low.source", "")
     if frozen and path_of(frozen).resolve() != path.resolve():
         raise InputError(f"Fine-tuning can freeze only the low level of --init; set low.source to {name}, or drop it.")
-    fixed = ("agent", *settings.BUILT_IN.OF_THE_WEIGHTS, *(f"{role}.network." for role in header.config.roles))
+    fixed = (
+        "agent",
+        "learner",
+        *settings.BUILT_IN.OF_THE_WEIGHTS,
+        *(f"{role}.network." for role in header.config.roles),
+    )
     draft.suggest({"perception.updates": min(stored.get("perception.updates", 0), draft["low.updates"])})
     kept = {key: stored[key] for key in stored if key.startswith(fixed)}
     draft.suggest(kept)

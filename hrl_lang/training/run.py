@@ -46,8 +46,8 @@ def train(
             return folder.load(run, request.env)
         kind = "hierarchical" if "low" in request.config.roles else "flat"
         progress.note(f"Training a {kind} agent with the preset {preset!r} in {run} on {describe_devices()}.")
-        if rule := request.fields.get("success_rule"):
-            progress.note(str(rule))
+        for reason in filter(None, map(request.fields.get, ("success_rule", "learner_reason"))):
+            progress.note(str(reason))
         end = time.monotonic() + (60 * request.config.minutes or math.inf)
         agent, stages = recipes.prepare(run, request)
         hosts.on_leader(lambda: on_start(agent))

@@ -11,6 +11,7 @@ from hrl_lang.config import (
     FlatConfig,
     GoalsConfig,
     HierarchyConfig,
+    OffPolicyConfig,
     Role,
     SentencesConfig,
     Settings,
@@ -24,7 +25,13 @@ from hrl_lang.errors import InputError, check_choice, check_type
 BUILT_IN = importlib.import_module(registry.DEFAULT.options)
 WORLD_OPTIONS = BUILT_IN.Options().values
 # Every setting, for its type and for the help. Where kinds of agent differ, the value is the hierarchy's.
-DEFAULTS = GoalsConfig().settings | FlatConfig().settings | HierarchyConfig().settings | WORLD_OPTIONS
+DEFAULTS = (
+    OffPolicyConfig().settings
+    | GoalsConfig().settings
+    | FlatConfig().settings
+    | HierarchyConfig().settings
+    | WORLD_OPTIONS
+)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "subgoals": {
@@ -91,6 +98,9 @@ def unused(config: Config, of_world: Iterable[tuple[str, str]] = ()) -> dict[str
     has_plan = isinstance(config, GoalsConfig)
     foreign = DEFAULTS.keys() - config.settings.keys() - WORLD_OPTIONS.keys()
     reasons = dict.fromkeys(foreign, "the agent has a plan" if has_plan else f"the agent is {config.agent}")
+    if isinstance(config, GoalsConfig):
+        of_another = foreign & {*GoalsConfig().settings, *OffPolicyConfig().settings}
+        reasons |= dict.fromkeys(of_another, f"the learner is {config.learner} (the setting `learner` chooses it)")
     for name, why in [*_unused(config), *of_world]:
         reasons = {key: why for key in DEFAULTS if key == name or key.startswith(f"{name}.")} | reasons
     return reasons
@@ -108,6 +118,11 @@ def check_used(config: Config, overrides: Settings, idle: Mapping[str, str]) -> 
 
 def budget(config: Config, steps: int) -> dict[str, int]:
     """The numbers of updates with which RL takes at most `steps` of the environment, shared out as in `config`."""
+    if isinstance(config, OffPolicyConfig):
+        calls = steps // (config.low.steps_per_update * config.low.updates_per_call)
+        if calls < 1:
+            raise InputError("--steps leaves too few steps for one update; raise it.")
+        return {"low.updates": config.low.cloning_updates + calls * config.low.updates_per_call}
     stages = {role: config.stage(role) for role in config.roles if role != "low" or config.trains_low_level}
     taken = {role: (one.updates - one.first_rl_update) * config.steps_per_update(role) for role, one in stages.items()}
     if not any(taken.values()):
@@ -138,6 +153,8 @@ def _unused(config: Config) -> Iterator[tuple[str, str]]:
     if isinstance(config, SentencesConfig) and not config.redistribution.demos:
         for name in ("agreement", "named_features", "in_order", "correction"):
             yield f"redistribution.{name}", "redistribution.demos is 0"
+    if isinstance(config, OffPolicyConfig):
+        return
     if isinstance(config, GoalsConfig) and not config.high.updates:
         yield from ((key, "high.updates is 0") for key in DEFAULTS if key.startswith("high.") and key != "high.updates")
     yield "high.network.autoregressive_motor", "the high level has no motor head"

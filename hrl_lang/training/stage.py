@@ -2,14 +2,43 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
 
+from flax import struct
 from jax.sharding import Mesh
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from hrl_lang.agents.network import Params
 from hrl_lang.envs import Environment
-from hrl_lang.learners.learner import Learner
-from hrl_lang.training.collector import Collector
+from hrl_lang.learners.learner import LearnerState, Metrics
+from hrl_lang.training.collector import Actors, Collector
+
+
+class Training(struct.PyTreeNode):
+    """All that is needed to go on where training stopped."""
+
+    learner: LearnerState
+    key: PRNGKeyArray
+    actors: Actors | None
+
+    @property
+    def update(self) -> Int[Array, ""]:
+        return self.learner.update
+
+
+Advance = Callable[[Training, int], tuple[Training, Metrics]]  # One call, which ends with the update of that number.
+
+
+class Runner(Protocol):
+    """Gathers a learner's experience, and has it learn. The loop does all else."""
+
+    @property
+    def updates_per_call(self) -> int: ...
+
+    def start(self, key: PRNGKeyArray, initial: Params | None) -> Training: ...
+
+    def running(self, state: Training) -> AbstractContextManager[Advance]: ...
 
 
 class Phase(NamedTuple):
@@ -22,7 +51,7 @@ class Phase(NamedTuple):
 @dataclasses.dataclass(frozen=True, eq=False)
 class Stage:
     name: str  # Of its weights, its checkpoints, its metrics and its settings.
-    learner: Learner
+    learner: Any  # A `Learner`, unless it has a `runner` of its own.
     updates: int
     phases: Sequence[Phase]  # Of those that have started, the last holds.
     data: Callable[[range], Any] | None  # The batches of those updates, stacked. A batch has `observed(observer)`.
@@ -31,6 +60,7 @@ class Stage:
     mesh: Mesh | None = None
     held_out_loss: Callable[[Params], float] | None = None
     is_evaluated: bool = False  # Whether the agent can play its task after this stage.
+    runner: Runner | None = None  # Without one, rollouts and updates are compiled together.
 
     @property
     def first_rl_update(self) -> int:

@@ -22,6 +22,7 @@ from hrl_lang.envs.adapters import minigrid, simulator, spaces
 from hrl_lang.envs.adapters.foreign import within
 from hrl_lang.envs.adapters.pool import Pool
 from hrl_lang.envs.adapters.simulator import Instance, Judge, Simulator, Step, Trial
+from hrl_lang.envs.adapters.workers import Workers
 from hrl_lang.envs.interface import Briefing, Controls
 from hrl_lang.envs.protocol import UNREPORTED, Environment, Outcome, Picture, Spec, no_outcome
 from hrl_lang.errors import InputError, check_count
@@ -92,6 +93,13 @@ class Hosted(Environment):
         return self.pool.label
 
     @property
+    def trial(self) -> Trial:
+        return self.pool.trial
+
+    def workers(self, count: int, rng: np.random.Generator) -> Workers:
+        return Workers(self.trial, count, rng)
+
+    @property
     def is_hosted(self) -> bool:
         return True
 
@@ -107,7 +115,7 @@ class Hosted(Environment):
 
     @property
     def can_replay(self) -> bool:
-        return self.pool.trial.can_replay
+        return self.trial.can_replay
 
     def watched(self) -> Environment:
         return self if self.can_replay else self.replace(is_watched=True)
@@ -145,12 +153,11 @@ class Hosted(Environment):
 
     @property
     def reports_success(self) -> bool:
-        return any(step.success is not None for step in self.pool.trial.steps)
+        return any(step.success is not None for step in self.trial.steps)
 
     @property
     def foreign_code(self) -> list[Any]:
-        trial = self.pool.trial
-        return [*simulator.layers(trial.instances[0].env), trial.simulator.judge, self.pool.event_features]
+        return [*simulator.layers(self.trial.instances[0].env), self.trial.simulator.judge, self.pool.event_features]
 
     @property
     def named_entries(self) -> dict[str, tuple[int, int]]:

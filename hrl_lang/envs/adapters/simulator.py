@@ -7,6 +7,7 @@ import enum
 import functools
 import importlib
 import inspect
+import time
 import traceback
 import weakref
 from collections.abc import Callable, Iterator
@@ -166,21 +167,27 @@ class Trial:
     is_reproducible: bool  # Whether new instances agree.
     can_replay: bool  # Whether a seed and actions give one episode, in any instance and at any time.
     has_one_series: bool  # Whether seeds are ignored, and every instance goes through the same series of levels.
+    seconds: float = 0.0  # That a step takes,
+    busy_share: float = 1.0  # and the share of them in which it computes.
 
     @classmethod
     def of(cls, simulator: Simulator) -> "Trial":
         first, second = instances = [simulator.instance(), simulator.instance()]
         spaces.action_spec(first.env.action_space)  # Refuses actions that no agent could take.
-        steps = list(_play(first))
-        is_reproducible = _same(steps, list(_play(second)))
+        steps, again, times = list(_play(first)), [], []
+        for step in _play(second):
+            again.append(step)
+            times.append((time.perf_counter(), time.thread_time()))
+        seconds, busy = np.median(np.diff(times, axis=0), axis=0)
+        pace, is_reproducible = (float(seconds), float(np.clip(busy / seconds, 0.05, 1))), _same(steps, again)
         ignores_seeds = _same(first.reset(1), second.reset(2))
         if is_reproducible and _same(steps, list(_play(first))):
-            return cls(simulator, instances, steps, True, True, False)
+            return cls(simulator, instances, steps, True, True, False, *pace)
         first.simulator = second.simulator = reseeding = dataclasses.replace(simulator, reseeds=True)
         if _same(list(_play(first)), list(_play(second))):
-            return cls(reseeding, instances, steps, is_reproducible, True, False)
+            return cls(reseeding, instances, steps, is_reproducible, True, False, *pace)
         first.simulator, _ = simulator, second.close()  # It has statistics of its own.
-        return cls(simulator, [first], steps, is_reproducible, False, is_reproducible and ignores_seeds)
+        return cls(simulator, [first], steps, is_reproducible, False, is_reproducible and ignores_seeds, *pace)
 
 
 def _play(instance: Instance) -> Iterator[Step]:

@@ -12,7 +12,7 @@ from hrl_lang.agents.network import Network
 from hrl_lang.config import Architecture, StageConfig
 from hrl_lang.demos.batching import Batch
 from hrl_lang.learners.vtrace import VTrace, VTraceState
-from hrl_lang.training import loop
+from hrl_lang.training import compiled
 from hrl_lang.training.collector import Collector
 
 ARCHITECTURE = Architecture("objects", 4, 1, 1, 32, 16, 16, autoregressive_motor=False)
@@ -64,8 +64,8 @@ def train(env, role="flat", w_bc=0.0, w_rl=1.0):
     learner = VTrace(network, stage)
     collector = Collector(learner, 16, stage.unroll, 0.5) if w_rl else None
     batches = contrary(stage.updates, stage.unroll, stage.batch) if w_bc else None
-    state = loop.start(learner, collector, None, env, KEY)
-    state, _ = loop.advance(learner, collector, None, stage.updates, state, env, env, batches)
+    state = compiled.start(learner, collector, None, env, KEY)
+    state, _ = compiled.advance(learner, collector, None, stage.updates, state, env, env, batches)
     rewards, values, actions = (np.asarray(part)[: env.length] for part in play(network, state.learner.params, env))
     return rewards.sum(0).mean(), values.mean(1), actions
 

@@ -14,7 +14,7 @@ from hrl_lang.agents.network import Network
 from hrl_lang.config import Architecture
 from hrl_lang.demos import batching
 from hrl_lang.envs import ActionSpec, worlds
-from hrl_lang.training import loop, recipes, settings
+from hrl_lang.training import compiled, recipes, settings
 from hrl_lang.training.data import Corpora
 from hrl_lang.worlds.keygate import options
 
@@ -44,12 +44,12 @@ def stages(preset, overrides, demos, tokenizer):
 
 
 def start(stage):
-    return loop.start(stage.learner, stage.collector, None, stage.phases[0].task, KEY)
+    return compiled.start(stage.learner, stage.collector, None, stage.phases[0].task, KEY)
 
 
 def advance(stage, updates, state, batches):
     phase = stage.phases[-1]
-    return loop.advance(stage.learner, stage.collector, None, updates, state, phase.task, phase.observer, batches)
+    return compiled.advance(stage.learner, stage.collector, None, updates, state, phase.task, phase.observer, batches)
 
 
 @pytest.mark.parametrize("preset", settings.PRESETS)

@@ -1,0 +1,1 @@
+"""Robots in simulators that other people wrote, learned from ten demonstrations."""

@@ -1,0 +1,64 @@
+"""The inputs of a controller: the whole observation as one vector, and the offsets between its points."""
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+
+from hrl_lang.envs import observations
+from hrl_lang.envs.names import Span
+
+_CLOSE = float(
+    os.environ.get("CLOSE", 0.3)
+)  # Of an offset's usual size. Within this, the fine copy of the offset is not saturated.
+_FLOOR = float(os.environ.get("FLOOR", 0.5))
+_CLIP = 5.0
+
+
+class Vector(NamedTuple):
+    """With ten demonstrations, offsets matter more than anything else: a grasp is the same wherever the object is."""
+
+    mean: tuple[float, ...]
+    scale: tuple[float, ...]
+    pairs: tuple[tuple[int, int], ...]  # The two entries of each offset.
+    pair_scale: tuple[float, ...]
+
+    def __call__(self, x: Float[Array, "batch entries"]) -> Float[Array, "batch inputs"]:
+        scaled = jnp.clip((x - np.float32([self.mean])) / np.float32([self.scale]), -_CLIP, _CLIP)
+        if not self.pairs:
+            return scaled
+        first, second = np.transpose(self.pairs)
+        offsets = (x[:, first] - x[:, second]) / np.float32([self.pair_scale])
+        return jnp.concatenate([scaled, jnp.clip(offsets, -_CLIP, _CLIP), jnp.tanh(offsets / _CLOSE)], axis=1)
+
+
+def flattened(observation: PyTree) -> Float[Array, " entries"]:
+    return jnp.concatenate([jnp.ravel(part).astype(jnp.float32) for part in jax.tree.leaves(observation)])
+
+
+def fit(seen: PyTree, spans: Mapping[str, Span]) -> Vector:
+    """`seen` has a row for each frame of the demonstrations."""
+    parts = {name: np.reshape(part, (len(part), -1)) for name, part in observations.named(seen).items()}
+    x = np.concatenate(list(parts.values()), axis=1).astype(float)
+    starts = dict(zip(parts, itertools.accumulate((part.shape[1] for part in parts.values()), initial=0), strict=False))
+    points = [starts[span.part] + np.arange(span.start, span.stop) for span in spans.values() if span.is_point]
+    points = [point for point in points if np.any(x[:, point])]  # Some simulators leave a place for what is absent.
+
+    spread = x.std(axis=0)
+    # An entry that hardly varies in the demonstrations may vary as much as the others in play.
+    scale = np.maximum(spread, _FLOOR * np.median(spread[spread > 0]) if spread.any() else 1)
+    pairs, pair_scale = list[Any](), list[float]()
+    for one, other in itertools.combinations(points, 2):
+        if len(one) == len(other) and (size := np.sqrt(np.mean((x[:, one] - x[:, other]) ** 2))):
+            pairs += zip(one.tolist(), other.tolist(), strict=True)
+            pair_scale += [size] * len(one)
+    return Vector(_rounded(x.mean(axis=0)), _rounded(scale), tuple(pairs), _rounded(pair_scale))
+
+
+def _rounded(values: Sequence[float] | np.ndarray) -> tuple[float, ...]:
+    return tuple(float(f"{value:.6g}") for value in values)

@@ -1,0 +1,177 @@
+"""Proposes goals in continuous worlds: thresholds on distances between points, on heights and on values."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from hrl_lang.envs import names
+from hrl_lang.goals import candidates
+from hrl_lang.goals.candidates import mostly
+from hrl_lang.goals.goals import Goal, Test
+from hrl_lang.goals.play import Play
+from hrl_lang.goals.readings import Reading
+
+_ON, _OFF = (
+    0.8,
+    0.6,
+)  # Shares of the way that all demonstrations go: where a goal comes on, and where it goes off again.
+_LEAST_WAY = 0.15  # That way, as a share of the reading's usual range in an episode.
+_STEADY = 0.7  # The least share of a goal's time on that lies in one stretch.
+_AT_ONCE = 0.06  # Of an episode. What comes this soon takes no effort, and what comes this close is one event.
+_APART = 0.12  # Of an episode. Unnamed entries that cross sooner after one another show the same event.
+_MOST_NAMELESS = 4
+
+Series = Sequence[Float[np.ndarray, " _frames"]]
+
+
+def proposed(shown: Play) -> list[Goal]:
+    """Goals that every demonstration passes once, from the named parts or else from bare entries."""
+    spans = names.spans(shown.env)
+    points = {name: span for name, span in spans.items() if span.is_point}
+    goals: list[Goal | None] = []
+    for (name, span), (other, to) in itertools.combinations(points.items(), 2):
+        if span.size == to.size:
+            goals.append(_meeting(shown, name, span, other, to))
+    for name, span in points.items():
+        goals.append(_arrival(shown, name, span))
+        if span.size == 3:
+            height = Reading(f"height of {name}", "observation", span.part, (span.stop - 1, span.stop, 1), of=(name,))
+            goals.append(_passing(height, "is above", _series(shown, height)))
+    for reading in candidates.numbers(shown):
+        if len(np.unique(reading.read(shown.sources))) > 2 and not (points and reading.is_nameless):
+            goals += [_passing(reading, test, _series(shown, reading)) for test in ("is above", "is below")]
+    return [goal for goal in goals if goal and _is_steady(goal, shown)]
+
+
+def chosen(goals: Sequence[Goal], shown: Play, random: Play) -> list[Goal]:
+    """The few that a person would list. The body is what random play moves, and the other points are things."""
+    moved = {name: _travel(random, span) for name, span in names.spans(shown.env).items() if span.is_point}
+    body = {name for name, travel in moved.items() if travel > 0.5 * max(moved.values())}
+    meetings = [goal for goal in goals if len(goal.reading.of) == 2]
+    kept = [goal for goal in meetings if not _is_carried_along(goal, meetings, body, shown)]
+    delivered = {goal.reading.of[0] for goal in kept} | body if len(moved) > 1 else set()
+    values = [goal for goal in goals if not goal.reading.of]
+    for goal in goals:
+        if len(goal.reading.of) == 1 and goal.reading.of[0] not in (delivered if goal.reading.place else body):
+            kept.append(goal)
+    kept += [goal for goal in values if not goal.reading.is_nameless]
+    kept = [goal for goal in kept if _time(goal, shown) > _AT_ONCE]
+    kept += [back for goal in kept if (back := _way_back(goal, shown))]
+    others = [_time(goal, shown) for goal in kept if not goal.reading.place]
+    kept = [
+        one for one in kept if not (one.reading.place and any(abs(_time(one, shown) - at) < _AT_ONCE for at in others))
+    ]
+    return kept or _spread([goal for goal in values if goal.reading.is_nameless], shown)
+
+
+def onset(level: np.ndarray) -> int | None:
+    """Where its longest stretch begins, other than one that the episode starts with."""
+    stretches = [(stop - start, start) for start, stop in _stretches(level) if start]
+    return max(stretches)[1] if stretches else None
+
+
+def _meeting(shown: Play, name: str, span: names.Span, other: str, to: names.Span) -> Goal | None:
+    """Two points come together. The first in the goal's name is the one that goes to the other."""
+
+    def goal(name: str, span: names.Span, other: str, to: names.Span) -> Goal | None:
+        label, entries = f"distance from {name} to {other}", (span.start, span.stop, 1)
+        return _closing(
+            Reading(label, "observation", span.part, entries, of=(name, other), to=(to.part, to.start)), shown
+        )
+
+    if (found := goal(name, span, other, to)) is None:
+        return None
+    times = _onsets(found, shown)
+    return found if _travel(shown, span, times) >= _travel(shown, to, times) else goal(other, to, name, span)
+
+
+def _arrival(shown: Play, name: str, span: names.Span) -> Goal | None:
+    """A point ends in much the same place in all demonstrations."""
+    ends = span.read(shown.sources["observation", span.part])[shown.starts[1:] - 1]
+    place = tuple(float(f"{value:.3g}") for value in np.median(ends, axis=0))
+    label, entries = f"distance from {name} to its place", (span.start, span.stop, 1)
+    return _closing(Reading(label, "observation", span.part, entries, of=(name,), place=place), shown)
+
+
+def _closing(distance: Reading, shown: Play) -> Goal | None:
+    series = _series(shown, distance)
+    meets = np.max([own.min() for own in series]) < 0.5 * np.median([own[0] for own in series])
+    return _passing(distance, "is below", series) if meets else None
+
+
+def _passing(reading: Reading, test: Test, series: Series) -> Goal | None:
+    """The threshold lies between where the episodes start and the furthest that they all get."""
+    sign = 1 if test == "is above" else -1
+    start = np.quantile([sign * own[0] for own in series], 0.9, method="higher")
+    way = np.quantile([np.max(sign * own) for own in series], 0.1, method="lower") - start
+    if way <= _LEAST_WAY * np.median([np.ptp(own) for own in series]) or way <= 1e-3 * max(1e-3, abs(start)):
+        return None
+    value, margin = (float(f"{number:.3g}") for number in (sign * (start + _ON * way), (_ON - _OFF) * way))
+    return Goal("", reading, test, value if abs(value) < 50 * way else float(sign * (start + _ON * way)), margin)
+
+
+def _way_back(goal: Goal, shown: Play) -> Goal | None:
+    """What was lifted is put down again, or what was opened is closed."""
+    if goal.reading.to or goal.reading.place:
+        return None
+    sign = 1 if goal.test == "is above" else -1
+    after = [own[np.argmax(sign * own) :] for own in _series(shown, goal.reading)]
+    back = _passing(goal.reading, "is below" if sign > 0 else "is above", after)
+    return back if back and back.margin > 0.5 * goal.margin else None
+
+
+def _is_steady(goal: Goal, shown: Play) -> bool:
+    """What comes and goes is a habit of the movement, and no step."""
+    lengths = [[stop - start for start, stop in _stretches(level)] or [0] for level in shown.levels(goal)]
+    return mostly([max(own) > 0 and max(own) >= _STEADY * sum(own) for own in lengths])
+
+
+def _is_carried_along(goal: Goal, meetings: Sequence[Goal], body: set[str], shown: Play) -> bool:
+    """Whether it only repeats another meeting, as the hand nears the target when it brings the object there."""
+    times = _onsets(goal, shown)
+    for own, far in (goal.reading.of, goal.reading.of[::-1]):
+        for link in (one for one in meetings if own in one.reading.of and far not in one.reading.of):
+            (held,) = set(link.reading.of) - {own}
+            rival = next((one for one in meetings if {*one.reading.of} == {held, far}), None)
+            is_linked = mostly([level[time] for level, time in zip(shown.levels(link), times, strict=True)])
+            if rival and is_linked and (own in body, goal.value) > (held in body, rival.value):
+                return True
+    return False
+
+
+def _spread(goals: Sequence[Goal], shown: Play) -> list[Goal]:
+    """Of many bare entries, a few that cross at different times. Those that then stay longest come first."""
+    kept = dict[Goal, float]()
+    for goal in sorted(goals, key=lambda goal: -np.mean([level[-1] for level in shown.levels(goal)])):
+        time = _time(goal, shown)
+        if len(kept) < _MOST_NAMELESS and all(abs(time - other) > _APART for other in (0, *kept.values())):
+            kept[goal] = time
+    return list(kept)
+
+
+def _series(shown: Play, reading: Reading) -> Series:
+    return shown.split(reading.read(shown.sources))
+
+
+def _onsets(goal: Goal, shown: Play) -> np.ndarray:
+    return np.array([onset(level) or len(level) - 1 for level in shown.levels(goal)])
+
+
+def _time(goal: Goal, shown: Play) -> float:
+    """When it usually comes on, as a share of the episode."""
+    return float(np.median(_onsets(goal, shown) / np.diff(shown.starts)))
+
+
+def _stretches(level: np.ndarray) -> Iterator[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(level > 0, prepend=False, append=False)).tolist()
+    return zip(edges[::2], edges[1::2], strict=True)
+
+
+def _travel(play: Play, span: names.Span, until: np.ndarray | None = None) -> float:
+    """How far a point usually goes in an episode, or in its last stretch before the times `until`."""
+    paths = play.split(span.read(play.sources["observation", span.part]))
+    if until is not None:
+        paths = [path[time * 3 // 4 : time + 1] for path, time in zip(paths, until, strict=True)]
+    return float(np.median([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths]))

@@ -1,0 +1,89 @@
+"""A replay buffer on the device. The demonstrations stay in it for good, and the agent's steps go round a ring."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from hrl_lang import trees
+
+
+class Rows(struct.PyTreeNode):
+    """A moment of play, and the action that was taken from it. An episode's last moment has a row too."""
+
+    observation: Float[Array, "*rows entries"]
+    goal: Int[Array, "*rows"]  # The step of the plan that it was told or, in hindsight, the one that it reached.
+    action: Float[Array, "*rows units"]
+    terminated: Bool[Array, "*rows"]  # At this moment.
+    won: Bool[Array, "*rows"]
+    progress: Float[Array, "*rows"]  # The share of the plan that is done.
+    is_example: Bool[Array, "*rows"]  # Whether the action led on to a goal, and so is one to imitate.
+    next: Int[Array, "*rows"]  # The episode's next row, or its own number if there is none.
+
+
+class Replay(struct.PyTreeNode):
+    """Each of `lanes` environments adds a row at a time."""
+
+    rows: Rows
+    examples: Int[Array, " capacity"]  # The numbers of the rows to imitate, the demonstrations' first.
+    example_count: Int[Array, ""]
+    time: Int[Array, ""]  # The number of rows that each lane has added.
+    kept: int = struct.field(pytree_node=False)  # The demonstrations' rows,
+    kept_examples: int = struct.field(pytree_node=False)  # and their examples.
+    lanes: int = struct.field(pytree_node=False)
+
+    @classmethod
+    def of(cls, shown: Rows, lanes: int, length: int) -> "Replay":
+        """With room for `length` rows from each lane."""
+        rows = jax.tree.map(lambda own: np.pad(own, [(0, lanes * length)] + [(0, 0)] * (own.ndim - 1)), shown)
+        examples = np.flatnonzero(shown.is_example).astype(np.int32)
+        count, room = len(examples), np.pad(examples, (0, lanes * length))
+        return jax.device_put(cls(rows, room, np.int32(count), np.int32(0), len(shown.next), count, lanes))  # type: ignore[arg-type]
+
+    @property
+    def length(self) -> int:
+        return (len(self.rows.next) - self.kept) // self.lanes
+
+    def at(self, time: Int[Array, "..."], lane: Int[Array, "..."]) -> Int[Array, "..."]:
+        return self.kept + time % self.length * self.lanes + lane
+
+    def add(self, new: Rows, is_first: Bool[Array, " lanes"]) -> "Replay":
+        """A row for each lane, which follows that lane's last unless it starts an episode."""
+        here, last = (self.at(time, jnp.arange(self.lanes)) for time in (self.time, self.time - 1))
+        rows = jax.tree.map(lambda all, own: all.at[here].set(own), self.rows, new.replace(next=here))
+        return self.replace(
+            rows=rows.replace(next=rows.next.at[last].set(jnp.where(is_first, last, here))), time=self.time + 1
+        )
+
+    def relabel(self, counts: Int[Array, " lanes"], goals: Int[Array, " lanes"], most: int) -> "Replay":
+        """Gives each lane's last `counts` rows, `most` at most, the goal that they led to."""
+        goal = self.rows.goal.at[self._last(counts, most)].set(goals[None], mode="drop")
+        return self.replace(rows=self.rows.replace(goal=goal))
+
+    def praise(self, counts: Int[Array, " lanes"], most: int, but: Int[Array, " lanes"] | int = 0) -> "Replay":
+        """Makes examples of each lane's last `counts` rows."""
+        numbers = self._last(counts, most, but).ravel()
+        is_taken, room = numbers < len(self.rows.next), len(self.examples) - self.kept_examples
+        places = self.kept_examples + (self.example_count - self.kept_examples + jnp.cumsum(is_taken) - 1) % room
+        return self.replace(
+            rows=self.rows.replace(is_example=self.rows.is_example.at[numbers].set(True, mode="drop")),
+            examples=self.examples.at[jnp.where(is_taken, places, len(self.examples))].set(numbers, mode="drop"),
+            example_count=self.example_count + is_taken.sum(),
+        )
+
+    def sample(self, key: PRNGKeyArray, count: int, steps: int) -> tuple[Int[Array, "steps+1 count"], Rows]:
+        """Paths of `steps` steps, and their rows. The first half start at examples. A path stands still at its end."""
+        shares = jax.random.uniform(key, (2, count // 2))
+        examples = self.examples[(shares[0] * jnp.minimum(self.example_count, len(self.examples))).astype(int)]
+        any_rows = (shares[1] * (self.kept + jnp.minimum(self.time, self.length) * self.lanes)).astype(int)
+        path = [jnp.concatenate([examples, any_rows])]
+        for _ in range(steps):
+            path.append(self.rows.next[path[-1]])
+        return jnp.stack(path), trees.index(self.rows, jnp.stack(path))
+
+    def _last(self, counts: Int[Array, " lanes"], most: int, but=0) -> Int[Array, "most lanes"]:
+        """Past the end of the buffer where a lane has fewer."""
+        back = jnp.arange(min(most, self.length))[:, None]
+        numbers = self.at(self.time - 1 - back, jnp.arange(self.lanes)[None])
+        return jnp.where((back < counts[None]) & (back >= (but + 0 * counts)[None]), numbers, len(self.rows.next))

@@ -1,0 +1,109 @@
+"""Runs an on-policy learner: a few rollouts and updates in each compiled call."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+from jax.sharding import Mesh
+from jaxtyping import PRNGKeyArray
+
+from hrl_lang import sharding
+from hrl_lang.agents.network import Params
+from hrl_lang.envs import Environment
+from hrl_lang.learners.learner import Learner, Metrics
+from hrl_lang.training.collector import Collector
+from hrl_lang.training.stage import Advance, Phase, Stage, Training
+
+_MAX_UPDATES_PER_CALL, _MAX_BYTES_PER_CALL = 25, 2**28
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Compiled:
+    stage: Stage
+    points: int  # Of the learning curve. Each needs a call of its own.
+
+    @functools.cached_property
+    def updates_per_call(self) -> int:
+        """Calls of one length need one compilation for each phase."""
+        stage = self.stage
+        size = sum(leaf.nbytes for leaf in jax.tree.leaves(stage.data and stage.data(range(1))))
+        longest = max(1, min(_MAX_UPDATES_PER_CALL, _MAX_BYTES_PER_CALL // max(1, size), stage.updates // self.points))
+        whole = math.gcd(stage.updates, stage.first_rl_update)
+        return max(length for length in range(1, longest + 1) if whole % length == 0)
+
+    def start(self, key: PRNGKeyArray, initial: Params | None) -> Training:
+        return start(self.stage.learner, self.stage.collector, self.stage.mesh, self.stage.phases[0].task, key, initial)
+
+    @contextlib.contextmanager
+    def running(self, state: Training) -> Iterator[Advance]:
+        stage, mesh, per_call = self.stage, self.stage.mesh, self.updates_per_call
+
+        def batches_from(first: int) -> Any:
+            return sharding.put(stage.data and stage.data(range(first, first + per_call)), mesh, sharding.split_at(2))
+
+        def arguments(phase: Phase, state: Training) -> tuple:
+            collector = stage.collector if phase.acts else None
+            return stage.learner, collector, mesh, per_call, state, phase.task, phase.observer, batches
+
+        def one_call(state: Training, update: int) -> tuple[Training, Metrics]:
+            nonlocal batches
+            if compiling and update - per_call == stage.first_rl_update:
+                compiling.result()
+            state, metrics = advance(*arguments(stage.phase_at(update), state))
+            batches = batches_from(update)  # While the devices work.
+            return state, sharding.to_host(metrics, mesh)
+
+        batches, compiling = batches_from(int(state.update)), None
+        with ThreadPoolExecutor(1) as spare_core:
+            if int(state.update) < stage.first_rl_update < stage.updates and mesh is None:
+                # RL's update is slow to compile, and cloning leaves a core free for that.
+                lowered = advance.lower(*arguments(stage.phase_at(stage.first_rl_update + per_call), state))
+                compiling = spare_core.submit(lowered.compile)
+            yield one_call
+
+
+@functools.partial(jax.jit, static_argnames=("learner", "collector", "mesh"))
+def start(
+    learner: Learner,
+    collector: Collector | None,
+    mesh: Mesh | None,
+    task: Environment,
+    key: PRNGKeyArray,
+    initial: Params | None = None,
+) -> Training:
+    params_key, actors_key, key = jax.random.split(key, 3)
+    actors = collector.start(task, actors_key) if collector else None
+    return _placed(Training(learner.init(task.observation_spec, params_key, initial), key, actors), mesh)
+
+
+@functools.partial(jax.jit, static_argnames=("learner", "collector", "mesh", "updates"), donate_argnames="state")
+def advance(
+    learner: Learner,
+    collector: Collector | None,
+    mesh: Mesh | None,
+    updates: int,
+    state: Training,
+    task: Environment,
+    observer: Environment,
+    batches: Any,
+) -> tuple[Training, Metrics]:
+    """Runs `updates` rollouts and updates in one compiled scan over `batches`, and gives the metrics of each."""
+
+    def step(state: Training, batch: Any) -> tuple[Training, Metrics]:
+        (key, rollout_key), actors, trajectory = jax.random.split(state.key), state.actors, None
+        if collector and actors:
+            actors, trajectory = collector.collect(task, state.learner, actors, rollout_key)
+        learned, metrics = learner.update(state.learner, batch and batch.observed(observer), trajectory)
+        return _placed(Training(learned, key, actors), mesh), metrics
+
+    return jax.lax.scan(step, state, batches, length=updates)
+
+
+def _placed(state: Training, mesh: Mesh | None) -> Training:
+    key = sharding.constrain(state.key, mesh, sharding.WHOLE)
+    return state.replace(key=key, actors=sharding.constrain(state.actors, mesh, sharding.split_at(0)))

@@ -1,0 +1,122 @@
+"""How the off-policy learner gathers experience: it follows the plan in a few environments, and stores every step."""
+
+import dataclasses
+import os
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
+
+from hrl_lang import trees
+from hrl_lang.agents import vector
+from hrl_lang.agents.controller import Controller
+from hrl_lang.demos.store import Demonstrations
+from hrl_lang.envs import ActionSpec, Environment
+from hrl_lang.goals import play
+from hrl_lang.goals.labels import Labels
+from hrl_lang.goals.tracker import PlanTracker, Progress
+from hrl_lang.learners.learner import Metrics
+from hrl_lang.learners.off_policy import State
+from hrl_lang.learners.replay import Rows
+
+_DISCRETE_NOISE = 3.0  # Times the continuous. A discrete action changes only if the noise spans the units' whole range.
+SIL = os.environ.get("SIL", "step")
+
+
+class Arrival(struct.PyTreeNode):
+    """What each environment gives after a step, or after a reset."""
+
+    observation: PyTree
+    is_first: Bool[Array, " lanes"]
+    terminated: Bool[Array, " lanes"]
+    truncated: Bool[Array, " lanes"]
+    won: Bool[Array, " lanes"]
+
+
+class Lanes(struct.PyTreeNode):
+    """Each environment's place in the plan."""
+
+    progress: Progress
+    goal: Int[Array, " lanes"]
+    since_reached: Int[Array, " lanes"]  # Steps since any goal was reached,
+    since_new: Int[Array, " lanes"]  # and since one was for the first time.
+    unmarked: Int[Array, " lanes"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Practice:
+    network: Controller
+    noise: float
+    patience: int  # An episode is cut off after this many steps without a new goal.
+
+    def start(self, tracker: PlanTracker, count: int) -> Lanes:
+        return jax.vmap(lambda _: Lanes(tracker.start(), *[jnp.int32(0)] * 4))(jnp.arange(count))
+
+    def step(
+        self, tracker: PlanTracker, state: State, lanes: Lanes, arrival: Arrival, key: PRNGKeyArray
+    ) -> tuple[State, Lanes, Num[Array, "lanes action"], Bool[Array, " lanes"], Metrics]:
+        """Stores the arrival with its action. Also gives the actions, and which episodes are over."""
+        goal_key, noise_key = jax.random.split(key)
+        before = trees.select(arrival.is_first, self.start(tracker, len(lanes.goal)), lanes)
+        progress = jax.vmap(tracker.advance)(before.progress, arrival.observation, arrival.won)
+        has_reached = progress.reached.any(axis=1)
+        is_new = jnp.any(progress.happened & ~before.progress.happened, axis=1) | arrival.won
+
+        replay = state.replay.relabel(
+            before.since_reached * has_reached, progress.reached.argmax(axis=1), self.patience
+        )
+        if SIL == "step":
+            replay = replay.praise(before.since_new * is_new, self.patience)
+            unmarked = before.unmarked
+        elif SIL == "next":
+            but = before.since_new * ~arrival.won
+            replay = replay.praise(before.unmarked * is_new, 2 * self.patience, but)
+            unmarked = jnp.where(is_new, but, before.unmarked) + 1
+        else:
+            replay = replay.praise(before.unmarked * arrival.won, 500)
+            unmarked = before.unmarked + 1
+        stands = jnp.take_along_axis(progress.due, before.goal[:, None], axis=1)[:, 0] & ~arrival.is_first
+        goal = jnp.where(stands, before.goal, jax.random.categorical(goal_key, jnp.log(progress.due * 1.0)))
+        lanes = Lanes(progress, goal, before.since_reached * ~has_reached + 1, before.since_new * ~is_new + 1, unmarked)
+
+        x, units = jax.vmap(vector.flattened)(arrival.observation), self.network.units
+        best = self.network.bind(state.params).best(self.network.features(x, goal))[0]
+        noise = self.noise * (_DISCRETE_NOISE if isinstance(units.spec, ActionSpec) else 1)
+        action = units.decode(best + noise * jax.random.normal(noise_key, best.shape))
+        share = jax.vmap(tracker.share)(progress, arrival.observation)
+        row = Rows(x, goal, units.encode(action), arrival.terminated, arrival.won, share, jnp.zeros_like(is_new), goal)
+
+        is_over = arrival.terminated | arrival.truncated | (lanes.since_new > self.patience)
+        counts = {"episodes": is_over.sum(), "wins": arrival.won.sum()}
+        counts |= {
+            f"reached/{at + 1}": own for at, own in enumerate((progress.happened & is_over[:, None]).sum(axis=0))
+        }
+        return state.replace(replay=replay.add(row, arrival.is_first)), lanes, action, is_over, counts
+
+
+def demonstrated(demos: Demonstrations, tracker: PlanTracker, network: Controller) -> Rows:
+    """Each action is an example for the step that came next. What a failure did after its last step is none."""
+    numbers, ends = np.arange(demos.starts[-1], dtype=np.int32), demos.starts[1:] - 1
+    is_first, is_last = np.isin(numbers, demos.starts), np.isin(numbers, ends)
+    # A recording that ends without success may only have been stopped, so it does not terminate.
+    won = np.isin(numbers, ends[[episode.success for episode in demos.episodes]])
+
+    @jax.jit
+    def follow(observations: PyTree, actions: Array) -> tuple:
+        def step(progress: Progress, frame: tuple) -> tuple[Progress, tuple]:
+            seen, is_first, won = frame
+            progress = tracker.advance(trees.select(is_first, tracker.start(), progress), seen, won)
+            return progress, (vector.flattened(seen), progress.reached, progress.due, tracker.share(progress, seen))
+
+        return *jax.lax.scan(step, tracker.start(), (observations, is_first, won))[1], network.units.encode(actions)
+
+    seen = play.observed(demos, tracker.goals.env)
+    x, reached, due, share, actions = jax.device_get(follow(seen, demos.frames.target_action()))
+    stops = np.flatnonzero(reached.any(axis=1) | is_last)
+    following = stops[np.searchsorted(stops, numbers + ~is_last)]
+    in_hindsight = reached[following] & due
+    goal = np.where(in_hindsight.any(axis=1), in_hindsight.argmax(axis=1), due.argmax(axis=1)).astype(np.int32)
+    is_example = (reached[following].any(axis=1) | won[following]) & ~is_last
+    return Rows(x, goal, actions, won, won, share, is_example, numbers + ~is_last)

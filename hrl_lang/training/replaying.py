@@ -1,0 +1,149 @@
+"""Runs the off-policy learner: rounds of one step in each environment, and a few updates."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from hrl_lang.agents.network import Params
+from hrl_lang.envs import AutoReset, Environment
+from hrl_lang.envs.protocol import succeeded
+from hrl_lang.envs.wrappers import SuccessBar
+from hrl_lang.goals.tracker import PlanTracker
+from hrl_lang.learners.learner import Metrics
+from hrl_lang.learners.off_policy import OffPolicy
+from hrl_lang.learners.replay import Replay, Rows
+from hrl_lang.training.practice import Arrival, Lanes, Practice
+from hrl_lang.training.stage import Advance, Training
+
+_MOST_ROWS, _MOST_BYTES = 2**20, 2**28  # Of the replay.
+Rounds = Callable[
+    [Training], tuple[Training, Metrics, Metrics]
+]  # It gives the updates' metrics, and counts of episodes.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Replaying:
+    """Episodes in progress are no part of a checkpoint, so a resumed run starts new ones."""
+
+    learner: OffPolicy
+    practice: Practice
+    tracker: PlanTracker
+    env: Environment
+    shown: Rows
+
+    @property
+    def updates_per_call(self) -> int:
+        return self.learner.config.updates_per_call
+
+    def start(self, key: PRNGKeyArray, initial: Params | None) -> Training:
+        config, (params_key, key) = self.learner.config, jax.random.split(key)
+        row_bytes = sum(column[:1].nbytes for column in jax.tree.leaves(self.shown))
+        rows = min(config.updates * config.steps_per_update, _MOST_ROWS, _MOST_BYTES // row_bytes)
+        replay = Replay.of(self.shown, config.envs, max(rows // config.envs, 2 * config.patience))
+        init = jax.jit(functools.partial(self.learner.init, self.env.observation_spec))
+        return Training(init(params_key, replay, initial), key, None)
+
+    @contextlib.contextmanager
+    def running(self, state: Training) -> Iterator[Advance]:
+        key = jax.random.fold_in(state.key, state.update)
+        bare: Any = self.env.env if isinstance(self.env, SuccessBar) else self.env
+        with self._in_workers(bare, key) if hasattr(bare, "workers") else self._compiled(key) as rounds:
+
+            def advance(state: Training, update: int) -> tuple[Training, Metrics]:
+                if update > self.learner.config.first_rl_update:
+                    state, metrics, counts = rounds(state)
+                    return state, jax.device_get(metrics) | {name: np.sum(own) for name, own in counts.items()}
+                for _ in range(self._rounds_per_call):
+                    state, metrics = _learn(self.learner, state)
+                return state, jax.device_get(metrics)
+
+            yield advance
+
+    @property
+    def _rounds_per_call(self) -> int:
+        return self.updates_per_call // self.learner.config.updates_per_round
+
+    @contextlib.contextmanager
+    def _compiled(self, key: PRNGKeyArray) -> Iterator[Rounds]:
+        """For an environment in JAX, where all the rounds of a call are one program."""
+        count, env = self.learner.config.envs, AutoReset(self.env)
+
+        @functools.partial(jax.jit, donate_argnums=0)
+        def many(carry: tuple) -> tuple[tuple, tuple[Metrics, Metrics]]:
+            def one(carry: tuple, _: None) -> tuple[tuple, tuple[Metrics, Metrics]]:
+                state, lanes, worlds, actions = carry
+                after, now = jax.vmap(env.step)(worlds, actions)
+                won = now.last & jax.vmap(functools.partial(succeeded, self.env))(after.inner, now)
+                arrival = Arrival(now.observation, worlds.ended, now.terminated, now.truncated, won)
+                state, lanes, actions, is_over, counts = _act(self.practice, self.tracker, state, lanes, arrival)
+                state, metrics = _learn(self.learner, state)
+                return (state, lanes, after.replace(ended=is_over), actions), (metrics, counts)
+
+            return jax.lax.scan(one, carry, length=self._rounds_per_call)
+
+        @jax.jit
+        def start(keys: PRNGKeyArray) -> tuple:
+            worlds = jax.vmap(env.start)(keys).replace(ended=jnp.ones(count, bool))
+            return self.practice.start(self.tracker, count), worlds, jax.vmap(env.sample_action)(keys)
+
+        playing = list(start(jax.random.split(key, count)))
+
+        def rounds(state: Training) -> tuple[Training, Metrics, Metrics]:
+            (state, *playing[:]), (metrics, counts) = many((state, *playing))
+            return state, metrics, jax.device_get(counts)
+
+        yield rounds
+
+    @contextlib.contextmanager
+    def _in_workers(self, hosted: Any, key: PRNGKeyArray) -> Iterator[Rounds]:
+        """For a hosted one, which takes its steps while the learner updates."""
+        count = self.learner.config.envs
+        lanes, times = jax.jit(lambda: self.practice.start(self.tracker, count))(), np.zeros(count, int)
+
+        def rounds(state: Training) -> tuple[Training, Metrics, Metrics]:
+            nonlocal lanes
+            tallies = []
+            for _ in range(self._rounds_per_call):
+                arrival = _arrival(workers.receive(), times, hosted.time_limit, self.env.success_bar)
+                state, lanes, *results = _act(self.practice, self.tracker, state, lanes, arrival)
+                actions, is_over, counts = jax.device_get(results)
+                workers.send(actions, is_over)
+                state, metrics = _learn(self.learner, state)
+                tallies.append(counts)
+            return state, metrics, jax.tree.map(lambda *own: sum(own), *tallies)
+
+        rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        with contextlib.closing(hosted.workers(count, rng)) as workers:
+            workers.send(np.zeros(count), np.ones(count, bool))
+            yield rounds
+
+
+def _arrival(steps: list[Any], times: np.ndarray, time_limit: int, bar: float) -> Arrival:
+    """From the workers' results. It advances the clocks, `times`. An episode terminates as soon as it succeeds."""
+    observations, rewards, terminated, truncated, stated = zip(*steps, strict=True)
+    is_first = np.isnan(rewards)
+    times[:] = np.where(is_first, 0, times + 1)
+    won = np.where(np.equal(stated, None), terminated & (np.array(rewards) > bar), np.array(stated, bool))  # type: ignore[call-overload]
+    observation = jax.tree.map(lambda *rows: np.stack(rows), *observations)
+    return Arrival(observation, is_first, terminated | won, (truncated | (times >= time_limit)) & ~won, won)
+
+
+@functools.partial(jax.jit, static_argnames="practice", donate_argnames="state")
+def _act(practice: Practice, tracker: PlanTracker, state: Training, lanes: Lanes, arrival: Arrival) -> tuple:
+    key, own = jax.random.split(state.key)
+    learner, *results = practice.step(tracker, state.learner, lanes, arrival, own)
+    return Training(learner, key, None), *results
+
+
+@functools.partial(jax.jit, static_argnames="learner", donate_argnames="state")
+def _learn(learner: OffPolicy, state: Training) -> tuple[Training, Metrics]:
+    keys = jax.random.split(state.key, 1 + learner.config.updates_per_round)
+    learned, metrics = jax.lax.scan(learner.update, state.learner, keys[1:])
+    return Training(learned, keys[0], None), metrics

@@ -1,0 +1,68 @@
+import gymnasium
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import hrl_lang
+from hrl_lang.envs.adapters.hosted import from_gymnasium
+from hrl_lang.goals import plan_file, sentences
+from hrl_lang.goals.goals import Goal
+from hrl_lang.goals.plan import Plan
+from hrl_lang.goals.readings import Reading
+from hrl_lang.goals.tracker import PlanTracker
+from tests.hrl_lang.arm import NAMES, Arm, demonstrate
+
+STEPS = ["bring the hand to the block", "close the gripper", "lift the block", "bring the block to the target"]
+
+
+@pytest.fixture(scope="module")
+def env():
+    return from_gymnasium(Arm, names=NAMES)
+
+
+def saved(folder, episodes):
+    hrl_lang.save_demos(folder, episodes, played_by="scripted")
+    return folder
+
+
+@pytest.mark.parametrize(("noise", "first"), [(0.0, 0), (0.4, 10)])
+def test_the_plan_has_the_steps_that_a_person_would_list_whatever_the_noise(env, noise, first, tmp_path):
+    demos = saved(tmp_path / "demos", [demonstrate(seed, noise) for seed in range(first, first + 10)])
+    found = hrl_lang.plan(demos, env)
+    assert found.steps == [*STEPS, "finish the task"] and (0, 2) not in found.edges
+    plan_file.write_new(tmp_path / "plan.json", found.labels.plan)
+    assert plan_file.read(tmp_path / "plan.json", env).goals == found.labels.plan.goals
+
+
+def test_the_keys_of_a_dict_are_names_and_bare_entries_are_cited(tmp_path):
+    def split(seen):
+        return {f"{name}_pos": np.atleast_1d(seen[part]) for name, part in NAMES.items()}
+
+    def make():
+        parts = {name: gymnasium.spaces.Box(-9, 9, part.shape) for name, part in split(np.zeros(10)).items()}
+        return gymnasium.wrappers.TransformObservation(Arm(), split, gymnasium.spaces.Dict(parts))
+
+    episodes = list(map(demonstrate, range(10)))
+    by_name = [
+        hrl_lang.Demonstration(list(map(split, one.observations)), one.actions, one.rewards, success=True)
+        for one in episodes
+    ]
+    assert hrl_lang.plan(saved(tmp_path / "dict", by_name), from_gymnasium(make)).steps[:4] == STEPS
+    bare = hrl_lang.plan(saved(tmp_path / "bare", episodes), from_gymnasium(Arm)).steps
+    assert 3 <= len(bare) <= 5 and all(" entry " in step for step in bare[:-1])
+
+
+def test_a_threshold_holds_within_its_margin_and_counts_only_in_its_turn(env):
+    first, second = (Goal(f"{at}", Reading("", "observation", "", (at, at + 1, 1)), "is above", 1, 0.5) for at in (0, 1))
+    tracker = PlanTracker.of(Plan((first, second), ((0, 1),), ((0, 1),), needs=((0, 0, 1),)), env)
+    progress, due = tracker.start(), []
+    for values in [(0.8, 0), (0.8, 2), (1.1, 0), (0.6, 0), (0.4, 0), (0.9, 0), (1.1, 0)]:
+        progress = tracker.advance(progress, jnp.zeros(10).at[:2].set(values))
+        due.append(int(progress.due.argmax()))
+    assert due == [0, 0, 1, 1, 0, 0, 1]
+
+
+def test_a_joint_opens_away_from_zero_and_closes_towards_it():
+    drawer, valve = (Reading(name, "observation", name) for name in ("drawer_pos", "valve"))
+    goals = [Goal("", drawer, "is below", -2), Goal("", drawer, "is above", -1), Goal("", valve, "is above", 1)]
+    assert sentences.for_steps(goals) == ["open the drawer", "close the drawer", "turn the valve"]
