@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 FASTA_SUFFIXES = {".fa", ".fasta", ".faa", ".fna", ".fas", ".afa"}
 JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 TABLE_SUFFIXES = {".csv", ".tsv"}
+TEXT_SUFFIXES = {".txt", ".tab", ".log", ".dat"}  # Logs if they have a log's header, and otherwise notes.
 SUFFIXES = FASTA_SUFFIXES | JSON_SUFFIXES | TABLE_SUFFIXES | {".xes", ".npz", ".zip"}
 
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
 
-from align.errors import InputError, shown, warn
+from align.errors import InputError, shown
 from align.events.plain import spelling
 from align.io.episode import Episode
 from align.io.lifecycle import Lifecycles
@@ -106,9 +106,6 @@ def _column(logs: Sequence[Log], field: str) -> dict[Row, float]:
 
 def _events(rows: list[Row]) -> list[Hashable]:
     """An episode's last row may carry a reward alone, as the correction does in our own output."""
-    if len(rows) == 1 and rows[0].event == "":
-        warn(f"{rows[0].where}: episode {shown(rows[0].episode)} has no events")
-        return []
     for row in rows[:-1] if rows and (rows[-1].reward or rows[-1].episode_return) else rows:
         if row.event == "":
             raise InputError(f"{row.where}: the event is blank; fill it in or delete the row")

@@ -22,7 +22,7 @@ from align.io.grouping import group
 from align.io.jsonl import read_jsonl
 from align.io.rows import Log
 from align.io.states import Recording, join_recordings, read_states
-from align.io.tables import read_table
+from align.io.tables import has_header, read_table
 from align.io.xes import read_xes
 from align.limits import check_memory
 from align.plumbing.checks import check_path, check_type
@@ -90,6 +90,8 @@ def _read_files(
         try:
             if folders.suffix_of(file) in folders.SUFFIXES:
                 contents[file] = _read_file(content(), file, columns, encoding)
+            elif folders.suffix_of(file) in folders.TEXT_SUFFIXES and _is_table(data := content(), file, columns):
+                contents[file] = _read_file(data, file, columns, encoding)
         except NoLogError:
             if not has_states and folders.suffix_of(file) != ".json":
                 raise
@@ -101,13 +103,23 @@ def _read_files(
     return [one for own in contents.values() for one in own]
 
 
+def _is_table(data: bytes, path: Path, columns: Columns) -> bool:
+    data = _gunzipped(data, path)
+    try:
+        return has_header(decode(data, path), columns)
+    except InputError:  # Notes in an unclear encoding must not stop the reading, and a log in one must.
+        return has_header(decode(data, path, encoding="latin-1"), columns)
+
+
+def _gunzipped(data: bytes, path: Path) -> bytes:
+    try:
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (OSError, EOFError, zlib.error):
+        raise InputError(f"{path} is a damaged gzip file; compress it again") from None
+
+
 def _read_file(data: bytes, path: Path, columns: Columns, encoding: str | None) -> list[Content]:
-    if data.startswith(b"\x1f\x8b"):
-        try:
-            data = gzip.decompress(data)
-        except (OSError, EOFError, zlib.error):
-            raise InputError(f"{path} is a damaged gzip file; compress it again") from None
-    suffix = folders.suffix_of(path)
+    data, suffix = _gunzipped(data, path), folders.suffix_of(path)
     if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         if suffix != ".npz" and (members := _unzipped(data, path)):
             if len(members) == 1:  # Whatever it is called.

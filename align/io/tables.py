@@ -18,31 +18,38 @@ from align.plumbing.cells import DELIMITERS, find_header, split_line, trim_after
 MAX_TITLE_ROWS = 50
 _TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt\w*|合計|合计|итого)\b.{0,20}", re.I)
 _COMMENT = re.compile(r"#+(\s+\D|.*\w\W*\s\W*\w)")  # Unlike the names "#101" and "# 101".
+# What stands for a column in a row of units or types, or in a rule.
+_UNIT = re.compile(
+    r"\(\D*\)|\[\D*\]|<.*>|[-\u2013\u2014=_:#]*|units?:?|id|name|label|text|str(ing)?|int(eger)?|number|n/a", re.I
+)
 
 
 def read_table(text: str, source: object, columns: Columns) -> Log:
-    """Reads a log with any of the usual delimiters, without its titles, comments and totals."""
+    """Reads a log with any of the usual delimiters, without its titles, units, comments and totals."""
     lines = text.split("\n")
     start, delimiter = _header(lines, source, columns)
-    if titles := [line for line in lines[:start] if line.strip(f"{DELIMITERS} ")]:
-        warn(f"{source}: skipped {len(titles)} line(s) above the header on line {start + 1}")
     (_, header), *body = _split_rows("\n" * start + "\n".join(lines[start:]), delimiter, source)
     places = columns.places(header, f"{source}, line {start + 1}")
+    _skip_titles(lines[:start], delimiter, body, places, source)
     names = collections.Counter(cells[places["episode"]] for _, cells in body if len(cells) > places["episode"])
     own_keys = {column_key(header[places[field]]) for field in ("episode", "event")}
     keys = {cell: column_key(cell) for cell in {cell for _, cells in body for cell in cells}}
-    rows, skipped = [], []
+    rows: list[Row] = []
+    skipped = []
     for line, cells in body:
         padded = cells + [""] * (len(header) - len(cells))
         named = {field: unguard_cell(padded[place]) for field, place in places.items()}
         row = Row(f"{source}, line", line, **named)._replace(event=composed(named["event"]))
+        alone = names[padded[places["episode"]]] <= 1
         if own_keys <= {keys[cell] for cell in cells}:
             if any(column_key(a) != column_key(b) for a, b in itertools.zip_longest(cells, header, fillvalue="")):
                 cause = f"a second header differs from that on line {start + 1}"
                 raise InputError(f"{row.where}: {cause}; save each table as its own file")
             warn(f"{row.where}: skipped a repeat of the header")
-        elif _is_remark(row, next(filter(None, cells)), names[padded[places["episode"]]] <= 1):
+        elif _is_remark(row, next(filter(None, cells)), alone):
             skipped.append(row)
+        elif not rows and _is_units(row, alone):
+            warn(f"{row.where}: skipped a row of units")
         elif any(cells[len(header) :]) or len(cells) <= max(places["episode"], places["event"]):
             raise InputError(
                 f"{row.where}: {len(cells)} cell(s) under a header of {len(header)}; "
@@ -60,16 +67,43 @@ def read_table(text: str, source: object, columns: Columns) -> Log:
     return Log(rows, delimiter)
 
 
-def _header(lines: list[str], source: object, columns: Columns) -> tuple[int, str]:
+def has_header(text: str, columns: Columns) -> bool:
+    """Whether a text is meant as a log, by the names of its columns."""
+    return _find_header(text.split("\n"), columns) is not None
+
+
+def _find_header(lines: list[str], columns: Columns) -> tuple[int, str] | None:
     """The index and the delimiter of the first line that names the episode and event columns."""
     filled = list(itertools.islice((index for index, line in enumerate(lines) if line.strip()), MAX_TITLE_ROWS))
     top = [lines[index] for index in filled]
-    if found := find_header(top, lambda index, delimiter: columns.are_in(split_line(top[index], delimiter))):
-        return filled[found[0]], found[1]
+    found = find_header(top, lambda index, delimiter: columns.are_in(split_line(top[index], delimiter)))
+    return (filled[found[0]], found[1]) if found else None
+
+
+def _header(lines: list[str], source: object, columns: Columns) -> tuple[int, str]:
+    if found := _find_header(lines, columns):
+        return found
+    number, first = next((number, line) for number, line in enumerate(lines, 1) if line.strip())
     raise NoLogError(
         f"{source}: no header with the columns {columns.episode or 'episode'!r} and {columns.event or 'event'!r} (line "
-        f"{filled[0] + 1} is {shown(top[0])}); add one, or name yours with --episode_column and --event_column"
+        f"{number} is {shown(first)}); add one, or name yours with --episode_column and --event_column"
     )
+
+
+def _skip_titles(
+    above: list[str], delimiter: str, body: list[tuple[int, list[str]]], places: dict[str, int], source: object
+) -> None:
+    """Refuses events above the header, where sorting a file or joining two can put them."""
+    if not (titles := {number: line for number, line in enumerate(above, 1) if line.strip(f"{DELIMITERS} ")}):
+        return
+    place = places["event"]
+    events = {cells[place] for _, cells in body if len(cells) > max(place, places["episode"])} - {""}
+    for number, line in titles.items():
+        cells = [cell.strip() for cell in split_line(line, delimiter)]
+        if len(cells) > max(place, places["episode"]) and cells[place] in events and not line.startswith("#"):
+            cause = f"an event stands above the header on line {len(above) + 1}"
+            raise InputError(f"{source}, line {number}: {cause}; move the header to the top, or delete this line")
+    warn(f"{source}: skipped {len(titles)} line(s) above the header on line {len(above) + 1}")
 
 
 def _split_rows(text: str, delimiter: str, source: object) -> Iterator[tuple[int, list[str]]]:
@@ -94,6 +128,16 @@ def _is_remark(row: Row, first_cell: str, alone: bool) -> bool:
         return False
     is_label = first_cell == row.episode and (row.event == "" or (alone and re.match(r"\d", str(row.event))))
     return incomplete or bool(is_label)
+
+
+def _is_units(row: Row, alone: bool) -> bool:
+    """Whether a row above all events describes the columns. A reward or a step makes it an event."""
+    if any(readings_of(cell or "") for cell in (row.step, row.time, row.reward, row.episode_return)):
+        return False
+    names = (str(row.episode), str(row.event))
+    if not any(names):  # A row that has lost both its names still has its date.
+        return not re.search(r"\d", row.step + row.time + row.date + row.start)
+    return (alone or row.episode == "") and all(map(_UNIT.fullmatch, names))
 
 
 def _sums_the_rest(rows: list[Row], alone: bool) -> bool:

@@ -65,6 +65,9 @@ NOTED = {
     "of 2 in all": LOG.replace("b,1", "Subtotal,,3,1.75\nb,1") + ",,Grand total,-0.25\n",
     "a total or": LOG + "Yhteensä,,,-0.25\n",
     "or a comment": LOG + "# 5 rows\n# Exported by Ann, 3 May, at noon\n",
+    "line 2: skipped a row of units": LOG.replace(HEADER, f"{HEADER}\nunits,,,"),
+    "a row of units": LOG.replace(HEADER, f"{HEADER}\n[id],[s],[name],[EUR]"),
+    "row of units": LOG.replace(HEADER, f"{HEADER}\n,s,,EUR\n---,---,---,---"),
     "step 1 twice": LOG.replace("a,2", "a,1"),
 }
 REFUSED = [
@@ -75,6 +78,9 @@ REFUSED = [
     ("log.csv", LOG.replace("0.25", "NaN"), "line 3: 'NaN' is not a finite"),
     ("log.csv", LOG.replace("0.25", "0,25"), "line 3: 5 cell"),
     ("log.csv", LOG.replace("café", ""), "line 3: the event is blank"),
+    ("log.csv", LOG.replace(HEADER, f"{HEADER}\nEinheit,,,"), "line 2: the event is blank"),
+    ("log.csv", "episode,event\n1,a\n2,\n", "line 3: the event is blank"),
+    ("log.csv", "\n".join([*ROWS[:3], HEADER, *ROWS[3:]]), "line 1: an event stands above the header"),
     ("log.csv", LOG.replace("a,2", ",2"), "line 3: the episode is blank"),
     ("log.csv", LOG.replace("a,2", "a,"), "line 3: the step is blank"),
     ("log.csv", LOG.replace("a,10", "a,1"), "lines 2 and 4.*not sorted"),
@@ -185,6 +191,22 @@ def test_a_folder_is_read_without_its_hidden_copies(write, tmp_path):
     write("log.ndjson", JSONL)
     write("more.csv", "episode,event\nb,open\n")
     assert align.read(tmp_path) == [*EPISODES, Episode("b", ["open"], 1)]
+
+
+def test_a_folder_loses_no_log_for_its_suffix(write, tmp_path):
+    write("export.txt", SAME["utf16.txt"])
+    write("notes.txt", "> přijato".encode("cp1250"))
+    with pytest.warns(align.InputWarning, match=r"skipped 1 file.*notes\.txt"):
+        assert align.read(tmp_path) == EPISODES
+    write("more.log", "case,event\n1,přijato\n".encode("cp1250"))
+    with pytest.raises(align.InputError, match=r"more\.log.*--encoding"):
+        align.read(tmp_path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lone_reward_is_an_empty_episode_as_in_our_own_output(write):
+    episodes = align.read(write("log.csv", "episode,step,event,reward\nid,0,,0.0\nb,0,open,1\n"))
+    assert episodes == [Episode("id", [], 0), Episode("b", ["open"], 1)]
 
 
 def test_json_keeps_integers_and_tuples(write):
