@@ -12,6 +12,7 @@ from .io.reading import read as read
 from .model import Model as Model
 from .model import load as load
 from .paying import reward_model as reward_model
+from .paying import reward_terms as reward_terms
 from .plans.fitting import fit_plan as fit_plan
 from .plans.plan import Plan as Plan
 from .plans.route import Route as Route

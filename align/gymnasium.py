@@ -13,7 +13,7 @@ from align.events import DeltaEvents, EventDefinition, FeatureEvents
 from align.io import specs
 from align.io.observations import CURE, EventFunction, column_names, is_discrete
 from align.model import Model
-from align.paying import reward_model
+from align.paying import reward_model, reward_terms
 from align.plans.plan import Plan
 from align.plans.reversals import ByEntries, ByState
 from align.plumbing.checks import check_type
@@ -31,8 +31,8 @@ _IMMUTABLE = frozenset({int, float, str, bool, np.int64, np.int32, np.float64})
 class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     """Adds a plan's pay to the reward, a step at a time, and takes it back when a step is undone or the episode ends.
 
-    This is potential-based shaping (Ng et al., 1999), so no return changes, and neither does the best policy. The last
-    step counts as terminated even at a time limit, since a learner that bootstrapped from it would be charged twice.
+    This is potential-based shaping (Ng et al., 1999), so the best policy at `discount` does not change. The sum is
+    multiplied by 20, which changes no policy either, and without which PPO gains little from shaping.
 
     `info["original_reward"]` keeps the environment's own. A time limit belongs inside this wrapper, as
     `gymnasium.make` puts it, or the wrapper cannot see the episode end.
@@ -42,10 +42,11 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         model: From `align.fit_plan`, `align.fit`, `align.minari.fit`, `align.load` or `align.rudder`.
         events: From the observations before and after a step to its event, or None. It is called once a step. Without
             it, events are found as `align.minari.fit` or the command line found them, by the model's own definition.
-        discount: The learner's. Discounted returns then stay as they are.
+        discount: The learner's. Below 1, a time limit stays a truncation, from which the learner must bootstrap.
+            At 1, it takes the pay back and counts as terminated.
         correction: True pays the paper's reward: a model's profile, and at the last step the return less all that was
-            paid. False takes nothing back at the end, and so changes the returns.
-        observe_progress: Whether observations become `{"observation": ..., "progress": ...}`, with the sum paid so far.
+            paid. False takes nothing back at the end, and so can change the best policy. Neither multiplies by 20.
+        observe_progress: Whether observations become `{"observation": ..., "progress": ...}`, with the pay that stands.
         keep_reward: Whether the environment's reward is paid as it comes; by default, unless `correction` is true.
         profile: Pay a model's profile in place of its plan.
     """
@@ -68,8 +69,8 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         self._model = reward_model(model, correction, profile, discount)
         if not (events is None or callable(events)):
             raise InputError(f"events is {shown(events)}; {CURE}")
-        keep_reward = not correction if keep_reward is None else keep_reward
-        switches = {"observe_progress": observe_progress, "keep_reward": keep_reward, "profile": profile}
+        self._terms = reward_terms(correction, keep_reward, discount)
+        switches = {"observe_progress": observe_progress, "keep_reward": self._terms.keeps_reward, "profile": profile}
         for name, switch in switches.items():
             check_type(name, switch, bool | np.bool_, "True or False")
         gymnasium.utils.RecordConstructorArgs.__init__(
@@ -85,8 +86,7 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             most = np.finfo(np.float32).max
             progress = gymnasium.spaces.Box(-most, most, (1,), np.float32)
             self.observation_space = gymnasium.spaces.Dict(observation=env.observation_space, progress=progress)
-        self._settles, self._discount = correction is None or correction, float(discount)
-        self._observe_progress, self._keep_reward = observe_progress, keep_reward
+        self._discount, self._observe_progress = float(discount), observe_progress
         self._definition = getattr(model, "definition", EventDefinition()) if events is None else None
         self._events = events or functools.partial(host.defined_event, getattr(self._definition, "clusters", None))
         self._collapse = self._definition is not None and self._definition.collapse
@@ -122,13 +122,15 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         self._before = observation if type(observation) in _IMMUTABLE else _copy(observation)
         reverse = self._reversals.reversed_by(observation) if self._reversals else -1
         reward += self._pay(self._events(before, observation), reverse)
-        if self._keep_reward:
+        if self._terms.keeps_reward:
             reward += float(original)
         self._under_way = not (terminated or truncated)
-        if self._settles:
+        if truncated and self._terms.settles_at_limit:
+            terminated, truncated = True, False
+        if self._terms.settles:
             self._unpaid += float(original) - reward  # The potential is its negative.
-            reward += (1 - self._discount if self._under_way else 1) * self._unpaid
-            terminated, truncated = not self._under_way, False
+            reward += (1 if terminated else 1 - self._discount) * self._unpaid
+        reward *= self._terms.gain
         if self._observe_progress:
             observation = self._observe(observation)
         return observation, reward, terminated, truncated, {**info, "original_reward": original}

@@ -65,9 +65,10 @@ class RedistributeReward(Wrapper):
     `reversals` it is also called with its arguments swapped, to see if a change reverses the latest step. With
     `sense`, it gets what that function makes of the states, in place of the observations.
 
-    No return changes, at the learner's `discount`, unless `correction` is false. If it is true, the paper's reward is
-    paid. The last step counts as terminated, or a learner that bootstrapped would be charged twice. `keep_reward`
-    pays the environment's reward as it comes; by default, unless `correction` is true. A time limit belongs inside.
+    This is potential-based shaping, and the sum is multiplied by 20: neither changes the best policy at the learner's
+    `discount`. Below 1, a time limit stays a truncation. At 1 it takes the pay back and counts as terminated, so it
+    belongs inside. With `correction` true, the paper's reward is paid; with it false, nothing is taken back at the end.
+    Neither multiplies. `keep_reward` pays the task's reward as it comes; by default, unless `correction` is true.
 
     A step draws one frame. `AutoReset` can go on either side, but outside it costs a second, of the next level.
     """
@@ -91,16 +92,17 @@ class RedistributeReward(Wrapper):
         inner, outcome = self.env.advance(state.inner, action)
         observation = self._sensed(inner)
         carry, reward = self._pay(state, observation)
-        keep_reward = not self.correction if self.keep_reward is None else self.keep_reward
-        reward += outcome.reward if keep_reward else 0
+        terms = align.reward_terms(self.correction, self.keep_reward, self.discount)
+        reward += outcome.reward if terms.keeps_reward else 0
         unpaid, rounding = _add(state.unpaid, state.rounding, outcome.reward - reward)
-        if self.correction or self.correction is None:
-            reward += jnp.where(outcome.last, 1, 1 - self.discount) * unpaid
+        if terms.settles_at_limit:
             outcome = outcome.replace(terminated=outcome.last, truncated=jnp.bool(False))
+        if terms.settles:
+            reward += jnp.where(outcome.terminated, 1, 1 - self.discount) * unpaid
         afresh = self._first_carry(observation), jnp.float32(0), jnp.float32(0)
         carry, unpaid, rounding = trees.select(outcome.last, afresh, (carry, unpaid, rounding))
         state = RedistributionState(inner, observation, carry, unpaid, outcome.last, rounding)
-        return state, outcome.replace(reward=reward)
+        return state, outcome.replace(reward=terms.gain * reward)
 
     def observe(self, state: RedistributionState) -> PyTree:
         return state.observation if self.sense is None else self.env.observe(state.inner)

@@ -119,17 +119,20 @@ def test_the_spec_survives_json(model, kind, monkeypatch):
 
 def test_a_spec_with_a_lambda_is_stored_and_says_why_it_cannot_be_rebuilt(model):
     spec = RedistributeReward(lake(), model, lambda _, after: after).spec
-    assert play(gymnasium.make(spec), WAY)[1][0] == pytest.approx(0.25)
+    assert play(gymnasium.make(spec), WAY)[1][0] == pytest.approx(5)
     with pytest.raises(align.InputError, match="top level"):
         gymnasium.make(EnvSpec.from_json(spec.to_json()))
 
 
 @pytest.mark.parametrize("options", [{}, {"profile": True}, {"discount": 0.9}, {"discount": 0.9, "correction": True}])
 @pytest.mark.parametrize("actions", [WAY, [DOWN, RIGHT], [DOWN, UP] * 3 + [DOWN]], ids=["won", "lost", "farming"])
-def test_no_return_changes(model, actions, options):
-    _, rewards, *_, infos = play(RedistributeReward(lake(max_episode_steps=7), model, entered, **options), actions)
-    change = np.subtract(rewards, [info["original_reward"] for info in infos])
-    assert change.any() and change @ options.get("discount", 1) ** np.arange(len(change)) == pytest.approx(0, abs=1e-6)
+def test_a_return_is_only_scaled_or_awaits_its_bootstrap(model, actions, options):
+    env = RedistributeReward(lake(max_episode_steps=7), model, entered, **options)
+    _, rewards, _, truncated, infos = play(env, actions)
+    gain, discount = 1 if "correction" in options else 20, options.get("discount", 1)
+    change = np.divide(rewards, gain) - [info["original_reward"] for info in infos]
+    standing = 0.25 * discount**7 if truncated[-1] else 0
+    assert change.any() and change @ discount ** np.arange(len(change)) == pytest.approx(standing, abs=1e-6)
 
 
 def test_events_is_called_once_a_step(model):
@@ -147,9 +150,7 @@ def test_each_of_several_keeps_its_own_episode(model, mode):
         env.reset(options={"reset_mask": np.array([True, False])})
     if mode.name == "NEXT_STEP":
         env.step([UP, LEFT])
-    np.testing.assert_allclose(
-        [*rewards, env.step([DOWN, DOWN])[1]], [[0.25, 0], [-0.25, 0.25], [0.25, 0.25]], atol=1e-6
-    )
+    np.testing.assert_allclose([*rewards, env.step([DOWN, DOWN])[1]], [[5, 0], [-5, 5], [5, 5]], atol=1e-6)
 
 
 FORKED = """
@@ -175,7 +176,7 @@ def test_forked_workers_do_not_hang():
 
 def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(model):
     rewards = play(RedistributeReward(lake(), model, entered), [DOWN, UP, *WAY])[1]
-    np.testing.assert_allclose(rewards, [0.25, -0.25, *[0.25] * 5, -0.25], atol=1e-6)
+    np.testing.assert_allclose(np.divide(rewards, 20), [0.25, -0.25, *[0.25] * 5, -0.25], atol=1e-6)
     detour = play(RedistributeReward(lake(), align.Plan.line([4, 9]), entered, correction=False), [DOWN, DOWN, RIGHT])[
         1
     ]
@@ -219,7 +220,7 @@ def test_learned_values_are_right_at_a_time_limit():
 def test_rudders_lstm_serves_too():
     lstm = align.rudder.fit([[4, 8], [1, 2]], [1, 0], updates=20)
     rewards = play(RedistributeReward(lake(), lstm, entered), [DOWN, DOWN])[1]
-    np.testing.assert_allclose(rewards, lstm.redistribute([4, 8], 0)[:2], atol=1e-5)
+    np.testing.assert_allclose(np.divide(rewards, 20), lstm.redistribute([4, 8], 0)[:2], atol=1e-5)
 
 
 def test_mistakes_are_named(model, inventories):

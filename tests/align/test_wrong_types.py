@@ -38,6 +38,7 @@ WRONG = {
     align.fit_plan: {"demos": NESTED, "failures": NESTED, "undoes": OBJECT, "find_undoes": OBJECT}
     | {"min_return": NUMBER},
     align.reward_model: dict.fromkeys(["model", "correction", "profile"], OBJECT) | {"discount": NUMBER},
+    align.reward_terms: dict.fromkeys(["correction", "keep_reward"], OBJECT) | {"discount": NUMBER},
     align.analyze: FIT | OPTIONS,
     align.align_sequences: SCORING | {"sequences": NESTED},
     align.load: {"path": PATH},

@@ -50,13 +50,15 @@ class Flat(gymnasium.Wrapper):
 
 def main(_: list[str]) -> None:
     torch.set_num_threads(1)
-    task = tasks.make(_TASK.value)
+    task, gain = tasks.make(_TASK.value), align.reward_terms().gain
     rows: list[dict[str, object]] = []
     for seed in range(_SEEDS.value):
         plan = align.fit_plan(tasks.demonstrate(task, 5, seed)[0])
         arms = {
             "late": task.env,
-            "plan": RedistributeReward(task.env, plan, task.event, discount=_DISCOUNT),
+            "late_scaled": gymnasium.wrappers.TransformReward(task.env, lambda reward: gain * float(reward)),
+            "plan": RedistributeReward(task.env, plan, task.event),
+            "plan_discounted": RedistributeReward(task.env, plan, task.event, discount=_DISCOUNT),
             "plan_uncorrected": RedistributeReward(task.env, plan, task.event, correction=False),
         }
         for arm, inner in arms.items():

@@ -69,17 +69,18 @@ def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(
     paying = align.fit_plan(demos) if kind == "plan" else align.fit(demos)
     steps = play(RedistributeReward(AutoReset(Jumps()), paying, entered), [1, 0, 1, 3, 2, 4, 3, 1])
     own = np.array([-0.25] * 5 + [2, 0, -0.25])  # The step after the end only resets.
-    np.testing.assert_allclose(12 * (steps.reward - own), [1, -1, 1, 0, 1, -2, 0, 1], atol=1e-5)
+    np.testing.assert_allclose(12 * (steps.reward / 20 - own), [1, -1, 1, 0, 1, -2, 0, 1], atol=1e-5)
 
 
 @pytest.mark.parametrize("discount", [1, 0.9])
 @pytest.mark.parametrize("cells", [[1, 0, 1, 2, 4], [1, 0, 1, 2, 2]], ids=["won", "out of time"])
-def test_by_default_no_return_changes(model, cells, discount):
+def test_by_default_a_return_is_only_scaled_or_awaits_its_bootstrap(model, cells, discount):
     plain = TimeLimit(Jumps(), 5)
-    change = (
-        play(RedistributeReward(plain, model, entered, discount=discount), cells).reward - play(plain, cells).reward
-    )
-    assert change.any() and change @ discount ** np.arange(5) == pytest.approx(0, abs=1e-5)
+    steps = play(RedistributeReward(plain, model, entered, discount=discount), cells)
+    change, bootstraps = steps.reward / 20 - play(plain, cells).reward, discount < 1 and cells[-1] != 4
+    assert (steps.terminated[-1], steps.truncated[-1] and not steps.terminated[-1]) == (not bootstraps, bootstraps)
+    standing = 0.75 * discount**5 if bootstraps else 0  # The cells 0, 1 and 2 have been paid.
+    assert change.any() and change @ discount ** np.arange(5) == pytest.approx(standing, abs=1e-5)
 
 
 def test_brax_gets_the_correction_at_its_own_time_limit(model):
