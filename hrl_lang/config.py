@@ -163,7 +163,7 @@ class ReplayConfig(StageConfig):
 
     source: str = ""
     patience: Count = 128
-    noise: Amount = 0.2  # Of the actions in training, as a share of half their range.
+    noise: Amount = 0.3  # The most, in training, as a share of half the actions' range.
     cloning_updates: CountOrZero = 2000  # Those before the first step in the environment.
     steps_per_update: Count = 2
 
@@ -352,7 +352,7 @@ class OffPolicyConfig(GoalsConfig):
 
     learner: Literal["vtrace", "off_policy"] = "off_policy"
     evaluation: EvaluationConfig = EvaluationConfig(episodes=100, curve_episodes=50, curve_points=4, stop_at=0.98)
-    low: ReplayConfig = ReplayConfig(updates=52_000, batch=128, envs=4, learning_rate=1e-3, w_bc=0.4, discount=0.98)  # type: ignore[assignment]
+    low: ReplayConfig = ReplayConfig(updates=52_000, batch=128, envs=4, learning_rate=1e-3, w_bc=0.1, discount=0.98)  # type: ignore[assignment]
     high: ChooserConfig = ChooserConfig(updates=0)
 
     def __post_init__(self) -> None:

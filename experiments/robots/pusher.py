@@ -44,7 +44,9 @@ class Tour(envs.Environment):
 
     def advance(self, state: TourState, action: Array) -> tuple[TourState, envs.Outcome]:
         body, outcome = self.arm.advance(state.body, action)
-        touched = state.touched + (jnp.linalg.norm(self.arm.observe(body)[14:17] - state.places[state.touched]) < _REACH)
+        touched = state.touched + (
+            jnp.linalg.norm(self.arm.observe(body)[14:17] - state.places[state.touched]) < _REACH
+        )
         won = touched == len(PLACES)
         return TourState(body, state.places, touched), envs.Outcome(jnp.float32(won), won, outcome.truncated & ~won)
 
@@ -60,7 +62,7 @@ def environment() -> Tour:
 
 
 def demonstrations(env: Tour, seed: int) -> Iterator[Demonstration]:
-    """The successes of a script that pulls the hand to the next place with a damped spring, with noise on its actions."""
+    """The successes of a noisy script, which pulls the hand to the next place with a damped spring."""
     from brax import kinematics
 
     system: Any = env.arm.env.env.sys  # type: ignore[attr-defined]

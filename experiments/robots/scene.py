@@ -43,14 +43,19 @@ def _script(env: gymnasium.Env) -> Iterator[np.ndarray]:
 
     scene: Any = env.unwrapped
     start = scene.compute_ob_info()
-    shut = start["privileged/drawer_handle_pos"] + [0, start["privileged/drawer_pos"][0], 0]
+    shut = start["privileged/drawer_handle_pos"] + np.array([0, start["privileged/drawer_pos"][0], 0])
     button = {"button": 0, "button_state": 1, "button_top_pos": scene._data.site_xpos[scene._button_site_ids[0]].copy()}
+    wide = shut + np.array([0, _TRAVEL, 0])
     skills = [
         (button_markov.ButtonMarkovOracle, button, ("button_0_state", 1)),
-        (drawer_markov.DrawerMarkovOracle, {"drawer_handle_pos": (wide := shut + [0, _TRAVEL, 0])}, ("drawer_handle_pos", wide)),
-        (cube_markov.CubeMarkovOracle, {"block": 0, "block_pos": _IN_THE_OPEN_DRAWER, "block_yaw": [0]}, ("block_0_pos", _IN_THE_OPEN_DRAWER)),
+        (drawer_markov.DrawerMarkovOracle, {"drawer_handle_pos": wide}, ("drawer_handle_pos", wide)),
+        (
+            cube_markov.CubeMarkovOracle,
+            {"block": 0, "block_pos": _IN_THE_OPEN_DRAWER, "block_yaw": [0]},
+            ("block_0_pos", _IN_THE_OPEN_DRAWER),
+        ),
         (drawer_markov.DrawerMarkovOracle, {"drawer_handle_pos": shut}, ("drawer_handle_pos", np.inf)),
-    ]  # fmt: skip
+    ]
     for kind, targets, (measured, wanted) in skills:
         skill = kind(env=env)
         skill.reset(None, start)

@@ -19,7 +19,9 @@ def environment(task: str, goals: int = 0, is_named: bool = True) -> Environment
 
         return pusher.environment()
     if task in meta_world.TASKS:
-        return from_gymnasium(functools.partial(meta_world.make, task, goals), names=meta_world.NAMES if is_named else None)
+        return from_gymnasium(
+            functools.partial(meta_world.make, task, goals), names=meta_world.NAMES if is_named else None
+        )
     make, names = (door.make, door.NAMES) if task == "door" else (scene.make, scene.NAMES)
     return from_gymnasium(make, names=names if is_named else None)
 

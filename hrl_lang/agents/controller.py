@@ -3,7 +3,6 @@
 This is IBRL (Hu, Mirchandani and Sadigh, 2023), but the cloned policy goes on learning from the agent's own successes.
 """
 
-import os
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -19,7 +18,7 @@ from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Params
 from hrl_lang.envs.protocol import BoxSpec, Spec
 
-_DROPPED = int(os.environ.get("DROP", 26))  # Of 256.
+_DROPPED = 26  # Units of every 256, in training.
 Inputs = Float[Array, "batch inputs"]
 Actions = Float[Array, "batch units"]
 
@@ -95,7 +94,7 @@ class Controller(nn.Module):
         return jnp.concatenate([self.inputs(x), nn.one_hot(step, self.steps)], axis=1)
 
     def logits(self, features: Inputs, actions: Actions) -> Float[Array, "critics batch"]:
-        """Of the discounted chance of success."""
+        """Of the values, which lie from 0 to 1."""
         both = jnp.concatenate([features, actions], axis=1)
         return jnp.stack([critic(both) for critic in self.critics])
 

@@ -1,7 +1,6 @@
 """The inputs of a controller: the whole observation as one vector, and the offsets between its points."""
 
 import itertools
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,10 +12,8 @@ from jaxtyping import Array, Float, PyTree
 from hrl_lang.envs import observations
 from hrl_lang.envs.names import Span
 
-_CLOSE = float(
-    os.environ.get("CLOSE", 0.3)
-)  # Of an offset's usual size. Within this, the fine copy of the offset is not saturated.
-_FLOOR = float(os.environ.get("FLOOR", 0.5))
+_CLOSE = 0.3  # Of an offset's usual size. Within this, the fine copy of the offset is not saturated.
+_FLOOR = 0.5  # The least scale of an entry, as a share of the median.
 _CLIP = 5.0
 
 

@@ -60,7 +60,6 @@ class Goal(NamedTuple):
                 return (beyond > 0) + np.float32(UNDECIDED) * ((beyond <= 0) & (beyond > -self.margin))
         return passes.astype(np.float32)
 
-
     def nearness(self, sources: Sources) -> Float[Any, "*frames"]:
         """From 0 to 1, how much of the way to a threshold is behind. It is 0 for other goals."""
         if not self.margin:
@@ -105,7 +104,9 @@ class Goals(struct.PyTreeNode):
         return jnp.stack([goal.level(sources) for goal in self.goals])
 
     def nearness(self, observation: PyTree) -> Float[Array, " goals"]:
-        sources = readings.sources(self.env, observation, observation, False, {goal.reading: None for goal in self.goals})
+        sources = readings.sources(
+            self.env, observation, observation, False, {goal.reading: None for goal in self.goals}
+        )
         return jnp.stack([goal.nearness(sources) for goal in self.goals])
 
     def settled(self, levels: Float[Array, " goals"], previous: Float[Array, " goals"]) -> Float[Array, " goals"]:

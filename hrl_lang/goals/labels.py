@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from hrl_lang import trees
-from hrl_lang.config import TurnConfig
+from hrl_lang.config import ReplayConfig, TurnConfig
 from hrl_lang.demos.batching import Corpus, Turns
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import Environment
@@ -87,8 +87,7 @@ class Labels:
         return {
             "turn.steps": patience,
             "low.patience": patience,
-            "low.discount": round(1 - 1 / max(50, length), 4),
-            "low.updates": 2000 + int(np.clip(round(1000 * length, -4), 50_000, 250_000)),
+            "low.updates": ReplayConfig().cloning_updates + int(np.clip(round(1000 * length, -4), 50_000, 250_000)),
         }
 
 

@@ -1,6 +1,5 @@
 """Follows an episode through its goals, and says which are due and what a step has earned."""
 
-import os
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -118,7 +117,7 @@ class PlanTracker(Tracker):
 
     def share(self, progress: Progress, observation: PyTree) -> Float[Array, ""]:
         """How much of the plan is done and still stands, with part of a step for nearing one that is due."""
-        begun = jnp.max(self.goals.nearness(observation) * progress.due) * (os.environ.get("NEAR","1")=="1")
+        begun = jnp.max(self.goals.nearness(observation) * progress.due)
         done = self.done(progress).sum(axis=1).max() - progress.owed.sum()
         return jnp.clip((done + begun) / max(map(len, self.plan.routes)), 0, 1)
 

@@ -1,17 +1,17 @@
 """Learns from a replay of demonstrations and of its own play, for simulators whose steps are dear.
 
-An imitator clones the examples. A TD3 actor stays near it and climbs the critics, which estimate the discounted
-chance of the task's success. Goals decide what is an example, and pay nothing, so the best policy is the task's own.
+An imitator clones the examples, and a TD3 actor stays near it and climbs the critics. A value is the discounted mean of
+the plan's progress, where success counts as 1 for good. Over the second half of the budget the pay for progress
+fades out, which leaves the discounted chance of success: the task's own objective.
 """
 
 import dataclasses
-import os
 
 import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from hrl_lang import trees
 from hrl_lang.agents.controller import Controller
@@ -20,10 +20,9 @@ from hrl_lang.config import ReplayConfig
 from hrl_lang.learners.learner import Metrics
 from hrl_lang.learners.replay import Replay, Rows
 
-_STEPS = int(os.environ.get("NSTEP", 3))  # Of a return, before it is bootstrapped.
+_STEPS = 3  # Of a return, before it is bootstrapped.
 _TARGET_RATE = 0.01
 _ACTOR_PACE = 0.3  # Its learning rate, as a share of the others'.
-DENSE = float(os.environ.get("DENSE", 0))
 
 
 class State(struct.PyTreeNode):
@@ -48,7 +47,7 @@ class OffPolicy:
         sample_key, key = jax.random.split(key)
         numbers, paths = state.replay.sample(sample_key, self.config.batch, _STEPS)
         moves = numbers[1:] != numbers[:-1]
-        targets = self._targets(state, trees.index(paths, -1), moves.sum(axis=0), paths, moves)
+        targets = self._targets(state, paths, moves)
         climbs = state.update >= self.config.first_rl_update
         gradients, metrics = jax.grad(self._loss, has_aux=True)(
             state.params, trees.index(paths, 0), moves[0], targets, climbs, key
@@ -63,14 +62,14 @@ class OffPolicy:
     def _optimizer(self) -> optax.GradientTransformation:
         return optax.adam(self.config.learning_rate)
 
-    def _targets(self, state: State, ends: Rows, steps: Int[Array, " batch"], paths, moves) -> Float[Array, " batch"]:
+    def _targets(self, state: State, paths: Rows, moves: Bool[Array, "steps batch"]) -> Float[Array, " batch"]:
+        ends, discount = trees.index(paths, -1), self.config.discount
         features = self.network.features(ends.observation, ends.goal)
         logits = self.network.bind(state.params).best(features, self.network.bind(state.target))[1]
-        g = self.config.discount
-        value = jnp.where(ends.terminated, ends.won, jax.nn.sigmoid(logits)) * g**steps
-        if DENSE:
-            value += DENSE * (1 - g) * jnp.sum(paths.progress[1:] * moves * g ** jnp.arange(_STEPS)[:, None], axis=0)
-        return value
+        later = jnp.where(ends.terminated, ends.won, jax.nn.sigmoid(logits)) * discount ** moves.sum(axis=0)
+        progress = jnp.sum(paths.progress[1:] * moves * discount ** jnp.arange(_STEPS)[:, None], axis=0)
+        weight = jnp.clip(2 - 2 * state.update / self.config.updates, 0, 1)
+        return later + weight * (1 - discount) * progress
 
     def _loss(
         self, params: Params, rows: Rows, has_action: Array, targets: Array, climbs: Array, key: PRNGKeyArray
@@ -85,20 +84,10 @@ class OffPolicy:
         cloning_loss = jnp.mean(jnp.mean((imitated - rows.action[:half]) ** 2, axis=1) * rows.is_example[:half])
 
         actions = network.actor(features, actor_key)
-        both = jnp.concatenate([features, network.units.nearest(actions)], axis=1)
-        logit = frozen.critics[0](both)
-        values = jax.nn.sigmoid(logit)
+        values = jax.nn.sigmoid(frozen.critics[0](jnp.concatenate([features, network.units.nearest(actions)], axis=1)))
         distance = jnp.mean(jnp.sum((actions - frozen.imitator(features)) ** 2, axis=1))
-        gain = values.mean() / jax.lax.stop_gradient(values.mean())
-        if os.environ.get("LOGQ"):
-            gain = jax.nn.log_sigmoid(logit).mean()
-        actor_loss = self.config.w_bc * distance / actions.shape[1] - climbs * gain
-        metrics = {
-            "value_loss": critic_loss,
-            "cloning_loss": cloning_loss,
-            "value": values.mean(),
-            "distance": distance,
-        }
+        actor_loss = self.config.w_bc * distance - climbs * values.mean() / jax.lax.stop_gradient(values.mean())
+        metrics = {"value_loss": critic_loss, "cloning_loss": cloning_loss, "value": values.mean()}
         return critic_loss + cloning_loss + actor_loss, metrics
 
 

@@ -61,9 +61,9 @@ class Replay(struct.PyTreeNode):
         goal = self.rows.goal.at[self._last(counts, most)].set(goals[None], mode="drop")
         return self.replace(rows=self.rows.replace(goal=goal))
 
-    def praise(self, counts: Int[Array, " lanes"], most: int, but: Int[Array, " lanes"] | int = 0) -> "Replay":
+    def add_examples(self, counts: Int[Array, " lanes"], most: int) -> "Replay":
         """Makes examples of each lane's last `counts` rows."""
-        numbers = self._last(counts, most, but).ravel()
+        numbers = self._last(counts, most).ravel()
         is_taken, room = numbers < len(self.rows.next), len(self.examples) - self.kept_examples
         places = self.kept_examples + (self.example_count - self.kept_examples + jnp.cumsum(is_taken) - 1) % room
         return self.replace(
@@ -75,15 +75,18 @@ class Replay(struct.PyTreeNode):
     def sample(self, key: PRNGKeyArray, count: int, steps: int) -> tuple[Int[Array, "steps+1 count"], Rows]:
         """Paths of `steps` steps, and their rows. The first half start at examples. A path stands still at its end."""
         shares = jax.random.uniform(key, (2, count // 2))
-        examples = self.examples[(shares[0] * jnp.minimum(self.example_count, len(self.examples))).astype(int)]
+        # Its own examples are of the first goals long before the last, and must not crowd out the demonstrations'.
+        stored = jnp.minimum(self.example_count, len(self.examples))
+        choices = jnp.where(np.arange(count // 2) % 2, self.kept_examples, stored)
+        examples = self.examples[(shares[0] * choices).astype(int)]
         any_rows = (shares[1] * (self.kept + jnp.minimum(self.time, self.length) * self.lanes)).astype(int)
         path = [jnp.concatenate([examples, any_rows])]
         for _ in range(steps):
             path.append(self.rows.next[path[-1]])
         return jnp.stack(path), trees.index(self.rows, jnp.stack(path))
 
-    def _last(self, counts: Int[Array, " lanes"], most: int, but=0) -> Int[Array, "most lanes"]:
+    def _last(self, counts: Int[Array, " lanes"], most: int) -> Int[Array, "most lanes"]:
         """Past the end of the buffer where a lane has fewer."""
         back = jnp.arange(min(most, self.length))[:, None]
         numbers = self.at(self.time - 1 - back, jnp.arange(self.lanes)[None])
-        return jnp.where((back < counts[None]) & (back >= (but + 0 * counts)[None]), numbers, len(self.rows.next))
+        return jnp.where(back < counts[None], numbers, len(self.rows.next))

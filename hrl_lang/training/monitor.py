@@ -16,7 +16,7 @@ from hrl_lang.training.stage import Stage
 
 _NEARLY = 0.03  # Once success in training is this close to `evaluation.stop_at`, every call is evaluated.
 # Where steps are dear, training is noisier, and an evaluation costs as much as many calls.
-_NEARLY_WITH_NOISE, _EPISODES_BETWEEN = 0.13, 100
+_NEARLY_WITH_NOISE, _EPISODES_BETWEEN = 0.05, 100
 
 
 class Monitor:
@@ -83,6 +83,9 @@ class Monitor:
             best = folder.read_weights(self._best_path) if self._best_path.exists() else last
             folder.write_weights(folder.params_path(self._run, self._stage.name), best)
 
+    def _tick(self, _: int) -> None:
+        self._bar.update(0)  # A slow evaluation must not look like a hang.
+
     def _position(self, update: int) -> int:
         """On the progress bar."""
         stage = self._stage
@@ -98,7 +101,7 @@ class Monitor:
     def _evaluate(self, agent: Agent, update: int) -> dict[str, float]:
         """The curves have levels of their own, after those of the final evaluation. A pass is confirmed on new ones."""
         count, first, goal = self.schedule.curve_episodes, self.schedule.episodes, self.schedule.stop_at
-        result = evaluation.evaluate(agent, count, self._seed, first)
+        result = evaluation.evaluate(agent, count, self._seed, first, self._tick)
         self._bar.set_postfix_str(result.summary(), refresh=False)
         if self._stage.runner:
             steps = self._position(update)
@@ -107,7 +110,7 @@ class Monitor:
         row = {f"success/{task}": rate for task, rate in result.success.items()}
         row |= {f"return/{task}": mean for task, mean in result.returns.items()} | {"evaluation_steps": result.steps}
         if 0 < goal <= min(result.success.values(), default=0):
-            fresh = evaluation.evaluate(agent, count, self._seed, first + update * count)
+            fresh = evaluation.evaluate(agent, count, self._seed, first + update * count, self._tick)
             row["evaluation_steps"] += fresh.steps
             row["passed"] = int(min(fresh.success.values(), default=0) >= goal)
         return row

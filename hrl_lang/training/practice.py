@@ -1,7 +1,6 @@
 """How the off-policy learner gathers experience: it follows the plan in a few environments, and stores every step."""
 
 import dataclasses
-import os
 
 import jax
 import jax.numpy as jnp
@@ -13,16 +12,14 @@ from hrl_lang import trees
 from hrl_lang.agents import vector
 from hrl_lang.agents.controller import Controller
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import ActionSpec, Environment
+from hrl_lang.envs import ActionSpec
 from hrl_lang.goals import play
-from hrl_lang.goals.labels import Labels
 from hrl_lang.goals.tracker import PlanTracker, Progress
 from hrl_lang.learners.learner import Metrics
 from hrl_lang.learners.off_policy import State
 from hrl_lang.learners.replay import Rows
 
-_DISCRETE_NOISE = 3.0  # Times the continuous. A discrete action changes only if the noise spans the units' whole range.
-SIL = os.environ.get("SIL", "step")
+_DISCRETE_NOISE = 4.0  # Times the continuous, since a discrete action changes only if the noise spans its units.
 
 
 class Arrival(struct.PyTreeNode):
@@ -42,7 +39,6 @@ class Lanes(struct.PyTreeNode):
     goal: Int[Array, " lanes"]
     since_reached: Int[Array, " lanes"]  # Steps since any goal was reached,
     since_new: Int[Array, " lanes"]  # and since one was for the first time.
-    unmarked: Int[Array, " lanes"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +48,7 @@ class Practice:
     patience: int  # An episode is cut off after this many steps without a new goal.
 
     def start(self, tracker: PlanTracker, count: int) -> Lanes:
-        return jax.vmap(lambda _: Lanes(tracker.start(), *[jnp.int32(0)] * 4))(jnp.arange(count))
+        return jax.vmap(lambda _: Lanes(tracker.start(), *[jnp.int32(0)] * 3))(jnp.arange(count))
 
     def step(
         self, tracker: PlanTracker, state: State, lanes: Lanes, arrival: Arrival, key: PRNGKeyArray
@@ -67,24 +63,17 @@ class Practice:
         replay = state.replay.relabel(
             before.since_reached * has_reached, progress.reached.argmax(axis=1), self.patience
         )
-        if SIL == "step":
-            replay = replay.praise(before.since_new * is_new, self.patience)
-            unmarked = before.unmarked
-        elif SIL == "next":
-            but = before.since_new * ~arrival.won
-            replay = replay.praise(before.unmarked * is_new, 2 * self.patience, but)
-            unmarked = jnp.where(is_new, but, before.unmarked) + 1
-        else:
-            replay = replay.praise(before.unmarked * arrival.won, 500)
-            unmarked = before.unmarked + 1
+        replay = replay.add_examples(before.since_new * is_new, self.patience)
         stands = jnp.take_along_axis(progress.due, before.goal[:, None], axis=1)[:, 0] & ~arrival.is_first
         goal = jnp.where(stands, before.goal, jax.random.categorical(goal_key, jnp.log(progress.due * 1.0)))
-        lanes = Lanes(progress, goal, before.since_reached * ~has_reached + 1, before.since_new * ~is_new + 1, unmarked)
+        lanes = Lanes(progress, goal, before.since_reached * ~has_reached + 1, before.since_new * ~is_new + 1)
 
         x, units = jax.vmap(vector.flattened)(arrival.observation), self.network.units
         best = self.network.bind(state.params).best(self.network.features(x, goal))[0]
-        noise = self.noise * (_DISCRETE_NOISE if isinstance(units.spec, ActionSpec) else 1)
-        action = units.decode(best + noise * jax.random.normal(noise_key, best.shape))
+        most = self.noise * (_DISCRETE_NOISE if isinstance(units.spec, ActionSpec) else 1)
+        # A precise task is done only with little noise, and improved only with some, so each lane has its own.
+        noise = most * (np.linspace(0, 1, len(goal)) if len(goal) > 1 else np.array([0.5]))
+        action = units.decode(best + noise[:, None] * jax.random.normal(noise_key, best.shape))
         share = jax.vmap(tracker.share)(progress, arrival.observation)
         row = Rows(x, goal, units.encode(action), arrival.terminated, arrival.won, share, jnp.zeros_like(is_new), goal)
 

@@ -224,6 +224,7 @@ def _adopt_plan(
     _choose_learner(run, draft, env, plan, fields)
     labelled = labels.Labels.of(plan, demos, env)
     if draft["learner"] == "off_policy":
+        draft.suggest({"evaluation.episodes": OffPolicyConfig().evaluation.episodes})
         draft.suggest(labelled.off_policy_settings([at for at, one in enumerate(demos.episodes) if one.success]))
     else:
         draft.suggest(labelled.suggested_settings())

@@ -53,7 +53,9 @@ def test_the_keys_of_a_dict_are_names_and_bare_entries_are_cited(tmp_path):
 
 
 def test_a_threshold_holds_within_its_margin_and_counts_only_in_its_turn(env):
-    first, second = (Goal(f"{at}", Reading("", "observation", "", (at, at + 1, 1)), "is above", 1, 0.5) for at in (0, 1))
+    first, second = (
+        Goal(f"{at}", Reading("", "observation", "", (at, at + 1, 1)), "is above", 1, 0.5) for at in (0, 1)
+    )
     tracker = PlanTracker.of(Plan((first, second), ((0, 1),), ((0, 1),), needs=((0, 0, 1),)), env)
     progress, due = tracker.start(), []
     for values in [(0.8, 0), (0.8, 2), (1.1, 0), (0.6, 0), (0.4, 0), (0.9, 0), (1.1, 0)]:
