@@ -1,4 +1,8 @@
+import json
+import os
+import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -23,3 +27,26 @@ def test_the_examples_run(page, code_blocks, tmp_path, monkeypatch):
             assert all(main(shlex.split(line)[1:]) == 0 for line in body.splitlines())
         elif language == "python":  # A console session needs a person; the browser tests play that one.
             exec(body, namespace)
+
+
+@pytest.mark.slow
+def test_the_arm_how_to_trains_an_agent_in_meta_world(code_blocks, tmp_path):
+    """With a small budget. The benchmark has the success that the default one reaches."""
+    page = (Path(__file__).parents[1] / "docs" / "from-demonstrations.md").read_text(encoding="utf-8")
+    install = shlex.split(re.search(r"`(pip install --no-deps .*?)`", page)[1])
+    subprocess.run([sys.executable, "-m", *install, "--quiet"], cwd=tmp_path, check=True)
+    (body,) = (body for language, _, body in code_blocks("from-demonstrations.md") if language == "python")
+    small = {"evaluation.episodes": 6, "evaluation.curve_episodes": 4, "evaluation.curve_points": 1}
+    body = body.replace('demos="demos")', f'demos="demos", steps=3000, config={small})')
+    variables = {**os.environ, "PYTHONPATH": f"robots{os.pathsep}{os.environ.get('PYTHONPATH', '')}"}
+    del variables["JAX_DISABLE_MOST_OPTIMIZATIONS"]
+    done = subprocess.run([sys.executable, "-c", body], cwd=tmp_path, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    for said in (
+        "what the environment reports",
+        "is off-policy",
+        "1. bring the hand to the object",
+        "close the gripper",
+    ):
+        assert said in done.stderr
+    assert json.loads((tmp_path / "runs/arm/evaluation.json").read_text())["reached"][1] > 0.8

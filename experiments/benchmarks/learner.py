@@ -18,7 +18,7 @@ from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters.gymnax import from_gymnax
 from hrl_lang.language.tokenizer import Tokenizer
 from hrl_lang.learners import optimizer
-from hrl_lang.training import evaluation, recipes, settings
+from hrl_lang.training import compiled, evaluation, recipes, settings
 from hrl_lang.training.data import Corpora
 
 _TASK, _GOAL = "Breakout-MinAtar", 10.0

@@ -32,7 +32,7 @@ def make(task: str, goals: int, render_mode: str | None = None) -> gymnasium.Env
     """`goals` seeds the 50 goals that the simulator draws from."""
     import metaworld  # noqa: F401  # It registers the id.
 
-    options = {"seed": goals, "render_mode": render_mode, "disable_env_checker": True}
+    options: dict[str, Any] = {"seed": goals, "render_mode": render_mode, "disable_env_checker": True}
     return PaidOnSuccess(gymnasium.make("Meta-World/MT1", env_name=f"{task}-v3", **options))
 
 

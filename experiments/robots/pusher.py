@@ -17,7 +17,7 @@ PLACES = "red ball", "green ball", "blue ball"
 NOISE = 0.3
 _TIME_LIMIT, _REACH, _JOINTS = 300, 0.06, 7
 # Each place lies within a box around one of these, in metres. The hand starts at (0.82, -0.6, 0).
-_CENTRES, _HALF_SIDE = np.float32([[0.55, -0.25, 0.1], [0.5, -0.95, -0.05], [0.35, -0.15, -0.1]]), 0.08
+_CENTRES, _HALF_SIDE = np.array([[0.55, -0.25, 0.1], [0.5, -0.95, -0.05], [0.35, -0.15, -0.1]], np.float32), 0.08
 
 
 class TourState(struct.PyTreeNode):

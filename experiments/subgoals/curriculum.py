@@ -20,8 +20,7 @@ from hrl_lang.envs.wrappers import Wrapper
 from hrl_lang.learners.learner import Learner
 from hrl_lang.training import compiled
 from hrl_lang.training.collector import Collector
-from hrl_lang.training.loop import Training
-from hrl_lang.training.stage import Stage
+from hrl_lang.training.stage import Stage, Training
 
 _STRIDE, _LEAD = 2, 4  # A start moves back by this many steps, once wins from it lead losses by that many.
 _NEW_LEVEL_SHARE = 0.5

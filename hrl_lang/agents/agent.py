@@ -11,13 +11,14 @@ from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
 import align
 from hrl_lang import seeds, trees
+from hrl_lang.agents import rollout
 from hrl_lang.agents.hierarchy import Hierarchy
 from hrl_lang.agents.inputs import Inputs
 from hrl_lang.agents.interactive import InteractivePolicy
 from hrl_lang.agents.network import Network, Params
 from hrl_lang.agents.policy import Level, Perceiver, Policy, TopLevel
 from hrl_lang.agents.turns import Tracker, TurnRule
-from hrl_lang.config import Config, HierarchyConfig, Role
+from hrl_lang.config import Config, HierarchyConfig, OffPolicyConfig, Role
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError, check_count
@@ -57,6 +58,13 @@ class Agent:
     @property
     def speaks(self) -> bool:
         return "high" in self.params
+
+    @property
+    def episodes_at_once(self) -> int:
+        """In evaluation. An instance of a hosted robot takes a second to make, and its environment already has two."""
+        if not isinstance(self.config, OffPolicyConfig):
+            return rollout.BATCH
+        return 2 if self.world.make().is_hosted else self.config.evaluation.curve_episodes
 
     @property
     def perceiver(self) -> Perceiver | None:

@@ -34,13 +34,13 @@ class Units(NamedTuple):
 
     def encode(self, actions: Num[Array, "batch action"]) -> Actions:
         if isinstance(self.spec, BoxSpec):
-            low, high = np.float32([[self.spec.low], [self.spec.high]])
+            low, high = np.array([[self.spec.low], [self.spec.high]], np.float32)
             return (2 * actions - low - high) / np.where(high > low, high - low, 1)
         return jnp.concatenate([2 * nn.one_hot(actions[:, at], n) - 1 for at, n in enumerate(self.spec.sizes)], axis=1)
 
     def decode(self, units: Actions) -> Num[Array, "batch action"]:
         if isinstance(self.spec, BoxSpec):
-            low, high = np.float32([[self.spec.low], [self.spec.high]])
+            low, high = np.array([[self.spec.low], [self.spec.high]], np.float32)
             return jnp.clip((low + high + units * (high - low)) / 2, low, high)
         blocks = jnp.split(units, np.cumsum(self.spec.sizes)[:-1], axis=1)
         return jnp.stack([block.argmax(axis=1) for block in blocks], axis=1)

@@ -9,7 +9,7 @@ import rlax
 from jaxtyping import Array, Float, PyTree, UInt8
 
 from hrl_lang.agents.encoders import ConvEncoder, EncodedSentence, Modulation, SentenceEncoder, max_pool
-from hrl_lang.agents.inputs import Grid, Inputs
+from hrl_lang.agents.inputs import Grid, Numbers
 from hrl_lang.envs import observations
 from hrl_lang.envs.mission import MISSION, MISSION_VOCABULARY
 
@@ -31,7 +31,7 @@ class GenericEncoder(nn.Module):
 
     channels: int
     any_image_layout: bool = True
-    inputs: Inputs = ()
+    inputs: tuple[Numbers | Grid, ...] = ()
 
     @nn.compact
     def __call__(

@@ -89,7 +89,7 @@ class Grid(NamedTuple):
         return grid == values.reshape(*[1] * (grid.ndim - 1), -1)
 
 
-Inputs = tuple[Numbers | Grid | Vector, ...]
+Inputs = tuple[Numbers | Grid | Vector, ...]  # A controller has one `Vector`, and a network has the others.
 
 
 def fit(parts: Mapping[str, Num[np.ndarray, "frames ..."]], is_picture: Any) -> Inputs:

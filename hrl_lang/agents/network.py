@@ -176,7 +176,7 @@ def _motor_head(actions: Spec, shape: Architecture) -> _Head:
     return heads.IndependentHead(actions.sizes)
 
 
-def _encoder(shape: Architecture, inputs: Inputs) -> nn.Module:
+def _encoder(shape: Architecture, inputs: Any) -> nn.Module:
     if shape.encoder == "generic":
         return GenericEncoder(shape.channels, shape.any_image_layout, inputs if shape.fitted_inputs else ())
     if shape.encoder == "objects":

@@ -26,11 +26,11 @@ class Vector(NamedTuple):
     pair_scale: tuple[float, ...]
 
     def __call__(self, x: Float[Array, "batch entries"]) -> Float[Array, "batch inputs"]:
-        scaled = jnp.clip((x - np.float32([self.mean])) / np.float32([self.scale]), -_CLIP, _CLIP)
+        scaled = jnp.clip((x - np.array([self.mean], np.float32)) / np.array([self.scale], np.float32), -_CLIP, _CLIP)
         if not self.pairs:
             return scaled
         first, second = np.transpose(self.pairs)
-        offsets = (x[:, first] - x[:, second]) / np.float32([self.pair_scale])
+        offsets = (x[:, first] - x[:, second]) / np.array([self.pair_scale], np.float32)
         return jnp.concatenate([scaled, jnp.clip(offsets, -_CLIP, _CLIP), jnp.tanh(offsets / _CLOSE)], axis=1)
 
 

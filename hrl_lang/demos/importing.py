@@ -41,7 +41,7 @@ class Demonstration:
     rewards: ArrayLike | Sequence[float]
     sentences: Mapping[int, str] = dataclasses.field(default_factory=dict)
     terminated: bool = True
-    success: bool | ArrayLike | None = None
+    success: ArrayLike | Sequence[float] | None = None
 
 
 def save_demos(

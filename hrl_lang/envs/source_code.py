@@ -21,7 +21,7 @@ from hrl_lang.envs.protocol import Environment
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _FOR_PEOPLE = "render", "describe", "briefing", "keyboard_controls", "play_status", "close"
-_CONSTANTS = int, float, str, tuple, np.ndarray, np.generic, jax.Array
+_CONSTANTS = int, float, str, np.ndarray, np.generic, jax.Array
 
 
 def checksum(env: Environment) -> int:
@@ -31,7 +31,7 @@ def checksum(env: Environment) -> int:
 
     def visit(name: str, thing: Any) -> None:
         thing = _function_of(thing)
-        if isinstance(thing, _CONSTANTS):
+        if _is_constant(thing):
             found[name] = thing
         elif _is_code(thing) and thing.__qualname__ not in found:
             found[thing.__qualname__] = "" if isinstance(thing, type) else _source(thing)
@@ -47,7 +47,7 @@ def checksum(env: Environment) -> int:
 
 def _things_in(thing: Any) -> Iterator[Any]:
     """The environment, and all that it wraps or holds."""
-    if callable(thing) or not isinstance(thing, _CONSTANTS):
+    if not _is_constant(thing):
         yield thing
     if isinstance(thing, Environment):
         for field in dataclasses.fields(thing):
@@ -84,6 +84,10 @@ def _function_of(thing: Any) -> Any:
     if isinstance(thing, property | functools.cached_property | functools.partial):
         thing = thing.fget if isinstance(thing, property) else thing.func
     return inspect.unwrap(thing) if callable(thing) and "__wrapped__" in dir(thing) else thing
+
+
+def _is_constant(thing: Any) -> bool:
+    return all(map(_is_constant, thing)) if isinstance(thing, tuple) else isinstance(thing, _CONSTANTS)
 
 
 def _is_code(thing: Any) -> bool:

@@ -195,9 +195,8 @@ def _goal(step: _Step, known: dict[str, Reading]) -> Goal:
         raise ValueError(f"step {step.number:g} reads {name!r}, which this environment lacks; it has {some}")
     if known[name].is_momentary != (test == "happens"):
         raise ValueError(f"step {step.number:g}: 'happens' is the one test of success and of declared sub-goals")
-    return Goal(
-        " ".join(step.say.split()), known[name], test, value, step.margin * test.startswith(("is above", "is below"))
-    )  # type: ignore[arg-type]
+    goal = Goal(" ".join(step.say.split()), known[name], test, value)  # type: ignore[arg-type]
+    return goal._replace(margin=step.margin) if goal.is_threshold else goal
 
 
 def _fields(reading: Reading) -> dict[str, Any]:

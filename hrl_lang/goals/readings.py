@@ -73,7 +73,9 @@ class Reading(NamedTuple):
     def read(self, sources: Sources) -> Float[Any, "*frames"]:
         entries = sources[self.source, self.part][..., slice(*self.entries)]
         if self.to or self.place:
-            other = sources["observation", self.to[0]][..., self.to[1] :] if self.to else np.float32(self.place)
+            other = (
+                sources["observation", self.to[0]][..., self.to[1] :] if self.to else np.array(self.place, np.float32)
+            )
             squares = ((entries[..., at] - other[..., at]) ** 2 for at in range(entries.shape[-1]))
             return sum(squares) ** 0.5
         if self.first_category is not None:

@@ -118,7 +118,7 @@ def record(agent: Agent, task: str, seed: int, level: int = 0) -> Recording:
             agent, task, rollout.level_keys(agent.world, task, seed, level, 1)[0], [(None, agent.world.time_limit)]
         )
     # Evaluation's whole batch is played, because its code is already compiled when a run writes its report.
-    keys, rows = rollout.level_keys(agent.world, task, seed, level), []
+    keys, rows = rollout.level_keys(agent.world, task, seed, level, agent.episodes_at_once), []
     for steps in rollout.play(env, agent.pure_policy(env), keys):
         first = jax.device_get(_first_episode(steps))
         rows += [trees.index(first, time) for time in np.flatnonzero(first.running)]

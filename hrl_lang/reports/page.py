@@ -117,7 +117,7 @@ def _recordings(agent: Agent, result: Evaluation) -> list[episodes.Recording]:
 def _plan(run: Path, agent: PlanAgent, result: Evaluation, can_draw: bool) -> dict[str, Any]:
     align.plots.save(graph := plan.graph(agent.steps), run / plan.GRAPH)
     env, pictures = agent.world.make(), {}
-    count = _HOSTED_LEVELS if env.is_hosted else rollout.BATCH
+    count = _HOSTED_LEVELS if env.is_hosted else agent.episodes_at_once
     keys = rollout.level_keys(agent.world, agent.world.tasks[0], result.seed, count=count)
     played = rollout.play(env, agent.pure_policy(env), keys)
     for step, states in sorted(moments.in_play(played, len(agent.subgoals)).items()) if can_draw else ():

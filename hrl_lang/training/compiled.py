@@ -46,6 +46,8 @@ class Compiled:
         def batches_from(first: int) -> Any:
             return sharding.put(stage.data and stage.data(range(first, first + per_call)), mesh, sharding.split_at(2))
 
+        batches, compiling = batches_from(int(state.update)), None
+
         def arguments(phase: Phase, state: Training) -> tuple:
             collector = stage.collector if phase.acts else None
             return stage.learner, collector, mesh, per_call, state, phase.task, phase.observer, batches
@@ -58,7 +60,6 @@ class Compiled:
             batches = batches_from(update)  # While the devices work.
             return state, sharding.to_host(metrics, mesh)
 
-        batches, compiling = batches_from(int(state.update)), None
         with ThreadPoolExecutor(1) as spare_core:
             if int(state.update) < stage.first_rl_update < stage.updates and mesh is None:
                 # RL's update is slow to compile, and cloning leaves a core free for that.

@@ -11,13 +11,10 @@ from scipy import stats
 from hrl_lang import progress, seeds, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
-from hrl_lang.config import OffPolicyConfig
 from hrl_lang.envs import success
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.goals import honesty
 from hrl_lang.goals.agent import PlanAgent
-
-_SLOW_BATCH = 2  # An instance of a robot takes a second to make, and a hosted environment already has so many.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,11 +121,11 @@ def _episodes(agent: Agent, task: str, seed: int, levels: range) -> Iterator[Any
     """The `rollout.Steps` of each episode, whole, on the host and without its states."""
     env = agent.world.make(task)
     policy = agent.pure_policy(env)
-    batch = _SLOW_BATCH if env.is_hosted and isinstance(agent.config, OffPolicyConfig) else rollout.BATCH
+    batch = agent.episodes_at_once
     for first in levels[::batch]:
         pieces, count = [], min(batch, levels.stop - first)
         # A hosted environment pays for each level, and keeps an instance for one that is left unfinished.
-        keys = rollout.level_keys(agent.world, task, seed, first, count if env.is_hosted else rollout.BATCH)
+        keys = rollout.level_keys(agent.world, task, seed, first, count if env.is_hosted else batch)
         for steps in rollout.play(env, policy, keys):
             pieces.append(trees.index(jax.device_get(steps.replace(state=None)), slice(count)))
             if not pieces[-1].running[:, -1].any():

@@ -17,6 +17,7 @@ from hrl_lang.training.stage import Stage
 _NEARLY = 0.03  # Once success in training is this close to `evaluation.stop_at`, every call is evaluated.
 # Where steps are dear, training is noisier, and an evaluation costs as much as many calls.
 _NEARLY_WITH_NOISE, _EPISODES_BETWEEN = 0.05, 100
+_CLONING_EPISODES = 20  # In a hosted environment, where each failure is played to the time limit.
 
 
 class Monitor:
@@ -101,7 +102,9 @@ class Monitor:
     def _evaluate(self, agent: Agent, update: int) -> dict[str, float]:
         """The curves have levels of their own, after those of the final evaluation. A pass is confirmed on new ones."""
         count, first, goal = self.schedule.curve_episodes, self.schedule.episodes, self.schedule.stop_at
-        result = evaluation.evaluate(agent, count, self._seed, first, self._tick)
+        has_only_cloned = self._stage.runner and update <= self._stage.first_rl_update
+        some = min(count, _CLONING_EPISODES) if has_only_cloned and agent.world.make().is_hosted else count
+        result = evaluation.evaluate(agent, some, self._seed, first, self._tick)
         self._bar.set_postfix_str(result.summary(), refresh=False)
         if self._stage.runner:
             steps = self._position(update)

@@ -108,4 +108,4 @@ def demonstrated(demos: Demonstrations, tracker: PlanTracker, network: Controlle
     in_hindsight = reached[following] & due
     goal = np.where(in_hindsight.any(axis=1), in_hindsight.argmax(axis=1), due.argmax(axis=1)).astype(np.int32)
     is_example = (reached[following].any(axis=1) | won[following]) & ~is_last
-    return Rows(x, goal, actions, won, won, share, is_example, numbers + ~is_last)
+    return Rows(x, goal, actions, won, won, share, is_example, numbers + ~is_last)  # type: ignore[arg-type]

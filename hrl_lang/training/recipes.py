@@ -66,7 +66,7 @@ def _with_plan(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
 def _off_policy_stage(demos: Demonstrations, agent: Any) -> Stage:
     env, config, network = agent.world.make(), agent.config.low, agent.network("low")
     if failures := sum(not episode.success for episode in demos.episodes):
-        progress.note(f"{failures} demonstrations are failures. Each is imitated up to the last step that it reaches.")
+        progress.note(f"{failures} of the demonstrations failed. Each is imitated up to the last step that it reaches.")
     learner, shown = OffPolicy(network, config), practice.demonstrated(demos, agent.tracker(env), network)
     runner = Replaying(
         learner, practice.Practice(network, config.noise, config.patience), agent.tracker(env), env, shown

@@ -132,7 +132,8 @@ def _arrival(steps: list[Any], times: np.ndarray, time_limit: int, bar: float) -
     times[:] = np.where(is_first, 0, times + 1)
     won = np.where(np.equal(stated, None), terminated & (np.array(rewards) > bar), np.array(stated, bool))  # type: ignore[call-overload]
     observation = jax.tree.map(lambda *rows: np.stack(rows), *observations)
-    return Arrival(observation, is_first, terminated | won, (truncated | (times >= time_limit)) & ~won, won)
+    flags: list[Any] = [is_first, terminated | won, (truncated | (times >= time_limit)) & ~won, won]
+    return Arrival(observation, *flags)
 
 
 @functools.partial(jax.jit, static_argnames="practice", donate_argnames="state")

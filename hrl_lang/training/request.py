@@ -2,11 +2,10 @@
 
 import dataclasses
 import statistics
-import zlib
 from pathlib import Path
 from typing import Any
 
-from hrl_lang import migrations, progress, seeds
+from hrl_lang import migrations, seeds
 from hrl_lang.agents import generic, inputs, vector
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import encoders_for
@@ -16,10 +15,9 @@ from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import BoxSpec, Environment, identity, importing, names, observations, source_code
 from hrl_lang.envs.worlds import World, open_world
 from hrl_lang.errors import InputError, check_count
-from hrl_lang.goals import find, labels, plan_file, play
-from hrl_lang.goals.agent import PlanAgent
+from hrl_lang.goals import find, play
 from hrl_lang.goals.plan import Plan
-from hrl_lang.training import additions, choice, data, folder, reuse, settings
+from hrl_lang.training import additions, data, folder, planning, reuse, settings
 from hrl_lang.training.folder import Header
 from hrl_lang.training.settings import Draft
 
@@ -114,7 +112,7 @@ def settle(
         world = open_world(draft.settings | limit, env)
         world = dataclasses.replace(world, defaults={**world.defaults, **limit})
     if demos is not None:
-        if may_choose and preset == "custom" and (found := _plan_called_for(run, draft, world, demos, fields)):
+        if may_choose and preset == "custom" and (found := planning.called_for(run, draft, world, demos, fields)):
             draft = Draft(preset := "subgoals", overrides)
         if draft["demos.hold_out"]:
             demos.check_trainable()
@@ -128,7 +126,7 @@ def settle(
     if demos is not None and draft["agent"] == "subgoals":
         demos = verdicts.until_success(demos)
 
-    adopted = _adopt_plan(run, draft, world, demos, source, plan, found, fields)
+    adopted = planning.adopt(run, draft, world, demos, source, plan, found, fields)
     if steps is not None:
         _spend(draft, steps - fields.get("random_steps", 0))
     config = draft.config()
@@ -170,81 +168,6 @@ def _default_preset(run: Path, init: str | None, env: object, plan: Path | None)
     has_plan = init and isinstance(folder.read_header(reuse.path_of(init)).config, GoalsConfig)
     has_begun_so = env and (run / folder.HEADER).exists() and folder.read_header(run).fields["preset"] == "subgoals"
     return "subgoals" if plan or has_plan or has_begun_so else settings.default_preset(init, env)
-
-
-def _plan_called_for(
-    run: Path, draft: Draft, world: World, demos: Demonstrations, fields: dict[str, Any]
-) -> tuple[Plan, int] | None:
-    """Settings of a flat agent ask for one."""
-    wants_flat = any(key.startswith(("agent", "flat.", "redistribution.")) for key in draft.overrides)
-    if (run / folder.HEADER).exists() or demos.is_narrated or wants_flat:
-        return None
-    try:
-        return find.find(verdicts.until_success(demos), world.make())
-    except find.NoPlan as error:
-        has_success = any(episode.success for episode in demos.episodes)
-        if has_success and choice.choose(world.make(), fields["success_rule"], None).learner == "off_policy":
-            progress.note(f"The plan has only one step, since {error.cause}. For more, {error.cure}.")
-            return find.ONE_STEP, 0
-        progress.note(f"The agent will be flat, since {error.cause}. For one with sub-goals, {error.cure}.")
-        return None
-
-
-def _adopt_plan(
-    run: Path,
-    draft: Draft,
-    world: World,
-    demos: Demonstrations | None,
-    source: Agent | None,
-    path: Path | None,
-    found: tuple[Plan, int] | None,
-    fields: dict[str, Any],
-) -> Plan | None:
-    """The plan of an agent that is to have one. `draft` gets the horizons that suit it, and `fields` its origin."""
-    if source and isinstance(source, PlanAgent) != (draft["agent"] == "subgoals"):
-        has, cure = ("a", "use") if isinstance(source, PlanAgent) else ("no", "drop")
-        raise InputError(f"The run to start from has {has} plan; {cure} --preset=subgoals.")
-    if path and (source or draft["agent"] != "subgoals"):
-        why = "the run to start from brings its own" if source else f"the agent is {draft['agent']}"
-        raise InputError(f"--plan has no effect, since {why}; drop it.")
-    if demos is None or draft["agent"] != "subgoals":
-        return None
-    env, fields["given_plan"] = world.make(), None
-    if isinstance(source, PlanAgent):
-        return source.steps
-    if path:
-        plan = labels.measured(plan_file.read(path, env), find.successes(demos), env)
-        if folder.has_plan(run) and folder.read_plan(run, env).sentences != plan.sentences:
-            progress.note(f"A run keeps its own sentences. To rename them, edit {run / plan_file.SENTENCES}.")
-        fields["given_plan"] = zlib.crc32(repr(plan.renamed([""] * len(plan.goals))).encode())
-    elif folder.has_plan(run):
-        plan, fields["random_steps"] = folder.read_plan(run, env), folder.read_header(run).fields.get("random_steps", 0)
-    else:
-        plan, fields["random_steps"] = found or find.find(demos, env)
-    _choose_learner(run, draft, env, plan, fields)
-    labelled = labels.Labels.of(plan, demos, env)
-    if draft["learner"] == "off_policy":
-        draft.suggest({"evaluation.episodes": OffPolicyConfig().evaluation.episodes})
-        draft.suggest(labelled.off_policy_settings([at for at, one in enumerate(demos.episodes) if one.success]))
-    else:
-        draft.suggest(labelled.suggested_settings())
-    return plan
-
-
-def _choose_learner(run: Path, draft: Draft, env: Environment, plan: Plan, fields: dict[str, Any]) -> None:
-    """A run keeps the one that it began with. A setting that only one of them has chooses that one."""
-    rule, given = fields.get("success_rule"), draft.overrides.keys()
-    ours, theirs = (kind().settings.keys() for kind in (OffPolicyConfig, GoalsConfig))
-    if (run / folder.HEADER).exists():
-        draft.suggest({"learner": folder.read_header(run).settings.get("learner", "vtrace")})
-    elif given & (ours ^ theirs) or "learner" in given:
-        draft.suggest({"learner": "off_policy" if given & (ours - theirs) else "vtrace"})
-    else:
-        chosen = choice.choose(env, rule, plan)
-        draft.suggest({"learner": chosen.learner})
-        fields["learner_reason"] = str(chosen)
-    if draft["learner"] == "off_policy" and (why := choice.obstacle(env, rule)):
-        raise InputError(f"The off-policy learner cannot be used, since {why}; set learner to vtrace.")
 
 
 def _spend(draft: Draft, steps: int) -> None:

@@ -1,0 +1,143 @@
+"""The main job with the off-policy learner."""
+
+import dataclasses
+import signal
+
+import gymnasium
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import hrl_lang
+from hrl_lang import InputError, envs
+from hrl_lang.envs.adapters.hosted import from_gymnasium
+from hrl_lang.envs.success import Rule
+from hrl_lang.reports import page
+from hrl_lang.training import choice, evaluation, metrics, monitor, request
+from tests.hrl_lang.arm import NAMES, Arm, demonstrate
+
+BRIEF = {"evaluation.episodes": 20, "evaluation.curve_episodes": 20, "evaluation.curve_points": 1}
+
+
+@pytest.fixture(scope="module")
+def demos(tmp_path_factory):
+    folder, stopped = tmp_path_factory.mktemp("arm") / "demos", demonstrate(10, steps=20)
+    hrl_lang.save_demos(folder, [*map(demonstrate, range(10)), stopped], played_by="scripted")
+    return folder
+
+
+def at_speed(env, steps_per_second):
+    env.pool.trial = dataclasses.replace(env.trial, seconds=1 / steps_per_second)
+    return env
+
+
+def test_the_learner_follows_from_the_actions_and_the_speed():
+    def chosen(env, rule=Rule()):  # noqa: B008
+        return str(choice.choose(env, rule, None))
+
+    assert "off-policy, since the actions are continuous, and the environment makes about 1,200 steps" in chosen(
+        at_speed(from_gymnasium(Arm), 1234)
+    )
+    assert "off-policy" in chosen(at_speed(from_gymnasium("MountainCar-v0"), 300))
+    assert "V-trace" in chosen(at_speed(from_gymnasium("MountainCar-v0"), 30_000))
+    assert "text or pictures" in chosen(at_speed(from_gymnasium("MiniGrid-Empty-5x5-v0"), 300))
+    assert "success is undefined" in chosen(from_gymnasium("Pendulum-v1"), Rule("undefined", None))
+    assert "V-trace" in chosen(envs.make("FourRooms"))
+
+
+def test_the_budget_counts_steps_and_a_setting_of_the_other_learner_is_refused(demos, tmp_path):
+    env = from_gymnasium(Arm, names=NAMES)
+    asked = request.settle(tmp_path, None, None, demos, env=env, steps=5000)
+    taken = (asked.config.low.updates - asked.config.low.cloning_updates) * asked.config.low.steps_per_update
+    assert 4800 < taken + asked.fields["random_steps"] <= 5000
+    with pytest.raises(InputError, match=r"low\.unroll has no effect, since the learner is off_policy"):
+        request.settle(tmp_path, None, {"learner": "off_policy", "low.unroll": 4}, demos, env=env)
+
+
+def test_a_run_says_if_it_is_no_better_than_cloning():
+    rows = [{"env_steps": 0, "success/Arm": 0.5}, {"env_steps": 200, "reached/1": 1}]
+    better, same = (evaluation.Evaluation(10, 0, {"Arm": count}) for count in (9, 5))
+    assert page.against_cloning(rows, better) == "Cloning alone succeeded in 50% of its episodes."
+    assert "Training did no better" in page.against_cloning(rows, same)
+
+
+@pytest.mark.slow
+@pytest.mark.optimised
+def test_an_arm_learns_resumes_with_its_replay_and_obeys(demos, tmp_path, monkeypatch, capsys):
+    env, run = from_gymnasium(Arm, names=NAMES), tmp_path / "run"
+    config = BRIEF | {"low.cloning_updates": 1000, "low.updates": 3000, "evaluation.stop_at": 0}
+    record = monitor.Monitor.record
+
+    def interrupt(self, update, *arguments):
+        if update == 2000:
+            signal.raise_signal(signal.SIGINT)
+        return record(self, update, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(monitor.Monitor, "record", interrupt)
+        patch.setattr("hrl_lang.api._report_stopped", lambda *_: None)
+        hrl_lang.train(run, env=env, demos=demos, config=config)
+    said = capsys.readouterr().err
+    for note in ("The learner is off-policy", "1 of the demonstrations failed", "Cloning alone: success"):
+        assert note in said
+
+    stored = []
+    monkeypatch.setattr("hrl_lang.training.checkpoints.Checkpoints.save", lambda _, state: stored.append(state))
+    hrl_lang.train(run, env=env, demos=demos, config=config)
+    assert stored[-1].learner.replay.time * 4 == 4000 == metrics.steps_taken(metrics.read(run))[0]
+    agent = hrl_lang.load(run, env)
+    result = hrl_lang.evaluate(agent, 20, seed=1)
+    assert result.success["Arm"] >= 0.9 and min(result.obeyed) >= 0.9 and (run / "episode.gif").exists()
+
+    arm, policy, sentences = Arm(), agent.policy(), []
+    observation, info = arm.reset(seed=99)
+    while not info.get("success") and len(sentences) < 80:
+        observation, *_, info = arm.step(policy(observation))
+        sentences.append(policy.sentence)
+    assert info["success"] and sentences[0] == "bring the hand to the block" and "lift the block" in sentences
+    assert hrl_lang.command(agent, sentences[0], steps=3).transcript == [(0, sentences[0])]
+
+
+class Slider(envs.Environment):
+    """In JAX: slide past 1."""
+
+    action_spec, own_time_limit = envs.BoxSpec((-1.0,), (1.0,)), 30
+
+    def start(self, key):
+        return jnp.zeros(2)
+
+    def observe(self, state):
+        return state[:1]
+
+    def advance(self, state, action):
+        state = state + jnp.array([0.1 * action[0], 1])
+        return state, envs.Outcome(jnp.float32(state[0] > 1), state[0] > 1, jnp.bool(False))
+
+
+class Buttons(gymnasium.ActionWrapper):
+    action_space = gymnasium.spaces.Discrete(3)
+
+    def action(self, action):
+        return np.float32([action - 1, 0, 0, 0])
+
+    def step(self, action):
+        observation, *results, _ = super().step(action)
+        return observation, *results, {"success": observation[0] > 0.5}
+
+
+@pytest.mark.slow
+@pytest.mark.optimised
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_it_also_learns_in_compiled_environments_and_with_discrete_actions(is_compiled, tmp_path, no_report):
+    if is_compiled:
+        env = Slider()
+        shown = hrl_lang.Demonstration(np.arange(27)[:, None] * 0.04, np.full((26, 1), 0.4), np.arange(26) == 25)
+    else:
+        env, real = from_gymnasium(lambda: Buttons(Arm())), Buttons(Arm())
+        seen = [real.reset(seed=0)[0], *(real.step(2)[0] for _ in range(11))]
+        shown = hrl_lang.Demonstration(seen, [2] * 11, [0] * 11, success=True)
+    hrl_lang.save_demos(tmp_path / "demos", [shown] * 3, played_by="scripted")
+    config = BRIEF | {"learner": "off_policy", "low.cloning_updates": 300, "low.updates": 1500, "evaluation.stop_at": 0}
+    result = hrl_lang.evaluate(hrl_lang.train(tmp_path / "run", env=env, demos=tmp_path / "demos", config=config), 20)
+    assert min(result.success.values()) >= 0.9
+    assert result.steps < 20 * 20  # Cloning alone would take the slider 26 steps.
