@@ -58,7 +58,7 @@ def train(
     path, source = check_path("out", out), None if init is None else str(check_path("init", init))
     asked = request.settle(path, preset, config, _path("demos", demos), seed, source, env, _path("plan", plan), steps)
     stopped = functools.partial(_report_stopped, path, asked.env, seed)
-    agent = run.train(path, asked, functools.partial(plans.announce, path), stopped)
+    agent = run.train(path, asked, functools.partial(plans.announce, path, source), stopped)
     if hosts.leads() and page.is_due(path):
         progress.note("Writing the report.")
         with files.in_place(path):

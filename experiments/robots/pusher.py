@@ -39,7 +39,7 @@ class Tour(envs.Environment):
 
     def start(self, key: PRNGKeyArray) -> TourState:
         body_key, key = jax.random.split(key)
-        places = _CENTRES + jax.random.uniform(key, _CENTRES.shape, minval=-_HALF_SIDE, maxval=_HALF_SIDE)
+        places = jax.random.uniform(key, _CENTRES.shape, minval=-_HALF_SIDE, maxval=_HALF_SIDE) + _CENTRES
         return TourState(self.arm.start(body_key), places, jnp.int32(0))
 
     def advance(self, state: TourState, action: Array) -> tuple[TourState, envs.Outcome]:

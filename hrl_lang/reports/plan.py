@@ -65,12 +65,13 @@ class Findings:
         return "\n".join([*rows, *_routes(plan, np.bincount(self.labels.routes, minlength=len(plan.routes)))])
 
 
-def announce(run: Path, agent: Agent) -> None:
-    """Shows the plan, if there is one, before any time is spent on it."""
+def announce(run: Path, init: str | None, agent: Agent) -> None:
+    """Shows the plan, if there is one, before any time is spent on it. `init` is the run that it was taken from."""
     if isinstance(agent, PlanAgent):
         align.plots.save(graph(plan := agent.steps), run / GRAPH)
         where = f"It is drawn in {run / GRAPH}, and you can rename its sentences in {run / plan_file.SENTENCES}."
-        progress.note("\n".join(["The plan:", *table(plan, ["after"], predecessors(plan)), *_routes(plan), where]))
+        title = f"The plan is that of {init}, and not found anew in the demonstrations:" if init else "The plan:"
+        progress.note("\n".join([title, *table(plan, ["after"], predecessors(plan)), *_routes(plan), where]))
 
 
 def predecessors(plan: Plan) -> list[str]:

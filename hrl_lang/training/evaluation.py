@@ -1,4 +1,4 @@
-"""Success on levels that neither the demonstrations nor training have seen."""
+"""Success in episodes whose seeds neither the demonstrations nor training have used."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
@@ -65,7 +65,7 @@ class Evaluation:
             f"{task:<18} {self.success[task]:7.3f}  {low:.3f} to {high:.3f}"
             for task, (low, high) in self.interval.items()
         ]
-        header = [f"{'task':<18} success  95% interval ({self.episodes} unseen levels each)"] if rows else []
+        header = [f"{'task':<18} success  95% interval ({self.episodes} episodes each, from new seeds)"] if rows else []
         means = [
             f"{task}: mean return {mean:.4g} in {self.episodes} episodes" for task, mean in self.telling_returns.items()
         ]

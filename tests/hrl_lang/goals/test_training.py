@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -151,7 +152,7 @@ def test_a_stopped_run_gets_a_report_with_a_failure_and_resumes_alike(run, demos
 
 def test_the_latest_weights_that_are_not_clearly_worse_are_kept(run, tmp_path, monkeypatch):
     agent, scores = hrl_lang.load(run, Kiln()), iter([0.7, 0.69, 0.5])
-    stage = type("Stage", (), {"name": "low", "updates": 3, "held_out_loss": None, "is_evaluated": True})
+    stage = SimpleNamespace(name="low", updates=3, held_out_loss=None, is_evaluated=True, runner=None)
     monitor = Monitor(tmp_path, stage, agent, 0)
     monkeypatch.setattr(monitor, "_evaluate", lambda *_: {"success/Kiln": next(scores)})
     with monitor.watching(0):
@@ -190,10 +191,11 @@ def test_other_speakers_and_solvers_can_take_either_role(run):
 
 
 @pytest.mark.slow
-def test_another_run_can_start_from_it_and_train_a_chooser(run, demos, tmp_path):
+def test_another_run_can_start_from_it_and_train_a_chooser(run, demos, tmp_path, capsys):
     config = {"low.source": str(run), "high.updates": 4, "evaluation.episodes": 128, "evaluation.curve_points": 1}
     agent = hrl_lang.train(tmp_path / "run", env=Kiln(), demos=demos, config=config, init=run)
     assert agent.subgoals == STEPS and "high" in agent.params
+    assert f"The plan is that of {run}" in capsys.readouterr().err
     assert folder.read_evaluation(tmp_path / "run").success["Kiln"] >= 0.95
     with pytest.raises(InputError, match="use --preset=subgoals"):
         hrl_lang.train(tmp_path / "other", "finetune", env=Kiln(), demos=demos, init=run)
