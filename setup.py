@@ -71,7 +71,7 @@ setup(
         "cuda": ["jax[cuda13]"],
         "tpu": ["jax[tpu]"],
         "test": [*TOOLS, *(package for packages in BRIDGES.values() for package in packages)],
-        "benchmarks": ["miniworld", "parasail", "rejax"],
+        "benchmarks": ["miniworld", "parasail", "rejax", "sbx-rl"],
         "sb3": ["minari", "minigrid", "stable-baselines3"],
     },
     entry_points={

@@ -9,16 +9,17 @@ from absl import flags
 
 import hrl_lang
 from experiments import launch, tables
-from experiments.robots import tasks
+from experiments.robots import peer, tasks
 from hrl_lang.config import ReplayConfig
 from hrl_lang.demos import store
 from hrl_lang.errors import check_choice
 from hrl_lang.goals import find, plan_file
 from hrl_lang.training import folder, metrics
 
-METHODS = "subgoals", "no_names", "no_goals", "cloning"
+METHODS = "subgoals", "no_names", "no_goals", "cloning", "sbx_sac"
 COLUMNS = "env", "method", "seed", "demos", "steps", "seconds", "success", "obeyed", "plan"
 _UNSEEN_GOALS, _EPISODES = 1000, 100  # Added to the seed, it gives Meta-World's goals for the evaluation.
+_PEER_STEPS = 50_000
 
 FLAGS = flags.FLAGS
 flags.DEFINE_list("tasks", list(tasks.NAMES[:6]), f"Of {', '.join(tasks.NAMES)}.")
@@ -33,6 +34,9 @@ flags.DEFINE_string("csv", str(launch.RESULTS / "robots.csv"), "The table.")
 def trial(task: str, method: str, seed: int, demos: Path, run: Path) -> dict[str, object]:
     """`seconds` runs from making the environment to the finished report, in the last sitting."""
     started, options = time.monotonic(), dict[str, object]()
+    if method == "sbx_sac":
+        success = peer.trial(task, seed, demos, seed + _UNSEEN_GOALS, _PEER_STEPS, _EPISODES)
+        return {"steps": _PEER_STEPS, "seconds": round(time.monotonic() - started), "success": success}
     if method == "no_goals":
         plan_file.write_new(plan := run.with_name("one-step.json"), find.ONE_STEP)
         options["plan"] = plan

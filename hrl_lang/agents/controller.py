@@ -58,11 +58,17 @@ class _Policy(nn.Module):
 
     @nn.compact
     def __call__(self, x: Inputs, dropout_key: PRNGKeyArray | None = None) -> Actions:
-        noise = None if dropout_key is None else jax.random.bits(dropout_key, (2, len(x), self.width), jnp.uint8)
+        noise = None if dropout_key is None else _random_bytes(dropout_key, (2, len(x)), self.width)
         for layer in range(2):
             x = nn.relu(nn.Dense(self.width)(x))
             x = x if noise is None else x * (noise[layer] >= _DROPPED) * (256 / (256 - _DROPPED))
         return nn.tanh(nn.Dense(self.outputs, kernel_init=nn.initializers.normal(0.01))(x))
+
+
+def _random_bytes(key: PRNGKeyArray, batch: tuple[int, ...], count: int) -> Int[Array, "*batch count"]:
+    """Four from each hash. JAX's own would take one."""
+    words = jax.random.bits(key, (*batch, -(-count // 4)), jnp.uint32)
+    return jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(*batch, -1)[..., :count]
 
 
 class _Critic(nn.Module):

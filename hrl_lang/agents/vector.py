@@ -1,6 +1,7 @@
 """The inputs of a controller: the whole observation as one vector, and the offsets between its points."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from hrl_lang import trees
 from hrl_lang.envs import observations
 from hrl_lang.envs.names import Span
 
@@ -38,12 +40,17 @@ def flattened(observation: PyTree) -> Float[Array, " entries"]:
     return jnp.concatenate([jnp.ravel(part).astype(jnp.float32) for part in jax.tree.leaves(observation)])
 
 
+def entries_of(spec: PyTree, spans: Mapping[str, Span]) -> dict[Span, np.ndarray]:
+    """Where each named part lies in the flattened observation."""
+    sizes = {name: math.prod(part.shape) for name, part in observations.named(spec).items()}
+    starts = dict(zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False))
+    return {span: starts[span.part] + np.arange(span.start, span.stop) for span in spans.values()}
+
+
 def fit(seen: PyTree, spans: Mapping[str, Span]) -> Vector:
     """`seen` has a row for each frame of the demonstrations."""
-    parts = {name: np.reshape(part, (len(part), -1)) for name, part in observations.named(seen).items()}
-    x = np.concatenate(list(parts.values()), axis=1).astype(float)
-    starts = dict(zip(parts, itertools.accumulate((part.shape[1] for part in parts.values()), initial=0), strict=False))
-    points = [starts[span.part] + np.arange(span.start, span.stop) for span in spans.values() if span.is_point]
+    x = np.concatenate([np.reshape(part, (len(part), -1)) for part in jax.tree.leaves(seen)], axis=1).astype(float)
+    points = [entries for span, entries in entries_of(trees.index(seen, 0), spans).items() if span.is_point]
     points = [point for point in points if np.any(x[:, point])]  # Some simulators leave a place for what is absent.
 
     spread = x.std(axis=0)

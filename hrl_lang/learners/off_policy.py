@@ -18,6 +18,7 @@ from hrl_lang.agents.controller import Controller
 from hrl_lang.agents.network import Params
 from hrl_lang.config import ReplayConfig
 from hrl_lang.learners.learner import Metrics
+from hrl_lang.learners.nudges import Nudges
 from hrl_lang.learners.replay import Replay, Rows
 
 _STEPS = 3  # Of a return, before it is bootstrapped.
@@ -37,6 +38,7 @@ class State(struct.PyTreeNode):
 class OffPolicy:
     network: Controller
     config: ReplayConfig
+    nudges: Nudges | None = None
 
     def init(self, observation_spec: PyTree, key: PRNGKeyArray, replay: Replay, initial: Params | None = None) -> State:
         params = initial or self.network.initial_params(key, observation_spec)
@@ -76,12 +78,14 @@ class OffPolicy:
     ) -> tuple[Float[Array, ""], Metrics]:
         network, frozen = self.network.bind(params), self.network.bind(jax.lax.stop_gradient(params))
         features, half = network.features(rows.observation, rows.goal), len(targets) // 2
-        imitator_key, actor_key = jax.random.split(key)
+        nudge_key, imitator_key, actor_key = jax.random.split(key, 3)
 
         errors = optax.sigmoid_binary_cross_entropy(network.logits(features, rows.action), targets[None])
         critic_loss = jnp.mean(errors * has_action[None])
-        imitated = network.imitator(features[:half], imitator_key)
-        cloning_loss = jnp.mean(jnp.mean((imitated - rows.action[:half]) ** 2, axis=1) * rows.is_example[:half])
+        x, shown = rows.observation[:half], rows.action[:half]
+        x, shown = self.nudges(nudge_key, x, shown) if self.nudges else (x, shown)
+        imitated = network.imitator(network.features(x, rows.goal[:half]), imitator_key)
+        cloning_loss = jnp.mean(jnp.mean((imitated - shown) ** 2, axis=1) * rows.is_example[:half])
 
         actions = network.actor(features, actor_key)
         values = jax.nn.sigmoid(frozen.critics[0](jnp.concatenate([features, network.units.nearest(actions)], axis=1)))

@@ -1,8 +1,9 @@
 """Watches one stage from the leading host: progress, metrics, evaluations, and the best weights so far."""
 
+import collections
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import jax
@@ -15,8 +16,7 @@ from hrl_lang.training import evaluation, folder, metrics
 from hrl_lang.training.stage import Stage
 
 _NEARLY = 0.03  # Once success in training is this close to `evaluation.stop_at`, every call is evaluated.
-# Where steps are dear, training is noisier, and an evaluation costs as much as many calls.
-_NEARLY_WITH_NOISE, _EPISODES_BETWEEN = 0.05, 100
+_NOISELESS_EPISODES = 25  # Where steps are dear, so many must have done that well since the last evaluation.
 _CLONING_EPISODES = 20  # In a hosted environment, where each failure is played to the time limit.
 
 
@@ -26,8 +26,8 @@ class Monitor:
         self._run, self._stage, self._agent, self._seed = run, stage, agent, seed
         self._best_path = folder.checkpoints_path(run, stage.name) / "best.npz"
         self._is_optional, self.schedule = stage.name in agent.config.optional_roles, agent.config.evaluation
-        self._recent: list[Mapping[str, float]] = []  # The last rows, with about as many episodes as an evaluation has.
-        self._episodes_since = 0.0  # In training, since the last evaluation.
+        self._rows: list[Mapping[str, float]] = []  # Of the off-policy learner's calls.
+        self._evaluated_at = 0  # The number of those that came before the last evaluation.
 
     def is_needless(self, is_late: bool) -> bool:
         """An optional stage is, once the agent has passed or time has run out."""
@@ -54,15 +54,14 @@ class Monitor:
             return stage.is_evaluated and goal > 0 and success >= goal - _NEARLY
         if "episodes" not in row:
             return update >= stage.first_rl_update
-        self._episodes_since += row["episodes"]
-        self._recent.append(row)
-        while sum(one["episodes"] for one in self._recent[1:]) >= self.schedule.curve_episodes:
-            del self._recent[0]
-        episodes = max(1, sum(one["episodes"] for one in self._recent))
-        names = [f"reached/{number}" for number in range(1, len(self._agent.subgoals) + 1)]
-        success, *reached = (sum(one[name] for one in self._recent) / episodes for name in ("wins", *names))
+        self._rows.append(row)
+        sums = _recent(self._rows, "episodes", self.schedule.curve_episodes)
+        reached = (sums[f"reached/{at + 1}"] / max(1, sums["episodes"]) for at in range(len(self._agent.subgoals)))
         self._bar.set_postfix_str("reached " + " ".join(f"{share:.0%}" for share in reached), refresh=False)
-        return goal > 0 and success >= goal - _NEARLY_WITH_NOISE and self._episodes_since >= _EPISODES_BETWEEN
+        sums = _recent(self._rows[self._evaluated_at :], "noiseless_episodes", _NOISELESS_EPISODES)
+        return goal > 0 and sums["noiseless_wins"] >= (goal - _NEARLY) * max(
+            sums["noiseless_episodes"], _NOISELESS_EPISODES
+        )
 
     def record(self, update: int, row: dict[str, float], params: Params | None) -> bool:
         """Logs `row`, with an evaluation of `params` if they are given. True if the agent has passed."""
@@ -109,7 +108,7 @@ class Monitor:
         if self._stage.runner:
             steps = self._position(update)
             progress.note(f"{f'After {steps:,} steps' if steps else 'Cloning alone'}: {result.summary()}.")
-        self._episodes_since = 0
+        self._evaluated_at = len(self._rows)
         row = {f"success/{task}": rate for task, rate in result.success.items()}
         row |= {f"return/{task}": mean for task, mean in result.returns.items()} | {"evaluation_steps": result.steps}
         if 0 < goal <= min(result.success.values(), default=0):
@@ -117,6 +116,16 @@ class Monitor:
             row["evaluation_steps"] += fresh.steps
             row["passed"] = int(min(fresh.success.values(), default=0) >= goal)
         return row
+
+
+def _recent(rows: Sequence[Mapping[str, float]], counter: str, least: int) -> collections.Counter[str]:
+    """The sums over the last rows, of which there are enough for `counter` to reach `least` if it can."""
+    sums = collections.Counter[str]()
+    for row in reversed(rows):
+        if sums[counter] >= least:
+            break
+        sums.update(row)
+    return sums
 
 
 def _score(row: Mapping[str, float]) -> float:

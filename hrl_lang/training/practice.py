@@ -79,6 +79,7 @@ class Practice:
 
         is_over = arrival.terminated | arrival.truncated | (lanes.since_new > self.patience)
         counts = {"episodes": is_over.sum(), "wins": arrival.won.sum()}
+        counts |= {"noiseless_episodes": is_over[0].sum(), "noiseless_wins": arrival.won[0].sum()}
         counts |= {
             f"reached/{at + 1}": own for at, own in enumerate((progress.happened & is_over[:, None]).sum(axis=0))
         }

@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 
 from hrl_lang import progress, sharding
+from hrl_lang.agents import vector
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.inputs import Grid
 from hrl_lang.agents.network import Network
 from hrl_lang.config import OffPolicyConfig, Role
 from hrl_lang.demos.batching import Batch, Corpus
 from hrl_lang.demos.store import Demonstrations
-from hrl_lang.envs import Environment
+from hrl_lang.envs import BoxSpec, Environment, names
 from hrl_lang.goals.chooser import ChoiceTask
 from hrl_lang.goals.labels import Labels
 from hrl_lang.goals.task import GoalTask, PlanTask
 from hrl_lang.language.tokenizer import END
+from hrl_lang.learners import nudges
 from hrl_lang.learners.off_policy import OffPolicy
 from hrl_lang.learners.vtrace import VTrace
 from hrl_lang.training import additions, data, folder, hosts, practice, redistribution
@@ -67,7 +69,9 @@ def _off_policy_stage(demos: Demonstrations, agent: Any) -> Stage:
     env, config, network = agent.world.make(), agent.config.low, agent.network("low")
     if failures := sum(not episode.success for episode in demos.episodes):
         progress.note(f"{failures} of the demonstrations failed. Each is imitated up to the last step that it reaches.")
-    learner, shown = OffPolicy(network, config), practice.demonstrated(demos, agent.tracker(env), network)
+    shown = practice.demonstrated(demos, agent.tracker(env), network)
+    named = vector.entries_of(env.observation_spec, names.spans(env)) if isinstance(env.action_spec, BoxSpec) else {}
+    learner = OffPolicy(network, config, nudges.fit(shown, named, network.inputs))
     runner = Replaying(
         learner, practice.Practice(network, config.noise, config.patience), agent.tracker(env), env, shown
     )
