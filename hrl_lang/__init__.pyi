@@ -1,4 +1,5 @@
 from . import envs as envs
+from . import language as language
 from .api import command as command
 from .api import evaluate as evaluate
 from .api import load as load
@@ -9,3 +10,4 @@ from .api import train as train
 from .demos.importing import Demonstration as Demonstration
 from .demos.importing import save_demos as save_demos
 from .errors import InputError as InputError
+from .language.requests import NotUnderstood as NotUnderstood

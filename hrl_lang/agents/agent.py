@@ -75,7 +75,7 @@ class Agent:
 
     def policy(self, seed: int = 0) -> InteractivePolicy:
         """A policy for one episode in your own loop: `action = policy(observation)`."""
-        return self.interactive(self.world.make(), seeds.key(seed, seeds.Stream.EVALUATION))
+        return self.commanded(self.world.make(), seeds.key(seed, seeds.Stream.EVALUATION))
 
     def follow(self, sentence: str, key: PRNGKeyArray, steps: int = 8, task: str | None = None) -> PyTree:
         """Has the low level alone follow `sentence` from the start of a fresh level. It can be jitted and vmapped.
@@ -90,6 +90,10 @@ class Agent:
 
     def interactive(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
         return InteractivePolicy(self.pure_policy(env), env, self.tokenizer, key)
+
+    def commanded(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
+        """The same for a person's orders, which an agent with a plan breaks down into its steps."""
+        return self.interactive(env, key)
 
     def pure_policy(self, env: Environment) -> Policy:
         if not trees.is_finite(self.params):

@@ -60,6 +60,10 @@ class InteractivePolicy:
     def turn_is_over(self, observation: PyTree) -> bool:
         return bool(_watch(self._policy, self._state, observation)[1])
 
+    def progress_at(self, observation: PyTree) -> Any:
+        """What the tracker will make of `observation`, on the host."""
+        return jax.device_get(_watch(self._policy, self._state, observation)[0].turn.progress)
+
     def watch(self, observation: PyTree) -> None:
         """Follows a step that someone else took."""
         self._state = _watch(self._policy, self._state, observation)[0]

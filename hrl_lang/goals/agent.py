@@ -5,19 +5,24 @@ import functools
 from typing import Any
 
 import numpy as np
+from jaxtyping import PRNGKeyArray
 
 import align
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.controller import Controller, Units
 from hrl_lang.agents.inputs import Inputs
+from hrl_lang.agents.interactive import InteractivePolicy
 from hrl_lang.agents.network import Network
 from hrl_lang.agents.policy import TopLevel
 from hrl_lang.agents.turns import TurnRule
 from hrl_lang.config import Config, OffPolicyConfig, Role
+from hrl_lang.envs import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.goals.chooser import Chooser, PlanSpeaker
+from hrl_lang.goals.orders import PlanPolicy
 from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.tracker import PlanTracker
+from hrl_lang.language.matching import Matcher
 from hrl_lang.language.menu import Menu
 
 
@@ -46,6 +51,13 @@ class PlanAgent(Agent):
     @property
     def speaks(self) -> bool:
         return True
+
+    def understand(self, text: str) -> list[str]:
+        """The sentences that `text` asks for, in order, and none for "stop". Raises `NotUnderstood`."""
+        return Matcher(self.subgoals).understand(text)
+
+    def commanded(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
+        return PlanPolicy(self.pure_policy(env), env, self.tokenizer, key, self.steps)
 
     def top_level(self, rule: TurnRule) -> TopLevel:
         return PlanSpeaker(rule, self.level("high"), np.array(self.insists))

@@ -143,15 +143,17 @@ def record(agent: Agent, task: str, seed: int, level: int = 0) -> Recording:
 def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: int) -> Recording:
     """The same level, with the low level following each sentence for its number of steps."""
     agent.check_follows()
+    key = rollout.level_keys(agent.world, task, seed, count=1)[0]
+    trial = agent.commanded(agent.world.make(task), key)
     for sentence, _ in orders:
-        agent.tokenizer.encode_whole(sentence)  # Refuses a bad one before any work.
-    return _record_live(agent, task, rollout.level_keys(agent.world, task, seed, count=1)[0], orders)
+        trial.tell(sentence)  # Refuses a bad one before any work.
+    return _record_live(agent, task, key, orders)
 
 
 def _record_live(agent: Agent, task: str, key: PRNGKeyArray, orders: Iterable[tuple[str | None, int]]) -> Recording:
     """One step at a time. An order of None leaves the agent to itself."""
     episode = Recorder(agent.world, task, key)
-    env, policy, states = episode.env, agent.interactive(episode.env, key), [episode.state]
+    env, policy, states = episode.env, agent.commanded(episode.env, key), [episode.state]
     transcript, pictures = list[tuple[int, str]](), None if env.can_replay else {0: env.render_video(states[0])}
     for sentence, steps in orders:
         policy.tell(sentence)

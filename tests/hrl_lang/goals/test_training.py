@@ -115,6 +115,25 @@ def test_it_speaks_when_a_step_is_reached_and_goes_back_when_one_is_undone(run):
     assert said == [0, 1, 1, 2, 1, 2, 3]
 
 
+def test_an_order_brings_what_it_needs_first_and_can_be_repeated(run):
+    policy = hrl_lang.load(run, Kiln()).policy()
+
+    def status_at(log, pot):
+        policy({"place": 0, "log": log, "pot": pot})
+        return policy.status
+
+    assert status_at(0, 0) == ([], STEPS[0], STEPS[1:])
+    policy.tell("please make the pot")
+    assert status_at(0, 0) == ([], STEPS[0], STEPS[1:3])
+    assert [status_at(*held).doing for held in [(1, 0), (2, 0), (1, 0), (2, 0)]] == [STEPS[at] for at in (1, 2, 1, 2)]
+    assert status_at(0, 1) == (STEPS[:3], "", [])
+    for logs in range(2):
+        policy.tell("fetch a log")
+        assert status_at(logs, 1).doing == STEPS[0] and not status_at(logs + 1, 1).doing
+    policy.tell(None)
+    assert status_at(2, 1).doing == STEPS[3]
+
+
 def test_the_report_checks_its_word_and_a_renamed_step_needs_no_training(run, demos, tmp_path, capsys):
     copy = shutil.copytree(run, tmp_path / "run")
     assert Image.open(copy / "episode.gif").n_frames > 10 and len(list((copy / "pictures").glob("*.png"))) == 4

@@ -95,6 +95,11 @@ def test_an_arm_learns_resumes_with_its_replay_and_obeys(demos, tmp_path, monkey
         observation, *_, info = arm.step(policy(observation))
         sentences.append(policy.sentence)
     assert info["success"] and sentences[0] == "bring the hand to the block" and "lift the block" in sentences
+    policy, (observation, info) = agent.policy(), arm.reset(seed=98)
+    policy.tell("pick up the block")
+    for _ in range(79):
+        observation, *_, info = arm.step(action := policy(observation))
+    assert policy.status.done[-1] == "lift the block" and not (policy.status.doing or action.any() or info["success"])
     assert hrl_lang.command(agent, sentences[0], steps=3).transcript == [(0, sentences[0])]
 
 
