@@ -352,7 +352,7 @@ class OffPolicyConfig(GoalsConfig):
 
     learner: Literal["vtrace", "off_policy"] = "off_policy"
     evaluation: EvaluationConfig = EvaluationConfig(episodes=100, curve_episodes=50, curve_points=4, stop_at=0.98)
-    low: ReplayConfig = ReplayConfig(updates=52_000, batch=128, envs=4, learning_rate=1e-3, w_bc=0.1, discount=0.98)  # type: ignore[assignment]
+    low: ReplayConfig = ReplayConfig(updates=52_000, batch=128, envs=4, learning_rate=1e-3, w_bc=0.02, discount=0.98)  # type: ignore[assignment]
     high: ChooserConfig = ChooserConfig(updates=0)
 
     def __post_init__(self) -> None:
