@@ -59,7 +59,7 @@ def test_a_plan_is_found_in_frames_and_stored(played, tmp_path):
 @pytest.mark.slow
 def test_wordless_frames_choose_the_preset_and_train(played, tmp_path):
     hrl_lang.save_demos(tmp_path / "demos", played, played_by="scripted")
-    config = {"low.updates": 2, "high.updates": 0, "low.envs": 2, "env.time_limit": 8}
+    config = {"low.updates": 2, "high.updates": 0, "low.envs": 2, "env.time_limit": 24}
     config |= {"evaluation.episodes": 2, "evaluation.curve_points": 1}
     agent = hrl_lang.train(tmp_path / "run", env=Painted(), demos=tmp_path / "demos", config=config)
     policy = agent.policy()

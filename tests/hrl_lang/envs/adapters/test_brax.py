@@ -86,7 +86,7 @@ def test_a_longer_episode_wrapper_sets_the_limit_and_success_in_the_metrics_last
         def step(self, state, action):
             return self.env.step(state, action).replace(metrics={"success": action[0]})
 
-    env = adapter.from_brax(Flash(brax_envs.create("fast", episode_length=3000, auto_reset=False)))
+    env = adapter.from_brax(brax_envs.training.EpisodeWrapper(Flash(brax_envs.get_environment("fast")), 3000, 1))
     assert env.own_time_limit == 3000 and env.reports_success
     state, reports = env.start(jax.random.key(0)), []
     for push in (0.0, 1.0, 0.0):
