@@ -112,9 +112,13 @@ class Instance:
 
     def render(self) -> np.ndarray | None:
         """A renderer that fails, as for want of a display, must not cost a run its report."""
-        if self.env.render_mode == "rgb_array" and self._can_draw:
+        has_no_modes = not self.env.metadata.get("render_modes")  # OGBench declares none, and draws all the same.
+        if self._can_draw and (self.env.render_mode == "rgb_array" or has_no_modes):
             try:
-                return None if (picture := self.env.render()) is None else np.array(picture)
+                picture = self.env.render()
+                return np.array(picture) if np.ndim(picture) >= 2 else None
+            except NotImplementedError:
+                self._can_draw = False
             except Exception as error:  # The user's code may raise anything.
                 self._can_draw = False
                 cure = " With no display, set MUJOCO_GL=egl or osmesa." if "OpenGL" in str(error) else ""

@@ -4,6 +4,7 @@ import dataclasses
 import signal
 
 import gymnasium
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -146,3 +147,10 @@ def test_it_also_learns_in_compiled_environments_and_with_discrete_actions(is_co
     result = hrl_lang.evaluate(hrl_lang.train(tmp_path / "run", env=env, demos=tmp_path / "demos", config=config), 20)
     assert min(result.success.values()) >= 0.9
     assert result.steps < 20 * 20  # Cloning alone would take the slider 26 steps.
+
+
+def test_a_simulator_that_declares_no_render_modes_is_drawn_if_it_can_be(capsys):
+    drawing = type("Drawing", (Arm,), {"metadata": {}})
+    blind = type("Blind", (drawing,), {"render": gymnasium.Env.render})
+    pictures = [(env := from_gymnasium(kind)).render(env.start(jax.random.key(0))) for kind in (drawing, blind)]
+    assert pictures[0].shape == (32, 32, 3) and pictures[1] is None and not capsys.readouterr().err
