@@ -95,7 +95,9 @@ def test_an_arm_learns_resumes_with_its_replay_and_obeys(demos, tmp_path, monkey
     while not info.get("success") and len(sentences) < 80:
         observation, *_, info = arm.step(policy(observation))
         sentences.append(policy.sentence)
-    assert info["success"] and sentences[0] == "bring the hand to the block" and "lift the block" in sentences
+    said = list(dict.fromkeys(sentences))  # Lifting and carrying go together, so either may be said.
+    assert info["success"] and said[:2] == ["bring the hand to the block", "close the gripper"]
+    assert said[2] in ("lift the block", "bring the block to the target") and said[-1] == "finish the task"
     policy, (observation, info) = agent.policy(), arm.reset(seed=98)
     policy.tell("pick up the block")
     for _ in range(79):
