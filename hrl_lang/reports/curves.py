@@ -4,6 +4,7 @@ import io
 import itertools
 import textwrap
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import matplotlib
@@ -15,6 +16,7 @@ from hrl_lang.reports.episodes import Recording
 
 Rows = list[dict[str, Any]]
 _BLUE, _ORANGE, _GREY = "#2f6fde", "#e2761b", "#8a8f9c"
+_POOLED_EPISODES = 20
 _MEASURES = "success/", "return/"
 _STAGES = {
     "low": "Low level: nats per action",
@@ -37,10 +39,7 @@ def success_by_task(rows: Rows, with_training: bool = False) -> list[bytes]:
         if measure == "success" or curve != curves.get(f"success/{task}"):
             axes = _panel()
             if with_training and measure == "success":
-                won = [
-                    row | {"won": row["wins"] / row["episodes"]} for row in rows if "wins" in row and row["episodes"]
-                ]
-                axes.plot(*_series(won, "won"), color=_GREY, linewidth=1)
+                axes.plot(*_series(list(_pooled_wins(rows)), "won"), color=_GREY, linewidth=1)
             axes.plot(*curve, "o-", color=_BLUE, markersize=3.5, clip_on=False)
             axes.set(ylabel=measure, ylim=(0, 1) if measure == "success" else None)
             charts.append(_finish(axes, task, rows))
@@ -82,6 +81,16 @@ def payments(recording: Recording) -> bytes:
     return svg(figure)
 
 
+def _pooled_wins(rows: Rows) -> Iterator[dict[str, float]]:
+    """The share won, over as many rows as it takes to be more than noise."""
+    wins = episodes = 0.0
+    for row in (row for row in rows if "wins" in row):
+        wins, episodes = wins + row["wins"], episodes + row["episodes"]
+        if episodes >= _POOLED_EPISODES:
+            yield {"update": row["update"], "won": wins / episodes}
+            wins = episodes = 0.0
+
+
 def _series(rows: Rows, name: str) -> tuple[list[int], list[float]]:
     having = [row for row in rows if name in row]
     return [row["update"] for row in having], [row[name] for row in having]
@@ -104,6 +113,7 @@ def _finish(axes: Axes, title: str, rows: Rows) -> bytes:
     if 0 < len(cloning_only) < len(rows):
         axes.axvspan(0, max(cloning_only), color=_GREY, alpha=0.13, linewidth=0)
     axes.set(xlabel="updates", xlim=(0, rows[-1]["update"]))
+    axes.locator_params("x", nbins=4)
     axes.set_title(title, fontsize=11, pad=10, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
