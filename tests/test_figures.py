@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from experiments import launch, tables
+from experiments.robots import meta_world
+from experiments.robots import summary as robots_summary
 from experiments.subgoals import summary
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +38,10 @@ def crafting(method):
     )
 
 
+def robots(*envs):
+    return [mean("robots", "success", env=env, method="subgoals", demos=25 if env == "door" else 10) for env in envs]
+
+
 def hard(arm):
     tasks = "KeyChoiceHard", "KeyGateChoiceHard"
     return np.mean([mean("rivals/hierarchy", "success", arm=arm, task=task) for task in tasks])
@@ -51,6 +57,7 @@ def span(*arrays):
 
 # By the words of a row's link, the numbers in its second cell.
 FIGURES = {
+    "Robots": lambda: [np.mean(arms := robots(*meta_world.TASKS)), min(arms), *robots("scene", "door")],
     "Taxi, DoorKey and KeyCorridor": lambda: [
         min(values("subgoals", "success", env=env, method="subgoals").min() for env in OUTSIDE)
     ],
@@ -105,3 +112,4 @@ def test_the_readme_shows_what_was_measured(row):
 def test_the_comparison_from_ten_demonstrations_is_the_committed_one():
     page = (ROOT / "docs" / "results-subgoals.md").read_text(encoding="utf-8")
     assert summary.comparison(launch.RESULTS / "subgoals.csv") in page
+    assert robots_summary.table(launch.RESULTS / "robots.csv") in page

@@ -28,7 +28,7 @@ def trial(task: str, seed: int, folder: Path, unseen_goals: int, steps: int, epi
     ours, config = tasks.environment(task, seed), OffPolicyConfig().low
     demos = store.load(folder)
     seen = play.observed(demos, ours)
-    inputs = jax.jit(vector.fit(seen, names.spans(ours)))
+    inputs = jax.jit(vector.fit(seen, names.spans(ours)).__call__)
     x, actions = np.asarray(inputs(seen)), np.asarray(demos.frames.target_action())
 
     def make(goals: int) -> gymnasium.Env:
@@ -47,8 +47,8 @@ def trial(task: str, seed: int, folder: Path, unseen_goals: int, steps: int, epi
     # Copies make the demonstrations half of the buffer in the middle of the run.
     rows = np.setdiff1d(np.arange(len(x)), demos.starts[1:] - 1)
     for row in np.tile(rows, max(1, steps // 2 // len(rows))):
-        won = np.array([row + 2 in demos.starts])
-        model.replay_buffer.add(x[row][None], x[row + 1][None], actions[row][None], won * 1.0, won, [{}])
+        ends = np.array([row + 2 in demos.starts])
+        model.replay_buffer.add(x[row][None], x[row + 1][None], actions[row][None], ends * 1.0, ends, [{}])
     model.learn(steps)
 
     env, wins = make(unseen_goals), 0

@@ -115,7 +115,7 @@ class Instance:
         has_no_modes = not self.env.metadata.get("render_modes")  # OGBench declares none, and draws all the same.
         if self._can_draw and (self.env.render_mode == "rgb_array" or has_no_modes):
             try:
-                picture = self.env.render()
+                picture: Any = self.env.render()
                 return np.array(picture) if np.ndim(picture) >= 2 else None
             except NotImplementedError:
                 self._can_draw = False
