@@ -57,7 +57,12 @@ def span(*arrays):
 
 # By the words of a row's link, the numbers in its second cell.
 FIGURES = {
-    "Robots": lambda: [np.mean(arms := robots(*meta_world.TASKS)), min(arms), *robots("scene", "door")],
+    "Robots": lambda: [
+        np.mean(arms := robots(*meta_world.TASKS)),
+        min(arms),
+        *robots("scene", "door"),
+        mean("robots", "success", method="sbx_sac"),
+    ],
     "Taxi, DoorKey and KeyCorridor": lambda: [
         min(values("subgoals", "success", env=env, method="subgoals").min() for env in OUTSIDE)
     ],
