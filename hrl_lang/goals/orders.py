@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Num, PRNGKeyArray, PyTree
+from jaxtyping import Num, PRNGKeyArray, PyTree
 
 from hrl_lang.agents.interactive import InteractivePolicy
 from hrl_lang.agents.policy import Policy
 from hrl_lang.envs import BoxSpec, Environment
-from hrl_lang.goals.goals import TOLERANCE
+from hrl_lang.goals.goals import Goals
 from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.tracker import Progress
 from hrl_lang.language.matching import Matcher
@@ -27,7 +27,7 @@ class PlanPolicy(InteractivePolicy):
         self, policy: Policy, env: Environment, tokenizer: Tokenizer | Menu, key: PRNGKeyArray, plan: Plan
     ) -> None:
         super().__init__(policy, env, tokenizer, key)
-        self._plan, self._matcher = plan, Matcher(plan.sentences)
+        self._plan, self._goals, self._matcher = plan, Goals(env, plan.goals), Matcher(plan.sentences)
         self._progress: Progress = policy.rule.start()
         self._text: str | None = None
         self._targets: list[int] | None = None  # The steps that the order still asks for. None if there is no order.
@@ -58,11 +58,8 @@ class PlanPolicy(InteractivePolicy):
             super().tell(None)
         elif not (self._targets and sentence == self._text):
             understood = [] if sentence == "" else self._matcher.understand(sentence)
-            self._text, self._targets, self._is_repeat = (
-                sentence,
-                list(map(self._plan.sentences.index, understood)),
-                None,
-            )
+            self._targets = [self._plan.sentences.index(one) for one in understood]
+            self._text, self._is_repeat = sentence, None
             if self._targets:
                 super().tell(self._plan.sentences[self._next_step(self._targets[0])])
 
@@ -75,10 +72,6 @@ class PlanPolicy(InteractivePolicy):
         action = super().act(observation)
         return self._idle.copy() if self._targets == [] and self._idle is not None else action
 
-    @property
-    def _holds(self) -> Bool[np.ndarray, " steps"]:
-        return np.asarray(self._progress.levels) >= [goal.target - TOLERANCE for goal in self._plan.goals]
-
     def _is_finished(self, targets: list[int], before: Progress) -> bool:
         """Whether the first is. On beginning it, "get wood" becomes the next of the plan's times for that."""
         plan, now = self._plan, self._progress
@@ -90,16 +83,17 @@ class PlanPolicy(InteractivePolicy):
         if not self._is_repeat:
             return bool(now.happened[target])
         is_counted = sum(plan.event_of == plan.event_of[target]) > 1 or plan.goals[target].reading.is_momentary
-        return bool(now.levels[target] > before.levels[target] if is_counted else self._holds[target])
+        holds = self._goals.passes(now.levels)
+        return bool(now.levels[target] > before.levels[target] if is_counted else holds[target])
 
     def _missing(self, target: int) -> list[int]:
         """The steps before `target` that have not happened or have been undone, in the route that lacks the fewest."""
-        plan, ways = self._plan, []
+        plan, holds, ways = self._plan, self._goals.passes(self._progress.levels), []
         for route in (number for number, steps in enumerate(plan.routes) if target in steps):
             missing = set(np.flatnonzero(plan.before[route, :, target] & ~np.asarray(self._progress.happened)).tolist())
             first = min(missing, default=target)
             for own, need, step in sorted(plan.needs, key=lambda need: -need[2]):
-                if own == route and step <= first and step in {target, *missing} and not self._holds[need]:
+                if own == route and step <= first and step in {target, *missing} and not holds[need]:
                     missing.add(need)
             ways.append(sorted(missing))
         return min(ways, key=len)

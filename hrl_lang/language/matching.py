@@ -121,12 +121,13 @@ class Matcher:
         if covered[0] and sum(covered) < _LEAST_COVERED * len(wanted) and not all(covered):
             return 0
         strays = {word for word, row in zip(words, table, strict=True) if not max(row)}
-        if strays & english.UNDOING or len(strays - _VERBS - _PARTICLES) >= max(2, len(wanted)):
+        stray_nouns = strays - _VERBS - _PARTICLES
+        if strays & english.UNDOING or len(stray_nouns) >= max(2, len(wanted)):
             return 0
-        if words[0] in strays - _VERBS - _PARTICLES:  # An order begins with its verb, unlike "fail to get wood".
+        if words[0] in stray_nouns:  # An order begins with its verb, unlike "fail to get wood".
             return 0
         # It names another thing of the agent's in the place of this sentence's.
-        if not all(covered) and any(self._is_own(word) or word in _CLOSED for word in strays - _VERBS - _PARTICLES):
+        if not all(covered) and any(self._is_own(word) or word in _CLOSED for word in stray_nouns):
             return 0
         return sum(covered) / len(wanted) + sum(explained) / len(explained)
 
