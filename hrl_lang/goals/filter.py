@@ -78,8 +78,7 @@ def _is_vague(goal: Goal) -> bool:
 
 
 def _changes(goal: Goal, play: Play) -> Float[np.ndarray, " steps"]:
-    values = np.concatenate(play.levels(goal)) if goal.is_threshold else goal.reading.read(play.sources)
-    return np.diff(values)[~play.is_first[1:]]
+    return np.diff(goal.reading.read(play.sources))[~play.is_first[1:]]
 
 
 def _explained(levels: Levels, times: Levels) -> float:

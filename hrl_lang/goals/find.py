@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import itertools
-import statistics
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
@@ -63,14 +62,12 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
     given, found = reached(readings.given_by(env)), [one for one in reached(searched) if judge.is_plausible(one, shown)]
     # Where counters and flags already tell the story, thresholds would only retell it.
     is_continuous = env.named_entries or (isinstance(env.action_spec, BoxSpec) and len(given + found) < _FEWEST_COUNTED)
-    passed = thresholds.proposed(shown) if is_continuous and searched else []
-    if found or passed:
-        lengths = [episode.steps for episode in won.episodes]
-        random = Play.at_random(env, statistics.median_high(lengths) if passed else max(lengths))
+    passed = thresholds.chosen(thresholds.proposed(shown), shown) if is_continuous and searched else []
+    if found:
+        random = Play.at_random(env, max(episode.steps for episode in won.episodes))
         random, random_steps = random.read(pictures) if pictures else random, random.steps
-        found, passed = ([goal for goal in own if judge.is_earned(goal, shown, random)] for own in (found, passed))
-        passed = thresholds.chosen(passed, shown, random)
-        passed = [goal for goal in passed if not (found and goal.reading.is_nameless)]
+        found = [goal for goal in found if judge.is_earned(goal, shown, random)]
+    passed = [goal for goal in passed if not (found and goal.reading.is_nameless)]
     if not (goals := [*judge.distinct([*given, *found], shown), *passed]):
         if lossy:
             raise NoPlan("Minari stored the pictures as JPEG, unlike live ones", "record with jpeg_encoding=False")

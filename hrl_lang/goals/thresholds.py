@@ -1,7 +1,8 @@
 """Proposes goals in continuous worlds: thresholds on distances between points, on heights and on values."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -9,18 +10,19 @@ from jaxtyping import Float
 from hrl_lang.envs import names
 from hrl_lang.goals import candidates
 from hrl_lang.goals.candidates import mostly
-from hrl_lang.goals.goals import Goal, Test
+from hrl_lang.goals.goals import MARGINS_ON_THE_WAY, Goal, Test
 from hrl_lang.goals.play import Play
 from hrl_lang.goals.readings import Reading
 
-_ON, _OFF = (
-    0.8,
-    0.6,
-)  # Shares of the way that all demonstrations go: where a goal comes on, and where it goes off again.
+_ON = 0.8  # The share of the way that the demonstrations go, at which a goal comes on.
+_SHORTEST, _SHORTEST_LIFT = 0.1, 0.15  # The quantile of their ways that counts. A low target needs hardly any lift.
+_CLEAR = 0.5  # A thing is clear of its rest at this share of the full lift.
 _LEAST_WAY = 0.15  # That way, as a share of the reading's usual range in an episode.
+_MEETS = 0.75  # Two points meet if their distance falls to this share. A tool's own point never gets to 0.
 _STEADY = 0.7  # The least share of a goal's time on that lies in one stretch.
 _AT_ONCE = 0.06  # Of an episode. What comes this soon takes no effort, and what comes this close is one event.
 _APART = 0.12  # Of an episode. Unnamed entries that cross sooner after one another show the same event.
+_OPENING = 0.15  # The share of an episode's movement in which only the body moves.
 _MOST_NAMELESS = 4
 
 Series = Sequence[Float[np.ndarray, " _frames"]]
@@ -38,31 +40,33 @@ def proposed(shown: Play) -> list[Goal]:
         goals.append(_arrival(shown, name, span))
         if span.size == 3:
             height = Reading(f"height of {name}", "observation", span.part, (span.stop - 1, span.stop, 1), of=(name,))
-            goals.append(_passing(height, "is above", _series(shown, height)))
+            rises = [own[_rise(own)] for own in _series(shown, height)]
+            lift = _passing(height, "is above", rises, _SHORTEST_LIFT)
+            goals.append(lift and _scaled(lift, _CLEAR))
     for reading in candidates.numbers(shown):
         if len(np.unique(reading.read(shown.sources))) > 2 and not (points and reading.is_nameless):
             goals += [_passing(reading, test, _series(shown, reading)) for test in ("is above", "is below")]
     return [goal for goal in goals if goal and _is_steady(goal, shown)]
 
 
-def chosen(goals: Sequence[Goal], shown: Play, random: Play) -> list[Goal]:
-    """The few that a person would list. The body is what random play moves, and the other points are things."""
-    moved = {name: _travel(random, span) for name, span in names.spans(shown.env).items() if span.is_point}
-    body = {name for name, travel in moved.items() if travel > 0.5 * max(moved.values())}
+def chosen(goals: Sequence[Goal], shown: Play) -> list[Goal]:
+    """The few that a person would list."""
+    points = {name: span for name, span in names.spans(shown.env).items() if span.is_point}
+    body = _body(shown, points)
     meetings = [goal for goal in goals if len(goal.reading.of) == 2]
-    kept = [goal for goal in meetings if not _is_carried_along(goal, meetings, body, shown)]
-    delivered = {goal.reading.of[0] for goal in kept} | body if len(moved) > 1 else set()
+    kept = [goal for goal in meetings if not _is_carried_along(goal, meetings, shown)]
+    delivered = {goal.reading.of[0] for goal in kept} | body if len(points) > 1 else set()
     values = [goal for goal in goals if not goal.reading.of]
     for goal in goals:
         if len(goal.reading.of) == 1 and goal.reading.of[0] not in (delivered if goal.reading.place else body):
             kept.append(goal)
     kept += [goal for goal in values if not goal.reading.is_nameless]
     kept = [goal for goal in kept if _time(goal, shown) > _AT_ONCE]
-    kept += [back for goal in kept if (back := _way_back(goal, shown))]
-    others = [_time(goal, shown) for goal in kept if not goal.reading.place]
-    kept = [
-        one for one in kept if not (one.reading.place and any(abs(_time(one, shown) - at) < _AT_ONCE for at in others))
-    ]
+    # A thing that is brought somewhere needs only to come clear of its rest, and is lowered on the way.
+    brought = {goal.reading.of[:1] for goal in kept if goal.reading.to}
+    kept = [_scaled(goal, 1 / _CLEAR) if _is_lift(goal) and goal.reading.of not in brought else goal for goal in kept]
+    kept += [back for goal in kept if goal.reading.of not in brought and (back := _way_back(goal, shown))]
+    kept = [goal for goal in kept if not (goal.reading.place and _is_told_otherwise(goal, kept, shown))]
     return kept or _spread([goal for goal in values if goal.reading.is_nameless], shown)
 
 
@@ -96,20 +100,27 @@ def _arrival(shown: Play, name: str, span: names.Span) -> Goal | None:
 
 
 def _closing(distance: Reading, shown: Play) -> Goal | None:
-    series = _series(shown, distance)
-    meets = np.max([own.min() for own in series]) < 0.5 * np.median([own[0] for own in series])
+    series = [own[_rise(-own)] for own in _series(shown, distance)]
+    meets = np.max([own[-1] for own in series]) < _MEETS * np.median([own[0] for own in series])
     return _passing(distance, "is below", series) if meets else None
 
 
-def _passing(reading: Reading, test: Test, series: Series) -> Goal | None:
-    """The threshold lies between where the episodes start and the furthest that they all get."""
+def _rise(values: np.ndarray) -> slice:
+    """The stretch over which they gain most. A thing may first fall into its place."""
+    top = int(np.argmax(values - np.minimum.accumulate(values)))
+    return slice(int(np.argmin(values[: top + 1])), top + 1)
+
+
+def _passing(reading: Reading, test: Test, series: Series, shortest: float = _SHORTEST) -> Goal | None:
+    """The threshold lies between where the episodes start and the furthest that most of them get."""
     sign = 1 if test == "is above" else -1
     start = np.quantile([sign * own[0] for own in series], 0.9, method="higher")
-    way = np.quantile([np.max(sign * own) for own in series], 0.1, method="lower") - start
+    way = np.quantile([np.max(sign * own) for own in series], shortest, method="lower") - start
     if way <= _LEAST_WAY * np.median([np.ptp(own) for own in series]) or way <= 1e-3 * max(1e-3, abs(start)):
         return None
-    value, margin = (float(f"{number:.3g}") for number in (sign * (start + _ON * way), (_ON - _OFF) * way))
-    return Goal("", reading, test, value if abs(value) < 50 * way else float(sign * (start + _ON * way)), margin)
+    exact = float(sign * (start + _ON * way))
+    value, margin = (float(f"{number:.3g}") for number in (exact, _ON * way / MARGINS_ON_THE_WAY))
+    return Goal("", reading, test, value if abs(value) < 50 * way else exact, margin)
 
 
 def _way_back(goal: Goal, shown: Play) -> Goal | None:
@@ -122,21 +133,40 @@ def _way_back(goal: Goal, shown: Play) -> Goal | None:
     return back if back and back.margin > 0.5 * goal.margin else None
 
 
+def _is_lift(goal: Goal) -> bool:
+    return bool(goal.reading.of) and goal.test == "is above"
+
+
+def _scaled(lift: Goal, factor: float) -> Goal:
+    """With `factor` times the way."""
+    value = lift.value + (factor - 1) * MARGINS_ON_THE_WAY * lift.margin
+    return lift._replace(value=round(value, 2 - math.floor(math.log10(lift.margin))), margin=factor * lift.margin)
+
+
+def _is_told_otherwise(arrival: Goal, goals: Sequence[Goal], shown: Play) -> bool:
+    """Whether the thing is lowered into its place, or another goal comes at the same time."""
+    return any(
+        (goal.reading.of == arrival.reading.of and goal.test == "is below")
+        or abs(_time(goal, shown) - _time(arrival, shown)) < _AT_ONCE
+        for goal in goals
+        if not goal.reading.place
+    )
+
+
 def _is_steady(goal: Goal, shown: Play) -> bool:
     """What comes and goes is a habit of the movement, and no step."""
-    lengths = [[stop - start for start, stop in _stretches(level)] or [0] for level in shown.levels(goal)]
+    lengths = [[stop - start for start, stop in _stretches(level) if start] or [0] for level in shown.levels(goal)]
     return mostly([max(own) > 0 and max(own) >= _STEADY * sum(own) for own in lengths])
 
 
-def _is_carried_along(goal: Goal, meetings: Sequence[Goal], body: set[str], shown: Play) -> bool:
+def _is_carried_along(goal: Goal, meetings: Sequence[Goal], shown: Play) -> bool:
     """Whether it only repeats another meeting, as the hand nears the target when it brings the object there."""
-    times = _onsets(goal, shown)
-    for own, far in (goal.reading.of, goal.reading.of[::-1]):
-        for link in (one for one in meetings if own in one.reading.of and far not in one.reading.of):
-            (held,) = set(link.reading.of) - {own}
-            rival = next((one for one in meetings if {*one.reading.of} == {held, far}), None)
-            is_linked = mostly([level[time] for level, time in zip(shown.levels(link), times, strict=True)])
-            if rival and is_linked and (own in body, goal.value) > (held in body, rival.value):
+    times, pairs = _onsets(goal, shown), [set(one.reading.of) for one in meetings]
+    for link in meetings:
+        carrier, held = link.reading.of
+        if carrier in goal.reading.of and {*goal.reading.of, held} - {carrier} in pairs:
+            holds = [level[time] for level, time in zip(shown.levels(link), times, strict=True)]
+            if mostly(holds) and _time(link, shown) < _time(goal, shown):
                 return True
     return False
 
@@ -169,9 +199,20 @@ def _stretches(level: np.ndarray) -> Iterator[tuple[int, int]]:
     return zip(edges[::2], edges[1::2], strict=True)
 
 
-def _travel(play: Play, span: names.Span, until: np.ndarray | None = None) -> float:
-    """How far a point usually goes in an episode, or in its last stretch before the times `until`."""
+def _travel(play: Play, span: names.Span, until: np.ndarray) -> float:
+    """How far a point usually goes in its last stretch before the times `until`."""
     paths = play.split(span.read(play.sources["observation", span.part]))
-    if until is not None:
-        paths = [path[time * 3 // 4 : time + 1] for path, time in zip(paths, until, strict=True)]
+    paths = [path[time * 3 // 4 : time + 1] for path, time in zip(paths, until, strict=True)]
     return float(np.median([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths]))
+
+
+def _body(shown: Play, points: Mapping[str, names.Span]) -> set[str]:
+    """The points that move from the start. The others are things, which rest until they are touched."""
+    paths = [shown.split(span.read(shown.sources["observation", span.part])) for span in points.values()]
+    speeds = []
+    for episode in zip(*paths, strict=True):
+        own = np.stack([np.linalg.norm(np.diff(path, axis=0), axis=1) for path in episode], axis=1)
+        movement = np.cumsum(own.sum(axis=1))
+        speeds.append(own[: 1 + np.searchsorted(movement, _OPENING * movement[-1])].sum(axis=0))
+    usual = np.median(speeds, axis=0) if speeds else np.zeros(0)
+    return {name for name, speed in zip(points, usual, strict=True) if speed > 0.5 * usual.max()}

@@ -17,6 +17,8 @@ from hrl_lang.training.stage import Stage
 
 _NEARLY = 0.03  # Once success in training is this close to `evaluation.stop_at`, every call is evaluated.
 _NOISELESS_EPISODES = 25  # Where steps are dear, so many must have done that well since the last evaluation.
+# Where steps are dear, the last failures cost more than all before them, so the bar is lower after this many steps.
+_LONG_RUN, _ALLOWANCE = 75_000, 0.04
 _CLONING_EPISODES = 20  # In a hosted environment, where each failure is played to the time limit.
 
 
@@ -48,7 +50,7 @@ class Monitor:
 
     def wants_evaluation(self, update: int, row: Mapping[str, float]) -> bool:
         """Once the agent does well in training. The off-policy learner is also evaluated when it has only cloned."""
-        stage, goal = self._stage, self.schedule.stop_at
+        stage, goal = self._stage, self._stop_at(update)
         if not stage.runner:
             success = row.get("wins", 0) / row["episodes"] if row.get("episodes") else 0
             return stage.is_evaluated and goal > 0 and success >= goal - _NEARLY
@@ -83,6 +85,10 @@ class Monitor:
             best = folder.read_weights(self._best_path) if self._best_path.exists() else last
             folder.write_weights(folder.params_path(self._run, self._stage.name), best)
 
+    def _stop_at(self, update: int) -> float:
+        is_long = self._stage.runner and self._position(update) >= _LONG_RUN
+        return round(self.schedule.stop_at - (_ALLOWANCE if is_long else 0), 9)
+
     def _tick(self, _: int) -> None:
         self._bar.update(0)  # A slow evaluation must not look like a hang.
 
@@ -100,7 +106,7 @@ class Monitor:
 
     def _evaluate(self, agent: Agent, update: int) -> dict[str, float]:
         """The curves have levels of their own, after those of the final evaluation. A pass is confirmed on new ones."""
-        count, first, goal = self.schedule.curve_episodes, self.schedule.episodes, self.schedule.stop_at
+        count, first, goal = self.schedule.curve_episodes, self.schedule.episodes, self._stop_at(update)
         has_only_cloned = self._stage.runner and update <= self._stage.first_rl_update
         some = min(count, _CLONING_EPISODES) if has_only_cloned and agent.world.make().is_hosted else count
         result = evaluation.evaluate(agent, some, self._seed, first, self._tick)
