@@ -104,7 +104,7 @@ def older_plan(run: Path, env: Environment) -> Plan:
             needs += [(0, i, step) for i in {(goals[i].event, goals[i].value): i for i in met}.values()]
         plan = Plan(tuple(goals), edges, (tuple(range(len(goals))),), tuple(needs), float(stored["task_return"]))
     renamed = run / plan_file.SENTENCES
-    names = plan_file.read_sentences(renamed, len(plan.events)) if renamed.exists() else None
+    names = plan_file.read_sentences(renamed, len(plan.events))[0] if renamed.exists() else None
     return plan.renamed(sentences.for_steps(plan.goals, names))
 
 

@@ -155,7 +155,7 @@ def test_demonstration_sets(name, tmp_path):
 @pytest.mark.parametrize("name", ["run.json", "tokenizer.model", "high.npz"])
 def test_agents(name, tmp_path):
     folder = shutil.copytree(SHIPPED, tmp_path / "run")
-    fuzz(folder / name, lambda: hrl_lang.load(folder).tokenizer.encode_whole("turn left"))
+    fuzz(folder / name, lambda: hrl_lang.load(folder).tokenizer.encode(["turn left"]))
 
 
 @pytest.mark.parametrize("name", ["metrics.jsonl", "evaluation.json", "subgoals.json"])

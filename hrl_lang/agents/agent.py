@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import pkgutil
 from collections.abc import Callable
 
 import jax
@@ -14,7 +15,7 @@ from hrl_lang import seeds, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.hierarchy import Hierarchy
 from hrl_lang.agents.inputs import Inputs
-from hrl_lang.agents.interactive import InteractivePolicy
+from hrl_lang.agents.interactive import Idling, InteractivePolicy
 from hrl_lang.agents.network import Network, Params
 from hrl_lang.agents.policy import Level, Perceiver, Policy, TopLevel
 from hrl_lang.agents.turns import Tracker, TurnRule
@@ -22,7 +23,9 @@ from hrl_lang.config import Config, HierarchyConfig, OffPolicyConfig, Role
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError, check_count
+from hrl_lang.language.listener import Listener
 from hrl_lang.language.menu import Menu
+from hrl_lang.language.own_words import OwnWords
 from hrl_lang.language.repertoire import Repertoire
 from hrl_lang.language.tokenizer import Tokenizer
 
@@ -33,7 +36,7 @@ PERCEPTION = "perception"  # The name of a perceiver's weights.
 class Agent:
     """A high level over a low level, or a flat agent, from `hrl_lang.load`.
 
-    `policy`, `follow`, `subgoals` and `plan` are public.
+    `policy`, `understand`, `follow`, `subgoals` and `plan` are public.
     """
 
     config: Config
@@ -75,7 +78,7 @@ class Agent:
 
     def policy(self, seed: int = 0) -> InteractivePolicy:
         """A policy for one episode in your own loop: `action = policy(observation)`."""
-        return self.commanded(self.world.make(), seeds.key(seed, seeds.Stream.EVALUATION))
+        return self.interactive(self.world.make(), seeds.key(seed, seeds.Stream.EVALUATION))
 
     def follow(self, sentence: str, key: PRNGKeyArray, steps: int = 8, task: str | None = None) -> PyTree:
         """Has the low level alone follow `sentence` from the start of a fresh level. It can be jitted and vmapped.
@@ -86,14 +89,28 @@ class Agent:
         if not isinstance(key, jax.Array | np.ndarray):
             raise InputError(f"The key must come from `jax.random.key(seed)`, not be {key!r}.")
         env = env.replace(turn=TurnRule(check_count("steps", steps, least=0)))
-        return _follow(env, self.tokenizer.encode_whole(sentence), key)
+        understood = [] if sentence == "" else self.understand(sentence)
+        if len(understood) > 1:
+            raise InputError(f"`follow` takes one sentence, not {understood}; give these to `hrl_lang.command`.")
+        return _follow(env, self.tokenizer.encode(understood or [sentence])[0], key)
+
+    def understand(self, text: str) -> list[str]:
+        """The sentences that it would follow for `text`, in order, and none for "stop". Raises `NotUnderstood`."""
+        self.check_follows()
+        return self.listener.understand(text)
+
+    @functools.cached_property
+    def listener(self) -> Listener:
+        kind = pkgutil.resolve_name(self.world.entry.listener) if self.world.entry.listener else OwnWords
+        return kind([*dict.fromkeys([*self.world.make().subgoal_sentences, *self.sentences])], self.tokenizer)
+
+    @functools.cached_property
+    def idling(self) -> Idling | None:
+        idle = self.world.make().keyboard_controls.idle
+        return Idling(idle) if idle else None
 
     def interactive(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
-        return InteractivePolicy(self.pure_policy(env), env, self.tokenizer, key)
-
-    def commanded(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
-        """The same for a person's orders, which an agent with a plan breaks down into its steps."""
-        return self.interactive(env, key)
+        return InteractivePolicy(self, env, key)
 
     def pure_policy(self, env: Environment) -> Policy:
         if not trees.is_finite(self.params):

@@ -1,7 +1,7 @@
 """The interactive driver of a policy: one episode, an observation at a time, from Python."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,20 +11,48 @@ from hrl_lang import trees
 from hrl_lang.agents.policy import Order, Policy
 from hrl_lang.envs import Environment, observations
 from hrl_lang.errors import InputError
-from hrl_lang.language.menu import Menu
-from hrl_lang.language.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from hrl_lang.agents.agent import Agent
+
+_RESTS = 3  # So many idle actions in a row show that a standing order is done.
+_MOST_TURNS = 10  # For a sentence that another waits behind.
 
 _start, _step, _watch = jax.jit(Policy.start), jax.jit(Policy.step), jax.jit(Policy.watch)
 _begin_turn, _choose = jax.jit(Policy.begin_turn), jax.jit(Policy.choose)
 
 
-class InteractivePolicy:
-    """Plays one episode: call it with each observation in turn. `sentence` and `tell` are public too."""
+class Idling(NamedTuple):
+    """How a stopped agent waits: with `action`, but for the entries that it keeps as they last were."""
 
-    def __init__(self, policy: Policy, env: Environment, tokenizer: Tokenizer | Menu, key: PRNGKeyArray) -> None:
-        self._policy, self._env, self._tokenizer, self._state = policy, env, tokenizer, _start(policy, key)
-        self._told: str | None = None
-        self._order = Order(tokenizer.encode([""])[0], np.False_, np.False_)  # type: ignore[arg-type]
+    action: Sequence[float]
+    kept: tuple[int, ...] = ()
+
+    def after(self, last: Num[np.ndarray, " action"] | None) -> Num[np.ndarray, " action"]:
+        keeps = np.isin(np.arange(len(self.action)), self.kept)
+        return np.array(self.action) if last is None else np.where(keeps, last, self.action).astype(last.dtype)
+
+
+class Status(NamedTuple):
+    done: list[str]
+    doing: str  # Empty once an order is done.
+    remaining: list[str]
+    given_up: list[str]  # What was left of an order that made no progress for too long.
+
+
+class InteractivePolicy:
+    """Plays one episode: call it with each observation in turn. `sentence`, `tell` and `status` are public too."""
+
+    def __init__(self, agent: "Agent", env: Environment, key: PRNGKeyArray) -> None:
+        self._agent, self._env, self._tokenizer, self._policy = agent, env, agent.tokenizer, agent.pure_policy(env)
+        self._state = _start(self._policy, key)
+        self._order = Order(self._tokenizer.encode([""])[0], np.False_, np.False_)  # type: ignore[arg-type]
+        self._told: str | None = None  # What the low level hears in place of the high level's sentence.
+        self._text: str | None = None  # The person's order,
+        self._queue: list[str] | None = None  # and its sentences that are not done. None if there is no order.
+        self._done: list[str] = []
+        self._last: np.ndarray | None = None  # Its last action.
+        self._steps, self._rests = 0, 0  # Since it began the sentence, and of those the last that were idle.
 
     def __call__(self, observation: Any) -> Any:
         """The action. Both are in the environment's own forms, so Gymnasium's for a hosted one."""
@@ -43,19 +71,61 @@ class InteractivePolicy:
             return self._told
         return self._tokenizer.decode(self._state.turn.sentence) if self._state.turn else ""
 
+    @property
+    def status(self) -> Status:
+        """As of the last observation. Without a plan, it tells only of the order's own sentences."""
+        if self._queue is None:
+            return Status([], self.sentence, [], [])
+        return Status(list(self._done), "".join(self._queue[:1]), self._queue[1:], [])
+
     def tell(self, sentence: str | None) -> None:
-        """From the next step on, the low level follows `sentence` in place of the high level's. None hands back."""
-        if self._policy.low is None and sentence is not None:
-            raise InputError("A flat agent does not follow sentences; give a hierarchical run.")
-        if sentence != self._told:
-            tokens = self._tokenizer.encode_whole("" if sentence is None else sentence)
+        """Gives an order in your own words, and None hands back. Repeating the order that stands changes nothing."""
+        if sentence is None or sentence != self._text:
+            self._queue = None if sentence is None else self._understood(sentence)
+            self._text, self._done = sentence, []
+            self.hear(None if self._queue is None else "".join(self._queue[:1]))
+
+    def hear(self, sentence: str | None) -> None:
+        """From the next step on, the low level follows `sentence` as it is. None hands back."""
+        if sentence is not None or self._told is not None:
+            tokens = self._tokenizer.encode([sentence or ""])[0]
             self._told, self._order = sentence, Order(tokens, np.bool(sentence is not None), np.True_)  # type: ignore[arg-type]
+            self._steps, self._rests = 0, 0
 
     def act(self, observation: PyTree) -> Num[np.ndarray, " action"]:
         """The same as a call, in the protocol's forms."""
-        self._state, action = _step(self._policy, self._state, observation, self._order)
+        self.keep_up(observation)
+        self._state, chosen = _step(self._policy, self._state, observation, self._order)
         self._order = self._order.replace(is_new=np.False_)
-        return np.array(action)
+        idle = self.idle_action() if self._is_stopped else None
+        self._last = action = np.array(chosen if idle is None else idle, chosen.dtype)
+        self._steps += 1
+        self._rests = (self._rests + 1) * np.array_equal(action, self._env.keyboard_controls.idle or ())
+        return action.copy()
+
+    def idle_action(self) -> Num[np.ndarray, " action"] | None:
+        return self._agent.idling.after(self._last) if self._agent.idling else None
+
+    def keep_up(self, observation: PyTree) -> None:
+        """Goes on to an order's next sentence once one is done. The last one stands, since it may have no end."""
+        if not self._queue:
+            return
+        rule, is_done = self._policy.rule, self._rests >= _RESTS and self._policy.rule.standing_orders
+        if rule.tracker and self._steps:
+            is_done |= bool(np.any(self.progress_at(observation).reached & rule.tracker.told(self._order.sentence)))
+        longest = rule.steps * (_MOST_TURNS if rule.tracker or rule.standing_orders else 1)
+        if is_done or (self._steps >= longest and len(self._queue) > 1):
+            self._done.append(self._queue.pop(0))
+            if self._queue:
+                self.hear(self._queue[0])
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self._queue == [] and not self._done and self._text != ""
+
+    def _understood(self, text: str) -> list[str]:
+        self._agent.check_follows()
+        return [] if isinstance(text, str) and not text.strip() else self._agent.understand(text)
 
     def turn_is_over(self, observation: PyTree) -> bool:
         return bool(_watch(self._policy, self._state, observation)[1])

@@ -56,14 +56,16 @@ class Recorder:
         self.utterances.append(Utterance(self.steps, round(seconds, 3), role, text, overrules))
 
     def demonstration(
-        self, goal: str, setter: Player, solver: Player, overruler: Player | None = None
+        self, goal: str, setter: Player, solver: Player, overruler: Player | None = None, driven: tuple[int, ...] = ()
     ) -> Demonstrations:
         final = _final_frame(self.env, self._format, self.state, self._void_action, self.clock())
         said, terminated = tuple(self.utterances), bool(self.outcome.terminated)
         episode = Episode(self.task, goal, self.steps, self.success, setter, solver, said, overruler, terminated)
         is_reported = self.success and np.asarray(self.env.reported_success(self.state)) > 0
         first = 1 + self._stated.index(1) if is_reported else None
-        episode = dataclasses.replace(episode, is_stated=self.played.stated is not None, success_step=first)
+        episode = dataclasses.replace(
+            episode, is_stated=self.played.stated is not None, success_step=first, driven=driven
+        )
         return Demonstrations([episode], jax.tree.map(lambda *rows: np.stack(rows), *self._frames, final))
 
 

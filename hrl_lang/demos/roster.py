@@ -24,7 +24,10 @@ class Roster(NamedTuple):
 
 def tidy(name: str) -> str:
     """One spelling for a pseudonym, however it is typed, since a withdrawal and a split rely on it."""
-    return " ".join(unicodedata.normalize("NFKC", name).lower().split())
+    tidied = " ".join(unicodedata.normalize("NFKC", name).lower().split())
+    return (
+        name if tidied == name else tidy(tidied)
+    )  # A small letter may compose with an accent that its capital cannot.
 
 
 def pseudonyms(episodes: Collection[Episode]) -> set[str]:

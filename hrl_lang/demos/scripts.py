@@ -22,8 +22,8 @@ class MenuEntry(NamedTuple):
 class ScriptedPair(Protocol):
     """The scripted Setter and Solver of one live episode."""
 
-    def speak(self, state: State) -> str | None:
-        """The Setter's sentence for the next turn, from the menu. None gives the level up."""
+    def speak(self, state: State) -> str:
+        """The Setter's sentence for the next turn, from the menu."""
 
     def hear(self, state: State, sentence: str) -> None:
         """Takes note of a new order, whoever gave it."""

@@ -65,6 +65,7 @@ class Episode:
     success_step: int | None = None  # How many actions it took, if the environment reported success on the way.
     missions: tuple[tuple[int, str], ...] = ()  # The observation's text, at each frame where it changes.
     lossy: tuple[str, ...] = ()  # The parts of the observation that have been through JPEG.
+    driven: tuple[int, ...] = ()  # The steps whose actions the overruler took, in the Solver's place.
 
     @property
     def transcript(self) -> list[tuple[int, str]]:
@@ -141,7 +142,7 @@ def checksums(demos: Demonstrations) -> list[int]:
 
 
 def check_alike(sets: Sequence[Demonstrations]) -> None:
-    if any(_layout(one.frames) != _layout(sets[0].frames) for one in sets):
+    if any(layout(one.frames) != layout(sets[0].frames) for one in sets):
         raise InputError("These episodes differ in their observations or actions; a set holds one environment's.")
 
 
@@ -270,13 +271,13 @@ def _growing(folder: Path, source: dict[str, Any], like: Frames) -> Iterator[dic
             _write_header(folder, _new_header(source, like))
         header = _read_header(folder)
         # An empty set takes any columns, and a header of the first release does not list them.
-        held = header["shards"] and (header["columns"] or _layout(read_shard(folder / header["shards"][-1]).frames))
-        if held and held != _layout(like):
+        held = header["shards"] and (header["columns"] or layout(read_shard(folder / header["shards"][-1]).frames))
+        if held and held != layout(like):
             raise InputError(f"{folder} holds another environment's episodes; give a new folder.")
         if header["shards"]:
             _check_environment(folder, header, source)
         notes = header["source"] if header["shards"] else source
-        yield header | {"legend": like.LEGEND, "columns": _layout(like), "source": notes}
+        yield header | {"legend": like.LEGEND, "columns": layout(like), "source": notes}
 
 
 def _check_environment(folder: Path, header: dict[str, Any], source: dict[str, Any]) -> None:
@@ -291,12 +292,12 @@ def _check_environment(folder: Path, header: dict[str, Any], source: dict[str, A
         raise InputError(f"{folder} holds another environment's episodes, with other spaces; give a new folder.")
 
 
-def _layout(frames: Frames) -> dict[str, str]:
+def layout(frames: Frames) -> dict[str, str]:
     return {name: f"{column.dtype}{list(column.shape[1:])}" for name, column in frames.columns().items()}
 
 
 def _new_header(source: dict[str, Any], like: Frames) -> dict[str, Any]:
-    return {"legend": like.LEGEND, "columns": _layout(like), "source": source, "shards": []}
+    return {"legend": like.LEGEND, "columns": layout(like), "source": source, "shards": []}
 
 
 def _is_unfinished(folder: Path) -> bool:
@@ -384,6 +385,7 @@ def _parse_episode(record: dict[str, Any]) -> Episode:
         success_step=record.get("success_step"),
         missions=tuple((int(frame), str(text)) for frame, text in record.get("missions", ())),
         lossy=tuple(record.get("lossy", ())),
+        driven=tuple(map(int, record.get("driven", ()))),
     )
     if files.checked(episode).steps < 0 or not all(0 <= said.step <= episode.steps for said in utterances):
         raise ValueError("an utterance lies outside its episode")

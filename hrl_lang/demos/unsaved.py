@@ -1,21 +1,32 @@
 """Episodes that a set's disk refused. They wait in the user's own folder until the set takes them."""
 
+import os
 import secrets
 from pathlib import Path
 
 from hrl_lang import files
 from hrl_lang.demos import store
 
+_PLACE = "place"  # The file that says where the set was.
+
 
 def folder_of(study: str) -> Path:
     return files.state_folder("unsaved") / study
 
 
-def keep(study: str, shard: store.Demonstrations) -> Path:
+def keep(study: str, place: Path, shard: store.Demonstrations) -> Path:
     folder_of(study).mkdir(0o700, parents=True, exist_ok=True)
+    files.write_bytes(folder_of(study) / _PLACE, os.fsencode(place.resolve()))
     store.write_shard(path := folder_of(study) / f"{secrets.token_hex(8)}.npz", shard)
     return path
 
 
 def paths(study: str) -> list[Path]:
     return sorted(folder_of(study).glob("*.npz"))
+
+
+def played_for(place: Path) -> list[Path]:
+    """Those of any set that was in this folder when it refused them."""
+    notes = files.state_folder("unsaved").glob(f"*/{_PLACE}")
+    here = os.fsencode(place.resolve())
+    return [path for note in notes if note.read_bytes() == here for path in paths(note.parent.name)]

@@ -32,8 +32,17 @@ class Writer:
         self._waiting: tuple[Demonstrations, Path | None] | None = None
         (self.study, _), episodes = roster.start(folder)
         self.at_start: list[Episode] = episodes
-        for path in unsaved.paths(self.study):
-            if self.append(shard := store.read_shard(path), again=True):
+        own = unsaved.paths(self.study)
+        # If the set was moved away, a new one in its place takes what was promised to that place.
+        for path in own or ([] if episodes else unsaved.played_for(folder)):
+            shard = store.read_shard(path)
+            if not own:
+                is_alike = store.layout(shard.frames) == store.layout(like)
+                if not is_alike or source.get(store.ENVIRONMENT) not in (None, shard.episodes[0].task):
+                    continue
+                for name in roster.pseudonyms(shard.episodes):
+                    roster.enrol(folder, name)
+            if self.append(shard, again=True):
                 episodes.extend(shard.episodes)
                 progress.note("Saved an episode that the disk had refused.")
             path.unlink(missing_ok=True)
@@ -59,7 +68,7 @@ class Writer:
         except (OSError, InputError) as error:
             self._waiting = shard, None
             with contextlib.suppress(OSError, RuntimeError):  # The latter is for a user without a home.
-                self._waiting = shard, unsaved.keep(self.study, shard)
+                self._waiting = shard, unsaved.keep(self.study, self.folder, shard)
             progress.note(f"{self.folder} refused an episode, which waits in {self._waiting[1] or 'memory'}. {error}")
 
     def flush(self) -> None:

@@ -11,10 +11,10 @@ from hrl_lang.errors import InputError
 
 # Keys for actions that have a usual name, and then for any others.
 _USUAL_KEYS = {
-    **dict.fromkeys(["left", "west"], "ArrowLeft"),
-    **dict.fromkeys(["right", "east"], "ArrowRight"),
-    **dict.fromkeys(["up", "forward", "north"], "ArrowUp"),
-    **dict.fromkeys(["down", "back", "south"], "ArrowDown"),
+    **dict.fromkeys(["left", "west", "action 0 down"], "ArrowLeft"),
+    **dict.fromkeys(["right", "east", "action 0 up"], "ArrowRight"),
+    **dict.fromkeys(["up", "forward", "north", "action 1 up"], "ArrowUp"),
+    **dict.fromkeys(["down", "back", "south", "action 1 down"], "ArrowDown"),
     **dict.fromkeys(["toggle", "interact", "fire"], "Space"),
     "pickup": "KeyE",
     "drop": "KeyQ",
@@ -96,6 +96,7 @@ class Status(NamedTuple):
     settling: bool = False  # The world is in motion, and should not wait for a key.
     click: str = ""  # The code of the key that a click on the view stands for.
     lost: str = ""  # Why the task can no longer be done, if it cannot. It counts only while the episode runs.
+    words: str = ""  # What the world itself says, such as a mission.
 
 
 def as_image(picture: Any, least_height: int, most_height: int) -> Image.Image:

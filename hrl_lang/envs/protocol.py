@@ -84,7 +84,11 @@ class BoxSpec:
 
     def controls(self) -> Controls:
         bounds = list(zip(self.low, self.high, strict=True))
-        choices = [(f"entry {at}: {value:g}", at, value) for at, pair in enumerate(bounds) for value in pair]
+        choices = [
+            (f"action {at} {way}", at, value)
+            for at, pair in enumerate(bounds)
+            for way, value in zip(("down", "up"), pair, strict=True)
+        ]
         return Controls.of(choices, idle=tuple((low + high) / 2 for low, high in bounds))
 
 

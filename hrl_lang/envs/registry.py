@@ -19,6 +19,9 @@ class Entry:
     tasks: tuple[str, ...]
     make: str  # From a task, or several, and options to an `Environment`.
     scripts: str = ""  # Its scripted players: a `demos.scripts.Scripts`.
+    listener: str = (
+        ""  # What tells the orders that its low levels know from other text: a `language.own_words.OwnWords`.
+    )
     frames: str = ""  # A compact format for its demonstrations: a `demos.frames.Frames`.
     options: str = ""  # A module that does not load JAX, with the record `Options`, and `PRESETS` that change `BASE`.
     recipe: str = ""  # A module with `open_world(settings)` and `Additions`, a `training.additions.Additions`.
@@ -29,6 +32,7 @@ WORLDS = {
         (*TASKS, "KeyChain"),
         make="hrl_lang.worlds.keygate.tasks:make",
         scripts="hrl_lang.worlds.keygate.players.scripts:KeyGateScripts",
+        listener="hrl_lang.worlds.keygate.players.hearing:KeyGateListener",
         frames="hrl_lang.worlds.keygate.players.poses:Poses",
         options="hrl_lang.worlds.keygate.options",
         recipe="hrl_lang.worlds.keygate.recipe",

@@ -25,6 +25,11 @@ class Tea(envs.Environment):
     """Walk to a cup, leaves and water in any order, then to the stove, and then to the guest. Only that pays."""
 
     action_spec = envs.BoxSpec(low=(-1.0, -1.0), high=(1.0, 1.0))
+    keyboard_controls = envs.Controls.of([("up", 0, -1), ("down", 0, 1), ("left", 1, -1), ("right", 1, 1)], idle=(0, 0))
+    briefing = envs.Briefing(
+        "You are the yellow square. Fetch the cup (white), the leaves (green) and the water (blue), "
+        "make tea at the stove (brown), and bring it to the guest (pink)."
+    )
 
     def start(self, key: PRNGKeyArray) -> State:
         spots = jax.random.uniform(key, (6, 2))

@@ -11,17 +11,19 @@ import align
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.controller import Controller, Units
 from hrl_lang.agents.inputs import Inputs
-from hrl_lang.agents.interactive import InteractivePolicy
+from hrl_lang.agents.interactive import Idling, InteractivePolicy
 from hrl_lang.agents.network import Network
 from hrl_lang.agents.policy import TopLevel
 from hrl_lang.agents.turns import TurnRule
 from hrl_lang.config import Config, OffPolicyConfig, Role
 from hrl_lang.envs import Environment
 from hrl_lang.envs.worlds import World
+from hrl_lang.goals import idling
 from hrl_lang.goals.chooser import Chooser, PlanSpeaker
 from hrl_lang.goals.orders import PlanPolicy
 from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.tracker import PlanTracker
+from hrl_lang.language.listener import Listener
 from hrl_lang.language.matching import Matcher
 from hrl_lang.language.menu import Menu
 
@@ -52,12 +54,16 @@ class PlanAgent(Agent):
     def speaks(self) -> bool:
         return True
 
-    def understand(self, text: str) -> list[str]:
-        """The sentences that `text` asks for, in order, and none for "stop". Raises `NotUnderstood`."""
-        return Matcher(self.subgoals).understand(text)
+    @functools.cached_property
+    def listener(self) -> Listener:
+        return Matcher(self.subgoals, {text: self.subgoals[step] for step, text in self.steps.wordings})
 
-    def commanded(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
-        return PlanPolicy(self.pure_policy(env), env, self.tokenizer, key, self.steps)
+    @functools.cached_property
+    def idling(self) -> Idling:
+        return idling.least_harmful(self)
+
+    def interactive(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
+        return PlanPolicy(self, env, key)
 
     def top_level(self, rule: TurnRule) -> TopLevel:
         return PlanSpeaker(rule, self.level("high"), np.array(self.insists))

@@ -115,7 +115,8 @@ def in_own_words(plan: Plan, demos: Demonstrations, env: Environment) -> Plan:
         return plan
     votes = collections.Counter[tuple[int, str]]()
     for episode, reached in zip(demos.episodes, Labels.of(plan, demos, env).reached, strict=True):
-        for time, text in episode.transcript:
+        # An agent's orders may name a step far ahead, since it first does what that needs.
+        for time, text in episode.transcript if episode.solver.kind != "agent" else ():
             if words_of(text) and len(later := np.argwhere(reached[time + 1 :])):
                 votes[int(later[0, 1]), " ".join(text.split())] += 1
     sentences = list(plan.sentences)

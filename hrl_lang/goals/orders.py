@@ -1,47 +1,38 @@
 """A person's orders to an agent with a plan. It first does what an order needs, and stops when the order is done."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
-from jaxtyping import Num, PRNGKeyArray, PyTree
+from jaxtyping import PRNGKeyArray, PyTree
 
-from hrl_lang.agents.interactive import InteractivePolicy
-from hrl_lang.agents.policy import Policy
-from hrl_lang.envs import BoxSpec, Environment
+from hrl_lang.agents.interactive import InteractivePolicy, Status
+from hrl_lang.envs import Environment
 from hrl_lang.goals.goals import Goals
-from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.tracker import Progress
-from hrl_lang.language.matching import Matcher
-from hrl_lang.language.menu import Menu
-from hrl_lang.language.tokenizer import Tokenizer
 
+if TYPE_CHECKING:
+    from hrl_lang.goals.agent import PlanAgent
 
-class Status(NamedTuple):
-    done: list[str]  # In this episode.
-    doing: str  # Empty once an order is done.
-    remaining: list[str]  # After that: of the order, or without one of the plan.
+_PATIENCE = 3  # It gives an order up after this many times the steps that training allows for one goal.
 
 
 class PlanPolicy(InteractivePolicy):
-    def __init__(
-        self, policy: Policy, env: Environment, tokenizer: Tokenizer | Menu, key: PRNGKeyArray, plan: Plan
-    ) -> None:
-        super().__init__(policy, env, tokenizer, key)
-        self._plan, self._goals, self._matcher = plan, Goals(env, plan.goals), Matcher(plan.sentences)
-        self._progress: Progress = policy.rule.start()
-        self._text: str | None = None
+    def __init__(self, agent: "PlanAgent", env: Environment, key: PRNGKeyArray) -> None:
+        super().__init__(agent, env, key)
+        self._plan, self._goals = agent.steps, Goals(env, agent.steps.goals)
+        self._patience, self._stalled = _PATIENCE * agent.config.values["low.patience"], 0
+        self._progress: Progress = self._policy.rule.start()
         self._targets: list[int] | None = None  # The steps that the order still asks for. None if there is no order.
         self._is_repeat: bool | None = None  # Whether the first of them has happened before. None until it is begun.
-        idle, kind = env.keyboard_controls.idle, np.float32 if isinstance(env.action_spec, BoxSpec) else np.int32
-        self._idle = None if idle is None else np.array(idle, kind)
+        self._given_up: list[str] = []
 
     @property
     def sentence(self) -> str:
-        return "" if self._targets == [] else super().sentence
+        return "" if self._is_stopped else super().sentence
 
     @property
     def status(self) -> Status:
-        """As of the last observation."""
+        """What is done counts from the episode's start. What remains is of the order, or without one of the plan."""
         sentences, happened = self._plan.sentences, np.asarray(self._progress.happened)
         if self._targets is None:
             wanted = list(max(self._plan.routes, key=lambda route: happened[list(route)].sum()))
@@ -49,28 +40,34 @@ class PlanPolicy(InteractivePolicy):
         else:
             wanted = [step for target in self._targets for step in (*self._missing(target), target)]
         remaining = [sentences[step] for step in dict.fromkeys(wanted) if sentences[step] != self.sentence]
-        return Status([sentences[step] for step in np.flatnonzero(happened)], self.sentence, remaining)
+        return Status([sentences[step] for step in np.flatnonzero(happened)], self.sentence, remaining, self._given_up)
 
     def tell(self, sentence: str | None) -> None:
-        """Gives an order in any words, and None hands back. Repeating one that is under way changes nothing."""
+        """Repeating an order changes nothing while it is under way, and afterwards has it done again."""
         if sentence is None:
-            self._targets = None
-            super().tell(None)
+            self._targets, self._given_up = None, []
+            self.hear(None)
         elif not (self._targets and sentence == self._text):
-            understood = [] if sentence == "" else self._matcher.understand(sentence)
-            self._targets = [self._plan.sentences.index(one) for one in understood]
-            self._text, self._is_repeat = sentence, None
-            if self._targets:
-                super().tell(self._plan.sentences[self._next_step(self._targets[0])])
+            self._targets = [self._plan.sentences.index(one) for one in self._understood(sentence)]
+            self._text, self._is_repeat, self._stalled, self._given_up = sentence, None, 0, []
+            self._hear_next_step()
 
-    def act(self, observation: PyTree) -> Num[np.ndarray, " action"]:
+    def keep_up(self, observation: PyTree) -> None:
         before, self._progress = self._progress, self.progress_at(observation)
+        self._stalled = 0 if np.any(self._progress.happened != before.happened) else self._stalled + 1
         while self._targets and self._is_finished(self._targets, before):
-            self._targets, self._is_repeat, before = self._targets[1:], None, self._progress
-        if self._targets:
-            super().tell(self._plan.sentences[self._next_step(self._targets[0])])
-        action = super().act(observation)
-        return self._idle.copy() if self._targets == [] and self._idle is not None else action
+            self._targets, self._is_repeat, self._stalled, before = self._targets[1:], None, 0, self._progress
+        if self._targets and self._stalled > self._patience:
+            self._given_up, self._targets = [self._plan.sentences[step] for step in self._targets], []
+        self._hear_next_step()
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self._targets == []
+
+    def _hear_next_step(self) -> None:
+        if self._targets and (sentence := self._plan.sentences[self._next_step(self._targets[0])]) != self._told:
+            self.hear(sentence)
 
     def _is_finished(self, targets: list[int], before: Progress) -> bool:
         """Whether the first is. On beginning it, "get wood" becomes the next of the plan's times for that."""

@@ -10,6 +10,8 @@ from jaxtyping import Bool, Int
 import align
 from hrl_lang.goals.goals import Goal
 
+Wordings = tuple[tuple[int, str], ...]  # Pairs of a step and a further text for it, from the user.
+
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
@@ -19,6 +21,7 @@ class Plan:
     # Triples (route, i, j): in that route, what step i achieved must still hold for step j to be done.
     needs: tuple[tuple[int, int, int], ...] = ()
     task_return: float = 1.0  # What a demonstration earns.
+    wordings: Wordings = ()
 
     @property
     def sentences(self) -> tuple[str, ...]:

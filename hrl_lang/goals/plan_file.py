@@ -1,7 +1,9 @@
 """A plan as one small file that a user can edit, and a run's own copy of it. `docs/formats.md` describes both."""
 
+import dataclasses
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -19,21 +21,21 @@ from hrl_lang.errors import InputError
 from hrl_lang.goals import readings
 from hrl_lang.goals.find import MOST_STEPS
 from hrl_lang.goals.goals import Goal, Test
-from hrl_lang.goals.plan import Plan
+from hrl_lang.goals.plan import Plan, Wordings
 from hrl_lang.goals.readings import Reading
-from hrl_lang.language.menu import Menu
+from hrl_lang.language.menu import Menu, words_of
 
 STEPS, SENTENCES = "steps.json", "sentences.txt"
 FORMAT = Format("hrl-lang plan", 1, "a plan", "make one with `hrl-lang plan`")
 _HELP = (
-    "Rename a step in 'say', delete or add a line, or take a number out of 'after'. 'when' is a name, then "
-    "'rises to N', 'falls to N', 'is N', 'is not N', 'is above N', 'is below N' or 'happens'."
+    "Rename a step in 'say', list other wordings in 'also', delete or add a line, or take a number out of 'after'. "
+    "'when' is a name, then 'rises to N', 'falls to N', 'is N', 'is not N', 'is above N', 'is below N' or 'happens'."
 )
 _TESTS = "|".join(sorted(set(get_args(Test)) - {"happens"}, key=len, reverse=True))
 _WHEN = re.compile(rf"\s*(.+?)\s+(?:({_TESTS})\s+([-+]?\d*\.?\d+(?:e[-+]?\d+)?)|(happens))\s*", re.S)
 _PREAMBLE = """\
 # The agent's sentences, numbered as in the printed plan. Change what follows a number; it takes effect when the run is
-# next opened, with no training.
+# next opened, with no training. Below a sentence, each line 'also: TEXT' adds another way to order it.
 """
 
 
@@ -44,6 +46,7 @@ class _Step:
     when: str
     after: tuple[float, ...] = ()
     routes: tuple[int, ...] = ()  # None is all.
+    also: tuple[str, ...] = ()
     margin: Annotated[float, Field(ge=0)] = 0.0
 
 
@@ -64,6 +67,7 @@ def _content(plan: Plan) -> bytes:
     lines = []
     for at, goal in enumerate(plan.goals):
         step: dict[str, Any] = {"number": at + 1, "say": goal.sentence, "when": when(goal)}
+        step |= {"also": also} if (also := _also(plan, at)) else {}
         step |= {"margin": goal.margin} if goal.margin else {}
         step["after"] = [i + 1 for i, j in plan.edges if j == at]
         routes = [number for number, steps in enumerate(plan.routes, 1) if at in steps]
@@ -120,6 +124,7 @@ def write_for_run(run: Path, plan: Plan) -> None:
     """The steps come last, so a run that has them has both files."""
     lines = [
         f"\n# When {' '.join(when(goal).split())}\n{number}: {goal.sentence}\n"
+        + "".join(f"also: {wording}\n" for wording in _also(plan, number - 1))
         for number, goal in enumerate(plan.goals, 1)
     ]
     files.write_bytes(run / SENTENCES, "".join([_PREAMBLE, *lines]).encode())
@@ -134,14 +139,20 @@ def read_of_run(run: Path, env: Environment) -> Plan:
         needs = tuple((route, i, j) for route, i, j in stored["needs"])
         if not all(plan.before[need] for need in needs):
             raise ValueError("its needs do not fit its steps")
-        plan = Plan(plan.goals, plan.edges, plan.routes, needs, float(stored["return"]))
-    return plan.renamed(read_sentences(run / SENTENCES, len(plan.goals))) if (run / SENTENCES).exists() else plan
+        plan = dataclasses.replace(plan, needs=needs, task_return=float(stored["return"]))
+    if not (run / SENTENCES).exists():
+        return plan
+    sentences, wordings = read_sentences(run / SENTENCES, len(plan.goals))
+    return dataclasses.replace(plan.renamed(sentences), wordings=wordings)
 
 
-def read_sentences(path: Path, count: int) -> tuple[str, ...]:
-    sentences: dict[int, str] = {}
+def read_sentences(path: Path, count: int) -> tuple[list[str], Wordings]:
+    sentences, wordings = dict[int, str](), list[tuple[int, str]]()
     for row, line in enumerate(text.decode(path.read_bytes(), path, "plain text").split("\n"), 1):
         if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        if sentences and (also := re.fullmatch(r"\s*also\s*:(.*)", line, re.I)):
+            wordings.append(([*sentences][-1] - 1, " ".join(also[1].split())))
             continue
         if not (found := re.fullmatch(r"\s*([0-9]{1,6})\s*[:.)\s](.*)", line)) or int(found[1]) in sentences:
             raise InputError(f"{path}, line {row}: expected a new number and its sentence, as in '1: get wood'.")
@@ -149,9 +160,22 @@ def read_sentences(path: Path, count: int) -> tuple[str, ...]:
     if sorted(sentences) != (numbers := list(range(1, count + 1))):
         raise InputError(f"{path} has the numbers {sorted(sentences)}; give a sentence for each of {numbers}.")
     try:
-        return Menu(tuple(sentences[number] for number in numbers)).sentences
+        _check_distinct(in_order := [sentences[number] for number in numbers], wordings)
     except ValueError as error:
-        raise InputError(f"{path}: {error}; give each step its own.") from error
+        raise InputError(f"{path}: {error}.") from error
+    return in_order, tuple(wordings)
+
+
+def _check_distinct(sentences: Sequence[str], wordings: Sequence[tuple[int, str]]) -> None:
+    distinct = {(step, words_of(text)): text for step, text in (*wordings, *enumerate(sentences))}
+    try:
+        Menu(tuple(distinct.values()))
+    except ValueError as error:
+        raise ValueError(f"{error}; give each step its own") from error
+
+
+def _also(plan: Plan, step: int) -> list[str]:
+    return [wording for at, wording in plan.wordings if at == step]
 
 
 def _step(line: int, stored: object) -> _Step:
@@ -179,11 +203,9 @@ def _plan(steps: list[_Step], known: dict[str, Reading]) -> Plan:
     labels = sorted({route for step in steps for route in step.routes}) or [1]
     routes = [[at for at, step in enumerate(steps) if label in step.routes or not step.routes] for label in labels]
     goals = tuple(_goal(step, known) for step in steps)
-    try:
-        Menu(tuple(goal.sentence for goal in goals))
-    except ValueError as error:
-        raise ValueError(f"{error}; give each step its own") from error
-    return Plan(goals, tuple(sorted(edges)), tuple(map(tuple, routes)))
+    wordings = [(at, " ".join(text.split())) for at, step in enumerate(steps) for text in step.also]
+    _check_distinct([goal.sentence for goal in goals], wordings)
+    return Plan(goals, tuple(sorted(edges)), tuple(map(tuple, routes)), wordings=tuple(wordings))
 
 
 def _goal(step: _Step, known: dict[str, Reading]) -> Goal:

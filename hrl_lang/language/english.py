@@ -42,6 +42,7 @@ WAYS = tuple(
     ]
 )
 (UNDOING,) = _sets("undo remove destroy break smash burn spill throw toss dump lose waste return drop discard release")
+ALL_VERBS = frozenset[str]().union(*(ways | ends for ways, ends in WAYS), *VERBS, UNDOING)
 # Other ways to say the sentences that a robot's plan has.
 REWORDINGS = {
     r"bring the (?:hand|palm|gripper|arm) to the (.+)": r"reach \1",

@@ -7,21 +7,22 @@ open it" for "open it". The model only says which nouns are alike. What is in do
 import collections
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from hrl_lang.errors import InputError, check_type
+from hrl_lang.errors import InputError
 from hrl_lang.language import embedding, english, requests
+from hrl_lang.language.english import ALL_VERBS
+from hrl_lang.language.listener import Listener
 from hrl_lang.language.menu import words_of
-from hrl_lang.language.requests import NotUnderstood
+from hrl_lang.language.requests import content, stem
 
 _SYNONYM, _WAY, _GENERAL = 0.9, 0.7, 0.5  # How well such a word stands for another, where the word itself has 1.
 _LEAST_SIMILARITY = 0.65  # Of two nouns. "cup" and "mug" have 0.71, and "drawer" and "cabinet" 0.59.
 _LEAST_COVERED, _LEAST_LEAD = 0.6, 0.1
 _WHICH_TIME = re.compile(r" a \d+(?:st|nd|rd|th) time$")
-_VERBS = frozenset[str]().union(*(way[0] | way[1] for way in english.WAYS), *english.VERBS, english.UNDOING)
 _PARTICLES = frozenset(["up", "down", "on", "off", "in", "into", "out"])
 _CLOSED = frozenset[str]().union(*english.RIVALS, english.FILLERS, english.NUMBERS, english.ORDINALS, ["twice"])
 
@@ -31,65 +32,54 @@ class _Step(NamedTuple):
     words: tuple[str, ...]
 
 
-class Matcher:
-    """Understands orders in terms of `sentences`."""
+class Matcher(Listener):
+    """Understands orders in terms of `sentences`. `wordings` has further texts, and the sentence of each."""
 
-    def __init__(self, sentences: Sequence[str]) -> None:
-        check_type("sentences", sentences, list | tuple, "a list of strings")
-        self.sentences = list(sentences)
-        self._exact = {words_of(sentence): sentence for sentence in sentences}
+    def __init__(self, sentences: Sequence[str], wordings: Mapping[str, str] | None = None) -> None:
+        super().__init__(sentences, wordings)
         times = collections.defaultdict[str, list[str]](list)
         for sentence in sentences:
             times[_WHICH_TIME.sub("", sentence)].append(sentence)
-        self._steps = [_Step(tuple(own), _content(text)) for text, own in times.items() if _content(text)]
-        for (pattern, other), (text, own) in itertools.product(english.REWORDINGS.items(), times.items()):
-            if match := re.fullmatch(pattern, text):
-                self._steps.append(_Step(tuple(own), _content(match.expand(other))))
-        self._own = frozenset(word for text in sentences for word in (*requests.words(text), *_content(text)))
-        self._own_stems = frozenset(map(_stem, self._own))
+        texts = [(text, tuple(own)) for text, own in times.items()]
+        texts += [(text, tuple(times.get(sentence, [sentence]))) for text, sentence in (wordings or {}).items()]
+        self._own = frozenset(word for text in self._texts for word in (*requests.words(text), *content(text)))
+        self._own_stems = frozenset(map(stem, self._own))
+        for (pattern, other), (text, own) in itertools.product(english.REWORDINGS.items(), list(texts)):
+            texts += [(match.expand(other), own)] if (match := re.fullmatch(pattern, text)) else []
+        self._steps = [_Step(own, content(text)) for text, own in texts if content(text)]
 
-    def understand(self, text: str) -> list[str]:
-        """The sentences to follow, in order, and none for "stop". Raises `NotUnderstood`."""
-        check_type("The order", text, str, "a string")
-        if len(text) > requests.MOST_CHARACTERS:
-            raise NotUnderstood(f"An order may have {requests.MOST_CHARACTERS} characters, not {len(text):,}.")
-        if words_of(text) in self._exact and ("?" not in text or text in self.sentences):
-            return [self._exact[words_of(text)]]
-        if requests.is_stop(text):
-            return []
-        try:
-            if objection := requests.objection(text, self._own - english.NEGATIONS):
-                raise InputError(objection)
-            return self._sequence(requests.clauses(text) or [text])
-        except InputError as error:
-            nearest = self._nearest(text)
-            cure = f"say one of {', '.join(map(repr, nearest))}" if nearest else "this agent has no sentences"
-            raise NotUnderstood(f"{text!r} is not followed, since {error}; {cure}.", nearest) from None
+    def _parse(self, text: str) -> list[str]:
+        self._check_is_order(text)
+        return self._sequence(requests.clauses(text) or [text])
+
+    def _check_is_order(self, text: str) -> None:
+        if objection := requests.objection(text, self._own - english.NEGATIONS):
+            raise InputError(objection)
 
     def _sequence(self, clauses: Sequence[str]) -> list[str]:
         """A clause that means nothing alone may lead up to the next, as in "take the block and turn it left"."""
         sentences, waiting, last = list[str](), list[str](), tuple[str, ...]()
         for at, clause in enumerate(clauses):
             if words_of(clause) in self._exact and not waiting:
-                sentences, last = [*sentences, self._exact[words_of(clause)]], _content(clause)
+                sentences, last = [*sentences, self._exact[words_of(clause)]], content(clause)
                 continue
-            own, pronouns = self._corrected(_content(clause)), {"it", "them", *(english.GENERAL_NOUNS - self._own)}
+            own, pronouns = self._corrected(content(clause)), {"it", "them", *(english.GENERAL_NOUNS - self._own)}
             refers = bool(pronouns.intersection(requests.words(clause)))
             if waiting:
-                readings = [[*own, *(word for word in waiting if word not in _VERBS)]]
+                readings = [[*own, *(word for word in waiting if word not in ALL_VERBS)]]
             elif refers:
                 readings = [[*own, *last[-1:]], [*own, *last[1:]]] if last else [own, [*own, "object"]]
             else:  # In "get wood and stone", the verb carries over.
-                readings = [own if _VERBS & set(own) or len(last) != 2 else [last[0], *own]]
+                readings = [own if ALL_VERBS & set(own) or len(last) != 2 else [last[0], *own]]
             try:
                 step = self._best(readings)
             except InputError:
-                if at == len(clauses) - 1 or not own or own[0] not in _VERBS:
+                if at == len(clauses) - 1 or not own or own[0] not in ALL_VERBS:
                     raise
                 waiting += own
                 continue
-            things = set(map(_stem, set(waiting) - _VERBS))
-            if things and not things & set(map(_stem, (*step.words, *own))):
+            things = set(map(stem, set(waiting) - ALL_VERBS))
+            if things and not things & set(map(stem, (*step.words, *own))):
                 raise InputError(f"{clauses[at - 1]!r} is none of the agent's steps")
             if not (refers and step.words == last):  # "grasp the block and lift it" may be one step.
                 sentences += _counted(step, requests.words(clause))
@@ -121,7 +111,7 @@ class Matcher:
         if covered[0] and sum(covered) < _LEAST_COVERED * len(wanted) and not all(covered):
             return 0
         strays = {word for word, row in zip(words, table, strict=True) if not max(row)}
-        stray_nouns = strays - _VERBS - _PARTICLES
+        stray_nouns = strays - ALL_VERBS - _PARTICLES
         if strays & english.UNDOING or len(stray_nouns) >= max(2, len(wanted)):
             return 0
         if words[0] in stray_nouns:  # An order begins with its verb, unlike "fail to get wood".
@@ -132,7 +122,7 @@ class Matcher:
         return sum(covered) / len(wanted) + sum(explained) / len(explained)
 
     def _likeness(self, word: str, target: str, is_verb: bool) -> float:
-        if _stem(word) == _stem(target):
+        if stem(word) == stem(target):
             return 1
         if any({word, target} <= group for group in (*english.VERBS, *english.NOUNS)):
             return _SYNONYM
@@ -140,7 +130,7 @@ class Matcher:
             return self._likeness(plain, target, is_verb)
         if is_verb:
             return _WAY * any(word in ways and target in ends for ways, ends in english.WAYS)
-        if {word, target} & (_CLOSED | _VERBS) or word.isdecimal() or target.isdecimal():
+        if {word, target} & (_CLOSED | ALL_VERBS) or word.isdecimal() or target.isdecimal():
             return 0
         if word in english.GENERAL_NOUNS:
             return _GENERAL
@@ -157,7 +147,7 @@ class Matcher:
 
     def _spelled(self, word: str) -> str:
         """Mends a slip of one key. "food" is no slip for "wood", since it is a word."""
-        known = self._own | _VERBS | _CLOSED | english.NEGATIONS
+        known = self._own | ALL_VERBS | _CLOSED | english.NEGATIONS
         is_known = word in known or self._is_own(word) or (word.endswith("ing") and _plain(word) in known)
         if len(word) < 3 or is_known or embedding.is_english(word):
             return word
@@ -168,20 +158,16 @@ class Matcher:
         return near.pop() if len(near) == 1 else word
 
     def _is_own(self, word: str) -> bool:
-        return _stem(word) in self._own_stems
-
-    def _nearest(self, text: str) -> list[str]:
-        stems = set(map(_stem, _content(text)))
-        return sorted(self.sentences, key=lambda one: -len(stems & set(map(_stem, _content(one)))))[:3]
+        return stem(word) in self._own_stems
 
 
 def _counted(step: _Step, words: Sequence[str]) -> list[str]:
     """ "two planks" is the first two times, and "the second plank" the second."""
-    nouns = set(map(_stem, (*step.words[1:], "time")))
+    nouns = set(map(stem, (*step.words[1:], "time")))
     words = ["two", "time"] if "twice" in words else [word for word in words if word not in step.words[:1]]
     for at, word in enumerate(words):
         number = _number(word)
-        if number is not None and word not in step.words and nouns & set(map(_stem, words[at + 1 : at + 3])):
+        if number is not None and word not in step.words and nouns & set(map(stem, words[at + 1 : at + 3])):
             if not 0 < number <= len(step.sentences):
                 raise InputError(f"the plan has that step {len(step.sentences)} time(s)")
             is_ordinal = not (word in english.NUMBERS or word.isdecimal())
@@ -194,23 +180,6 @@ def _number(word: str) -> int | None:
     return int(digits[1]) if digits else (english.NUMBERS | english.ORDINALS).get(word)
 
 
-def _content(text: str) -> tuple[str, ...]:
-    """The words that carry meaning, with "pick it up" as the one word "pick up"."""
-    words = list[str]()
-    for word in requests.words(text):
-        verb = next((at for at, one in enumerate(words) if f"{one} {word}" in _VERBS), None)
-        if verb is not None:
-            words[verb] += f" {word}"
-        elif word not in english.FILLERS:
-            words.append(word)
-    return tuple(words)
-
-
 def _plain(verb: str) -> str:
     """ "fetch" for "fetching"."""
-    return min((one for one in _VERBS if _stem(one) == _stem(verb)), default=verb)
-
-
-def _stem(word: str) -> str:
-    stem = re.sub(r"(?<=\w{3})(ing|ers?|es|s|e)$", "", word)
-    return re.sub(r"(\w)\1$", r"\1", stem)
+    return min((one for one in ALL_VERBS if stem(one) == stem(verb)), default=verb)

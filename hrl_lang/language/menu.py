@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import ArrayLike, Int
 
-from hrl_lang.errors import InputError, check_type
 from hrl_lang.language.tokenizer import END
 
 _ARTICLES = ("a", "an", "the", "some")
@@ -39,23 +38,15 @@ class Menu:
         tokens = {words_of(sentence): token for token, sentence in enumerate(self.sentences, 1)}
         return np.array([tokens.get(words_of(sentence), END) for sentence in sentences], np.int32).reshape(-1, 1)
 
-    def encode_whole(self, sentence: str) -> Int[np.ndarray, " 1"]:
-        """Refuses an unknown sentence, since the nearest known one may mean the opposite."""
-        check_type("The sentence", sentence, str, "a string")
-        if not self.fits(sentence):
-            known = ", ".join(map(repr, self.sentences))
-            raise InputError(f"This agent does not know {sentence!r}; say one of {known}.")
-        return self.encode([sentence])[0]
-
-    def fits(self, sentence: str) -> bool:
-        return not sentence.strip() or bool(self.encode([sentence]).item() != END)
-
     def decode(self, tokens: Int[ArrayLike, " 1"]) -> str:
         return ("", *self.sentences)[np.asarray(tokens).item()]
 
 
+def folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())  # noqa: RUF001
+
+
 def words_of(sentence: str) -> tuple[str, ...]:
     """What tells one sentence from another. A last word is kept, as in "get key a"."""
-    folded = unicodedata.normalize("NFKC", sentence).casefold()
-    words = re.sub(r"[.,;:!?\"'“”‘’_]", " ", folded).split()  # noqa: RUF001
+    words = re.sub(r"[.,;:!?\"'“”‘_]", " ", folded(sentence)).split()  # noqa: RUF001
     return (*(word for word in words[:-1] if word not in _ARTICLES), *words[-1:])

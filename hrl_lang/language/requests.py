@@ -1,11 +1,11 @@
 """Splits what a person typed into clauses, in the order in which they are to be done, and refuses what is no order."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from hrl_lang.errors import InputError
 from hrl_lang.language import english
+from hrl_lang.language.menu import folded
 
 MOST_CHARACTERS = 500
 _POLITE = re.compile(
@@ -13,7 +13,11 @@ _POLITE = re.compile(
     r"(?:(?:can|could|would|will) you(?: mind)?|i(?: want| need| would like|'d like) you to"
     r"|you (?:should|must|need to)|let's)\b"
 )
-_JOINTS = re.compile(r"\b(?:and then|after that|afterwards|then|and)\b|[,;.!]")
+_JOINTS = re.compile(r"\b(?:and then|after that|afterwards|then|(?<!hundred )and(?! a half))\b|[,;!]|\.(?!\d)")
+_STOP = re.compile(
+    r"(?:(?:stay|stand|keep|hold|remain) (?:still|put|on|by|where you are)|stay|do not move|don'?t move|do nothing"
+    r"|hang on|(?:that's|is) enough|wait (?:second|moment|minute)|stop (?:turning|walking))"
+)
 
 
 class NotUnderstood(InputError):
@@ -24,17 +28,34 @@ class NotUnderstood(InputError):
         self.nearest = list(nearest)
 
 
-def folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())  # noqa: RUF001
-
-
 def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+(?:'[^\W_]+)?", folded(text))
 
 
+def content(text: str) -> tuple[str, ...]:
+    """The words that carry meaning, with "pick it up" as the one word "pick up"."""
+    kept = list[str]()
+    for word in words(text):
+        verb = next((at for at, one in enumerate(kept) if f"{one} {word}" in english.ALL_VERBS), None)
+        if verb is not None:
+            kept[verb] += f" {word}"
+        elif word not in english.FILLERS:
+            kept.append(word)
+    return tuple(kept)
+
+
+def stem(word: str) -> str:
+    return re.sub(r"(\w)\1$", r"\1", re.sub(r"(?<=\w{3})(ing|ers?|es|s|e)$", "", word))
+
+
 def is_stop(text: str) -> bool:
-    said = set(words(text)) - english.FILLERS - {"moving", "right", "everything"}
-    return bool(said) and said <= english.STOPS and "?" not in text
+    said = [word for word in words(text) if word not in {*english.FILLERS, "moving", "right", "everything"}]
+    is_plain = bool(said) and set(said) <= english.STOPS
+    return (is_plain or bool(_STOP.fullmatch(" ".join(said)))) and "?" not in text
+
+
+def negates(said: Collection[str], negations: frozenset[str] = english.NEGATIONS) -> bool:
+    return any(word.endswith("n't") or word in negations for word in said)
 
 
 def objection(text: str, own_words: frozenset[str] = frozenset()) -> str:
@@ -42,7 +63,7 @@ def objection(text: str, own_words: frozenset[str] = frozenset()) -> str:
     order = _POLITE.sub("", folded(text))
     said = words(order.replace("but first", ""))
     foreign = set(said) - own_words
-    if any(word.endswith("n't") for word in foreign) or foreign & english.NEGATIONS:
+    if negates(foreign):
         return "it says what not to do"
     opening = next((word for word in said if word not in english.FILLERS), "")
     is_question = "?" in order and order == folded(text)

@@ -9,8 +9,6 @@ import sentencepiece
 from jaxtyping import ArrayLike, Int
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec  # type: ignore[attr-defined]
 
-from hrl_lang.errors import InputError, check_type
-
 MAX_TOKENS = 24  # Of a sentence, unless a run's demonstrations have a longer one.
 END = 0  # Ends a sentence and pads it.
 UNUSED = 1  # SentencePiece insists on a token for the unknown, which the bytes make needless.
@@ -60,13 +58,6 @@ class Tokenizer:
         for row, ids in zip(tokens, self._pieces.encode(list(sentences)), strict=True):
             row[: len(ids)] = ids[: self.max_tokens]
         return tokens
-
-    def encode_whole(self, sentence: str) -> Int[np.ndarray, " tokens"]:
-        """Refuses a sentence that `encode` would cut, since its start may mean something else."""
-        check_type("The sentence", sentence, str, "a string")
-        if (length := self.lengths([sentence])[0]) > self.max_tokens:
-            raise InputError(f"The sentence has {length} tokens, and this agent hears {self.max_tokens}; shorten it.")
-        return self.encode([sentence])[0]
 
     def fits(self, sentence: str) -> bool:
         return self.lengths([sentence])[0] <= self.max_tokens

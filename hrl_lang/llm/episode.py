@@ -1,10 +1,13 @@
 """One episode of a speaker over a low level."""
 
+import contextlib
+
 from jaxtyping import PRNGKeyArray
 
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos.recorder import Recorder
 from hrl_lang.errors import InputError
+from hrl_lang.language.requests import NotUnderstood
 from hrl_lang.llm import replies
 from hrl_lang.llm.history import History, Speaker, instructions_for
 
@@ -21,11 +24,11 @@ def play(speaker: Speaker, agent: Agent, task: str, key: PRNGKeyArray) -> tuple[
         reply = speaker(History(views, sentences, instructions))
         if not isinstance(reply, str):
             raise InputError(f"A speaker must return a string, not {type(reply).__name__}; '' says nothing.")
-        # After a silence the last sentence stands, as it does when training reads a demonstration. One that is too
-        # long to be heard whole counts as silence, since its start may mean something else.
-        if (said := replies.sentence_of(reply)) and agent.tokenizer.fits(said):
-            episode.say(said)
-            policy.tell(said)
+        # After a silence the last sentence stands, as it does when training reads a demonstration.
+        if said := replies.sentence_of(reply):
+            with contextlib.suppress(NotUnderstood):
+                policy.tell(said)
+                episode.say(policy.sentence or said)
         sentences += (policy.sentence,)
         episode.step(policy.act(episode.observation))
         while not (episode.outcome.last or policy.turn_is_over(episode.observation)):

@@ -144,7 +144,7 @@ def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: 
     """The same level, with the low level following each sentence for its number of steps."""
     agent.check_follows()
     key = rollout.level_keys(agent.world, task, seed, count=1)[0]
-    trial = agent.commanded(agent.world.make(task), key)
+    trial = agent.interactive(agent.world.make(task), key)
     for sentence, _ in orders:
         trial.tell(sentence)  # Refuses a bad one before any work.
     return _record_live(agent, task, key, orders)
@@ -153,7 +153,7 @@ def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: 
 def _record_live(agent: Agent, task: str, key: PRNGKeyArray, orders: Iterable[tuple[str | None, int]]) -> Recording:
     """One step at a time. An order of None leaves the agent to itself."""
     episode = Recorder(agent.world, task, key)
-    env, policy, states = episode.env, agent.commanded(episode.env, key), [episode.state]
+    env, policy, states = episode.env, agent.interactive(episode.env, key), [episode.state]
     transcript, pictures = list[tuple[int, str]](), None if env.can_replay else {0: env.render_video(states[0])}
     for sentence, steps in orders:
         policy.tell(sentence)

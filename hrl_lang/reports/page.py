@@ -60,6 +60,7 @@ def summary(run: Path, agent: Agent) -> str:
             "",
             *plan.table(agent.steps, ["reached", "next once said", "done on command"], *plan.percentages(result)),
         ]
+        lines += ["", advice] if (advice := plan.advice(agent.steps, result)) else []
     lines += ["", note] if (note := against_cloning(metrics.read(run), result)) else []
     video = [f"Video: {run / VIDEO}"] if (run / VIDEO).exists() else []
     return "\n".join([*lines, "", f"Steps: {steps_taken(run, result)}", *video, f"Report: {run / folder.REPORT}"])
@@ -128,6 +129,7 @@ def _plan(run: Path, agent: PlanAgent, result: Evaluation, can_draw: bool) -> di
     return {
         "graph": curves.svg(graph),
         "steps": list(zip(*columns, strict=True)),
+        "advice": plan.advice(agent.steps, result),
         "routes": agent.steps.routes,
         "has_chooser": "high" in agent.params,
         "pictures": pictures,

@@ -24,6 +24,7 @@ from hrl_lang.training.evaluation import Evaluation
 
 GRAPH, PICTURES = "plan.png", "pictures"
 _GAP = 8  # Pixels between the pictures before and after.
+_NOTABLE_LOSS = 0.1  # A share of the episodes.
 _MOST_COLUMNS = 12  # Demonstrations, in the printed evidence.
 
 
@@ -83,6 +84,21 @@ def percentages(result: Evaluation) -> list[list[str]]:
     """The columns `reached`, `kept` and `obeyed`. An evaluation of an earlier release has only the first."""
     columns = result.reached, result.kept, result.obeyed
     return [["-" if share is None else f"{share:.0%}" for share in own or [None] * len(columns[0])] for own in columns]
+
+
+def advice(plan: Plan, result: Evaluation) -> str:
+    """Names the step at which most episodes are lost, along the route that they follow best. Empty if few are."""
+    reached = np.array(result.reached)
+    if not len(reached) or min(result.success.values(), default=0) > 1 - _NOTABLE_LOSS:
+        return ""
+    route = max(plan.routes, key=lambda steps: reached[list(steps)].mean())
+    before = {at: min((reached[i] for i, j in plan.edges if j == at and i in route), default=1) for at in route}
+    if before[step := max(route, key=lambda at: before[at] - reached[at])] - reached[step] < _NOTABLE_LOSS:
+        return ""
+    return (
+        f"The chain breaks at step {step + 1}, {plan.sentences[step]!r}: {before[step] - reached[step]:.0%} of the "
+        "episodes get that far and no further. More demonstrations of this step would help most."
+    )
 
 
 def table(plan: Plan, header: Sequence[str], *columns: Sequence[str], footer: Sequence[str] = ()) -> list[str]:

@@ -2,7 +2,7 @@
 
 import io
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -16,7 +16,6 @@ from hrl_lang.demos.scripts import Scripts
 from hrl_lang.demos.store import Demonstrations, Player
 from hrl_lang.envs.interface import as_image
 from hrl_lang.envs.worlds import World
-from hrl_lang.errors import InputError
 
 KINDS = ("person", "scripted", "agent")
 _HEIGHTS = 360, 640
@@ -53,13 +52,17 @@ class Episode:
         )
         self._rule = agent.turn_rule(self.env) if agent else TurnRule(TurnConfig().steps)
         self.order, self._taken, self._progress = "", 0, self._rule.start()
+        self.log: list[tuple[str, bool, str]] = []  # Each row's role, whether it overrules, and its text.
+        self._unrun: tuple[str, str, bool, float | None] | None = None  # An order that no step has followed yet.
+        self._is_commanded = False  # Whether the agent follows a person's order.
+        self._driven: list[int] = []  # The steps that a person took in the agent's place.
         self._check_turn()
         self.turn_is_over = True
         self.status = self.env.play_status(self.record.state)
         self.description = ""  # In place of a picture.
 
-    def consult(self) -> str | None:
-        """Begins a turn, and gives what a machine Setter would say: "" for nothing, and None to give the level up.
+    def consult(self) -> str:
+        """Begins a turn, and gives what a machine Setter would say, if anything.
 
         It must be asked at every turn, overruled or not, since it remembers.
         """
@@ -73,22 +76,62 @@ class Episode:
         return self._high.speak(self.record.observation)
 
     def hear(self, text: str, seconds: float | None = None, role: str = "setter", overrules: bool = False) -> None:
-        self.record.say(text, role, overrules, seconds)
-        if role == "setter":
-            self.order = text
-            if self._scripted:
-                self._scripted.hear(self.record.state, text)
-            if self._low:
-                self._low.tell(None)  # "A bit left", said twice, is done twice.
+        """An order to a machine is recorded with the first step that follows it, so never if none does."""
+        self.log.append((role, overrules, text))
+        if self._pairing.solver == "person":
+            self.record.say(text, role, overrules, seconds)
+        else:
+            self._unrun = text, role, overrules, self.record.clock() if seconds is None else seconds
+        if role != "setter":
+            return
+        self.order = text
+        if self._scripted:
+            self._scripted.hear(self.record.state, text)
+        if self._low and self._agent and "low" in self._agent.params:
+            self._is_commanded = overrules or self._pairing.setter == "person"
+            self._low.tell(None)  # "A bit left", said twice, is done twice.
+            (self._low.tell if self._is_commanded else self._low.hear)(text)
+
+    def change_hands(self, role: str) -> None:
+        """A person takes the keys, as "take_over", or gives way, as "hand_back". The order that stood has ended."""
+        self.log.append((role, True, ""))
+        self.order, self._unrun, self._is_commanded, self.turn_is_over = "", None, False, True
 
     def step(self, persons_action: np.ndarray | None) -> None:
         record, self._before = self.record, self.record.state
+        if self._unrun:
+            record.say(*self._unrun)
+            self._unrun = None
+        if persons_action is not None and self._low:
+            self._driven.append(record.steps)
+            self._low.watch(record.observation)
         record.step(self._machines_action() if persons_action is None else persons_action)
         self._taken += 1
         self._check_turn()
         if self._high and self._rule.tracker:
             self._high.watch(record.observation)
+        if self._low and self._is_commanded:  # Its turn ends on its own goal, and not on the silenced high level's.
+            self._low.keep_up(record.observation)
+            is_open_ended = not ((self._agent and self._agent.subgoals) or self._low.status.remaining)
+            self.turn_is_over = not self._low.status.doing or (is_open_ended and self._taken >= self._rule.steps)
         self.status = self.env.play_status(record.state)
+
+    @property
+    def idle_action(self) -> np.ndarray | None:
+        """What the entries that a person's keys leave alone are set to, once they have taken over."""
+        return self._low.idle_action() if self._low else None
+
+    @property
+    def account(self) -> dict[str, Any]:
+        """For the page: the sentence that is followed, how a person's order stands, and the plan's finished steps."""
+        status = self._low.status if self._low and self._is_commanded else None
+        reached = self._progress.happened.tolist() if self._agent and self._agent.subgoals else []
+        return {
+            "order": (status and status.doing) or self.order,
+            "understood": [status.doing, *status.remaining] if status and status.doing else [],
+            "outcome": "" if not status or status.doing else "given_up" if status.given_up else "done",
+            "reached": reached,
+        }
 
     def picture(self, progress: float = 1.0) -> bytes | None:
         """A JPEG of the view at the share `progress` of the last step, if there is one."""
@@ -103,10 +146,11 @@ class Episode:
 
     @property
     def is_overruled(self) -> bool:
-        return any(said.overrules for said in self.record.utterances)
+        return bool(self._driven) or any(said.overrules for said in self.record.utterances)
 
     def demonstration(self, cast: Cast, goal: str) -> Demonstrations:
-        return self.record.demonstration(goal, cast.setter, cast.solver, cast.watcher if self.is_overruled else None)
+        overruler = (cast.watcher or cast.setter) if self.is_overruled else None
+        return self.record.demonstration(goal, cast.setter, cast.solver, overruler, tuple(self._driven))
 
     def _check_turn(self) -> None:
         sentence = self._agent.tokenizer.encode([self.order])[0] if self._agent else None
@@ -119,9 +163,6 @@ class Episode:
         if self._low is None:
             assert self._scripted
             return self._scripted.act(self.record.state)
-        if self._agent and "low" in self._agent.params:
-            try:
-                self._low.tell(self.order)
-            except InputError:  # A machine's order may be one that it cannot hear. A person's was checked.
-                self._low.tell("")
+        if self._agent and "low" in self._agent.params and not self.order:
+            self._low.hear("")
         return self._low.act(self.record.observation)

@@ -1,8 +1,8 @@
 """One pair's episodes, in real time.
 
-Play goes in turns, of eight steps unless the agent has others. A turn that has begun runs to its end, and between
-turns the world waits for the people. Sentences are heard between turns, which is also where training takes them to
-begin. In a turn-based world, a person takes one step with each key, and may speak before any.
+Play goes in turns, of eight steps unless the agent has others, and between turns the world waits for the people.
+A person's turn runs to its end, and sentences are heard after it. A machine's stops as soon as a person types or gives
+an order. In a turn-based world, a person takes one step with each key, and may speak before any.
 """
 
 import asyncio
@@ -27,7 +27,10 @@ class _Wishes:
 
     running: bool  # Turns follow one another unasked.
     one_turn: bool = False
+    finishing: bool = False  # A turn that was asked for has begun, and goes on after an interruption.
+    interrupted: bool = False
     overruling: bool = False
+    driving: bool = False  # A person's keys move the body, in the agent's place.
     unheard: list[tuple[str, float, str, bool]] = dataclasses.field(default_factory=list)
     ready: set[Visitor] = dataclasses.field(default_factory=set)  # For the next episode.
 
@@ -38,11 +41,13 @@ class Game:
         self.visitors = visitors
         self.episode: Episode | None = None
         self.keyboard, self._wishes = self._new_keyboard(), _Wishes(running=False)
-        self._proposal: str | None = ""  # A machine Setter's, for this turn.
+        self._proposal = ""  # A machine Setter's, for this turn.
         self._typing = False  # It outlasts an episode, as the text in the box does.
+        self._hands = "hand_back"  # Who has the episode, as it was last told.
         self._held = False  # By the disk, as the pages were last told.
         self._ending: str | None = None
         self._fate: str | None = None  # What became of the recording.
+        self._results: list[bool] = []  # Whether each episode that was played to an end succeeded.
         self.moving, self._picture, self._due = False, b"", 0.0
         self._closed, self._changed = False, asyncio.Event()
 
@@ -73,8 +78,7 @@ class Game:
 
     def miss(self, visitor: Visitor) -> None:
         """For a page that has gone, and can no longer say that a key came up."""
-        if visitor.seat != "setter":
-            self.keyboard = self._new_keyboard()
+        self.keyboard = self._new_keyboard()
         self._publish()
 
     def note_disk(self) -> None:
@@ -89,12 +93,18 @@ class Game:
             wishes.ready.add(visitor)
         elif kind == "typing" and commands_machine:
             self._typing = message["on"]
+            wishes.interrupted |= self._typing
         elif self._ending or self.episode is None:  # It was on its way when the episode ended.
             if kind == "say":
                 raise RefusedError("The episode ended before that was heard.")
             return
-        elif kind == "keys" and solves:
+        elif kind in ("keys", "aim") and not self._are_all_present:
+            return
+        elif kind == "keys" and (solves or self._may_drive):
             self.keyboard.hold(message["held"])
+            if self._may_drive and self.keyboard.busy and not wishes.driving:
+                wishes.overruling = self._cast.watcher is not None
+                self._redirect(running=False, driving=True)
         elif kind == "aim" and solves:
             self.keyboard.aim(message["turn"], message["look"])
         elif kind in ("say", "choose"):
@@ -102,9 +112,10 @@ class Game:
         elif kind == "turn" and (solves or commands_machine):
             wishes.one_turn = True
         elif kind == "run" and commands_machine:
-            wishes.running = message["on"]
+            wishes.running, wishes.finishing, wishes.interrupted = message["on"], False, True
         elif kind == "hand_back" and self._cast.watcher:
-            wishes.overruling, wishes.running = False, True
+            wishes.overruling = False
+            self._redirect(running=True, driving=False)
         elif kind in ("finish", "discard"):
             self._ending = f"{kind}ed"
         else:
@@ -115,7 +126,7 @@ class Game:
         wishes, role = self._wishes, "solver" if visitor.seat == "solver" else "setter"
         if (message["type"] == "choose") != (self._pairing.solver == "scripted"):
             raise RefusedError("The script takes its own commands, and only it does.")
-        if len(episode.record.utterances) + len(wishes.unheard) >= _MAX_SENTENCES:
+        if len(episode.log) + len(wishes.unheard) >= _MAX_SENTENCES:
             raise RefusedError("This episode has all the sentences that it can hold.")
         if message["type"] == "choose" and message["entry"] >= len(self._venue.menu):
             raise MalformedError
@@ -125,14 +136,34 @@ class Game:
             if not self._venue.follows:
                 raise RefusedError("A flat agent takes no orders.")
             try:
-                agent.tokenizer.encode_whole(order)
+                agent.understand(order)
             except InputError as error:
                 raise RefusedError(str(error)) from error
         if self._cast.watcher and not wishes.overruling:
             wishes.overruling, wishes.running = True, False
         if self._pairing.solver != "person":
+            self._redirect(wishes.running, driving=False)
             wishes.one_turn = True
         wishes.unheard.append((order, episode.record.clock(), role, wishes.overruling))
+
+    def _redirect(self, running: bool, driving: bool) -> None:
+        """Ends a machine's turn at once. An order that it has not begun is never carried out."""
+        wishes = self._wishes
+        wishes.running, wishes.driving, wishes.interrupted = running, driving, True
+        wishes.one_turn = wishes.finishing = False
+        wishes.unheard.clear()
+
+    @property
+    def _may_drive(self) -> bool:
+        return self._pairing.solver == "agent" and self._venue.can_take_over
+
+    @property
+    def _is_by_person(self) -> bool:
+        return self._pairing.solver == "person" or self._wishes.driving
+
+    @property
+    def _are_all_present(self) -> bool:
+        return all(visitor.is_present for visitor in self.visitors)
 
     def _may_begin(self) -> bool:
         everyone_ready = len(self._wishes.ready) == len(self.visitors)
@@ -143,16 +174,22 @@ class Game:
         await self._show(episode, 1.0)
         self.episode, self._ending, self._fate = episode, "discarded" if self._closed else None, None
         self.keyboard, self._wishes = self._new_keyboard(), _Wishes(running=self._cast.watcher is not None)
+        self._hands = "hand_back"
         return episode
 
     async def _await_turn(self, episode: Episode) -> None:
-        if episode.turn_is_over:
-            self._proposal = await asyncio.to_thread(episode.consult)
+        wishes = self._wishes
         while not self._ending:
+            self._note_hands(episode)
+            if episode.turn_is_over or (wishes.unheard and self._pairing.solver != "person"):
+                self._proposal = await asyncio.to_thread(episode.consult)
+                self._note_hands(episode)
+                if episode.turn_is_over:
+                    continue
             self._hear_people(episode)
-            if self._pairing.setter != "person" and not self._wishes.overruling:
+            if self._pairing.setter != "person" and not wishes.overruling:
                 # A person decides for themselves whether a lost level is worth going on with.
-                if self._proposal is None or self._why_lost(episode):
+                if self._why_lost(episode):
                     self._ending = "lost"
                 elif self._proposal and self._proposal != episode.order:
                     episode.hear(self._proposal)
@@ -161,7 +198,19 @@ class Game:
             if self.moving or self._ending:
                 break
             await self._await_change()
-        self._wishes.one_turn = False
+        wishes.finishing |= wishes.one_turn
+        wishes.one_turn = wishes.interrupted = False
+
+    def _note_hands(self, episode: Episode) -> None:
+        """Tells the episode if a person has taken the keys, or has handed back, since the last step."""
+        wishes = self._wishes
+        hands = (
+            "take_over" if wishes.driving else "order" if wishes.overruling or not self._cast.watcher else "hand_back"
+        )
+        if hands not in ("order", self._hands):
+            episode.change_hands(hands)
+            self.keyboard.rest_at(episode.idle_action if wishes.driving else None)
+        self._hands = hands
 
     def _why_lost(self, episode: Episode) -> str:
         """Only the first goal, the task itself, can be lost."""
@@ -175,23 +224,26 @@ class Game:
 
     def _may_move(self, episode: Episode) -> bool:
         wishes = self._wishes
-        if not all(visitor.is_present for visitor in self.visitors):
+        if not self._are_all_present:
             return False
-        if self._pairing.solver == "person":
+        if self._is_by_person:
             waits_for_keys = self.keyboard.is_turn_based
             return self.keyboard.busy or (not waits_for_keys and (wishes.one_turn or episode.status.settling))
-        awaits_first_order = self._pairing.setter == "person" and not episode.record.utterances
-        return not awaits_first_order and (wishes.one_turn or (wishes.running and not self._typing))
+        awaits_an_order = self._pairing.setter == "person" and not episode.order
+        goes_on = wishes.finishing or (wishes.running and not episode.account["outcome"])
+        return not awaits_an_order and (wishes.one_turn or (goes_on and not self._typing))
 
     async def _play_turn(self, episode: Episode) -> None:
-        by_person = self._pairing.solver == "person"
+        wishes, by_person = self._wishes, self._is_by_person
         by_key = by_person and self.keyboard.is_turn_based
         while not episode.turn_is_over:
             if not by_key:
                 await self._await_picture_time()
-            if self._ending or (by_key and not self.keyboard.busy):
+            is_interrupted = wishes.interrupted and self._pairing.solver != "person"
+            if self._ending or is_interrupted or ((by_key or wishes.driving) and not self.keyboard.busy):
                 return
             await asyncio.to_thread(episode.step, self.keyboard.take() if by_person else None)
+            wishes.finishing &= not episode.turn_is_over
             if (outcome := episode.record.outcome).last:
                 ending = "won" if episode.record.success else "over" if outcome.terminated else "time"
                 self._ending = self._ending or ending
@@ -223,6 +275,8 @@ class Game:
         """Pages learn that an episode has ended only once the saver has it."""
         self._hear_people(episode)
         saver, self.moving = self._venue.saver, False
+        if episode.record.steps and self._ending != "discarded":
+            self._results.append(episode.record.success)
         by_people = self._cast.watcher is None or episode.is_overruled
         if saver is None or self._ending == "discarded":
             self._fate = "unrecorded"
@@ -258,14 +312,18 @@ class Game:
             **self._pairing._asdict(),
             "goal": self._goal,
             "step": episode.record.steps,
-            "order": episode.order,
-            "said": [[u.role, u.overrules, u.text] for u in episode.record.utterances[-_SHOWN_SENTENCES:]],
+            **episode.account,
+            "said": episode.log[-_SHOWN_SENTENCES:],
+            "words": status.words,
             "status": status.text,
             "click": status.click,
             "description": episode.description,
             "moving": self.moving,
             "running": wishes.running,
             "overruling": wishes.overruling,
+            "driving": wishes.driving,
+            "succeeded": bool(self._ending and episode.record.steps) and episode.record.success,
+            "tally": [sum(self._results), len(self._results)],
             "lost": self._why_lost(episode) if self._ending in (None, "lost") else "",
             "held": self._held,
             "ending": self._ending if self._fate else None,

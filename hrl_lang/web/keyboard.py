@@ -36,6 +36,11 @@ class Keyboard:
         self._pressed.extend(code for code in known if code not in self.held)
         self.held = known
 
+    def rest_at(self, action: Float[np.ndarray, " action"] | None) -> None:
+        """Gives the entries that no key sets other values, such as those that keep a grasp."""
+        if action is not None and not self.is_turn_based:
+            self._idle = np.array(action, float)
+
     def aim(self, left: float, up: float) -> None:
         self._aim = np.clip(self._aim + np.array([left, up])[: len(self._aim)], -_MAX_AIM, _MAX_AIM)
 

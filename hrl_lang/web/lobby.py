@@ -21,6 +21,7 @@ GRACE_SECONDS = 120.0
 REPLACED = 4409  # A close code.
 _VISITORS_PER_GAME = 8
 _WATCH_SECONDS = 1.0
+_KEPT_NUMBERS = 16
 
 
 class _Request(NamedTuple):
@@ -77,6 +78,12 @@ class Lobby:
             self._join(
                 visitor, Pairing(message["setter"], message["solver"]), _Request(message["room"], message["goal"])
             )
+        elif game and kind == "say":
+            # After a cut, a page cannot know what arrived, and sends a sentence again under its old number.
+            if (number := message.get("number")) not in visitor.taken:
+                game.handle(visitor, message)
+                visitor.taken = [*visitor.taken, number][-_KEPT_NUMBERS:] if number is not None else visitor.taken
+            visitor.send({"type": "taken", "numbers": visitor.taken})
         elif game and kind not in ("consent", "join"):
             game.handle(visitor, message)
 
@@ -113,6 +120,7 @@ class Lobby:
             expiry.cancel()
         visitor.line = line
         visitor.send(self._welcome(visitor))
+        visitor.send({"type": "taken", "numbers": visitor.taken})
         self._show(visitor)
         self._match()
 
@@ -139,7 +147,7 @@ class Lobby:
         if former:
             self._disconnect(former)
             self._forget(former)
-        visitor.player, visitor.news = player, ""
+        visitor.player = player
         self._show(visitor)
 
     def _absent_namesake(self, name: str) -> Visitor | None:
@@ -149,14 +157,14 @@ class Lobby:
             raise RefusedError("That pseudonym is in use on another page. Close that page, or choose another name.")
         return holder
 
-    def _sign_out(self, visitor: Visitor, news: str = "") -> None:
+    def _sign_out(self, visitor: Visitor, notice: str = "") -> None:
         """The page goes on as a new visitor, so that no key of the last person's opens the next one's place."""
         self._forget(visitor)
         if line := visitor.line:
             line.send({"type": "signed_out"})
-            successor = self._new_visitor(visitor.seat)
-            successor.news = news
-            self._connect(successor, line)
+            self._connect(self._new_visitor(visitor.seat), line)
+            if notice:  # It fades, since whoever sits down next must not read it.
+                line.send({"type": "notice", "text": notice})
 
     def _join(self, visitor: Visitor, pairing: Pairing, request: _Request) -> None:
         sets, solves = (kind == "person" for kind in pairing)

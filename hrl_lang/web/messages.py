@@ -38,7 +38,7 @@ _FIELDS: dict[str, dict[str, Callable[[Any], bool]]] = {
     "hello": {"token": _is(str), "key": _is(str), "browser_key": _is(str)},
     "consent": {"name": _is(str), "returning": _is(bool)},
     "join": {"setter": KINDS.__contains__, "solver": KINDS.__contains__, "goal": _is(str), "room": _is(str)},
-    "say": {"text": _is(str)},
+    "say": {"text": _is(str), "number": lambda value: value is None or type(value) is int},
     "choose": {"entry": lambda value: type(value) is int and value >= 0},
     "keys": {"held": _are_codes},
     "aim": {"turn": _is_angle, "look": _is_angle},
@@ -52,7 +52,7 @@ _FIELDS: dict[str, dict[str, Callable[[Any], bool]]] = {
 def parse(text: str) -> Message:
     try:
         message = json.loads(text)
-        if all(is_valid(message[name]) for name, is_valid in _FIELDS[message["type"]].items()):
+        if all(is_valid(message.get(name)) for name, is_valid in _FIELDS[message["type"]].items()):
             return message
     except (ValueError, KeyError, TypeError, RecursionError):
         pass

@@ -66,7 +66,7 @@ class Saver:
         while True:
             if spare is None:
                 with contextlib.suppress(OSError, RuntimeError):  # The latter is for a user without a home.
-                    spare = await asyncio.to_thread(unsaved.keep, self._writer.study, shard)
+                    spare = await asyncio.to_thread(unsaved.keep, self._writer.study, self.folder, shard)
             if stopping and spare:
                 progress.note(f"An unsaved episode waits as {spare}. The next `serve` with this --out saves it.")
                 return None

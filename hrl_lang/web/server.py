@@ -65,11 +65,13 @@ def build(venue: Venue, guard: Guard) -> web.Application:
             raise web.HTTPForbidden(text="Only this server's own pages may connect.")
         # Pictures are compressed already.
         socket = web.WebSocketResponse(max_msg_size=messages.MAX_BYTES, compress=False, heartbeat=_HEARTBEAT_SECONDS)
-        await socket.prepare(request)
-        sockets.add(socket)
         try:
+            await socket.prepare(request)
+            sockets.add(socket)
             code, reason = await _admit(socket, request.match_info["seat"], guard, lobby)
             await socket.close(code=code, message=reason.encode())
+        except ConnectionError:  # The page has gone, as pages do. aiohttp would answer it, and log that it cannot.
+            raise web.HTTPGone from None
         finally:
             sockets.discard(socket)
         return socket
@@ -141,8 +143,6 @@ async def _converse(socket: web.WebSocketResponse, line: Line, guard: Guard, lob
         # Keys that the network held up would move the avatar long after they were let go.
         if message["type"] in ("beat", "catch_up") or (line.is_behind and message["type"] in ("keys", "aim")):
             continue
-        # The page holds on to a sentence until it learns that it was taken, and puts a refused one back in the box.
-        sentence = message["text"] if message["type"] == "say" else None
         try:
             if message["type"] in ("consent", "join", "say", "choose", "next") and not deliberate.take():
                 raise RefusedError("Too fast. Wait a moment, then try again.")
@@ -150,8 +150,6 @@ async def _converse(socket: web.WebSocketResponse, line: Line, guard: Guard, lob
                 raise RefusedError("That holds a link's secret part, so it was not sent.")
             await lobby.handle(line, message)
         except RefusedError as error:
-            line.send({"type": "notice", "text": str(error), "sentence": sentence})
-        else:
-            if sentence is not None:
-                line.send({"type": "taken", "sentence": sentence})
+            number = message.get("number") if message["type"] == "say" else None  # The page puts that one back.
+            line.send({"type": "notice", "text": str(error), "number": number})
     return WSCloseCode.OK, ""

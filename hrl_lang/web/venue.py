@@ -28,6 +28,8 @@ class Venue:
         self.env, self.scripts = self._world.make(), scripts_of(world)
         self.menu = self.scripts.menu if self.scripts else ()
         self.follows = agent is not None and "low" in agent.params
+        # In a world with scripts, people have the Solver's link for that.
+        self.can_take_over = self.follows and bool(self.env.keyboard_controls.keys) and not self.scripts
         if not (agent or self.env.keyboard_controls.keys):
             raise InputError("This environment has too many actions for a keyboard; give it `keyboard_controls`.")
         seed = secrets.randbits(32) if settings.seed is None else settings.seed
@@ -59,6 +61,8 @@ class Venue:
 
     def warm_up(self) -> None:
         """Compiles all that play needs, so that no game stalls."""
+        if self.agent and self.follows:
+            _ = self.agent.idling
         for pairing in self.pairings:
             episode = self._episode(pairing, 0)
             # Twice, since what a compiled function returns may differ in type from what it was first given.
@@ -81,6 +85,8 @@ class Venue:
             "time_limit": min(self._world.time_limit, self.env.own_time_limit or self._world.time_limit),
             "pairings": self.pairings,
             "follows": self.follows,
+            "can_take_over": self.can_take_over,
+            "prefers_agent": self.agent is not None and self.agent_name != "shipped",
             "keys": [[key.code, key.label] for key in controls.keys],
             "turn_based": controls.idle is None,
             "mouse": bool(controls.mouse),

@@ -76,6 +76,7 @@ class Visitor:
     line: Line | None = None
     key: str = dataclasses.field(default_factory=secrets.token_urlsafe)  # Lets their page come back.
     news: str = ""  # Why their last game ended, if that was not their doing.
+    taken: list[int] = dataclasses.field(default_factory=list)  # The numbers that the page gave its last sentences.
 
     @property
     def is_present(self) -> bool:

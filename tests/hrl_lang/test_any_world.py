@@ -71,7 +71,7 @@ def test_telling_overrules_at_once_until_it_is_handed_back(agent):
     policy = agent.policy()
     assert policy.sentence == "" and walk(policy, -1, 1) == [(0, "go right")]
     policy.tell("Go left")
-    assert policy.sentence == "Go left" and walk(policy, 0, 3) == [(place, "Go left") for place in (-1, -2, -3)]
+    assert policy.sentence == "go left" and walk(policy, 0, 3) == [(place, "go left") for place in (-1, -2, -3)]
     policy.tell(None)
     assert walk(policy, 0, 1)[0][1] in Line.subgoal_sentences
 
@@ -188,8 +188,10 @@ def test_a_finished_run_that_lacks_a_file_or_a_setting_is_made_whole(run, agent,
     [
         (lambda policy: policy(np.zeros(5)), "where the environment has"),
         (lambda policy: policy((0.5, {"touched": False})), "int32 cannot hold"),
+        (lambda policy: policy.tell("don't go left"), "what not to do"),
+        (lambda policy: policy.tell("go left?"), "question"),
         (lambda policy: policy.tell(3), "must be a string"),
-        (lambda policy: policy.tell("left " * 40), "shorten it"),
+        (lambda policy: policy.tell("left " * 40), "too long"),
     ],
 )
 def test_a_policy_names_a_mistake(agent, call, message):

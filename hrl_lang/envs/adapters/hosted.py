@@ -23,7 +23,7 @@ from hrl_lang.envs.adapters.foreign import within
 from hrl_lang.envs.adapters.pool import Pool
 from hrl_lang.envs.adapters.simulator import Instance, Judge, Simulator, Step, Trial
 from hrl_lang.envs.adapters.workers import Workers
-from hrl_lang.envs.interface import Briefing, Controls
+from hrl_lang.envs.interface import Briefing, Controls, Status
 from hrl_lang.envs.protocol import UNREPORTED, Environment, Outcome, Picture, Spec, no_outcome
 from hrl_lang.errors import InputError, check_count
 
@@ -194,6 +194,12 @@ class Hosted(Environment):
             )
 
         return self._show(state, in_words) or super().describe(state)
+
+    def play_status(self, state: HostedState) -> Status:
+        def words(instance: Instance) -> str:
+            return " ".join(part for part in jax.tree.leaves(instance.raw_observation) if isinstance(part, str))
+
+        return Status(words=self._show(state, words) or "")
 
     @property
     def keyboard_controls(self) -> Controls:

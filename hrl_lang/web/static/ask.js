@@ -2,8 +2,12 @@
 
 import { $, element, write } from "./dom.js";
 
+let lapses = false;
+
 // `choices` maps each button's label to what it does. The last button, which has the focus, does nothing.
-export function ask(title, text, choices, refusal) {
+// A question stays until it is answered, unless it is `ofEpisode`, and that episode ends.
+export function ask(title, text, choices, refusal, ofEpisode = false) {
+  lapses = ofEpisode;
   const button = (label, action, properties) => {
     const onclick = () => {
       action();
@@ -21,6 +25,7 @@ export function ask(title, text, choices, refusal) {
 
 export const isAsking = () => $("question").open;
 export const dismiss = () => $("question").close();
+export const episodeEnded = () => lapses && dismiss();
 
 export function onAskingChange(listener) {
   for (const type of ["ask", "close"]) $("question").addEventListener(type, listener);

@@ -30,6 +30,8 @@ function offer() {
   write("pseudonym-hint", `${advice} Note it down: you need it to play again, or to withdraw.`);
 }
 
+// Someone has signed out in another tab.
+addEventListener("storage", ({ key, newValue }) => key?.endsWith(":name") && newValue === null && reset());
 for (const radio of returning) radio.onchange = offer;
 $("consent").onsubmit = (event) => {
   event.preventDefault();

@@ -8,6 +8,7 @@ import { $, element, isTouch } from "./dom.js";
 const CAPS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Enter: "↵", Space: "␣" };
 const RADIANS_PER_PIXEL = 0.004;
 const MOUSE_MILLISECONDS = 50;
+const REPEAT_MILLISECONDS = 140; // Of a held key, where each press is a step.
 
 const view = $("view");
 const held = new Set();
@@ -17,6 +18,7 @@ let world = { keys: [], wheel: [] };
 let waitKey;
 let active = false;
 let clickKey = "";
+let repeatedAt = 0;
 
 export function describe(welcome) {
   releaseAll();
@@ -85,7 +87,10 @@ addEventListener("keydown", (event) => {
   const forPage = isAsking() || event.target.matches("input") || (event.code === "Enter" && event.target.matches("button"));
   if (!active || forPage || !buttons.has(event.code) || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
-  if (!event.repeat) press(event.code, true);
+  if (event.repeat && (!world.turn_based || event.timeStamp - repeatedAt < REPEAT_MILLISECONDS)) return;
+  repeatedAt = event.timeStamp;
+  if (event.repeat) press(event.code, false);
+  press(event.code, true);
 });
 addEventListener("keyup", (event) => press(event.code, false));
 addEventListener("blur", releaseAll);

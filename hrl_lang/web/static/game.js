@@ -1,6 +1,6 @@
 // The game's screen: the view, what has been said, and how the episode stands.
 
-import { ask, dismiss } from "./ask.js";
+import { ask, episodeEnded, isAsking } from "./ask.js";
 import { isOnline, send } from "./connection.js";
 import * as controls from "./controls.js";
 import { $, element, isTouch, show, write } from "./dom.js";
@@ -8,6 +8,8 @@ import { seat } from "./memory.js";
 import * as talk from "./talk.js";
 
 const KINDS = { person: "a person", scripted: "the script", agent: "the agent" };
+const SPEAKERS = { scripted: "Script", agent: "Agent" };
+const CHANGES = { take_over: "took over the keys", hand_back: "handed back" };
 const ENDINGS = {
   over: "The episode is over",
   time: "Out of steps",
@@ -63,8 +65,11 @@ export async function draw(picture) {
 
 export const isUnfinished = () => Boolean(state && !state.ending);
 
+const hasKeys = () => seat !== "setter" || (state.solver === "agent" && welcome.can_take_over);
+
 export function leave() {
   [state, shownSentences] = [undefined, ""];
+  episodeEnded();
   $("said").replaceChildren();
   controls.update(false, "");
   talk.leave();
@@ -72,13 +77,12 @@ export function leave() {
 
 export function noteConnection() {
   if (!isOnline()) talk.connectionLost();
-  if (state) controls.update(isOnline() && seat !== "setter" && !state.ending, state.click);
+  if (state) controls.update(isOnline() && hasKeys() && !state.ending && !state.partner_away, state.click);
 }
 
 export function render(message) {
   const begins = !state || (state.ending && !message.ending);
-  // A question about the episode has no meaning once it has ended.
-  if (state && !state.ending && message.ending) dismiss();
+  if (message.ending) episodeEnded();
   state = message;
   const over = Boolean(state.ending);
   noteConnection();
@@ -90,13 +94,15 @@ export function render(message) {
   write("order", state.order);
   write("clock", `${state.moving || over ? "" : "waiting at "}step ${state.step} of ${welcome.time_limit}`);
   write("hand", state.status);
+  write("words", state.words);
+  write("understood", over ? "" : understood());
   write("lost", state.lost && !over ? `This level is lost. ${state.lost} Press Finish to end it.` : "");
   write("description", state.description);
   show("description", state.description !== "");
   write("hint", hint());
   write("run", state.running ? "Pause" : "Keep going");
 
-  show("controls", seat !== "setter");
+  show("controls", hasKeys());
   show("pace", state.solver !== "person");
   show("hand-back", state.overruling);
   show("discard", welcome.consent !== null);
@@ -105,19 +111,26 @@ export function render(message) {
   for (const id of ["finish", "discard", "run", "turn", "hand-back"]) $(id).disabled = over;
   if (over) renderResult();
   renderSentences();
-  // Where each key is a step, people mostly play without words. On a phone, the box would bring up the keyboard.
-  const playsFirst = seat === "solver" || (seat === "solo" && welcome.turn_based) || isTouch();
-  if (begins) $(playsFirst ? "view" : "sentence").focus({ preventScroll: true });
+  if (begins) talk.focusPlay();
 }
 
 function renderResult() {
   const held = state.held ? "The next episode waits until the server can record again." : "";
   write("ending", ENDINGS[state.ending]);
   write("cause", state.lost);
+  const [successes, episodes] = state.tally;
+  const counts = state.ending !== "discarded" && state.step > 0 && state.goal === (welcome.goals[0]?.name ?? "");
+  write("tally", counts ? `It ${state.succeeded ? "succeeded" : "did not succeed"}. Successes so far: ${successes} of ${episodes}.` : "");
   write("fate", FATES[state.fate]);
   write("delay", state.partner_away ? "Your partner has gone. Their place is kept for two minutes." : held);
   write("next", state.ready ? "Waiting…" : "Next episode");
   $("next").disabled = state.ready;
+}
+
+function understood() {
+  if (state.outcome === "given_up") return `It cannot reach “${state.order}” any more, and has stopped.`;
+  if (state.outcome === "done") return `Done: “${state.order}”.`;
+  return state.understood.length ? `Understood: ${state.understood.join(", then ")}.` : "";
 }
 
 function hint() {
@@ -125,14 +138,17 @@ function hint() {
   const drag = touch ? "Drag the view to look around." : "Drag the view to look around, or click it to capture the mouse (Esc frees it).";
   const moves = welcome.mouse ? drag : welcome.turn_based ? `Each ${touch ? "tap" : "key"} is one step.` : "";
   if (seat === "solver") return `Follow the orders. The world waits while you do nothing. ${moves}`;
-  if (seat === "solo" && welcome.turn_based) return `${moves} To say what you will do next, ${touch ? "" : "press Enter and "}type it.`;
-  if (seat === "solo") return `Type what you will do, ${touch ? "tap Say" : "press Enter"}, then do it. ${moves}`;
+  if (seat === "solo") return `${moves} If you like, ${touch ? "" : "press Enter and "}type what you will do next.`;
   if (state.solver === "person") return "Tell the Solver what to do, one short order at a time.";
   const types = state.solver === "agent";
   if (types && !welcome.follows) return "This agent is flat: it neither speaks nor takes orders.";
   if (state.running && talk.hasDraft()) return "The world waits while there is text in the box. Say it, or clear it.";
-  if (state.overruling) return "You have taken over. Each order runs for one turn, until you hand back.";
-  if (state.setter !== "person") return `Give an order at any time to overrule.${types ? " The world waits while you type." : ""}`;
+  if (state.driving) return `You are moving the body. ${state.overruling ? "Hand back, or give" : "Give"} an order, to let the agent go on.`;
+  const runs = `Each order runs ${types && state.reached.length ? "until it is done" : "for one turn"}`;
+  const keys = hasKeys() ? " The keys take over the body." : "";
+  if (state.overruling) return `You have taken over. ${runs}. Hand back when you like.`;
+  if (state.setter !== "person") return `Give an order at any time to overrule.${types ? " The world waits while you type." : ""}${keys}`;
+  if (types && state.reached.length) return `Click a step, or type an order. ${runs}.${keys}`;
   return `Each order runs for one turn. ${types && !touch ? "Enter alone" : "“One more turn”"} gives it another.`;
 }
 
@@ -141,8 +157,10 @@ function renderSentences() {
   if (sentences === shownSentences) return;
   shownSentences = sentences;
   const rows = state.said.map(([role, overrules, text]) => {
-    const speaker = overrules ? "Overrule" : role === "setter" ? "Setter" : "Solver";
-    return element("li", { className: overrules ? "overrules" : role }, element("b", {}, speaker), element("bdi", {}, text));
+    const isOwn = overrules || (state[role] === "person" && [role, "solo"].includes(seat));
+    const speaker = isOwn ? "You" : (SPEAKERS[state[role]] ?? (role === "setter" ? "Setter" : "Solver"));
+    const words = role in CHANGES ? element("i", {}, CHANGES[role]) : element("bdi", {}, text);
+    return element("li", { className: role in CHANGES ? "change" : overrules ? "overrules" : role }, element("b", {}, speaker), words);
   });
   $("said").replaceChildren(...rows);
   scrollLog();
@@ -156,4 +174,8 @@ function scrollLog() {
 new ResizeObserver(scrollLog).observe($("log"));
 $("run").onclick = () => send("run", { on: !state.running });
 $("discard").onclick = () =>
-  ask("Discard this episode?", "It ends here, and is not kept.", { "Discard it": () => send("discard") }, "Keep playing");
+  ask("Discard this episode?", "It ends here, and is not kept.", { "Discard it": () => send("discard") }, "Keep playing", true);
+for (const id of ["hand-back", "run", "turn"]) $(id).addEventListener("click", talk.focusPlay);
+addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && state?.ending && !(event.repeat || isAsking() || event.target.matches("button"))) $("next").click();
+});

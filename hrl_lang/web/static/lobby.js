@@ -12,12 +12,14 @@ export function prepare(welcome) {
   world = welcome;
   write("rules", world.rules);
   if (!choices.goal) $("pick-goal").append(...world.goals.map(goalChoice));
+  for (const radio of $("lobby").querySelectorAll("[value=agent]")) radio.defaultChecked = world.prefers_agent;
   choices.room.value ||= memory.room.get();
   update();
 }
 
 export function reset() {
   $("lobby").reset();
+  write("room", "");
   update();
 }
 

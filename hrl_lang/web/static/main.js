@@ -14,7 +14,7 @@ const SCREENS = ["closed", "consent", "lobby", "waiting", "game"];
 const SEATS = {
   setter: ["Setter", "You watch, and say what to do"],
   solver: ["Solver", "You move, and follow orders"],
-  solo: ["Setter and Solver", "You say what you will do, then do it"],
+  solo: ["Setter and Solver", "You play, and may say what you will do"],
 };
 const NOTICE_MILLISECONDS = 8000;
 let screen;
@@ -26,7 +26,6 @@ function open(next) {
   if (next === screen) return;
   screen = next;
   for (const id of SCREENS) show(id, id === screen);
-  dismiss();
   show("notice", false);
   scrollTo(0, 0);
   if (screen !== "game") game.leave();
@@ -47,10 +46,7 @@ function refused(reason) {
 
 function online(now) {
   show("offline", !now);
-  if (!now) {
-    dismiss();
-    suspended.push(...document.querySelectorAll("main button:enabled"));
-  }
+  if (!now) suspended.push(...document.querySelectorAll("main button:enabled"));
   for (const button of suspended) button.disabled = !now;
   if (now) suspended = [];
   game.noteConnection();
@@ -68,11 +64,11 @@ function state(message) {
   open(message.screen);
   if (screen === "game") game.render(message);
   if (screen === "waiting") lobby.wait(message);
-  if (screen === "lobby" || screen === "consent") write(`${screen}-news`, message.news);
+  if (screen === "lobby") write("lobby-news", message.news);
 }
 
-function notice({ text, sentence }) {
-  talk.refused(sentence);
+function notice({ text, number }) {
+  talk.refused(number);
   write("notice", text);
   show("notice", true);
   clearTimeout(noticeTimer);
@@ -80,15 +76,16 @@ function notice({ text, sentence }) {
 }
 
 function showName(now) {
+  if (now && screen === "consent") memory.name.set(now);
   name = now;
-  if (name) memory.name.set(name);
   write("name", name);
   write("playing-as", name && `You play as ${name}. If that is not you, sign out.`);
   show("sign-out", name !== "");
 }
 
 function forgetPerson() {
-  memory.forget(name);
+  memory.forget();
+  dismiss();
   showName("");
   lobby.reset();
 }

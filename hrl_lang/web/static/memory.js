@@ -3,6 +3,7 @@
 // A proxy may show the pages under a prefix, and several studies under one origin.
 const [, prefix, lastPart] = location.pathname.match(/(.*)\/(.*)/);
 export const seat = lastPart;
+const SEATS = ["setter", "solver", "solo"];
 
 function slot(storage, name, ofSeat = seat) {
   const key = `${prefix}/${ofSeat}:${name}`;
@@ -16,9 +17,12 @@ export const tabsPlace = slot(sessionStorage, "place");
 export const browsersPlace = slot(localStorage, "place");
 export const room = slot(sessionStorage, "room");
 // This seat's comes first, since one browser may have a page open for each.
-const names = [seat, "setter", "solver", "solo"].map((one) => slot(localStorage, "name", one));
+const names = [seat, ...SEATS].map((one) => slot(localStorage, "name", one));
 export const name = { get: () => names.map((one) => one.get()).find(Boolean) ?? "", set: names[0].set };
 
-export function forget(pseudonym) {
-  for (const one of [tabsPlace, browsersPlace, room, ...names.filter((kept) => kept.get() === pseudonym)]) one.set("");
+// Of every seat, since the person may have had several links.
+export function forget() {
+  for (const one of SEATS) {
+    for (const storage of [sessionStorage, localStorage]) ["place", "room", "name"].forEach((kind) => slot(storage, kind, one).set(""));
+  }
 }

@@ -9,7 +9,8 @@ const box = $("sentence");
 let welcome;
 let state;
 let lastSentence = "";
-let unconfirmed = []; // Sent, and neither taken nor refused yet.
+let unconfirmed = []; // Sent, and neither taken nor refused yet. Each has its text and a number.
+let doubtful = []; // Those that were put back in the box when the connection was lost, and may still arrive.
 let reported; // What the server was last told of typing.
 
 export function prepare(message) {
@@ -17,12 +18,12 @@ export function prepare(message) {
   reported = undefined;
   box.maxLength = welcome.max_sentence;
   buildMenu();
-  $("sentences").replaceChildren(...welcome.sentences.map((text) => element("button", { dir: "auto", onclick: () => say(text) }, text)));
+  $("sentences").replaceChildren(...welcome.sentences.map((text) => element("button", { dir: "auto", onclick: () => choose(() => say(text)) }, text)));
 }
 
 // A draft belongs to its game, and must not reach whoever sits down next.
 export function leave() {
-  [state, reported, lastSentence, unconfirmed, box.value] = [undefined, undefined, "", [], ""];
+  [state, reported, lastSentence, unconfirmed, doubtful, box.value] = [undefined, undefined, "", [], [], ""];
 }
 
 export function render(message) {
@@ -35,26 +36,47 @@ export function render(message) {
   show("talk", (state.solver === "person" || toAgent) && (seat !== "solver" || state.setter === "person"));
   box.placeholder =
     seat === "solver" ? "Reply to the Setter" : state.setter === "person" ? welcome.example || "Say what to do" : "Type to overrule";
+  if (seat === "solo") box.placeholder = `Optional: ${box.placeholder}`;
+  [...$("sentences").children].forEach((button, step) => {
+    button.classList.toggle("done", state.reached[step] === true);
+    button.ariaCurrent = button.textContent === state.order && !state.outcome && !state.ending ? "step" : null;
+  });
+  $("sentences").classList.toggle("plan", state.reached.length > 0);
   reportTyping();
+}
+
+// Keys move the body wherever they can, and on a phone the box would bring up the keyboard.
+export function focusPlay() {
+  const types = seat === "setter" && !isTouch() && !$("talk").hidden && !(state.solver === "agent" && welcome.can_take_over);
+  $(types ? "sentence" : "view").focus({ preventScroll: true });
+}
+
+// A button that kept the focus would take the next Enter.
+function choose(action) {
+  action();
+  focusPlay();
 }
 
 export const hasDraft = () => box.value !== "";
 
-export function taken({ sentence }) {
-  unconfirmed = unconfirmed.slice(unconfirmed.indexOf(sentence) + 1);
+export function taken({ numbers }) {
+  const waits = ({ number }) => !numbers.includes(number);
+  for (const { text } of doubtful.filter((one) => !waits(one))) box.value = box.value.replace(text, "").trim();
+  [unconfirmed, doubtful] = [unconfirmed.filter(waits), doubtful.filter(waits)];
   reportTyping();
 }
 
-export function refused(sentence) {
-  if (!unconfirmed.includes(sentence)) return;
-  unconfirmed = unconfirmed.filter((other) => other !== sentence);
-  putBack([sentence]);
+export function refused(number) {
+  const sent = unconfirmed.find((one) => one.number === number);
+  if (!sent) return;
+  unconfirmed = unconfirmed.filter((other) => other !== sent);
+  putBack([sent.text]);
   box.focus({ preventScroll: true });
 }
 
-// Nobody knows whether these arrived.
 export function connectionLost() {
-  putBack(unconfirmed.splice(0));
+  doubtful.push(...unconfirmed);
+  putBack(unconfirmed.splice(0).map(({ text }) => text));
 }
 
 function putBack(sentences) {
@@ -63,8 +85,10 @@ function putBack(sentences) {
 }
 
 function say(text) {
-  if (state.ending || !send("say", { text })) return false;
-  unconfirmed.push((lastSentence = text));
+  const sentence = doubtful.find((one) => one.text === text) ?? { text, number: crypto.getRandomValues(new Uint32Array(1))[0] };
+  if (state.ending || !send("say", sentence)) return false;
+  [lastSentence, doubtful] = [text, []];
+  unconfirmed.push(sentence);
   return true;
 }
 
@@ -83,8 +107,7 @@ function buildMenu() {
   for (const { group, button, variant } of welcome.menu.filter((entry) => entry.sentence === entry.button)) {
     const onclick = () => {
       const entry = welcome.menu.findIndex((one) => one.button === button && one.variant === (variant && picker.value));
-      if (state.solver === "scripted") send("choose", { entry });
-      else say(welcome.menu[entry].sentence);
+      choose(() => (state.solver === "scripted" ? send("choose", { entry }) : say(welcome.menu[entry].sentence)));
     };
     if (!groups.has(group)) groups.set(group, element("div", { role: "group", ariaLabel: group }, variant && picker));
     groups.get(group).append(element("button", { onclick }, button));
@@ -107,6 +130,5 @@ $("talk").onsubmit = (event) => {
   if (!box.value.trim() && state.solver === "agent") send("turn");
   if (!box.value.trim() || say(box.value)) box.value = "";
   reportTyping();
-  // A phone's keyboard would hide what the order does.
-  if (seat !== "setter" || isTouch()) $("view").focus({ preventScroll: true });
+  focusPlay();
 };

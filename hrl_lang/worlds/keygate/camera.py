@@ -8,6 +8,7 @@ not once a pixel, and what lies behind the camera is negative and loses every co
 """
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -29,6 +30,8 @@ _PALETTE = np.array([_pack(*rgb) for rgb in layout.PALETTE.values()], np.int32)
 _LEFT_WALL, _RIGHT_WALL, _END_WALL = _pack(196, 186, 168), _pack(160, 174, 190), _pack(112, 116, 126)
 _BACK_WALL, _CEILING, _FLOOR = _pack(166, 182, 166), _pack(226, 228, 232), _pack(122, 122, 126)
 _PLATFORM, _STONE, _BARS, _GOLD = _pack(188, 180, 170), _pack(150, 146, 142), _pack(52, 54, 60), _pack(255, 196, 30)
+# The stalk and the leaf: offset and radius, in the apple's radii, then the stretch, and the colour.
+_STALK = ((0, 0, 1.15), 0.09, 0.05, _pack(110, 70, 30)), ((0, 0.42, 1.25), 0.38, 4.0, _pack(50, 170, 60))
 _FACE_LIGHT = (0.84, 0.7, 1.0)
 _INSIDE = 1e6  # The nearness at which a ray enters a solid that it starts in.
 
@@ -66,12 +69,13 @@ class Span(NamedTuple):
         return Span(smaller(self.enter, other.enter), larger(self.leave, other.leave), light)
 
 
-def render(scene: Scene, height: int, width: int) -> UInt8[Array, "height width 3"]:
-    """The first-person frame."""
+def render(scene: Scene, height: int, width: int, for_people: bool = False) -> UInt8[Array, "height width 3"]:
+    """The first-person frame. People also see an apple's stalk and leaf, which trained agents do not expect."""
     left, up = _pixel_centres(height, width)
     axes = zip(*geometry.camera_axes(scene), strict=True)
     direction = [f + layout.TAN_HALF_WIDTH * a * left + layout.TAN_HALF_HEIGHT * b * up for f, a, b in axes]
-    return _to_rgb(_cast(scene, tuple(scene.eye), direction), height, width)
+    hit = _cast(scene, tuple(scene.eye), direction)
+    return _to_rgb(_stalks(hit, scene, direction) if for_people else hit, height, width)
 
 
 def render_top_down(scene: Scene, height: int, width: int) -> UInt8[Array, "height width 3"]:
@@ -110,6 +114,14 @@ def _cast(scene: Scene, origin: Vector, direction: Vector) -> Hit:
         hit = hit.unless(span.struck & scene.apple_present[side], span.enter, _GOLD, span.light)
     for slot in range(layout.MAX_KEYS):
         hit = _key(hit, scene, slot, origin, direction)
+    return hit
+
+
+def _stalks(hit: Hit, scene: Scene, direction: Vector) -> Hit:
+    for (side, centre), (offset, radius, stretch, colour) in itertools.product(enumerate(layout.APPLES), _STALK):
+        place = np.add(centre, layout.APPLE_RADIUS * np.array(offset))
+        span = _quadric([*(scene.eye - place)], direction, stretch, radius * layout.APPLE_RADIUS)
+        hit = hit.unless(span.struck & scene.apple_present[side], span.enter, colour, span.light)
     return hit
 
 

@@ -16,9 +16,10 @@ _VIDEO_HEIGHT, _GAP, _GAP_COLOUR = 216, 4, (24, 26, 32)
 
 BRIEFING = Briefing(
     rules=(
-        "The keys are the coloured balls, cubes and cylinders. An apple lies behind a gate on the lower floor. A gate "
-        "opens when a key of its sensor's colour rests on that sensor, a square on the floor that shows from the "
-        "ledge. There is no way back up, so take the right key down."
+        "Your goal is to walk up to the golden apple, which has a green leaf and lies behind a gate on the lower "
+        "floor. The keys are the coloured balls, cubes and cylinders. A gate opens when a key of its sensor's colour "
+        "rests on that sensor, a square on the floor that shows from the ledge. There is no way back up, so take the "
+        "right key down."
     ),
     instructions="""\
 You guide a robot to an apple. It starts on an upper level, among coloured keys. Below a ledge lie two bays, left and \
@@ -74,7 +75,7 @@ CONTROLS = Controls(
     wheel=("KeyT", "KeyG"),
 )
 
-first_person = jax.jit(camera.render, static_argnums=(1, 2))
+first_person = jax.jit(camera.render, static_argnums=(1, 2, 3))
 
 
 @functools.partial(jax.jit, static_argnames="height")
@@ -84,7 +85,7 @@ def from_above(scene: Scene, height: int) -> UInt8[Array, "height width 3"]:
 
 def side_by_side(scene: Scene) -> UInt8[np.ndarray, "height width 3"]:
     """The first-person view and the map."""
-    views = first_person(scene, _VIDEO_HEIGHT, _VIDEO_HEIGHT * 4 // 3), from_above(scene, _VIDEO_HEIGHT)
+    views = first_person(scene, _VIDEO_HEIGHT, _VIDEO_HEIGHT * 4 // 3, True), from_above(scene, _VIDEO_HEIGHT)
     return np.hstack([views[0], np.full((_VIDEO_HEIGHT, _GAP, 3), _GAP_COLOUR, np.uint8), views[1]])
 
 
@@ -97,7 +98,7 @@ def part_way(before: Scene, after: Scene, progress: Float[Array, ""]) -> UInt8[A
 
     # A key's angles are wrapped, and it must turn the short way.
     before = before.replace(key_angles=after.key_angles - geometry.wrap(after.key_angles - before.key_angles))
-    return camera.render(jax.tree.map(interpolate, before, after), *LIVE_SIZE)
+    return camera.render(jax.tree.map(interpolate, before, after), *LIVE_SIZE, for_people=True)
 
 
 def status(scene: Scene, motion: physics.Motion) -> Status:

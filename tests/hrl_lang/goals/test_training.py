@@ -18,7 +18,9 @@ from hrl_lang import InputError, llm
 from hrl_lang.cli.main import main
 from hrl_lang.config import GoalsConfig
 from hrl_lang.envs.wrappers import SpareState
+from hrl_lang.reports import plan as plans
 from hrl_lang.training import collector, folder, metrics, request
+from hrl_lang.training.evaluation import Evaluation
 from hrl_lang.training.monitor import Monitor
 from hrl_lang.web.episode import Episode, Pairing
 from tests.hrl_lang.goals.workshop import Workshop
@@ -122,16 +124,46 @@ def test_an_order_brings_what_it_needs_first_and_can_be_repeated(run):
         policy({"place": 0, "log": log, "pot": pot})
         return policy.status
 
-    assert status_at(0, 0) == ([], STEPS[0], STEPS[1:])
+    assert status_at(0, 0) == ([], STEPS[0], STEPS[1:], [])
     policy.tell("please make the pot")
-    assert status_at(0, 0) == ([], STEPS[0], STEPS[1:3])
+    assert status_at(0, 0) == ([], STEPS[0], STEPS[1:3], [])
     assert [status_at(*held).doing for held in [(1, 0), (2, 0), (1, 0), (2, 0)]] == [STEPS[at] for at in (1, 2, 1, 2)]
-    assert status_at(0, 1) == (STEPS[:3], "", [])
+    assert status_at(0, 1) == (STEPS[:3], "", [], [])
     for logs in range(2):
         policy.tell("fetch a log")
         assert status_at(logs, 1).doing == STEPS[0] and not status_at(logs + 1, 1).doing
     policy.tell(None)
     assert status_at(2, 1).doing == STEPS[3]
+
+
+def test_a_stopped_agent_waits_harmlessly_and_gives_up_what_it_cannot_reach(run):
+    agent, env = hrl_lang.load(run, Kiln()), Kiln()
+    policy, (state, now), step = agent.policy(), env.reset(jax.random.key(0)), jax.jit(env.step)
+    policy.tell("get log")
+    for _ in range(30):
+        state, now = step(state, policy(now.observation))
+    assert policy.status == (STEPS[:1], "", [], []) and now.observation["log"] == 1
+    policy.tell("get pot")
+    for _ in range(3 * agent.config.low.patience + 2):  # In a world that has stuck.
+        policy(now.observation)
+    assert policy.status == (STEPS[:1], "", [], ["get pot"])
+
+
+def test_a_user_adds_wordings_to_the_sentences(run, tmp_path):
+    sentences = shutil.copytree(run, tmp_path / "run") / "sentences.txt"
+    sentences.write_text(sentences.read_text().replace("3: get pot", "3: get pot\nalso: fire the clay"))
+    agent = hrl_lang.load(sentences.parent, Kiln())
+    assert agent.understand("get log, then please fire some clay") == ["get log", "get pot"]
+    sentences.write_text(sentences.read_text() + "also: Fire the clay!")
+    with pytest.raises(InputError, match="stands for two steps"):
+        hrl_lang.load(sentences.parent, Kiln())
+
+
+@pytest.mark.parametrize(("reached", "named"), [([0.19, 0.19, 0, 0], "step 1,"), ([1, 0.9, 0.2, 0.2], "step 3,")])
+def test_the_report_names_the_step_where_the_chain_breaks(run, reached, named):
+    steps = hrl_lang.load(run, Kiln()).steps
+    assert named in plans.advice(steps, Evaluation(100, 0, {"Kiln": 20}, reached=reached))
+    assert not plans.advice(steps, Evaluation(100, 0, {"Kiln": 97}, reached=[1, 0.98, 0.98, 0.97]))
 
 
 def test_the_report_checks_its_word_and_a_renamed_step_needs_no_training(run, demos, tmp_path, capsys):
@@ -146,7 +178,7 @@ def test_the_report_checks_its_word_and_a_renamed_step_needs_no_training(run, de
     assert (copy / "low.npz").read_bytes() == (run / "low.npz").read_bytes()
     assert main(["eval", f"--run={copy}", f"--env={__name__}:Kiln", "--episodes=8", "--json"]) == 0
     assert len(json.loads(capsys.readouterr().out)["obeyed"]) == 4
-    with pytest.raises(InputError, match=r"say one of .*'fire <it>'"):
+    with pytest.raises(InputError, match=r"try .*'fire <it>'"):
         hrl_lang.load(copy, Kiln()).policy().tell("get pot")
 
 

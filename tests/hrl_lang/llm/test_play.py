@@ -94,12 +94,12 @@ def test_the_command_plays_through_an_endpoint(serve, capsys):
 
 
 def test_a_failing_endpoint_loses_no_finished_episode_and_leaks_no_key(serve, key, tmp_path, capsys):
-    server = serve(*[f"wait {key}"] * 41, lambda handler: handler.send(500, {"error": f"bad {key}"}))
+    server = serve(*[f"turn left {key}"] * 41, lambda handler: handler.send(500, {"error": f"bad {key}"}))
     assert main(["llm", f"--url={server.url}", "--model=mock", "--retries=0", f"--out={tmp_path}"]) == 2
     out, err = capsys.readouterr()
     assert not out and "HTTP 500" in err.splitlines()[-1] and key not in err
     (episode,) = store.load(tmp_path).episodes
-    assert (episode.steps, episode.success, episode.utterances[0].text) == (320, False, "wait [key]")
+    assert (episode.steps, episode.success, episode.utterances[0].text) == (320, False, "turn left [key]")
     assert key not in repr(episode) + (tmp_path / store.HEADER).read_text()
 
 

@@ -102,7 +102,9 @@ def test_an_arm_learns_resumes_with_its_replay_and_obeys(demos, tmp_path, monkey
     policy.tell("pick up the block")
     for _ in range(79):
         observation, *_, info = arm.step(action := policy(observation))
-    assert policy.status.done[-1] == "lift the block" and not (policy.status.doing or action.any() or info["success"])
+    assert policy.status.done[-1] == "lift the block" and not (
+        policy.status.doing or action[:3].any() or info["success"]
+    )
     assert hrl_lang.command(agent, sentences[0], steps=3).transcript == [(0, sentences[0])]
 
 

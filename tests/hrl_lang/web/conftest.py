@@ -136,12 +136,12 @@ def open_page(network):
 def serve(network, shipped, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
-    def serve(url=None, agent=shipped, world=None, port=None, strict=False, **changes):
+    def serve(url=None, agent=shipped, world=None, port=None, strict=False, name="shipped", **changes):
         """Only a `strict` server minds a silent page: a scripted one answers beats only while it is being read."""
         if not strict:
             monkeypatch.setattr(visitor, "_SILENT_BEATS", float("inf"))
         settings = Settings(**{"tasks": ("KeyChoice",), "out": tmp_path / "set", "seed": 0, **changes})
-        return Site(network, Venue(settings, world or agent.world, agent, "shipped"), Guard("127.0.0.1", url), port)
+        return Site(network, Venue(settings, world or agent.world, agent, name), Guard("127.0.0.1", url), port)
 
     return serve
 

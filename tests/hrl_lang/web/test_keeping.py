@@ -87,6 +87,16 @@ def test_a_refused_episode_outlasts_the_server_and_is_saved_once_wherever_the_se
         assert store.load(moved).setter_sentences == ["kept"] and not spare.exists()
 
 
+def test_a_set_that_is_renamed_under_the_server_leaves_its_episode_to_the_next_in_that_place(serve, tmp_path):
+    site = serve()
+    page = site.visit("solo").join()
+    shutil.move(site.out, tmp_path / "renamed")
+    play(page, "kept", fate="delayed").close()
+    site.stop()
+    serve()
+    assert store.load(site.out).setter_sentences == ["kept"] and not list((tmp_path / "state").rglob("*.npz"))
+
+
 def test_with_no_room_anywhere_a_stop_waits_for_some(serve, full, tmp_path, eventually, capsys):
     site = serve()
     full.append(tmp_path)

@@ -1,18 +1,21 @@
 import io
 import math
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from PIL import Image
 
-from hrl_lang.demos import curation, store
+from hrl_lang.demos import curation, roster, store
 from hrl_lang.demos.store import Player
 from hrl_lang.envs import worlds
 from hrl_lang.web import lobby
 from hrl_lang.web.episode import Episode
 from hrl_lang.web.keyboard import Keyboard
-from hrl_lang.worlds.keygate import actions, interface
+from hrl_lang.worlds.keygate import actions, interface, layout
 from hrl_lang.worlds.keygate.players import menu
+from hrl_lang.worlds.keygate.players.scripts import LivePair
 
 pytestmark = pytest.mark.usefixtures("hurry")
 TURN_LEFT = [entry.sentence for entry in menu.COMMANDS].index("turn left")
@@ -123,6 +126,7 @@ def test_a_person_overrules_the_high_level_and_hands_back(serve):
     assert page.until(step=taken + 16, moving=False)["order"] == "Look UP"
     page.send("hand_back")
     page.until(overruling=False, moving=True)
+    page.until(step=taken + 17)
 
     (episode,) = finish(page, site).episodes
     (number,) = [number for number, said in enumerate(episode.utterances) if said.overrules]
@@ -241,3 +245,46 @@ def test_in_a_turn_based_world_each_key_is_one_step_and_no_agent_is_needed(serve
 def test_a_world_that_cannot_draw_is_described(serve):
     page = serve(agent=None, world=worlds.open_world({}, "FourRooms"), tasks=()).visit("solo").join()
     assert page.until(screen="game")["description"].startswith("observation: [") and "picture" not in page.last
+
+
+def test_keys_count_for_nothing_while_the_partner_is_away_and_a_sentence_is_taken_once(serve):
+    site = serve()
+    setter, solver = site.pair()
+    setter.send("say", text="go", number=7)
+    solver.until(order="go")
+    setter.close()
+    solver.until(partner_away=True)
+    solver.tap("ArrowLeft")
+    solver.send("say", text="hello?")
+    solver.until(said=[["setter", False, "go"], ["solver", False, "hello?"]])
+    setter = site.open("setter", key=setter.last["welcome"]["key"])
+    setter.until("taken", numbers=[7])
+    setter.send("say", text="go", number=7)
+    setter.until("taken", numbers=[7])
+    play_a_turn(solver)
+    demos = finish(solver, site)
+    assert demos.setter_sentences == ["go"] and (demos.frames.action[:, 2] == actions.IDLE[2]).all()
+
+
+def test_the_script_does_not_give_a_level_up_because_a_person_turns_round(shipped):
+    state = shipped.world.make("KeyChoice").start(jax.random.key(0))
+    below = state.scene.replace(position=state.scene.position.at[2].set(0))
+    pair = LivePair()
+    pair.hear(state.replace(scene=below), "pick up the key")
+    assert pair.speak(state.replace(scene=below.replace(yaw=below.yaw + 5 * math.pi))).startswith("pick up")
+
+
+def test_people_see_the_apples_leaf_and_agents_do_not(shipped):
+    env = shipped.world.make("KeyChoice")
+    state = env.start(jax.random.key(0))
+    x, y, _ = layout.APPLES[int(state.scene.apple_present.argmax())]
+    scene = state.scene.replace(position=jnp.array([x - 2.5, y, 0]), yaw=0.0, gate_opening=jnp.ones(2))
+    near = state.replace(scene=scene)
+    live, plain = env.render_live(near, near, 1.0), interface.first_person(scene, *interface.LIVE_SIZE)
+    added = np.asarray(live, int)[np.abs(np.asarray(live, int) - plain).max(axis=-1) > 30]
+    assert np.sum(added[:, 1] > 2 * added[:, 0]) > 100 and "goal" in env.briefing.rules
+
+
+@pytest.mark.parametrize("name", ["J\u030c", "\u0391\u0342", "H\u0331 \u00a8"])
+def test_a_pseudonym_is_tidied_once_and_for_all(name):
+    assert roster.tidy(roster.tidy(name)) == roster.tidy(name)

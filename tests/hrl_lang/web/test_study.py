@@ -11,11 +11,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from hrl_lang import InputError
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
 from hrl_lang.envs import worlds
-from hrl_lang.language.tokenizer import Tokenizer
 from hrl_lang.web import lobby
 from hrl_lang.web.episode import Episode
 from hrl_lang.worlds.keygate import actions
@@ -130,7 +128,11 @@ def test_the_next_person_at_a_computer_is_not_recorded_as_the_last(serve, comput
 
     assert main(["demos", "remove", str(site.out), "--person=bob", "--yes", f"--search={site.out}"]) == 0
     expect_open_form(page)
-    expect(page.locator("#consent-news")).to_contain_text("withdrawn")
+    expect(page.locator("#notice")).to_contain_text("withdrawn")
+    expect(page.locator("#notice")).to_be_hidden()  # It is not there for the next person,
+    page.reload()  # and does not come back.
+    expect_open_form(page)
+    assert "withdrawn" not in page.inner_text("body")
     assert page.input_value("#pseudonym") != "bob"
     assert [episode.solver.name for episode in store.load(site.out).episodes] == ["ann"]
 
@@ -256,10 +258,12 @@ def test_a_study_works_behind_https_with_a_prefix_and_pauses_when_the_network_is
     expect(solver.locator("#offline")).to_be_hidden()
     expect(solver.locator("#away")).to_be_hidden()
     solver.keyboard.down("ArrowRight")
+    expect(setter.locator("#sentence")).to_have_value("")  # It did arrive, and must not be sent again.
     eventually(lambda: record.steps > paused + 16)
     solver.keyboard.up("ArrowRight")
     finish(solver)
     turns = store.load(site.out).frames.action[:, 2] - actions.IDLE[2]
+    assert store.load(site.out).setter_sentences == ["spin", "into the void"]
     assert turns[0] > 0 and (turns[paused:] <= 0).all() and (turns[paused:] < 0).any()
     log = (tmp_path / "access.log").read_text()
     assert "/study/static/main.js" in log and " 404 " not in log and solver.url.split("#")[1] not in log
@@ -287,7 +291,7 @@ def test_commanding_the_agent(serve, visit, eventually):
     expect(page.locator("#said .overrules bdi")).to_have_text("look up")
     expect(page.locator("#pairing")).to_contain_text("Setter: you, overruling the agent")
     say(page, too_long := "zq " * 40)
-    expect(page.locator("#notice")).to_contain_text("this agent hears 24")
+    expect(page.locator("#notice")).to_contain_text("is no command")
     expect(page.locator("#sentence")).to_have_value(too_long)
 
     page.click("#finish")
@@ -308,19 +312,13 @@ def test_commanding_the_agent(serve, visit, eventually):
 
 
 def test_an_agents_own_sentences_are_offered_and_its_refusal_is_shown(serve, visit, shipped, hurry):
-    class Strict(Tokenizer):
-        def encode_whole(self, sentence):
-            if sentence not in ("", *sentences):
-                raise InputError("This agent knows two sentences.")
-            return super().encode_whole(sentence)
-
     sentences = ("turn left", "<b>stop</b>")
-    agent = dataclasses.replace(shipped, sentences=sentences, tokenizer=Strict(shipped.tokenizer.model))
+    agent = dataclasses.replace(shipped, sentences=sentences)
     page = start(visit(serve(agent=agent, out=None).links["setter"]), solver="agent")
     expect(page.locator("#sentences button")).to_have_text(sentences)
     expect(page.locator("#menu")).to_be_hidden()
     say(page, "dance")
-    expect(page.locator("#notice")).to_have_text("This agent knows two sentences.")
+    expect(page.locator("#notice")).to_contain_text("'dance' is not followed")
     page.click("#sentences >> text=turn left")
     expect(page.locator("#order")).to_have_text("turn left")
     expect(page.locator("#sentence")).to_have_value("dance")
@@ -383,3 +381,27 @@ def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, s
         page.tap("#menu >> text=move back")
         expect(page.locator("#hand-back")).to_be_visible()
         check(page, "#view, #pairing, #sentence, #menu, .row button")
+
+
+def test_signing_out_leaves_nothing_in_any_tab_and_its_question_waits_for_an_answer(serve, computer, new_computer):
+    site = serve()
+    computer.visit(site.links["solo"], "earlier").close()
+    page = start(computer.visit(site.links["setter"], "ann"), room="secret")
+    partner = start(new_computer().visit(site.links["solver"], "bob"), room="secret")
+    other_tab = computer.visit(site.links["setter"])
+    expect(other_tab.locator("#pseudonym")).to_have_value("ann")
+
+    page.click("#sign-out")
+    answer(partner, "#leave", "Choose another game")
+    expect(page.locator("#lobby-news")).to_have_text("Your partner has left.")
+    page.click("#answers >> text=Sign out")
+    for tab in page, other_tab:
+        expect_open_form(tab)
+        expect(tab.locator("[name=returning][value=no]")).to_be_checked()
+        assert not {"ann", "earlier", "secret"} & {*tab.text_content("body").split(), tab.input_value("#pseudonym")}
+    assert page.evaluate("localStorage.length") == 0 and not page.input_value("[name=room]")
+
+    partner.click("#sign-out")
+    site.stop()
+    expect(partner.locator("#offline")).to_be_visible()
+    expect(partner.locator("#question")).to_be_visible()

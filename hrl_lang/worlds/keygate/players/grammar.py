@@ -55,7 +55,7 @@ def both_sides(left: Intent, right: Intent, pattern: str) -> dict[Intent, str]:
 
 
 # KEY stands for the key that is meant, and HUE for the colour of a sensor, if one is named.
-_PATTERNS = {
+PATTERNS = {
     Intent.WAIT: "stop|wait|stay (there|still)|hold on|do not move",
     Intent.FORWARD: "(move|go|walk|step) (forward|ahead|straight)|keep going|forward",
     Intent.BACK: "(move|go|walk|step) (back|backwards)|back (up|away)|reverse",
@@ -113,4 +113,4 @@ def every_phrase(intent: Intent, colour: str | None, shape: str | None) -> set[s
 def _names(intent: Intent, colour: str | None, shape: str | None) -> dict[str, str]:
     noun = _NOUNS[shape] if colour or shape else "key|key|object"
     key = f"the {colour} ({noun})" if colour else f"the ({noun})"
-    return {"COMMAND": _PATTERNS[intent], "KEY": key, "HUE": colour or ""}
+    return {"COMMAND": PATTERNS[intent], "KEY": key, "HUE": colour or ""}

@@ -1,4 +1,4 @@
-"""Reads the amount that a person's command names, to judge the low level by. No agent uses it."""
+"""Reads the amount that a person's command names, to judge the low level by."""
 
 import math
 import re

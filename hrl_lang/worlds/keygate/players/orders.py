@@ -14,7 +14,7 @@ _WEIGHTS = dict.fromkeys(Intent, 1) | {Intent.WAIT: 2, Intent.GO_TO: 4, Intent.L
 _WEIGHTS |= {Intent.FORWARD: 16, Intent.BACK: 13, Intent.TURN_LEFT: 14, Intent.TURN_RIGHT: 14}
 _WEIGHTS |= {Intent.STEP_LEFT: 3, Intent.STEP_RIGHT: 3, Intent.TURN_AROUND: 7, Intent.DROP: 7, Intent.PICK_UP: 18}
 _WEIGHTS |= {Intent.JUMP_DOWN: 5, Intent.GO_TO_SENSOR: 7, Intent.USE_SENSOR: 7}
-_PAIRED = (*WALKS, *TURNS, Intent.TURN_AROUND, Intent.DROP, Intent.PICK_UP, Intent.GO_TO, Intent.JUMP_DOWN)
+PAIRED = (*WALKS, *TURNS, Intent.TURN_AROUND, Intent.DROP, Intent.PICK_UP, Intent.GO_TO, Intent.JUMP_DOWN)
 _PAIR_SHARE, _AMOUNT_SHARE, _PAIRED_AMOUNT_SHARE = 0.25, 0.65, 0.35
 
 
@@ -40,10 +40,10 @@ Order = tuple[Part, ...]
 def draw(things: Things, rng: random.Random) -> Order:
     if rng.random() >= _PAIR_SHARE:
         return (_part(list(Intent), things, _AMOUNT_SHARE, rng),)
-    first = _part(_PAIRED, things, _PAIRED_AMOUNT_SHARE, rng)
+    first = _part(PAIRED, things, _PAIRED_AMOUNT_SHARE, rng)
     # The low level attends to one key for as long as a sentence stands.
     taken = {first.intent, *(KEY_INTENTS if first.intent in KEY_INTENTS else ())}
-    return first, _part([intent for intent in _PAIRED if intent not in taken], things, _PAIRED_AMOUNT_SHARE, rng)
+    return first, _part([intent for intent in PAIRED if intent not in taken], things, _PAIRED_AMOUNT_SHARE, rng)
 
 
 def plain(order: Order, rng: random.Random) -> str:

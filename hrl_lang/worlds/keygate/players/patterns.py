@@ -4,7 +4,7 @@ import functools
 import itertools
 import random
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 _Choice = list[list["str | _Choice"]]
 _NAME = re.compile(r"\b[A-Z]{2,}\b")
@@ -24,6 +24,29 @@ def spell_all(pattern: str, names: Mapping[str, str]) -> set[str]:
         return {"".join(chosen) for parts in part for chosen in itertools.product(*map(texts, parts))}
 
     return {" ".join(text.split()) for text in texts(_parse(pattern))}
+
+
+def spans(pattern: str, words: Sequence[str], names: Mapping[str, str]) -> list[tuple[int, int]]:
+    """The start and the end of each run of `words` that the pattern can spell, whatever its spaces and punctuation."""
+    letters = list(map(_letters, words))
+    text, places = "".join(letters), list(itertools.accumulate(map(len, letters), initial=0))
+
+    def ends(part: "str | _Choice", starts: set[int]) -> set[int]:
+        if not starts:
+            return starts
+        if isinstance(part, list):
+            return set().union(*(functools.reduce(lambda at, one: ends(one, at), parts, starts) for parts in part))
+        if part.isupper():
+            return ends(_parse(names[part]), starts)
+        return {at + len(_letters(part)) for at in starts if text.startswith(_letters(part), at)}
+
+    found = ((start, ends(_parse(pattern), {places[start]})) for start in range(len(words)))
+    return [(start, places.index(end)) for start, own in found for end in own if end in places[start + 1 :]]
+
+
+@functools.lru_cache(8192)
+def _letters(text: str) -> str:
+    return re.sub(r"[^\w\0]", "", text)
 
 
 def _spell(choice: _Choice, rng: random.Random, names: Mapping[str, str]) -> str:

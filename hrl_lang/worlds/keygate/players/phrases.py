@@ -1,7 +1,7 @@
 """Judges the low level on people's wording, by what the avatar does."""
 
 import dataclasses
-import math
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -17,6 +17,7 @@ from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.hierarchy import Hierarchy, HierarchyState
 from hrl_lang.agents.turns import TurnRule
 from hrl_lang.errors import InputError
+from hrl_lang.language.requests import NotUnderstood
 from hrl_lang.language.tokenizer import Tokenizer
 from hrl_lang.worlds.keygate import layout
 from hrl_lang.worlds.keygate.players import criteria, situations
@@ -25,7 +26,7 @@ from hrl_lang.worlds.keygate.players.phrase_file import COLOUR, OBJECT, Phrase
 from hrl_lang.worlds.keygate.players.play import TURN_STEPS
 from hrl_lang.worlds.keygate.scene import Scene
 
-_TASK, _BATCH = "KeyChoiceHard", 128
+_TASK, _BATCH, _STOP = "KeyChoiceHard", 128, "stop"
 _ENDS_IN_ARTICLE = re.compile(r"\b(the|a|an|that|this|your)\s*$", re.IGNORECASE)
 _OnProgress = Callable[[int], object]
 
@@ -102,23 +103,29 @@ def _trials(
     env = _hierarchy(agent)
     if not isinstance(agent.tokenizer, Tokenizer):
         raise InputError("An agent with a plan follows only its own sentences; give a run that learned from words.")
-    # The low level hears the whole of a long text. Doubling keeps the compiled shapes few.
-    longest = max(agent.tokenizer.lengths([_name_things(text, name) for text in texts for name in layout.COLOURS]))
-    doublings = max(0, math.ceil(math.log2(max(longest, 1) / agent.tokenizer.max_tokens)))
-    tokenizer = Tokenizer(agent.tokenizer.model, agent.tokenizer.max_tokens << doublings)
     for first in range(0, len(texts), _BATCH):
         batch, keys = texts[first : first + _BATCH], rollout.level_keys(agent.world, _TASK, seed, first, _BATCH)
         state, *meant = _begin(env, keys, criteria.SITUATIONS.index(situation))
         start, targets, sides = jax.device_get((state.world.scene, *meant))
         colours = start.key_colour[np.arange(_BATCH), targets]
-        sentences = [_name_things(text, layout.COLOURS[colour]) for text, colour in zip(batch, colours, strict=False)]
-        tokens, turns = tokenizer.encode(sentences + [""] * (_BATCH - len(batch))), [trees.index(start, np.s_[:, None])]
+        named = (_name_things(text, layout.COLOURS[colour]) for text, colour in zip(batch, colours, strict=False))
+        tokens = agent.tokenizer.encode([*(_heard(agent, text) for text in named), *[""] * (_BATCH - len(batch))])
+        turns = [trees.index(start, np.s_[:, None])]
         for _ in range(steps // TURN_STEPS):
             state, scenes = _follow(env, state, tokens)
             turns.append(scenes)
         paths = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *turns)
         on_progress(len(batch))
         yield from ((trees.index(paths, at), targets[at], sides[at]) for at in range(len(batch)))
+
+
+@functools.lru_cache(4096)
+def _heard(agent: Agent, text: str) -> str:
+    """A phrase that the agent refuses is not followed."""
+    try:
+        return " then ".join(agent.understand(text)) or _STOP
+    except NotUnderstood:
+        return _STOP
 
 
 def _hierarchy(agent: Agent) -> Hierarchy:

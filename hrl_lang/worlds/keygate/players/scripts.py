@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Int
 
 from hrl_lang.demos.scripts import MenuEntry
 from hrl_lang.worlds.keygate import actions
@@ -29,10 +30,9 @@ class LivePair:
         self._command: solver.Command | None = None
         self._at_order: KeyGateState | None = None
 
-    def speak(self, state: KeyGateState) -> str | None:
-        turned = float(state.scene.yaw - (self._at_order or state).scene.yaw)
-        self._knowledge, command, lost = _plan(self._knowledge, state.scene, turned)
-        return None if lost else menu.sentence_for(command)
+    def speak(self, state: KeyGateState) -> str:
+        self._knowledge, command = _plan(self._knowledge, state.scene)
+        return menu.sentence_for(command)
 
     def hear(self, state: KeyGateState, sentence: str) -> None:
         self._command, self._at_order = menu.command_for(sentence), state
@@ -44,12 +44,11 @@ class LivePair:
 
 
 @jax.jit
-def _plan(
-    knowledge: setter.Knowledge, scene: Scene, turned: Float[Array, ""]
-) -> tuple[setter.Knowledge, solver.Command, Bool[Array, ""]]:
+def _plan(knowledge: setter.Knowledge, scene: Scene) -> tuple[setter.Knowledge, solver.Command]:
+    """The script's guess that a level is lost is not used, since people turn round for many reasons."""
     view = view_of(scene)
     knowledge = setter.notice(knowledge, view)
-    return knowledge, *setter.plan(knowledge, view, turned)
+    return knowledge, setter.plan(knowledge, view, jnp.float32(0))[0]
 
 
 @jax.jit

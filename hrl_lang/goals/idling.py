@@ -1,0 +1,66 @@
+"""Finds out by trial how an agent can wait without undoing anything, where the environment does not say."""
+
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hrl_lang import seeds
+from hrl_lang.agents import vector
+from hrl_lang.agents.interactive import Idling, InteractivePolicy
+from hrl_lang.demos.recorder import Recorder
+from hrl_lang.envs import ActionSpec, Environment
+
+if TYPE_CHECKING:
+    from hrl_lang.goals.agent import PlanAgent
+
+_TRIALS, _WAIT, _MOST_BETWEEN = 12, 5, 40  # For each way to wait; a trial's steps; the agent's own steps before it.
+_LONGEST_EPISODE, _MOST_ENTRIES = 300, 8
+_DRIFT_WEIGHT = 0.1  # Beside 1 for harm.
+
+
+def least_harmful(agent: "PlanAgent") -> Idling:
+    """The way that least often moves a goal or ends an episode, and then that changes the observation least.
+
+    The agent plays, and each time that it reaches a goal, it tries one.
+    """
+    ways, rng = _ways(agent.world.make()), np.random.default_rng(0)
+    if len(ways) == 1:
+        return ways[0]
+    trials, moments = rng.permutation(np.arange(_TRIALS * len(ways)) % len(ways)), _moments(agent)
+    harms, changes = [], []
+    for way, (episode, policy, last) in zip(trials, moments, strict=False):
+        before, levels = episode.observation, policy.progress_at(episode.observation).levels
+        for _ in range(_WAIT):
+            if not episode.outcome.last:
+                episode.step(ways[way].after(last))
+        harms.append(episode.outcome.terminated or np.any(policy.progress_at(episode.observation).levels != levels))
+        changes.append(abs(np.asarray(vector.flattened(episode.observation) - vector.flattened(before))))
+    drifts = np.mean(changes / np.maximum(np.max(changes, axis=0), 1e-6), axis=1)
+    return ways[int(np.bincount(trials, harms + _DRIFT_WEIGHT * drifts).argmin())]
+
+
+def _moments(agent: "PlanAgent") -> Iterator[tuple[Recorder, InteractivePolicy, np.ndarray]]:
+    """Without end, and each with the action that led to it. An agent that reaches nothing is interrupted as well."""
+    for number in itertools.count():
+        key = seeds.key(number, seeds.Stream.RANDOM_PLAY)
+        episode = Recorder(agent.world, agent.world.tasks[0], key)
+        policy = agent.interactive(episode.env, key)
+        while not episode.outcome.last and episode.steps < _LONGEST_EPISODE:
+            episode.step(action := policy.act(episode.observation))
+            has_reached = policy.progress_at(episode.observation).reached.any()
+            if episode.steps % _MOST_BETWEEN == 1 or (has_reached and not episode.outcome.last):
+                yield episode, policy, action
+
+
+def _ways(env: Environment) -> list[Idling]:
+    """A gripper must be kept as it is, and so must all joints where actions are positions and not moves."""
+    spec, controls = env.action_spec, env.keyboard_controls
+    if controls.idle is None and isinstance(spec, ActionSpec) and len(spec.sizes) == 1:
+        return [Idling((value,)) for value in range(spec.sizes[0])]
+    idle = controls.idle or spec.controls().idle or ()
+    if isinstance(spec, ActionSpec) or (controls.idle and controls != spec.controls()):
+        return [Idling(idle)]
+    singles = [(entry,) for entry in range(len(idle))] if 1 < len(idle) <= _MOST_ENTRIES else []
+    return [Idling(idle, kept) for kept in ((), *singles, tuple(range(len(idle))))]
