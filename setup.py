@@ -12,6 +12,7 @@ BRIDGES = {
     "minari": ["minari[create,hdf5]"],
     "minigrid": ["minigrid"],
     "overcooked": ["jaxmarl==0.2.0"],
+    "robots": ["av", "h5py", "pyarrow"],
     "xminigrid": ["xminigrid"],
 }
 TOOLS = ["biopython", "build", "import-linter", "mypy", "playwright", "pytest", "pytest-xdist", "rejax", "ruff"]

@@ -2,6 +2,7 @@ from . import envs as envs
 from . import language as language
 from .api import command as command
 from .api import evaluate as evaluate
+from .api import label as label
 from .api import load as load
 from .api import plan as plan
 from .api import play as play

@@ -9,15 +9,17 @@ from typing import Any
 import align
 from hrl_lang import files, progress, seeds
 from hrl_lang.agents.agent import Agent
-from hrl_lang.demos import store, verdicts
 from hrl_lang.demos.importing import player_of
-from hrl_lang.envs import Environment, host_calls, worlds
+from hrl_lang.envs import Environment, host_calls
 from hrl_lang.errors import InputError, check_count, check_path, check_type
 from hrl_lang.goals import find, labels, moments, plan_file
+from hrl_lang.goals.survey import Survey
 from hrl_lang.reports import episodes as recordings
+from hrl_lang.reports import labels as label_files
 from hrl_lang.reports import page
 from hrl_lang.reports import plan as plans
 from hrl_lang.reports.episodes import Recording
+from hrl_lang.reports.labels import Labelled
 from hrl_lang.reports.plan import Findings
 from hrl_lang.training import evaluation, hosts, request, reuse
 from hrl_lang.training import folder as run_folder
@@ -69,31 +71,53 @@ def train(
 @host_calls.own_errors()
 def plan(
     demos: Folder,
-    env: Environment | str,
+    env: Environment | str | None = None,
     out: Folder | None = None,
     *,
     plan: Folder | None = None,
+    names: Mapping[str, Any] | None = None,
     on_found: Callable[[Findings], object] = lambda _: None,
 ) -> Findings:
     """`hrl-lang plan`: finds the plan in wordless demonstrations, or reads the file `plan`, and gives its evidence.
 
     With `out`, it writes the plan there for you to edit, and a picture beside it. `on_found` is called before that.
+    Without an `env`, `names` may name the entries of a vector, as for `from_gymnasium`.
     """
-    world, path = worlds.open_world({}, env), _path("out", out)
-    judged, rule = verdicts.judged(store.load(check_path("demos", demos)).fitted(world), env := world.make())
-    progress.note(str(rule))
-    won = find.successes(verdicts.until_success(judged))
+    path, survey = _path("out", out), Survey.of(check_path("demos", demos), env, names)
+    env, won = survey.env, survey.successes
     found = find.find(won, env)[0] if plan is None else plan_file.read(check_path("plan", plan), env)
     on_found(findings := Findings(labels.Labels.of(found, won, env)))
     found = found if plan is None else labels.measured(found, won, env)  # It refuses a step that is never reached.
     if path:
         plan_file.write_new(path, found)
         start = recordings.first_state(env, seeds.key(0, seeds.Stream.RANDOM_PLAY))
-        can_draw = env.can_replay and env.render_video(start) is not None
+        can_draw = survey.world and env.can_replay and env.render_video(start) is not None
         figure = plans.evidence(findings.labels, env, moments.by_exploring(found, won, env) if can_draw else {})
         align.plots.save(figure, picture := path.with_name(f"{path.stem}-evidence.png"))
         progress.note(f"Wrote {path}, which you can edit and give to `train --plan`, and {picture}.")
     return findings
+
+
+@host_calls.own_errors()
+def label(
+    demos: Folder,
+    out: Folder,
+    *,
+    plan: Folder | None = None,
+    env: Environment | str | None = None,
+    names: Mapping[str, Any] | None = None,
+) -> Labelled:
+    """`hrl-lang label`: gives each frame its sub-task and its progress, and marks the episodes that go astray.
+
+    `out` ends in .csv or .parquet, or is a new folder for a LeRobot set. A page of timelines goes beside it.
+    The other arguments are as for `plan`.
+    """
+    label_files.check_out(path := check_path("out", out), source := check_path("demos", demos))
+    survey = Survey.of(source, env, names)
+    if plan is None:
+        return label_files.write(survey, find.find(survey.successes, survey.env)[0], path)
+    given = plan_file.read(check_path("plan", plan), survey.env)
+    return label_files.write(survey, labels.measured(given, survey.successes, survey.env), path)
 
 
 @host_calls.own_errors()

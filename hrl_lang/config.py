@@ -204,6 +204,7 @@ class TurnConfig:
 @dataclass(frozen=True)
 class DemosConfig:
     hold_out: bool = True
+    successes_only: bool = False  # Whether the top level clones only those, if there are any. The low level clones all.
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def _run(study: Study, job: str, seed: int) -> None:
     arm = ARMS[name]
     solved = study.stored("demos_chains", seed, lambda: [scripted.solved_chains(CHAINS, seed, STAGES)])
     demos = Demonstrations.join([study.corpus(Start(), seed), curation.select(solved, range(arm.chains))])
-    settings = {"env.tasks": CHAIN, "env.stages": STAGES, "high.updates": size.chain_cap}
+    settings = {"env.tasks": CHAIN, "env.stages": STAGES, "demos.chain_share": 0.0, "high.updates": size.chain_cap}
     settings |= {"evaluation.curve_points": size.chain_cap // size.chain_interval, "evaluation.stop_at": GOAL}
     study.train(job, seed, Start(), settings | {"evaluation.episodes": min(256, size.levels), **arm.settings}, demos)
 

@@ -135,6 +135,7 @@ class Study:
 
     def _of(self, start: Start) -> dict[str, Any]:
         network = {f"{start.role}.network.{key}": value for key, value in self.size.network.items()}
+        network["demos.successes_only"] = False  # The paper clones all, and an arm that does not has its own corpus.
         if start.role == "high":
             return network
         # Its updates have the high level's episodes, and its gradient spans as many motor steps.

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import pkgutil
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -101,7 +102,7 @@ class Agent:
 
     @functools.cached_property
     def listener(self) -> Listener:
-        kind = pkgutil.resolve_name(self.world.entry.listener) if self.world.entry.listener else OwnWords
+        kind: Any = pkgutil.resolve_name(self.world.entry.listener) if self.world.entry.listener else OwnWords
         return kind([*dict.fromkeys([*self.world.make().subgoal_sentences, *self.sentences])], self.tokenizer)
 
     @functools.cached_property

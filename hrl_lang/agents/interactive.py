@@ -1,7 +1,7 @@
 """The interactive driver of a policy: one episode, an observation at a time, from Python."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -11,9 +11,8 @@ from hrl_lang import trees
 from hrl_lang.agents.policy import Order, Policy
 from hrl_lang.envs import Environment, observations
 from hrl_lang.errors import InputError
-
-if TYPE_CHECKING:
-    from hrl_lang.agents.agent import Agent
+from hrl_lang.language.menu import Menu
+from hrl_lang.language.tokenizer import Tokenizer
 
 _RESTS = 3  # So many idle actions in a row show that a standing order is done.
 _MOST_TURNS = 10  # For a sentence that another waits behind.
@@ -40,10 +39,26 @@ class Status(NamedTuple):
     given_up: list[str]  # What was left of an order that made no progress for too long.
 
 
+class Commanded(Protocol):
+    """What a policy needs of its agent."""
+
+    @property
+    def tokenizer(self) -> Tokenizer | Menu: ...
+
+    @property
+    def idling(self) -> Idling | None: ...
+
+    def pure_policy(self, env: Environment) -> Policy: ...
+
+    def check_follows(self) -> None: ...
+
+    def understand(self, text: str) -> list[str]: ...
+
+
 class InteractivePolicy:
     """Plays one episode: call it with each observation in turn. `sentence`, `tell` and `status` are public too."""
 
-    def __init__(self, agent: "Agent", env: Environment, key: PRNGKeyArray) -> None:
+    def __init__(self, agent: Commanded, env: Environment, key: PRNGKeyArray) -> None:
         self._agent, self._env, self._tokenizer, self._policy = agent, env, agent.tokenizer, agent.pure_policy(env)
         self._state = _start(self._policy, key)
         self._order = Order(self._tokenizer.encode([""])[0], np.False_, np.False_)  # type: ignore[arg-type]

@@ -1,37 +1,17 @@
-"""The commands that make and use agents: `plan`, `train`, `eval` and `watch`."""
+"""The commands that make and use agents: `train`, `eval` and `watch`."""
 
 import json as json_format
-from typing import Any
 
 from absl import flags
 
 from hrl_lang import compilation, progress
 from hrl_lang.cli import keygate
-from hrl_lang.cli.command import Command, define_env, define_run, define_seed, gif_path, path_of
+from hrl_lang.cli.command import DEMOS, Command, define_env, define_run, define_seed, gif_path, path_of
 from hrl_lang.errors import InputError
 from hrl_lang.training import settings
 
 _TASK_LEVELS = 1000
 _FEW_UPDATES = 16  # Compiling them well would take longer than it saves.
-
-
-def _define_plan(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("demos", None, "A demonstration set.", flag_values=values)
-    define_env(values)
-    meaning = "A file to write the plan to, for you to edit and give to `train --plan`. A picture goes beside it."
-    flags.DEFINE_string("out", None, meaning, flag_values=values)
-    flags.DEFINE_string("plan", None, "A plan's file to show, in place of finding one.", flag_values=values)
-    flags.DEFINE_boolean("json", False, "Print JSON in place of a table.", flag_values=values)
-
-
-def show_plan(demos: str, env: str, out: str | None, plan: str | None, json: bool) -> None:
-    """Finds the plan in wordless demonstrations, and shows where each step is reached in each."""
-    from hrl_lang import api
-
-    def show(findings: Any) -> None:
-        print(json_format.dumps(findings.as_dict()) if json else findings, flush=True)
-
-    api.plan(demos, env, out, plan=plan, on_found=show)
 
 
 def _define_train(values: flags.FlagValues) -> None:
@@ -40,7 +20,7 @@ def _define_train(values: flags.FlagValues) -> None:
     listing += "subgoals for wordless --demos that show a plan, and otherwise custom."
     flags.DEFINE_string("preset", None, listing, flag_values=values)
     flags.DEFINE_string("init", None, "A run to fine-tune, `shipped` or `shipped-pixels`.", flag_values=values)
-    flags.DEFINE_string("demos", None, "A demonstration set. Without it, the scripts play one.", flag_values=values)
+    flags.DEFINE_string("demos", None, f"{DEMOS} Without it, the scripts play.", flag_values=values)
     flags.DEFINE_string("plan", None, "A file from `hrl-lang plan`, in place of finding one.", flag_values=values)
     meaning = "The most steps of the environment to learn from. Default: what the preset's updates take."
     flags.DEFINE_integer("steps", None, meaning, lower_bound=1, flag_values=values)
@@ -139,7 +119,6 @@ def watch(out: str | None, run: str | None, env: str | None, task: str | None, s
 
 
 COMMANDS = {
-    "plan": Command(_define_plan, show_plan, required=("demos", "env")),
     "train": Command(_define_train, train, required=("out",), settings=settings.DEFAULTS.copy),
     "eval": Command(_define_eval, evaluate),
     "watch": Command(_define_watch, watch),

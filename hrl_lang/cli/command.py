@@ -10,6 +10,8 @@ from absl import flags
 from align.plumbing.commands import Command as Command
 from hrl_lang.errors import InputError, check_path
 
+DEMOS = "A demonstration set, a LeRobot folder, or an HDF5 file of robomimic or ManiSkill."
+
 
 def define_seed(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("seed", 0, "The random seed.", flag_values=values)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from align.plumbing.commands import Program
 from hrl_lang import compilation
-from hrl_lang.cli import agents, keygate, people, recordings, talk
+from hrl_lang.cli import agents, keygate, people, plans, recordings, talk
 
-_COMMANDS = agents.COMMANDS | keygate.COMMANDS | people.COMMANDS | recordings.COMMANDS | talk.COMMANDS
+_COMMANDS = plans.COMMANDS | agents.COMMANDS | keygate.COMMANDS | people.COMMANDS | recordings.COMMANDS | talk.COMMANDS
 
 
 def main(arguments: Sequence[str]) -> int:

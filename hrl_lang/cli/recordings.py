@@ -242,18 +242,28 @@ def _define_import(values: flags.FlagValues) -> None:
     flags.DEFINE_enum("played_by", None, ["scripted", "person", "agent"], who, flag_values=values)
     flags.DEFINE_string("name", "", "The player's name: for a person, a pseudonym.", flag_values=values)
     flags.DEFINE_string("consent", None, "For a person, a text file of what they agreed to.", flag_values=values)
+    flags.DEFINE_string("mask", None, "Of a robomimic file, only the episodes in this mask.", flag_values=values)
+    flags.DEFINE_boolean("pictures", False, "Of a robot's files, also the cameras' pictures.", flag_values=values)
 
 
-def import_(dataset: str, out: str, played_by: str | None, name: str, consent: str | None) -> None:
-    """Makes a set from a local Minari data set, given by its id or its folder."""
-    from hrl_lang.demos import minari as bridge
+def import_(
+    dataset: str, out: str, played_by: str | None, name: str, consent: str | None, mask: str | None, pictures: bool
+) -> None:
+    """Makes a set from a LeRobot folder, a robomimic or ManiSkill file, or a local Minari data set's id or folder."""
+    from hrl_lang.demos import sources
     from hrl_lang.demos.importing import player_of
     from hrl_lang.web.settings import read_text
 
     if played_by is None and (name or consent):
         raise InputError("--name and --consent describe the player; add --played_by.")
     agreed = read_text(path_of(consent)) if consent else ""
-    bridge.import_(path_of(dataset), path_of(out), player_of(played_by, name, agreed) if played_by else None)
+    player = player_of(played_by, name, agreed) if played_by else None
+    if sources.reader_for(path_of(dataset), pictures, mask):
+        sources.import_(sources.Source.at(path_of(dataset), pictures, mask), path_of(out), player)
+    else:
+        from hrl_lang.demos import minari as bridge
+
+        bridge.import_(path_of(dataset), path_of(out), player)
     print(f"Wrote {out}")
 
 

@@ -22,6 +22,11 @@ def select(demos: Demonstrations, numbers: Sequence[int]) -> Demonstrations:
     return Demonstrations([demos.episodes[number] for number in numbers], trees.index(demos.frames, rows))
 
 
+def singles(demos: Demonstrations) -> Iterator[Demonstrations]:
+    for episode, (start, end) in zip(demos.episodes, itertools.pairwise(demos.starts), strict=True):
+        yield Demonstrations([episode], trees.index(demos.frames, slice(start, end)))
+
+
 def in_shards(demos: Demonstrations, numbers: Sequence[int]) -> Iterator[Demonstrations]:
     frames = np.diff(demos.starts)
     sizes = frames[list(numbers)] * sum(column.nbytes for column in demos.frames.columns().values()) // frames.sum()
@@ -79,8 +84,8 @@ def validate(folder: Path) -> tuple[list[Episode], list[str]]:
         except InputError as error:
             faults.append(str(error))
             continue
-        for episode, (start, end) in zip(shard.episodes, itertools.pairwise(shard.starts), strict=True):
-            frames = trees.index(shard.frames, slice(start, end))
+        for single in singles(shard):
+            (episode,), frames = single.episodes, single.frames
             faults += [f"{path}, episode {len(episodes)}: {fault}." for fault in _faults(episode, frames)]
             episodes.append(episode)
     if not (episodes or faults):

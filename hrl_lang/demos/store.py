@@ -43,7 +43,7 @@ class Utterance:
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Player:
-    kind: str  # "scripted", "person" or "agent".
+    kind: str  # "scripted", "person" or "agent"; or "unknown", of a file that does not say.
     name: str = ""  # A person's pseudonym, or which agent.
     consent: str = ""  # The text that a person agreed to, whole, so that it goes wherever the episode does.
     consented_at: str = ""  # ISO 8601.
@@ -210,9 +210,13 @@ def shard_paths(folder: Path) -> list[Path]:
     return [folder / name for name in _read_header(folder)["shards"]]
 
 
+def notes(folder: Path) -> dict[str, Any]:
+    return _read_header(folder)["source"]
+
+
 def shared_spaces(*folders: Path) -> dict[str, str]:
     """The note of the environment's spaces, if all these sets have the same."""
-    first, *others = (_read_header(folder)["source"].get(SPACES) for folder in folders)
+    first, *others = (notes(folder).get(SPACES) for folder in folders)
     return {SPACES: first} if first and all(other == first for other in others) else {}
 
 
@@ -276,8 +280,8 @@ def _growing(folder: Path, source: dict[str, Any], like: Frames) -> Iterator[dic
             raise InputError(f"{folder} holds another environment's episodes; give a new folder.")
         if header["shards"]:
             _check_environment(folder, header, source)
-        notes = header["source"] if header["shards"] else source
-        yield header | {"legend": like.LEGEND, "columns": layout(like), "source": notes}
+        kept = header["source"] if header["shards"] else source
+        yield header | {"legend": like.LEGEND, "columns": layout(like), "source": kept}
 
 
 def _check_environment(folder: Path, header: dict[str, Any], source: dict[str, Any]) -> None:
@@ -288,7 +292,7 @@ def _check_environment(folder: Path, header: dict[str, Any], source: dict[str, A
             raise InputError(
                 f"{folder} holds episodes of {held}, not of {name}; give a new folder. `demos mix` joins sets."
             )
-    if len({notes[SPACES] for notes in (header["source"], source) if SPACES in notes}) > 1:
+    if len({one[SPACES] for one in (header["source"], source) if SPACES in one}) > 1:
         raise InputError(f"{folder} holds another environment's episodes, with other spaces; give a new folder.")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +12,9 @@ from jaxtyping import PyTree
 from hrl_lang.envs import observations
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.errors import InputError, check_type
+
+_DERIVED = re.compile(r"(?:^|[\W_])(?:q?vel(?:ocity)?|quat|euler|rpy|force|torque|to)(?:$|[\W_])", re.IGNORECASE)
+_POSE = re.compile(r"(?:pose|^object(?:-state)?)$")
 
 
 class Span(NamedTuple):
@@ -37,10 +41,21 @@ def spans(env: Environment) -> dict[str, Span]:
     if env.named_entries:
         return {name: Span("", *ends) for name, ends in env.named_entries.items()}
     return {
-        name: Span(name, 0, math.prod(spec.shape))
+        name: Span(name, 0, _read_size(name, math.prod(spec.shape)))
         for name, spec in observations.named(env.observation_spec).items()
         if name and spec.dtype.kind == "f" and len(spec.shape) <= 1 and name not in env.categories
+        if not is_derived(name)
     }
+
+
+def is_derived(name: str) -> bool:
+    """Whether it is a velocity, a rotation, a force or an offset. These have three entries too, but are no places."""
+    return bool(_DERIVED.search(name))
+
+
+def _read_size(name: str, size: int) -> int:
+    """A pose begins with its place, as robosuite's "object" does. A gripper's two fingers mirror each other."""
+    return 3 if size >= 7 and _POSE.search(name) else 1 if size == 2 and "gripper" in name.lower() else size
 
 
 def checked(names: Mapping[str, Any] | None, observation: PyTree) -> dict[str, tuple[int, int]]:

@@ -63,7 +63,7 @@ class PlanAgent(Agent):
         return idling.least_harmful(self)
 
     def interactive(self, env: Environment, key: PRNGKeyArray) -> InteractivePolicy:
-        return PlanPolicy(self, env, key)
+        return PlanPolicy(self, env, key, self.steps)
 
     def top_level(self, rule: TurnRule) -> TopLevel:
         return PlanSpeaker(rule, self.level("high"), np.array(self.insists))

@@ -6,7 +6,7 @@ import numpy as np
 
 import align
 from hrl_lang.agents.generic import is_picture
-from hrl_lang.envs import grids, observations
+from hrl_lang.envs import grids, names, observations
 from hrl_lang.envs.mission import MISSION
 from hrl_lang.goals import readings
 from hrl_lang.goals.goals import Goal
@@ -36,10 +36,12 @@ def searched(shown: Play) -> list[Reading]:
 
 def numbers(shown: Play) -> list[Reading]:
     """Those of scalars and vectors. Where the user has named some entries, only those."""
-    by_part: list[list[Reading]] = []
+    by_part, spans = list[list[Reading]](), names.spans(shown.env)
     for name, part in _open_parts(shown).items():
         if shown.env.named_entries:
             by_part.append(list(readings.named_by_user(shown.env)))
+        elif part[0].size == 2 and name in spans and spans[name].size == 1:  # A gripper's fingers.
+            by_part.append(list(readings.of_part(name, 1)))
         elif (
             grids.row_axis(part) is None and not is_picture(part.shape[1:], part.dtype) and part[0].size <= MOST_ENTRIES
         ):

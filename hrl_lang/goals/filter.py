@@ -38,6 +38,12 @@ def is_plausible(goal: Goal, shown: Play) -> bool:
     return len(values) == 2 or not (is_continuous or is_busy)
 
 
+def is_whole(goal: Goal, shown: Play) -> bool:
+    """Whether it is a flag or counts in whole numbers. Without random play, nothing else is told from a movement."""
+    values = np.unique(goal.reading.read(shown.sources))
+    return len(values) == 2 or bool(np.all(values == np.round(values)))
+
+
 def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
     """Whether random play rarely gets as far as soon; or else it marks progress far better than it marks time."""
     levels = [level for level in shown.levels(goal) if level.max() > level[0]]

@@ -12,6 +12,7 @@ from hrl_lang import progress
 from hrl_lang.demos import curation
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import BoxSpec, Environment
+from hrl_lang.envs.recorded import Recorded
 from hrl_lang.errors import InputError
 from hrl_lang.goals import candidates, labels, readings, sentences, sequences, thresholds
 from hrl_lang.goals import filter as judge
@@ -63,7 +64,9 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
     # Where counters and flags already tell the story, thresholds would only retell it.
     is_continuous = env.named_entries or (isinstance(env.action_spec, BoxSpec) and len(given + found) < _FEWEST_COUNTED)
     passed = thresholds.chosen(thresholds.proposed(shown), shown) if is_continuous and searched else []
-    if found:
+    if isinstance(env, Recorded):
+        found = [goal for goal in found if judge.is_whole(goal, shown)]
+    elif found:
         random = Play.at_random(env, max(episode.steps for episode in won.episodes))
         random, random_steps = random.read(pictures) if pictures else random, random.steps
         found = [goal for goal in found if judge.is_earned(goal, shown, random)]

@@ -2,25 +2,22 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hrl_lang import seeds
 from hrl_lang.agents import vector
+from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.interactive import Idling, InteractivePolicy
 from hrl_lang.demos.recorder import Recorder
 from hrl_lang.envs import ActionSpec, Environment
-
-if TYPE_CHECKING:
-    from hrl_lang.goals.agent import PlanAgent
 
 _TRIALS, _WAIT, _MOST_BETWEEN = 12, 5, 40  # For each way to wait; a trial's steps; the agent's own steps before it.
 _LONGEST_EPISODE, _MOST_ENTRIES = 300, 8
 _DRIFT_WEIGHT = 0.1  # Beside 1 for harm.
 
 
-def least_harmful(agent: "PlanAgent") -> Idling:
+def least_harmful(agent: Agent) -> Idling:
     """The way that least often moves a goal or ends an episode, and then that changes the observation least.
 
     The agent plays, and each time that it reaches a goal, it tries one.
@@ -41,7 +38,7 @@ def least_harmful(agent: "PlanAgent") -> Idling:
     return ways[int(np.bincount(trials, harms + _DRIFT_WEIGHT * drifts).argmin())]
 
 
-def _moments(agent: "PlanAgent") -> Iterator[tuple[Recorder, InteractivePolicy, np.ndarray]]:
+def _moments(agent: Agent) -> Iterator[tuple[Recorder, InteractivePolicy, np.ndarray]]:
     """Without end, and each with the action that led to it. An agent that reaches nothing is interrupted as well."""
     for number in itertools.count():
         key = seeds.key(number, seeds.Stream.RANDOM_PLAY)

@@ -31,13 +31,18 @@ class Labels:
     plan: Plan
     reached: list[Bool[np.ndarray, "_frames steps"]]
     holds: list[Bool[np.ndarray, "_frames steps"]]
+    due: list[Bool[np.ndarray, "_frames steps"]]
 
     @classmethod
-    def of(cls, plan: Plan, demos: Demonstrations, env: Environment) -> "Labels":
+    def of(cls, plan: Plan, demos: Demonstrations, env: Environment, excused: Sequence[int] = ()) -> "Labels":
+        """`excused` may have a step for each demonstration, or -1, which counts as soon as it is ready."""
         shown = Play.of(demos, env, [goal.reading for goal in plan.goals])
         levels = np.stack([goal.level(shown.sources) for goal in plan.goals], axis=1)
-        reached, holds = jax.device_get(_follow(PlanTracker.of(plan, env), levels, shown.is_first))
-        return cls(plan, shown.split(reached), shown.split(holds))
+        for own, step in zip(shown.split(levels), excused, strict=False):
+            own[:, step] = plan.goals[step].target if step >= 0 else own[:, step]
+        spare = (1 << (len(levels) - 1).bit_length()) - len(levels)  # So that few sizes are compiled.
+        padded = np.pad(levels, [(0, spare), (0, 0)]), np.pad(shown.is_first, (0, spare))
+        return cls(plan, *map(shown.split, jax.device_get(_follow(PlanTracker.of(plan, env), *padded))))
 
     @property
     def times(self) -> Int[np.ndarray, "demonstrations steps"]:
@@ -129,11 +134,11 @@ def in_own_words(plan: Plan, demos: Demonstrations, env: Environment) -> Plan:
 @jax.jit
 def _follow(
     tracker: PlanTracker, levels: Float[Array, "frames steps"], is_first: Bool[Array, " frames"]
-) -> tuple[Bool[Array, "frames steps"], Bool[Array, "frames steps"]]:
+) -> tuple[Bool[Array, "frames steps"], ...]:
     start = tracker.start().replace(observation=None)
 
-    def step(progress: Progress, frame: tuple[Array, Array]) -> tuple[Progress, tuple[Array, Array]]:
+    def step(progress: Progress, frame: tuple[Array, Array]) -> tuple[Progress, tuple[Array, ...]]:
         progress = tracker.at_levels(trees.select(frame[1], start, progress), frame[0])
-        return progress, (progress.reached, tracker.goals.passes(progress.levels))
+        return progress, (progress.reached, tracker.goals.passes(progress.levels), progress.due)
 
     return jax.lax.scan(step, start, (levels, is_first))[1]

@@ -1,25 +1,22 @@
 """A person's orders to an agent with a plan. It first does what an order needs, and stops when the order is done."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from jaxtyping import PRNGKeyArray, PyTree
 
+from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.interactive import InteractivePolicy, Status
 from hrl_lang.envs import Environment
 from hrl_lang.goals.goals import Goals
+from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.tracker import Progress
-
-if TYPE_CHECKING:
-    from hrl_lang.goals.agent import PlanAgent
 
 _PATIENCE = 3  # It gives an order up after this many times the steps that training allows for one goal.
 
 
 class PlanPolicy(InteractivePolicy):
-    def __init__(self, agent: "PlanAgent", env: Environment, key: PRNGKeyArray) -> None:
+    def __init__(self, agent: Agent, env: Environment, key: PRNGKeyArray, plan: Plan) -> None:
         super().__init__(agent, env, key)
-        self._plan, self._goals = agent.steps, Goals(env, agent.steps.goals)
+        self._plan, self._goals = plan, Goals(env, plan.goals)
         self._patience, self._stalled = _PATIENCE * agent.config.values["low.patience"], 0
         self._progress: Progress = self._policy.rule.start()
         self._targets: list[int] | None = None  # The steps that the order still asks for. None if there is no order.

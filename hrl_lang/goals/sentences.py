@@ -9,7 +9,8 @@ from hrl_lang.language.menu import words_of
 
 _FILLERS = ("has", "have", "is", "n", "num", "count", "got", "holding", "carrying")
 _STATE = re.compile(r"^(at|in|near|on) | (open|on|off|up|down|ready|shut)$|[^e]ed$")  # Nothing that can be dropped.
-_OF_A_POINT = "pos", "position", "xyz", "xy", "angle", "opening", "width"
+_OF_A_POINT = "pos", "qpos", "pose", "position", "robot0", "extra", "xyz", "xy", "angle", "opening", "width"
+_IN_FULL = {"eef": "hand", "ee": "hand", "tcp": "hand", "obj": "object"}
 _GRIPPER, _HINGED = re.compile(r"(gripper|claw|fingers?)$"), re.compile(r"(door|drawer|window|lid|gate)$")
 _TURNED = re.compile(r"(latch|knob|valve|dial|lever|wheel)$")
 
@@ -47,6 +48,7 @@ def _sentence(goal: Goal, goals: Sequence[Goal], brief: bool) -> str:
 
 def _for_threshold(goal: Goal, name: str, is_first: bool) -> str:
     points, rises = [_words(point, _OF_A_POINT) for point in goal.reading.of], goal.test == "is above"
+    points = [_IN_FULL.get(point, point) for point in points]
     if len(points) == 2:
         return f"bring the {points[0]} to the {points[1]}"
     if points:

@@ -44,7 +44,8 @@ def proposed(shown: Play) -> list[Goal]:
             lift = _passing(height, "is above", rises, _SHORTEST_LIFT)
             goals.append(lift and _scaled(lift, _CLEAR))
     for reading in candidates.numbers(shown):
-        if len(np.unique(reading.read(shown.sources))) > 2 and not (points and reading.is_nameless):
+        is_vague = points and (reading.is_nameless or names.is_derived(reading.name))
+        if len(np.unique(reading.read(shown.sources))) > 2 and not is_vague:
             goals += [_passing(reading, test, _series(shown, reading)) for test in ("is above", "is below")]
     return [goal for goal in goals if goal and _is_steady(goal, shown)]
 

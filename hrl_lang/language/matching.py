@@ -74,6 +74,8 @@ class Matcher(Listener):
             try:
                 step = self._best(readings)
             except InputError:
+                if sentences and content(clause) in english.LETTING_GO:  # It only ends the step before.
+                    continue
                 if at == len(clauses) - 1 or not own or own[0] not in ALL_VERBS:
                     raise
                 waiting += own
@@ -96,7 +98,10 @@ class Matcher(Listener):
         return ranked[0][1]
 
     def _score(self, words: Sequence[str], wanted: Sequence[str]) -> float:
-        """The share of `wanted` that is said, plus that of the words that are explained. It is 0 for no match."""
+        """The share of `wanted` that is said, plus that of the words that are explained. It is 0 for no match.
+
+        A sentence of which every word is said leads one that is only hinted at.
+        """
         for rivals in english.RIVALS:
             said, meant = rivals.intersection(words), rivals.intersection(wanted)
             if meant and said - meant and not (said & meant and said <= _PARTICLES):
@@ -119,7 +124,7 @@ class Matcher(Listener):
         # It names another thing of the agent's in the place of this sentence's.
         if not all(covered) and any(self._is_own(word) or word in _CLOSED for word in stray_nouns):
             return 0
-        return sum(covered) / len(wanted) + sum(explained) / len(explained)
+        return sum(covered) / len(wanted) + sum(explained) / len(explained) + 2 * _LEAST_LEAD * all(covered)
 
     def _likeness(self, word: str, target: str, is_verb: bool) -> float:
         if stem(word) == stem(target):

@@ -35,7 +35,7 @@ def words(text: str) -> list[str]:
 def content(text: str) -> tuple[str, ...]:
     """The words that carry meaning, with "pick it up" as the one word "pick up"."""
     kept = list[str]()
-    for word in words(text):
+    for word in words(folded(text).replace("each other", "")):
         verb = next((at for at, one in enumerate(kept) if f"{one} {word}" in english.ALL_VERBS), None)
         if verb is not None:
             kept[verb] += f" {word}"

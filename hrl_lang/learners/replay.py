@@ -45,6 +45,28 @@ class Replay(struct.PyTreeNode):
     def length(self) -> int:
         return (len(self.rows.next) - self.kept) // self.lanes
 
+    def own_rows(self) -> Rows:
+        """The agent's, on the host and in the order of time. Their `next` counts from the first of them."""
+        replay = jax.device_get(self)
+        times = np.arange(max(0, replay.time - self.length), replay.time)
+        numbers = np.ravel(self.at(times[:, None], np.arange(self.lanes)[None]))  # type: ignore[arg-type]
+        rows = trees.index(replay.rows, numbers)
+        return rows.replace(next=np.arange(len(numbers), dtype=np.int32) + self.lanes * (rows.next != numbers))
+
+    def after(self, earlier: Rows) -> "Replay":
+        """An empty one, with the newest of another's `own_rows` in half of its room."""
+        if not (count := min(len(earlier.next) // self.lanes, self.length // 2) * self.lanes):
+            return self
+        rows, here = trees.index(earlier, np.s_[-count:]), self.kept + np.arange(count)
+        rows = rows.replace(next=rows.next + self.kept - (len(earlier.next) - count))
+        examples = here[rows.is_example]
+        return self.replace(
+            rows=jax.tree.map(lambda all, own: all.at[here].set(own), self.rows, rows),
+            examples=self.examples.at[self.kept_examples + np.arange(len(examples))].set(examples),
+            example_count=self.example_count + len(examples),
+            time=self.time + count // self.lanes,
+        )
+
     def at(self, time: Int[Array, "..."], lane: Int[Array, "..."]) -> Int[Array, "..."]:
         return self.kept + time % self.length * self.lanes + lane
 

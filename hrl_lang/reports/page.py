@@ -78,11 +78,7 @@ def write(run: Path, agent: Agent, result: Evaluation | None) -> None:
         files.write_bytes(run / VIDEO, videos[0])
     unused = request.unused(agent.config, agent.world, bool(header.fields["demos"]))
     untrained = tuple(f"{role}." for role in agent.config.optional_roles if all(row["stage"] != role for row in rows))
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("hrl_lang", "reports"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.filters["data_url"] = _data_url
-    page = templates.get_template("report.html.jinja").render(
+    page = template("report").render(
         name=run.resolve().name,
         header=header.fields,
         config=header.settings,
@@ -107,6 +103,14 @@ def write(run: Path, agent: Agent, result: Evaluation | None) -> None:
         ],
     )
     files.write_bytes(run / folder.REPORT, page.encode())
+
+
+def template(name: str) -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("hrl_lang", "reports"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters["data_url"] = _data_url
+    return templates.get_template(f"{name}.html.jinja")
 
 
 def _recordings(agent: Agent, result: Evaluation) -> list[episodes.Recording]:

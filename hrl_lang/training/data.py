@@ -93,11 +93,15 @@ def _corpora(agent: Agent, episodes: TrainingSet) -> Corpora:
     if (demos := episodes.demos) is None:
         return Corpora()
     assert isinstance(agent.tokenizer, Tokenizer)
-    reached = functools.partial(_reached, demos, agent)
-    trained, held_out, *more = batching.corpora(demos, episodes.selections, agent.tokenizer, agent.config.turn, reached)
+    reached, selections = functools.partial(_reached, demos, agent), episodes.selections
+    won = np.array([episode.success for episode in demos.episodes])
+    if agent.config.values["demos.successes_only"] and won[selections[0]].any():
+        of_low_level = selections[2:] or selections[: agent.config.trains_low_level]
+        selections = [*(own[won[own]] for own in selections[:2]), *of_low_level]
+    trained, held_out, *more = batching.corpora(demos, selections, agent.tokenizer, agent.config.turn, reached)
     pairs = batching.encode_rewordings(episodes.rewordings, agent.tokenizer)
     trained, *more = (dataclasses.replace(corpus, rewordings=pairs) for corpus in (trained, *more))
-    return Corpora(trained, held_out if len(episodes.selections[1]) else None, *more)
+    return Corpora(trained, held_out if len(selections[1]) else None, *more)
 
 
 def _reached(demos: Demonstrations, agent: Agent, sentences: np.ndarray) -> set[tuple[int, int]]:

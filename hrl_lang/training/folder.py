@@ -32,7 +32,7 @@ from hrl_lang.training.evaluation import Evaluation
 
 VERSION = 3
 HEADER, TOKENIZER, EVALUATION, REPORT = "run.json", "tokenizer.model", "evaluation.json", "report.html"
-REPERTOIRE = "repertoire.npz"
+REPERTOIRE, REPLAY = "repertoire.npz", "replay.npz"
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 SHIPPED_RUNS = {"shipped": SHIPPED, "shipped-pixels": SHIPPED / "pixels"}
 

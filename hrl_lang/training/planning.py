@@ -59,6 +59,14 @@ def adopt(
         return None
     env, fields["given_plan"] = world.make(), None
     if isinstance(source, PlanAgent):
+        if fields["init"] and not (run / folder.HEADER).exists():
+            progress.note(_changes(source.steps, demos, env))
+        if isinstance(source.config, OffPolicyConfig):  # More cloning would undo what its actor has learned.
+            low = source.config.low
+            draft.suggest(
+                {"low.cloning_updates": 0, "low.updates": max(low.updates - low.cloning_updates, low.updates // 2)}
+            )
+            draft.suggest({"evaluation.episodes": OffPolicyConfig().evaluation.episodes})
         return source.steps
     if path:
         plan = labels.measured(plan_file.read(path, env), find.successes(demos), env)
@@ -77,6 +85,26 @@ def adopt(
     else:
         draft.suggest(labelled.suggested_settings())
     return plan
+
+
+def _changes(kept: Plan, demos: Demonstrations, env: Environment) -> str:
+    """How the plan of these demonstrations differs. The weights know only the steps that they were trained on."""
+    try:
+        found = find.find(demos, env)[0]
+    except find.NoPlan as error:
+        return f"These demonstrations alone would give no plan, since {error.cause}."
+
+    def steps(plan: Plan) -> dict[tuple, str]:
+        tests = [(goal.reading.name, goal.test, None if goal.is_threshold else goal.value) for goal in plan.goals]
+        return {(test, tests[:at].count(test)): plan.sentences[at] for at, test in enumerate(tests)}
+
+    old, new = steps(kept), steps(found)
+    changes = [f"adds {new[step]!r}" for step in new if step not in old]
+    changes += [f"drops {old[step]!r}" for step in old if step not in new]
+    pairs = [{(names[i], names[j]) for i, j in plan.edges} for plan, names in ((kept, [*old]), (found, [*new]))]
+    if not (changes := changes or (["has another order"] if pairs[0] != pairs[1] else [])):
+        return "The plan of these demonstrations has the same steps, in the same order."
+    return f"The plan of these demonstrations {', '.join(changes)}. To learn that one, train without --init."
 
 
 def _choose_learner(run: Path, draft: Draft, env: Environment, plan: Plan, fields: dict[str, Any]) -> None:

@@ -16,7 +16,6 @@ from hrl_lang.agents.inputs import Grid
 from hrl_lang.agents.network import Network
 from hrl_lang.config import OffPolicyConfig, Role
 from hrl_lang.demos.batching import Batch, Corpus
-from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import BoxSpec, Environment, names
 from hrl_lang.goals.chooser import ChoiceTask
 from hrl_lang.goals.labels import Labels
@@ -25,7 +24,7 @@ from hrl_lang.language.tokenizer import END
 from hrl_lang.learners import nudges
 from hrl_lang.learners.off_policy import OffPolicy
 from hrl_lang.learners.vtrace import VTrace
-from hrl_lang.training import additions, data, folder, hosts, practice, redistribution
+from hrl_lang.training import additions, data, folder, hosts, practice, redistribution, reuse
 from hrl_lang.training.additions import Stages
 from hrl_lang.training.collector import Collector
 from hrl_lang.training.data import Corpora
@@ -49,7 +48,7 @@ def _with_plan(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
     agent: Any = folder.blank_agent(run, request.world)
     env, config = agent.world.make(), agent.config
     if isinstance(config, OffPolicyConfig):
-        return agent, Corpora(), {"low": functools.partial(_off_policy_stage, request.demos)}
+        return agent, Corpora(), {"low": functools.partial(_off_policy_stage, run, request)}
     corpora = Corpora(Labels.of(agent.steps, request.demos, env).corpus(request.demos))
 
     def low(agent: Any) -> Stage:
@@ -65,16 +64,18 @@ def _with_plan(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
     return agent, corpora, {"low": low, "high": high}
 
 
-def _off_policy_stage(demos: Demonstrations, agent: Any) -> Stage:
+def _off_policy_stage(run: Path, request: Request, agent: Any) -> Stage:
+    demos, init = request.demos, request.fields["init"]
+    assert demos
     env, config, network = agent.world.make(), agent.config.low, agent.network("low")
     if failures := sum(not episode.success for episode in demos.episodes):
         progress.note(f"{failures} of the demonstrations failed. Each is imitated up to the last step that it reaches.")
     shown = practice.demonstrated(demos, agent.tracker(env), network)
     named = vector.entries_of(env.observation_spec, names.spans(env)) if isinstance(env.action_spec, BoxSpec) else {}
     learner = OffPolicy(network, config, nudges.fit(shown, named, network.inputs))
-    runner = Replaying(
-        learner, practice.Practice(network, config.noise, config.patience), agent.tracker(env), env, shown
-    )
+    gathering = practice.Practice(network, config.noise, config.patience)
+    earlier = reuse.path_of(init) / folder.REPLAY if init else None
+    runner = Replaying(learner, gathering, agent.tracker(env), env, shown, run / folder.REPLAY, earlier)
     phases, pace = [Phase(0, env, env), Phase(config.first_rl_update, env, env, acts=True)], config.steps_per_update
     return Stage("low", learner, config.updates, phases, None, steps_per_update=pace, is_evaluated=True, runner=runner)
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from hrl_lang import files, progress
 from hrl_lang.agents.network import Params
 from hrl_lang.envs import AutoReset, Environment
 from hrl_lang.envs.protocol import succeeded
@@ -37,6 +39,8 @@ class Replaying:
     tracker: PlanTracker
     env: Environment
     shown: Rows
+    path: Path  # Where its own steps are left at the end,
+    earlier: Path | None = None  # and where those of a run to go on from were.
 
     @property
     def updates_per_call(self) -> int:
@@ -47,6 +51,11 @@ class Replaying:
         row_bytes = sum(column[:1].nbytes for column in jax.tree.leaves(self.shown))
         rows = min(config.updates * config.steps_per_update, _MOST_ROWS, _MOST_BYTES // row_bytes)
         replay = Replay.of(self.shown, config.envs, max(rows // config.envs, 2 * config.patience))
+        if self.earlier and self.earlier.exists():
+            with files.reading(self.earlier), np.load(self.earlier) as stored:
+                if stored["lanes"] == config.envs:
+                    replay = replay.after(Rows(**{name: stored[name] for name in vars(self.shown)}))
+                    progress.note(f"It goes on with {int(replay.time) * config.envs:,} steps of that run's replay.")
         init = jax.jit(functools.partial(self.learner.init, self.env.observation_spec))
         return Training(init(params_key, replay, initial), key, None)
 
@@ -56,7 +65,9 @@ class Replaying:
         bare: Any = self.env.env if isinstance(self.env, SuccessBar) else self.env
         with self._in_workers(bare, key) if hasattr(bare, "workers") else self._compiled(key) as rounds:
 
-            def advance(state: Training, update: int) -> tuple[Training, Metrics]:
+            def advance(before: Training, update: int) -> tuple[Training, Metrics]:
+                nonlocal state
+                state = before
                 if update > self.learner.config.first_rl_update:
                     state, metrics, counts = rounds(state)
                     return state, jax.device_get(metrics) | {name: np.sum(own) for name, own in counts.items()}
@@ -65,6 +76,9 @@ class Replaying:
                 return state, jax.device_get(metrics)
 
             yield advance
+        replay: Replay = state.learner.replay
+        with files.atomic_write(self.path) as file:
+            np.savez(file, lanes=replay.lanes, **vars(replay.own_rows()))
 
     @property
     def _rounds_per_call(self) -> int:

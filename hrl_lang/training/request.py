@@ -10,7 +10,7 @@ from hrl_lang.agents import generic, inputs, vector
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import encoders_for
 from hrl_lang.config import Config, EnvConfig, GoalsConfig, HierarchyConfig, OffPolicyConfig, Settings
-from hrl_lang.demos import curation, store, verdicts
+from hrl_lang.demos import curation, sources, verdicts
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import BoxSpec, Environment, identity, importing, names, observations, source_code
 from hrl_lang.envs.worlds import World, open_world
@@ -103,7 +103,7 @@ def settle(
     world, found = open_world(draft.settings, env), None
 
     if demos is not None:
-        given = demos if isinstance(demos, Demonstrations) else store.load(demos)
+        given = demos if isinstance(demos, Demonstrations) else sources.load(demos, world.make())
         fields["demos"], demos = data.describe(given), given.fitted(world)
     if env is not None:
         if demos is not None:

@@ -87,6 +87,8 @@ class Options(Record):
 BASE = {
     "env.time_limit": TIME_LIMIT,
     "turn.standing_orders": True,
+    "demos.successes_only": True,
+    "demos.chain_share": 0.1,
     "evaluation.curve_points": 5,
     **for_roles("low high flat", {"network.encoder": "objects", "warm_up_share": 0.8, "w_entropy": 0.0}),
     **for_roles("low", {"updates": 4500, "learning_rate": 4e-3, "network.memory": 32, "rewordings": 250000}),
@@ -137,6 +139,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "finetune": {
         "demos.episodes": 4096,
         "demos.rehearsal": 0.75,
+        "demos.successes_only": False,  # People's errands are what it is to learn.
         "vocabulary": 2560,
         "low.drills": 2048,
         "low.rewordings": 100000,
@@ -147,6 +150,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "gpu": _PIXELS,
     "paper": {
         **_PIXELS,
+        "demos.successes_only": False,
         **for_roles("low high flat", {"network.encoder": "transformer", "network.channels": 64, "network.layers": 4}),
         **for_roles("low high flat", {"network.memory": 512, "network.autoregressive_motor": True}),
         **for_roles("low high flat", {"network.frames_at_once": 256, "updates": 50000, "learning_rate": 3e-4}),

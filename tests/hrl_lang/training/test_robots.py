@@ -13,6 +13,7 @@ import hrl_lang
 from hrl_lang import InputError, envs
 from hrl_lang.envs.adapters.hosted import from_gymnasium
 from hrl_lang.envs.success import Rule
+from hrl_lang.learners.replay import Replay, Rows
 from hrl_lang.reports import page
 from hrl_lang.training import choice, evaluation, metrics, monitor, request
 from tests.hrl_lang.arm import NAMES, Arm, demonstrate
@@ -106,6 +107,14 @@ def test_an_arm_learns_resumes_with_its_replay_and_obeys(demos, tmp_path, monkey
         policy.status.doing or action[:3].any() or info["success"]
     )
     assert hrl_lang.command(agent, sentences[0], steps=3).transcript == [(0, sentences[0])]
+    assert observation[6] > 0.05  # It has kept its grip.
+
+    hrl_lang.save_demos(tmp_path / "more", map(demonstrate, range(14)), played_by="scripted")
+    monkeypatch.setattr(page, "write", lambda *_: None)
+    later = hrl_lang.train(tmp_path / "later", env=env, demos=tmp_path / "more", init=run, config=BRIEF, steps=1000)
+    said = capsys.readouterr().err
+    assert "has the same steps" in said and "steps of that run's replay" in said and "Cloning alone" not in said
+    assert hrl_lang.evaluate(later, 20, seed=1).success["Arm"] >= 0.9
 
 
 class Slider(envs.Environment):
@@ -158,3 +167,18 @@ def test_a_simulator_that_declares_no_render_modes_is_drawn_if_it_can_be(capsys)
     blind = type("Blind", (drawing,), {"render": gymnasium.Env.render})
     pictures = [(env := from_gymnasium(kind)).render(env.start(jax.random.key(0))) for kind in (drawing, blind)]
     assert pictures[0].shape == (32, 32, 3) and pictures[1] is None and not capsys.readouterr().err
+
+
+def test_a_replay_goes_on_from_the_newest_steps_of_another():
+    def rows(values, is_example=False):
+        values, flags = np.float32(values), np.zeros(len(values), bool)
+        numbers = np.arange(len(values), dtype=np.int32)
+        return Rows(values[:, None], 0 * numbers, values[:, None], flags, flags, values, flags | is_example, numbers)
+
+    old = Replay.of(rows([-1], True), lanes=2, length=4)
+    for time in range(6):  # It goes round, and lane 1 starts an episode at time 4.
+        old = old.add(rows([time, 10 + time], time == 3), np.array([time == 0, time in (0, 4)]))
+    new = Replay.of(rows([-1, -2, -3], True), lanes=2, length=6).after(old.own_rows())
+    seen, following = new.rows.observation[:, 0], new.rows.next[3:9]
+    assert seen[3:9].tolist() == [3, 13, 4, 14, 5, 15] and seen[following].tolist() == [4, 13, 5, 15, 5, 15]
+    assert seen[new.examples[: new.example_count]].tolist() == [-1, -2, -3, 3, 13] and new.time == 3

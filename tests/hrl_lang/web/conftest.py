@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import errno
 import json
+import os
 import shutil
 import threading
 import time
@@ -149,8 +150,11 @@ def serve(network, shipped, tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert path, "These tests need chromium on PATH."
     with sync_playwright() as playwright:
+        if firefox := os.environ.get("HRL_LANG_TEST_FIREFOX"):  # The path of an ordinary Firefox.
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+            return
+        assert path, "These tests need chromium on PATH."
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 

@@ -95,8 +95,8 @@ class KeyGateListener(OwnWords):
                 return self._orders(contrast["meant"])
         correction = None if re.search(rf"\b({_NOT}|never(?! mind))\b", said) else _CORRECTION.fullmatch(said)
         if correction and any(map(_intent, re.split(r"\b(?:no|wait|sorry|oops)\b|,", correction[1]))):
-            meant = [] if requests.is_stop(correction[2]) else self._orders(correction[2])
-            return [text] if len(meant) == 1 and self._tokenizer.fits(text) else meant
+            rest = [] if requests.is_stop(correction[2]) else self._orders(correction[2])
+            return [text] if len(rest) == 1 and self._tokenizer.fits(text) else rest
         for pattern, taught in _REWORDED.items():
             if re.search(pattern, said):
                 text = said = re.sub(pattern, taught, said)
@@ -146,7 +146,8 @@ def _intent(clause: str, is_whole: bool = False) -> Intent | None:
     if _is_aside(words) and words not in (["right"], ["go", "right"]):
         return None
     bare = [word for word in words if not _is_amount(word)]
-    readings = [(words, _COMMANDS), *([(bare, _COMMANDS), (bare, wordings.MEASURED)] if bare != words else [])]
+    readings = [(words, _COMMANDS)]
+    readings += [(bare, _COMMANDS), (bare, wordings.MEASURED)] if bare != words else []
     spans = [
         (end - start + len(words) - len(own), intent, own[:start], own[start:end], own[end:])
         for own, table in readings

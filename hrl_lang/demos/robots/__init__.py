@@ -1,0 +1,1 @@
+"""The files that people keep robots' demonstrations in: LeRobot, robomimic and ManiSkill."""
