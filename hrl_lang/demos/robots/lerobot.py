@@ -6,12 +6,14 @@ import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from PIL import Image
+from pydantic import BaseModel, Field
 
 from align.plumbing.extras import needs_extra
+from hrl_lang.config import validated
 from hrl_lang.demos.robots.reader import Reader, Trajectory
 from hrl_lang.errors import InputError
 from hrl_lang.files import reading
@@ -26,16 +28,32 @@ PICTURES = "image", "video"
 _ROWS_AT_ONCE = 4096
 
 
+class _Feature(BaseModel, extra="allow"):
+    dtype: Annotated[str, Field(pattern=r"^(image|video|audio|string|language|bool|(u?int|float)\d+)$")]
+    shape: list[int]
+
+
+class _Info(BaseModel, extra="allow"):
+    codebase_version: str
+    features: dict[str, _Feature]
+    total_frames: int = 0
+    chunks_size: int = 1000
+
+
 class LeRobot(Reader):
     format = "lerobot"
 
     @functools.cached_property
     def info(self) -> dict[str, Any]:
         with reading(self.path / INFO):
-            info = json.loads((self.path / INFO).read_bytes())
+            stored = json.loads((self.path / INFO).read_bytes())
+            try:
+                info = validated(_Info, stored).model_dump(exclude_unset=True)
+            except InputError as error:
+                raise ValueError(error) from None
             if info["codebase_version"][:2] not in ("v2", "v3"):
                 raise InputError(f"{self.path} is of LeRobot's version {info['codebase_version']}; give v2 or v3.")
-            if "action" not in {name for name, feature in info["features"].items() if feature["dtype"]}:
+            if "action" not in info["features"]:
                 raise InputError(f"{self.path / INFO} lists no feature named 'action'; give a set that has one.")
             return info
 
@@ -100,9 +118,11 @@ class LeRobot(Reader):
             if not path.exists():
                 return {}
             rows = (
-                pq.read_table(path).to_pylist() if self.is_current else map(json.loads, path.read_bytes().splitlines())
+                pq.read_table(path).to_pylist()
+                if self.is_current
+                else map(json.loads, path.read_bytes().strip().splitlines())
             )
-            return {row["task_index"]: row.get("task") or row.get("__index_level_0__", "") for row in rows}
+            return {int(row["task_index"]): row.get("task") or row.get("__index_level_0__", "") for row in rows}
 
     def _part(self, rows: Any, name: str, feature: dict[str, Any]) -> np.ndarray:
         if feature["dtype"] == "video":

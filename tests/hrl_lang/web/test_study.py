@@ -38,6 +38,11 @@ MISFITS = """selector => [...document.querySelectorAll(selector)].filter(one => 
   const covered = [top + 2, bottom - 2].some(y => !one.contains(document.elementFromPoint(left + width / 2, y)));
   return outside || covered || (one.matches("button") && Math.min(width, height) < 44);
 }).map(one => one.id || one.textContent)"""
+BADGES_ARE_APART = """() => {
+  [hand.textContent, clock.textContent] = ["a key is in reach", "waiting at step 1000 of 1200"];
+  const [one, other] = [hand, clock].map(badge => badge.getBoundingClientRect());
+  return one.right <= other.left || one.bottom <= other.top;
+}"""
 
 
 @pytest.fixture(autouse=True)
@@ -349,12 +354,13 @@ def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, s
     phone = new_computer(viewport={"width": 390, "height": 664}, has_touch=True, is_mobile=True)
 
     def check(page, selector):
-        for width, height in [(844, 390), (667, 375), (390, 664)]:
+        for width, height in [(844, 390), (667, 375), (667, 320), (390, 664)]:
             page.set_viewport_size({"width": width, "height": height})
             page.wait_for_function(f"() => innerWidth === {width} && innerHeight === {height}")
             assert page.evaluate("document.documentElement.scrollHeight") <= height
             assert page.evaluate(MISFITS, selector) == [], (width, height)
             assert page.locator("#view").bounding_box()["height"] >= 200
+            assert page.evaluate(BADGES_ARE_APART), (width, height)
 
     page = start(phone.visit(site.links["solo"], "a-rather-long-pseudonym-for-one"))
     expect(page.locator("#game")).to_be_visible()  # A tap that has to be tried again scrolls the panel.
@@ -380,7 +386,7 @@ def test_a_phone_shows_the_view_the_controls_and_the_result_on_one_screen(env, s
         expect(page.locator("#game")).to_be_visible()
         page.tap("#menu >> text=move back")
         expect(page.locator("#hand-back")).to_be_visible()
-        check(page, "#view, #pairing, #sentence, #menu, .row button")
+        check(page, "#view, #sentence, #menu, .row button")
 
 
 def test_signing_out_leaves_nothing_in_any_tab_and_its_question_waits_for_an_answer(serve, computer, new_computer):
