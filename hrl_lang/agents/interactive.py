@@ -11,6 +11,7 @@ from hrl_lang import trees
 from hrl_lang.agents.policy import Order, Policy
 from hrl_lang.envs import Environment, observations
 from hrl_lang.errors import InputError
+from hrl_lang.language.listener import Listener
 from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import Tokenizer
 
@@ -52,7 +53,8 @@ class Commanded(Protocol):
 
     def check_follows(self) -> None: ...
 
-    def understand(self, text: str) -> list[str]: ...
+    @property
+    def listener(self) -> Listener: ...
 
 
 class InteractivePolicy:
@@ -65,7 +67,7 @@ class InteractivePolicy:
         self._told: str | None = None  # What the low level hears in place of the high level's sentence.
         self._text: str | None = None  # The person's order,
         self._queue: list[str] | None = None  # and its sentences that are not done. None if there is no order.
-        self._done: list[str] = []
+        self._done, self._given_up = list[str](), list[str]()
         self._last: np.ndarray | None = None  # Its last action.
         self._steps, self._rests = 0, 0  # Since it began the sentence, and of those the last that were idle.
 
@@ -91,13 +93,13 @@ class InteractivePolicy:
         """As of the last observation. Without a plan, it tells only of the order's own sentences."""
         if self._queue is None:
             return Status([], self.sentence, [], [])
-        return Status(list(self._done), "".join(self._queue[:1]), self._queue[1:], [])
+        return Status(list(self._done), "".join(self._queue[:1]), self._queue[1:], self._given_up)
 
     def tell(self, sentence: str | None) -> None:
         """Gives an order in your own words, and None hands back. Repeating the order that stands changes nothing."""
         if sentence is None or sentence != self._text:
             self._queue = None if sentence is None else self._understood(sentence)
-            self._text, self._done = sentence, []
+            self._text, self._done, self._given_up = sentence, [], []
             self.hear(None if self._queue is None else "".join(self._queue[:1]))
 
     def hear(self, sentence: str | None) -> None:
@@ -128,19 +130,25 @@ class InteractivePolicy:
         rule, is_done = self._policy.rule, self._rests >= _RESTS and self._policy.rule.standing_orders
         if rule.tracker and self._steps:
             is_done |= bool(np.any(self.progress_at(observation).reached & rule.tracker.told(self._order.sentence)))
-        longest = rule.steps * (_MOST_TURNS if rule.tracker or rule.standing_orders else 1)
-        if is_done or (self._steps >= longest and len(self._queue) > 1):
+        if len(self._queue) > 1 and self._steps % rule.steps == 0:
+            is_done |= self._steps >= (self._agent.listener.duration(self._queue[0]) or np.inf)
+        can_tell = rule.tracker or rule.standing_orders  # Whether a sentence is done.
+        is_late = self._steps >= rule.steps * (_MOST_TURNS if can_tell else 1) and len(self._queue) > 1
+        if is_done or (is_late and not can_tell):
             self._done.append(self._queue.pop(0))
             if self._queue:
                 self.hear(self._queue[0])
+        elif is_late:  # What follows may rely on it, as a jump does on having the key.
+            self._given_up, self._queue = self._queue, []
+            self.hear("")
 
     @property
     def _is_stopped(self) -> bool:
-        return self._queue == [] and not self._done and self._text != ""
+        return bool(self._given_up) or (self._queue == [] and not self._done and self._text != "")
 
     def _understood(self, text: str) -> list[str]:
         self._agent.check_follows()
-        return [] if isinstance(text, str) and not text.strip() else self._agent.understand(text)
+        return [] if isinstance(text, str) and not text.strip() else self._agent.listener.understand(text)
 
     def turn_is_over(self, observation: PyTree) -> bool:
         return bool(_watch(self._policy, self._state, observation)[1])

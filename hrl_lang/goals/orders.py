@@ -1,7 +1,7 @@
 """A person's orders to an agent with a plan. It first does what an order needs, and stops when the order is done."""
 
 import numpy as np
-from jaxtyping import PRNGKeyArray, PyTree
+from jaxtyping import Num, PRNGKeyArray, PyTree
 
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.interactive import InteractivePolicy, Status
@@ -21,7 +21,6 @@ class PlanPolicy(InteractivePolicy):
         self._progress: Progress = self._policy.rule.start()
         self._targets: list[int] | None = None  # The steps that the order still asks for. None if there is no order.
         self._is_repeat: bool | None = None  # Whether the first of them has happened before. None until it is begun.
-        self._given_up: list[str] = []
 
     @property
     def sentence(self) -> str:
@@ -49,9 +48,13 @@ class PlanPolicy(InteractivePolicy):
             self._text, self._is_repeat, self._stalled, self._given_up = sentence, None, 0, []
             self._hear_next_step()
 
+    def act(self, observation: PyTree) -> Num[np.ndarray, " action"]:
+        self._stalled += 1
+        return super().act(observation)
+
     def keep_up(self, observation: PyTree) -> None:
         before, self._progress = self._progress, self.progress_at(observation)
-        self._stalled = 0 if np.any(self._progress.happened != before.happened) else self._stalled + 1
+        self._stalled *= np.array_equal(self._progress.happened, before.happened)
         while self._targets and self._is_finished(self._targets, before):
             self._targets, self._is_repeat, self._stalled, before = self._targets[1:], None, 0, self._progress
         if self._targets and self._stalled > self._patience:

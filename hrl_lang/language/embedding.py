@@ -9,6 +9,7 @@ from jaxtyping import Float
 from hrl_lang.errors import InputError
 
 MODEL = "Xenova/all-MiniLM-L6-v2"  # The ONNX copy of sentence-transformers/all-MiniLM-L6-v2.
+_FILES = ["*.json", "onnx/model.onnx"]
 
 
 def similarity(one: str, other: str) -> float:
@@ -29,11 +30,12 @@ def _embedding(text: str) -> Float[np.ndarray, " width"]:
 def _model() -> Any:
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
-    from huggingface_hub import constants
+    from huggingface_hub import constants, snapshot_download
 
     if all(known["model"] != MODEL for known in TextEmbedding.list_supported_models()):
         TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), dim=384)
     try:
-        return TextEmbedding(MODEL, cache_dir=constants.HF_HUB_CACHE, threads=1)  # Its own default is under /tmp.
+        folder = snapshot_download(MODEL, allow_patterns=_FILES)  # fastembed's own download waits, offline, for retries.
+        return TextEmbedding(MODEL, cache_dir=constants.HF_HUB_CACHE, threads=1, specific_model_path=folder)
     except (OSError, ValueError) as error:
         raise InputError(f"other words than its own need the model {MODEL}, which could not be fetched") from error

@@ -37,6 +37,10 @@ class Listener:
             cure = f"try {', '.join(map(repr, nearest))}" if nearest else "use the demonstrations' words"
             raise NotUnderstood(f"{_BRIEF.repr(text)} is not followed, since {error}; {cure}.", nearest) from None
 
+    def duration(self, sentence: str) -> int | None:
+        """For a sentence that has no end of its own, the steps that it gets before the next."""
+        return None
+
     def _parse(self, text: str) -> list[str]:
         """Raises an `InputError` whose text is the reason alone."""
         raise NotImplementedError

@@ -53,6 +53,14 @@ def test_it_refuses_with_a_reason_and_goes_on_as_before(shipped, text, cause):
         shipped.follow(text, jax.random.key(0))
 
 
+def test_a_gesture_gets_a_turn_and_what_follows_a_failure_is_given_up(shipped):
+    seen, policy = Recorder(shipped.world, "KeyChoice", jax.random.key(0)).observation, shipped.policy()
+    policy.tell("spin it, then grab the key, then jump down")
+    for _ in range(100):  # Nothing that it does has any effect.
+        policy(seen)
+    assert policy.status == (["spin it"], "", [], ["grab the key", "jump down"])
+
+
 def test_two_steps_are_done_in_turn_and_a_stopped_agent_keeps_its_key(shipped):
     episode = Recorder(shipped.world, "KeyChoice", jax.random.key(0))
     policy, statuses = shipped.policy(), []

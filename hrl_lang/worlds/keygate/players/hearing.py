@@ -51,6 +51,7 @@ _VOCABULARY = _AMOUNT_WORDS.union(
 # What follows these only says where or why.
 _LINKS = requests.words("to toward towards until till so into through past along at from by near on in for with")
 _STEERING = *WALKS, *TURNS, Intent.TURN_AROUND
+_ENDLESS = {intent: 8 for intent in Intent if Intent.LOOK_UP <= intent <= Intent.SPIN} | {Intent.LOOK_AROUND: 24}
 _WAYS = frozenset(["forward", "forwards", "backward", "backwards"])
 _AS_VERBS = frozenset(["do", "have"])
 _NOT = r"(?:not|don'?t|do not)"
@@ -81,6 +82,9 @@ class KeyGateListener(OwnWords):
             if self.sentences and any(taught):  # By the user's own demonstrations.
                 return super()._parse(text)
             raise
+
+    def duration(self, sentence: str) -> int | None:
+        return _ENDLESS.get(_intent(sentence) or Intent.WAIT)
 
     def _nearest(self, text: str, among: Sequence[str] = ()) -> list[str]:
         return super()._nearest(text, [*self.sentences, *(entry.sentence for entry in menu.COMMANDS)])
