@@ -12,7 +12,7 @@ JAX ?= $(shell if nvidia-smi 2>/dev/null | grep -q 'CUDA Version: 12'; then echo
 	elif grep -qsx 0x1ae0 /sys/bus/pci/devices/*/vendor && ls /dev/accel* /dev/vfio/[0-9]* 2>/dev/null | grep -q .; \
 	then echo 'jax[tpu]'; else echo jax; fi)
 
-.PHONY: run test test-fast test-all test-fast-and-slow lint
+.PHONY: run test test-fast test-all test-fast-and-slow lint docs
 
 run: .venv/.run
 	$(BIN)/python -m hrl_lang.examples.tea "$(OUT)-demos"
@@ -36,6 +36,9 @@ lint: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.test
+	$(BIN)/python docs/generate_reference.py > docs/reference.md
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "hrl-lang needs Python 3.11 or later; try `make PYTHON=python3.11`.")'

@@ -1,4 +1,8 @@
-"""From demonstrations to a model: steps 2 to 5 in order."""
+"""From demonstrations to a model: steps 2 to 5 in order.
+
+The scoring matrix comes first (`scoring`), then the guide tree and its strategies (`guide`), an alignment of each
+strategy (`msa`), its profile (`profile`), and last the scale of the rewards.
+"""
 
 import dataclasses
 import inspect
@@ -40,6 +44,13 @@ class Analysis:
 
 def fit(demos: Episodes, returns: Iterable[float] | None = None, **options: Any) -> Model:
     """Learns sub-goals and a reward redistribution from successful episodes.
+
+    Only successes are aligned. If some returns are positive, the episodes with a return of zero or less are failures.
+    So are clearly worse episodes that stop before the event which ends the better ones. If that is unclear, it asks for
+    `min_return`.
+
+    A string is refused as an episode unless the scoring is one of letters. If the mean return is zero or less, progress
+    is still paid, and the correction carries the costs.
 
     Args:
         demos: Sequences of hashable events, taken as given; or a pandas table with one event a row.

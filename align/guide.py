@@ -51,7 +51,12 @@ def branches(tree: Tree) -> list[np.ndarray]:
 def find_strategies(
     tree: Tree, scores: Float[np.ndarray, "n n"], sequences: Sequence[np.ndarray], count: int | None
 ) -> list[np.ndarray]:
-    """Splits the sequences into `count` groups, or into as many as stand clearly apart. Largest first."""
+    """Splits the sequences into `count` groups, or into as many as stand clearly apart. Largest first.
+
+    Groups stand apart if the similarity between them is under 0.75 of that within the looser one, and 1.5 standard
+    deviations below it. Their usual events must differ in more than one step, or in their order, so an optional step
+    makes no strategy. Lone demonstrations join the nearest group.
+    """
     if count is None:
         groups = _distinct_groups(tree, scores, sequences)
     elif (count := check_count("strategies", count)) <= len(scores):

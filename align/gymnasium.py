@@ -37,6 +37,10 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
     `info["original_reward"]` keeps the environment's own. A time limit belongs inside this wrapper, as
     `gymnasium.make` puts it, or the wrapper cannot see the episode end.
 
+    A step also counts as undone when the observation goes back to where it was before the step. `env.spec.to_json()`
+    holds the model and the import path of `events`, so Minari can rebuild the environment if `events` is defined at the
+    top level of a module.
+
     Args:
         env: A single environment. `make_vec` takes `wrappers` to put round each of several.
         model: From `align.fit_plan`, `align.fit`, `align.minari.fit`, `align.load` or `align.rudder`.

@@ -16,6 +16,9 @@ __all__ = ["fit", "read"]
 def fit(dataset: Source, events: EventFunction | None = None, **options: Any) -> Model:
     """`align.fit` on the episodes of a data set, with their returns.
 
+    Nothing is downloaded and no code is run, so a data set whose metadata lacks a space is refused. Pictures that are
+    stored as JPEG need an `events` function, because their changes differ from those of live pictures.
+
     Args:
         dataset: A loaded data set, its folder, or its id.
         events: From two consecutive observations to the event between them, or None. Without it, `Discrete`

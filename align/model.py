@@ -28,6 +28,9 @@ class Model(Redistribution):
 
     `score` and `redistribute` take events and run from Python. `rewards`, `init` and `step` take the ids that
     `encode` gives, and work under `jit`, `vmap` and `scan`.
+
+    `subgoals`, `redistribute_all` and `save` are public too, and so are the fields `strategies`, `plan`, `alphabet`,
+    `pssms`, `scale` and `definition`.
     """
 
     pssms: Float[Array, "strategies alphabet columns"]

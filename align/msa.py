@@ -125,7 +125,11 @@ def multiple_alignment(
     rounds: int | None = None,
     progress: bool = False,
 ) -> Alignment:
-    """Merges the sequences up their guide tree, then takes out and realigns each large branch and each sequence."""
+    """Merges the sequences up their guide tree, then takes out and realigns each large branch and each sequence.
+
+    The sequences are sorted first, so their order in the input changes nothing. By default there are up to three rounds
+    of refinement, as far as they fit in 4 billion cells. Refinement takes two thirds of the time for many sequences.
+    """
     lengths = np.array(list(map(len, sequences)))
     if (long := lengths > max(OUTLIER_LENGTH * np.median(lengths), COLUMNS)).any():
         # They join last, or each realignment of a short sequence would have to sweep all their columns.

@@ -18,7 +18,10 @@ GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 @dataclasses.dataclass(frozen=True)
 class Strategy:
-    """One way to succeed: a group of demonstrations that align well, and what they agree on."""
+    """One way to succeed: a group of demonstrations that align well, and what they agree on.
+
+    It has `members`, `consensus`, `support`, `subgoals` and `columns`.
+    """
 
     members: tuple[int, ...]
     """The demonstrations' places in the list given to `fit`."""

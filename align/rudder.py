@@ -111,6 +111,9 @@ def fit(
 ) -> Model:
     """Learns a reward redistribution from episodes, good and bad.
 
+    No episodes are held out. The LSTM learns a few episodes by heart, so compare `score` with the returns of unseen
+    ones.
+
     Args:
         episodes: Sequences of hashable events, taken as given.
         returns: One per episode. They must not all be equal.

@@ -111,6 +111,9 @@ def label(
 
     `out` ends in .csv or .parquet, or is a new folder for a LeRobot set. A page of timelines goes beside it.
     The other arguments are as for `plan`.
+
+    The plan is found in the first 200 successes. A LeRobot set of version 3 is copied with its videos. Other sources
+    lose their pictures, and run at 30 frames a second unless they say otherwise.
     """
     label_files.check_out(path := check_path("out", out), source := check_path("demos", demos))
     survey = Survey.of(source, env, names)
@@ -155,6 +158,8 @@ def record(env: Any, folder: Folder, *, played_by: str, name: str = "", consent:
 
     The wrapper's `say(sentence)` records what the next actions are for. `success` is as for `from_gymnasium`, and the
     other arguments are as for `save_demos`.
+
+    If the disk refuses an episode, it is kept, and `reset` raises until it has been saved.
     """
     from hrl_lang.demos.gymnasium import RecordDemonstrations  # Gymnasium is an optional extra.
 

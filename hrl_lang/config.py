@@ -1,4 +1,4 @@
-"""A run's settings, as frozen records: one for each kind of agent. `docs/training.md` describes each key.
+"""A run's settings, as frozen records: one for each kind of agent. A field's comment is its entry in the reference.
 
 Outside this module a setting has a dotted name, such as "high.network.width". A world's options are its own.
 """
@@ -71,41 +71,41 @@ class Record:
 
 @dataclass(frozen=True)
 class Architecture:
-    encoder: Literal["objects", "conv", "transformer", "generic"] = "generic"
-    channels: Count = 32
-    heads: Count = 8
-    layers: Count = 1  # Of the transformer.
-    width: Count = 128
-    memory: Count = 64
-    text_width: Annotated[int, Field(ge=2)] = 64  # Of the sentence encoder and the decoders.
-    autoregressive_motor: bool = False
-    any_image_layout: bool = True  # Otherwise the generic encoder takes only uint8 [H, W, C] for an image.
-    fitted_inputs: bool = False  # Whether the generic encoder scales numbers, and reads grids, as the demos suggest.
-    remembers_objects: bool = False  # Whether it keeps the running maximum of what the `objects` encoder pools.
+    encoder: Literal["objects", "conv", "transformer", "generic"] = "generic"  # `generic` reads any observation.
+    channels: Count = 32  # The encoder's size.
+    heads: Count = 8  # Of the `objects` and `transformer` encoders.
+    layers: Count = 1  # Of the `transformer` encoder.
+    width: Count = 128  # Units in the trunk.
+    memory: Count = 64  # Units in the LSTM.
+    text_width: Annotated[int, Field(ge=2)] = 64  # Units in the sentence encoder and the decoders.
+    autoregressive_motor: bool = False  # Whether each entry of the action depends on those before it.
+    any_image_layout: bool = True  # Whether grey, channel-first and stacked frames count as images.
+    fitted_inputs: bool = False  # Whether the `generic` encoder fits its inputs to the demonstrations.
+    remembers_objects: bool = False  # Whether it keeps the running maximum of the `objects` encoder's features.
     object_kinds: CountOrZero = 0  # How many columns of an object's row, from the first on, name its kind.
-    bfloat16: bool = False  # Whether an image encoder computes in it on an accelerator. All else is float32.
-    frames_at_once: CountOrZero = 0  # The most whose activations the encoder keeps for a gradient. 0 is no limit.
+    bfloat16: bool = False  # Whether an image encoder computes in bfloat16 on an accelerator.
+    frames_at_once: CountOrZero = 0  # The most frames whose activations are kept for a gradient. 0 is no limit.
 
 
 @dataclass(frozen=True)
 class StageConfig:
     """How one network is trained."""
 
-    updates: Count = 2000
-    batch: Count = 32
-    unroll: Count = 16
-    learning_rate: Amount = 2e-3
-    weight_decay: Amount = 0.01
-    w_bc: Amount = 1.0
-    w_rl: Amount = 2.0
-    w_value: Amount = 0.5
-    w_entropy: Amount = 0.02
-    reward_scale: Amount = 1.0
-    warm_up_share: Share = 0.5
-    envs: Count = 32
-    discount: Share = 0.95
-    trace_decay: Share = 0.9
-    spare_levels: bool = False  # Whether levels are made as episodes need them, and not one at every step.
+    updates: Count = 2000  # Gradient steps.
+    batch: Count = 32  # Streams of demonstrations in a batch, or rows for the off-policy learner.
+    unroll: Count = 16  # Steps of each stream. A step of the high level is a sentence.
+    learning_rate: Amount = 2e-3  # With V-trace it rises over the first 2% and falls over the second half.
+    weight_decay: Amount = 0.01  # The optimizer's weight decay.
+    w_bc: Amount = 1.0  # The weight of cloning. Off-policy, that of the actor's distance from the imitator.
+    w_rl: Amount = 2.0  # The weight of the RL loss. For the low level it needs a plan or sub-goals.
+    w_value: Amount = 0.5  # The weight of the value loss within the RL loss.
+    w_entropy: Amount = 0.02  # A bonus for entropy, beside advantages of unit size.
+    reward_scale: Amount = 1.0  # A factor on rewards. Set it if your returns are far from 1.
+    warm_up_share: Share = 0.5  # The share of the updates that only clone.
+    envs: Count = 32  # Environments that are played side by side.
+    discount: Share = 0.95  # For one step of this network.
+    trace_decay: Share = 0.9  # V-trace's lambda.
+    spare_levels: bool = False  # Whether each environment keeps one spare level, for levels that are costly to make.
     network: Architecture = Architecture()
 
     @property
@@ -123,9 +123,9 @@ class StageConfig:
 
 @dataclass(frozen=True)
 class LowConfig(StageConfig):
-    source: str = ""
-    rewordings: CountOrZero = 0
-    w_wording: Amount = 1.0
+    source: str = ""  # A run, `shipped` or `shipped-pixels`, whose low level is reused. Empty trains one.
+    rewordings: CountOrZero = 0  # How many other wordings of the sentences the low level learns.
+    w_wording: Amount = 1.0  # The weight of the rewordings' loss.
 
     @property
     def auxiliary_weights(self) -> dict[str, float]:
@@ -134,14 +134,13 @@ class LowConfig(StageConfig):
 
 @dataclass(frozen=True)
 class HighConfig(StageConfig):
-    # Where orders stand:
-    slow_share: Share = 0.25  # Of the episodes of RL, those in which the low level idles on many steps, as people do.
-    temperature: Annotated[float, Field(gt=0)] = 0.5  # Of its speech outside training.
+    slow_share: Share = 0.25  # With standing orders, the share of RL episodes with a low level as slow as a person.
+    temperature: Annotated[float, Field(gt=0)] = 0.5  # With standing orders, of its speech outside training.
 
 
 @dataclass(frozen=True)
 class FlatStageConfig(StageConfig):
-    w_language: Amount = 1.0
+    w_language: Amount = 1.0  # The weight of predicting the Setter's sentence, within the cloning loss.
 
     @property
     def auxiliary_weights(self) -> dict[str, float]:
@@ -153,8 +152,8 @@ class PracticeConfig(StageConfig):
     """The low level of an agent with a plan."""
 
     source: str = ""
-    patience: Count = 128  # An episode in training is cut off after this many steps on one goal.
-    revisit_cost: Amount = 0.04  # For a step to where it has just been, in a grid.
+    patience: Count = 128  # A training episode is cut off after this many steps on one goal.
+    revisit_cost: Amount = 0.04  # The cost of a step back to where the agent has just been, in a grid.
 
 
 @dataclass(frozen=True)
@@ -163,9 +162,9 @@ class ReplayConfig(StageConfig):
 
     source: str = ""
     patience: Count = 128
-    noise: Amount = 0.3  # The most, in training, as a share of half the actions' range.
-    cloning_updates: CountOrZero = 2000  # Those before the first step in the environment.
-    steps_per_update: Count = 2
+    noise: Amount = 0.3  # The largest exploration noise, as a share of half the actions' range.
+    cloning_updates: CountOrZero = 2000  # Updates before the first step in the environment.
+    steps_per_update: Count = 2  # Steps in the environment for each later update.
 
     @property
     def first_rl_update(self) -> int:
@@ -189,39 +188,39 @@ class ChooserConfig(StageConfig):
 
 @dataclass(frozen=True)
 class EnvConfig:
-    time_limit: Count = 1000
+    time_limit: Count = 1000  # The most steps in an episode. Your own environment's limit is the default.
 
 
 @dataclass(frozen=True)
 class TurnConfig:
     """How long the low level follows a sentence before the high level speaks again."""
 
-    steps: Count = 8
-    until_reached: bool = False  # Whether reaching the sentence's goal ends the turn sooner.
+    steps: Count = 8  # The most steps for which the low level follows a sentence.
+    until_reached: bool = False  # Whether reaching the sentence's sub-goal ends the turn sooner.
     standing_orders: bool = False  # Whether a sentence stands until the high level says another.
 
 
 @dataclass(frozen=True)
 class DemosConfig:
-    hold_out: bool = True
-    successes_only: bool = False  # Whether the top level clones only those, if there are any. The low level clones all.
+    hold_out: bool = True  # Whether one episode in 20 is held out, with any copies of it.
+    successes_only: bool = False  # Whether the high level, or the flat agent, clones only the successes.
 
 
 @dataclass(frozen=True)
 class RedistributionConfig:
-    demos: CountOrZero = 0
-    agreement: Share = 0.8
-    named_features: bool = True  # Whether events are changes of the environment's `event_features`, where it has any.
-    in_order: bool = True
-    correction: bool = False
+    demos: CountOrZero = 0  # How many successes to align. 0 keeps the late reward.
+    agreement: Share = 0.8  # The share of them that must have an event at a place, for it to be a sub-goal.
+    named_features: bool = True  # Whether events come from `event_features`, and not the whole observation.
+    in_order: bool = True  # If false, the rise of the profile's score is paid, as in Align-RUDDER.
+    correction: bool = False  # Whether the last step pays the return less all that was paid before.
 
 
 @dataclass(frozen=True)
 class EvaluationConfig:
-    episodes: Count = 1000
-    curve_episodes: Count = 128
-    curve_points: Count = 10
-    stop_at: Share = 0.0
+    episodes: Count = 1000  # Levels of each task in the final evaluation.
+    curve_episodes: Count = 128  # Levels of each task at each point of the learning curve.
+    curve_points: Count = 10  # How many times a stage evaluates and saves a checkpoint.
+    stop_at: Share = 0.0  # If above 0, a stage ends once two evaluations in a row have this success.
 
 
 @dataclass(frozen=True)
@@ -231,8 +230,8 @@ class Config(Record):
     roles: ClassVar[tuple[Role, ...]]  # Its networks, in the order of their training.
     optional_roles: ClassVar[tuple[Role, ...]] = ()  # Those that are skipped, or dropped, where they add nothing.
 
-    agent: str = ""
-    minutes: Amount = 0.0  # The most that training may take. 0 is no limit.
+    agent: str = ""  # `hierarchical`, `subgoals` (with a plan) or `flat`.
+    minutes: Amount = 0.0  # The most minutes that one call may train for. 0 is no limit.
     env: EnvConfig = EnvConfig()
     turn: TurnConfig = TurnConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
@@ -278,7 +277,7 @@ class SentencesConfig(Config):
 
     demos: DemosConfig = DemosConfig()
     redistribution: RedistributionConfig = RedistributionConfig()
-    vocabulary: Annotated[int, Field(ge=320)] = 2048  # At least the bytes, and room for an alphabet.
+    vocabulary: Annotated[int, Field(ge=320)] = 2048  # The tokenizer's most tokens, of which 256 are bytes.
 
 
 @dataclass(frozen=True)
@@ -326,7 +325,7 @@ class GoalsConfig(Config):
     )
 
     agent: str = "subgoals"
-    learner: Literal["vtrace", "off_policy"] = "vtrace"
+    learner: Literal["vtrace", "off_policy"] = "vtrace"  # By default it is chosen from the environment.
     turn: TurnConfig = TurnConfig(until_reached=True)
     evaluation: EvaluationConfig = EvaluationConfig(episodes=512, curve_points=4, stop_at=0.98)
     low: PracticeConfig = PracticeConfig(

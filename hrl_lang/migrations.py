@@ -2,6 +2,9 @@
 
 Runs: version 1 and version 2 had one config for all kinds of agent, and version 2 stored a plan as counters.
 Demonstration sets are still at version 1, and `align` reads its own files.
+
+An old run resumes with its own settings and is not rewritten. If a checkpoint holds its episodes in an older form, the
+weights and the optimizer go on, and the episodes start anew.
 """
 
 import dataclasses

@@ -1,4 +1,8 @@
-"""Data parallelism: every device has all the weights, and its share of the batch and of the environments."""
+"""Data parallelism: every device has all the weights, and its share of the batch and of the environments.
+
+XLA divides the rollout, which then draws the same samples on any number of devices. The loss is divided by hand, since
+it joins time and batch into one axis, which XLA could only do by gathering the batch.
+"""
 
 import math
 from typing import TypeVar

@@ -13,7 +13,7 @@ from hrl_lang.cli.main import main
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.* is set to None", "ignore:.*is not provided")
-@pytest.mark.parametrize("page", ["api.md", "commanding.md", "rewards.md", "world.md", "your-environment.md"])
+@pytest.mark.parametrize("page", ["commanding.md", "environments.md", "rewards.md", "worlds.md"])
 @pytest.mark.optimised
 def test_the_examples_run(page, code_blocks, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -23,19 +23,19 @@ def test_the_examples_run(page, code_blocks, tmp_path, monkeypatch):
     for language, name, body in code_blocks(page):
         if name:
             Path(name).write_text(body)
-        elif language == "sh" and page == "your-environment.md":  # The other pages' take long, or need a server.
+        elif language == "sh":
             assert all(main(shlex.split(line)[1:]) == 0 for line in body.splitlines())
-        elif language == "python":  # A console session needs a person; the browser tests play that one.
+        elif language == "python":  # A console session needs a person, the user's own files or much time.
             exec(body, namespace)
 
 
 @pytest.mark.slow
 def test_the_arm_how_to_trains_an_agent_in_meta_world(code_blocks, tmp_path):
     """With a small budget. The benchmark has the success that the default one reaches."""
-    page = (Path(__file__).parents[1] / "docs" / "from-demonstrations.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs" / "quick-start.md").read_text(encoding="utf-8")
     install = shlex.split(re.search(r"`(pip install --no-deps .*?)`", page)[1])
     subprocess.run([sys.executable, "-m", *install, "--quiet"], cwd=tmp_path, check=True)
-    (body,) = (body for language, _, body in code_blocks("from-demonstrations.md") if language == "python")
+    (body,) = (body for language, _, body in code_blocks("quick-start.md") if language == "python")
     small = {"evaluation.episodes": 6, "evaluation.curve_episodes": 4, "evaluation.curve_points": 1}
     body = body.replace('demos="demos")', f'demos="demos", steps=3000, config={small})')
     variables = {**os.environ, "PYTHONPATH": f"robots{os.pathsep}{os.environ.get('PYTHONPATH', '')}"}

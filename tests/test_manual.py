@@ -1,13 +1,14 @@
 """The manual's form, and its commands as far as they can be checked without running them."""
 
 import ast
+import pkgutil
 import re
+import runpy
 import shlex
 from pathlib import Path
 
 import pytest
 
-import hrl_lang
 from align.cli.arguments import COMMANDS
 from align.plumbing.commands import Program
 from hrl_lang.cli import main
@@ -29,13 +30,33 @@ def lines_of(page, program):
 
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\]\(docs/([\w-]+\.md)\)", PAGES[0].read_text(encoding="utf-8")))
-    assert listed == {page.name for page in PAGES[1:]} and len(listed) <= 20
+    assert listed == {page.name for page in PAGES[1:]}
 
 
-def test_the_reference_names_the_whole_api():
-    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    names = [*hrl_lang.__all__, *hrl_lang.envs.__all__]
-    assert not [name for name in names if not re.search(rf"`(\w+\.)*{name}\b", reference)]
+def test_the_manual_stays_short():
+    written = [page for page in PAGES[1:] if page.name != "reference.md"]
+    assert len(written) <= 12 and sum(len(page.read_text(encoding="utf-8").split()) for page in written) <= 16_000
+
+
+def test_the_reference_is_that_of_the_source():
+    """`make docs` renews it."""
+    generated = runpy.run_path(str(ROOT / "docs" / "generate_reference.py"))["page"]()
+    assert (ROOT / "docs" / "reference.md").read_text(encoding="utf-8") == generated
+    assert not re.findall(r"^\| `(\S+)` \|  \|$", generated, re.M), "These settings have no comment."
+
+
+def test_the_method_page_names_real_functions():
+    sections = (ROOT / "docs" / "method.md").read_text(encoding="utf-8").split("\n## ")[1:3]
+    for package, section in zip(("hrl_lang", "align"), sections, strict=True):
+        names = re.findall(r"`(\w+(?:\.\w+){1,2})`(?=,| \|$)", section, re.M)
+        assert len(names) > 5 and all(callable(pkgutil.resolve_name(f"{package}.{name}")) for name in names)
+
+
+def test_the_results_name_real_launchers():
+    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+    names = re.findall(r"`([a-z]+(?:\.[a-z_\d]+)+)`", page.replace("`align.fit`", ""))
+    paths = [ROOT / "experiments" / name.replace(".", "/") for name in names]
+    assert paths and [path for path in paths if not (path.is_dir() or path.with_suffix(".py").exists())] == []
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
@@ -48,7 +69,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], target
 
 
-@pytest.mark.parametrize(("name", "commands"), [("hrl-lang", main._COMMANDS), ("align-rudder", COMMANDS)])
+@pytest.mark.parametrize(("name", "commands"), [("hrl-lang", main.COMMANDS), ("align-rudder", COMMANDS)])
 def test_the_programs_take_the_flags_and_settings_that_the_pages_give_them(name, commands):
     def check(*_, overrides=None, preset=None, init=None, env=None, **__):
         if overrides is not None:

@@ -1,4 +1,9 @@
-"""Scores of every prefix of an episode against a profile, by the layout that suits the platform."""
+"""Scores of every prefix of an episode against a profile, by the layout that suits the platform.
+
+On a CPU, 45% of the time goes on looking up each event's scores, which AVX2 does one lane at a time. XLA gives one
+program's loops a single core, so only a call outside `jit` uses several. The tests require equal results of all
+layouts.
+"""
 
 import functools
 import math

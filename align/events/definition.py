@@ -20,7 +20,11 @@ def collapse_repeats(events: Iterable[Hashable]) -> list[Hashable]:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class EventDefinition:
-    """Turns an episode's steps into events: through `clusters` if there are any, then collapsing repeats if asked."""
+    """Turns an episode's steps into events: through `clusters` if there are any, then collapsing repeats if asked.
+
+    All clusters map a trajectory to its events when they are called, and `numbered_as(model.alphabet)` makes their
+    `ids` those of a model.
+    """
 
     clusters: StateEvents | FeatureEvents | DeltaEvents | None = None
     collapse: bool = dataclasses.field(default=False, metadata={"static": True})

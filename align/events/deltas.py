@@ -22,7 +22,7 @@ MIN_COSINE_TO_MERGE = 0.6
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class DeltaEvents(Clusters):
-    """An event for each step between two states. The last label is that of a change far from every prototype."""
+    """`ids` gives the event of each step between two states. The last label is that of a change unlike any known."""
 
     counted: Bool[np.ndarray, " features"]
     """Columns of whole numbers, where only the sign of a change matters: one log or two, it is the same event."""

@@ -1,4 +1,8 @@
-"""Events in frames: a visual pattern appears for good, or vanishes for good, wherever in the frame it is."""
+"""Events in frames: a visual pattern appears for good, or vanishes for good, wherever in the frame it is.
+
+The paper clusters the features of whole frames. Those change more when the camera moves than when a key is taken. So
+this clusters the features of a frame's places, and asks only whether each pattern is anywhere in the frame.
+"""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -72,6 +76,10 @@ class NoEventsError(InputError):
 
 def cluster_images(demos: Iterable[Any], *, features: ImageFeatures = patches) -> ImageEvents:
     """Clusters the features of the frames' places into patterns, and groups those that come or go for good together.
+
+    An event must leave a lasting mark, such as a thing gone from a map. It misses what only passes out of view, and the
+    second of two things that look alike. It raises `NoEventsError` if there is none. The clusters are not stored with a
+    model.
 
     Args:
         demos: The frames of each demonstration, along the first axis.

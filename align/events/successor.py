@@ -27,7 +27,7 @@ Trajectories = Iterable[Iterable[Hashable]]
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class StateEvents(Clusters):
-    """A region for each discrete state. The last label is that of every state not in `states`."""
+    """`label` gives each discrete state's region. The last label is that of every state not in `states`."""
 
     states: tuple[Hashable, ...] = dataclasses.field(metadata={"static": True})
 
@@ -51,7 +51,7 @@ class StateEvents(Clusters):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class FeatureEvents(Clusters):
-    """A region for each vector: that of the prototype nearest to its successor features."""
+    """`ids` gives each vector's region: that of the prototype nearest to its successor features."""
 
     mean: Float[np.ndarray, " features"]
     projection: Float[np.ndarray, "features features"]

@@ -48,6 +48,31 @@ def read(
     A log is CSV, TSV, JSON, XES, FASTA or `.npz`. Columns that are not named here are found by their usual names.
     Rows are sorted by their step or time, or left in the file's order with `step_column=""`. `encoding` is that of
     text which is not Unicode, such as "cp1250".
+
+    Files. Text may be UTF-8, UTF-16 or UTF-32, and may be gzipped or zipped. Other text is read only if the common
+    Latin code pages agree on it. A folder is read with its subfolders, except hidden ones. Its `.txt`, `.tab`, `.log`
+    and `.dat` files count if they have a log's header. An episode may go on in the next file.
+
+    Tables. Title lines, rows of units or totals, repeated headers and `#` comments are skipped with a warning. A blank
+    event is allowed only on an episode's last row, beside a reward. Decimal commas and thousands marks are read if some
+    cell of the column tells which is which. `Open` and `open` are two events.
+
+    Order. Steps may be numbers, ISO 8601, other common dates and times, or a spreadsheet's day numbers. A time without
+    a zone is UTC. If the order depends on whether `01/02/2024` has the day first, and nothing in the file settles that,
+    it is an error. Rows with equal times keep the file's order.
+
+    Lifecycles. If an activity has rows for its start and its end, it counts once, where it ends. An aborted one does
+    not count. In XES, the first classifier that is not made of `org:` attributes names the events.
+
+    JSON. Each line, or each item of an array, is an episode such as `{"episode": "a", "events": ["key", 7], "return":
+    1}`, or one event with a log's columns as its keys.
+
+    FASTA. Each letter is an event, and each return is 1. Gaps are removed.
+
+    States. An `.npz` file has `states` or `observations`, as [steps, features] or [episodes, steps, features]; or the
+    inventory keys of MineRL or Crafter; or one array for each column. It may also have `names`, `features`, `reward`,
+    `return`, `step` and `next_observations`. `episode`, or flags such as `done`, split it into episodes. Pickled arrays
+    are never loaded. The MineRL and Crafter layouts are tested only on scripted files.
     """
     check_type("encoding", encoding, str | None, "the name of an encoding")
     return read_together([path], Columns(episode_column, event_column, step_column, reward_column), encoding)

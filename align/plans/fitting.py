@@ -33,6 +33,16 @@ def fit_plan(
 ) -> Plan:
     """Learns which steps are needed, how often, in what order, and which events undo them.
 
+    - An event's k-th occurrence is a step if 95% of the demonstrations have it. 80% are enough if two thirds of those
+      have the event exactly k times.
+    - One step comes before another if at most 5% of the demonstrations reverse them. Few demonstrations therefore show
+      more order than there is.
+    - Up to a fifth of the demonstrations are set aside if they are very unlike the rest.
+    - Two groups are separate strategies if each has steps that the other lacks. A group needs two demonstrations, and a
+      tenth of all.
+    - An event undoes a step if the step is done again each time that the event interrupts it, or if it is the opposite
+      change, as "-key" is of "+key".
+
     Args:
         demos: Successful episodes, as sequences of hashable events; or a pandas table with one event a row, whose
             returns tell its successes from its failures.

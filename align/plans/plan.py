@@ -28,6 +28,12 @@ class Plan(Redistribution):
 
     `score` and `check` take events. `step` takes the ids that `encode` gives. It works under `jit`, `vmap` and `scan`,
     and given no array of JAX's it runs in NumPy alone.
+
+    Each step pays the same once the steps before it are done, and together they pay `total`. An event that comes early
+    is paid when its turn comes, unless `counts_early` is false. A step that is undone gives its pay back, so no loop
+    earns anything. With several `strategies`, the one that is furthest along counts.
+
+    `line`, `steps`, `edges`, `undoes`, `init`, `ready`, `done`, `happened` and `save` are public too.
     """
 
     strategies: tuple[Route, ...]

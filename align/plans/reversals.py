@@ -1,4 +1,8 @@
-"""Notices in the observations that a step was undone, where no event says so."""
+"""Notices in the observations that a step was undone, where no event says so.
+
+Clean demonstrations never drop anything. If a step paid only once, a learner without memory would learn to drop things
+and take them again. The pay comes back when a later step is done, so a wrong guess blocks nothing.
+"""
 
 from typing import Any, NamedTuple
 

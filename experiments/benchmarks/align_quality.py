@@ -1,6 +1,10 @@
 """Measures `align`'s quality on the test data, and writes one CSV row per family or recipe.
 
 python -m experiments.benchmarks.align_quality --data=DIR > experiments/results/align_quality.csv
+
+The proteins are balifam (CC0), by R. C. Edgar and the BAliBASE authors. The recipes are the annotations of
+CaptainCook4D (MIT; Peddi et al., arXiv 2312.14556). Neither is shipped. Scaling the minority columns, and dropping
+edges between steps that are never neighbours, were chosen after looking at the recipes.
 """
 
 import csv

@@ -1,6 +1,10 @@
-"""Measures each item of `docs/performance.md` beside its peer, and prints CSV.
+"""Measures the speed of each part beside its peer, and prints CSV.
 
 xvfb-run -a python -m experiments.benchmarks.speed [--cases=world,prefix] [--baseline=4eaf470] [--csv=FILE]
+
+Each case has a process of its own. A rate is the median of seven turns after compilation. An alignment or a training
+run is timed once, with seed 0 and an empty compilation cache. `--baseline=COMMIT` measures another commit's packages in
+the same way. It needs the `benchmarks` and `gymnax` extras, and Debian's clustalw and xvfb.
 """
 
 from absl import flags

@@ -1,4 +1,4 @@
-"""The tables of `docs/results-hierarchy.md`, as Markdown."""
+"""The tables of `docs/results.md`, as Markdown."""
 
 from collections.abc import Sequence
 

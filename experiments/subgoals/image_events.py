@@ -1,6 +1,10 @@
 """How well events found in frames recover the sub-goals of MiniGrid's DoorKey, beside those found in its state.
 
 python -m experiments.subgoals.image_events --csv=experiments/results/image_events.csv
+
+A step of the plan is matched to the true sub-goal that it most often coincides with, and is then looked for in 30 other
+episodes. It counts only on the very step. A pretrained network is no better here than raw patches, which are far
+cheaper and so are the default. No agent has been trained to the end on such events.
 """
 
 from collections.abc import Callable, Hashable

@@ -1,4 +1,4 @@
-"""The comparison of `docs/results-subgoals.md`, as Markdown.
+"""The comparison of `docs/results.md`, as Markdown.
 
 python -m experiments.subgoals.summary
 """

@@ -52,6 +52,7 @@ class Agent:
 
     @property
     def plan(self) -> align.Plan | None:
+        """The order of the steps, as `align` keeps it. It is None for an agent without a plan."""
         return None
 
     @property

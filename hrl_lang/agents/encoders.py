@@ -1,4 +1,9 @@
-"""Encoders of sentences and of observations. All take any number of leading batch axes."""
+"""Encoders of sentences and of observations. All take any number of leading batch axes.
+
+A sentence is encoded once a turn and scales the observation's channels (FiLM), so it can steer attention to "the red
+one". The object encoder sums raw rows under several learned selections, so a colour stays in the same columns whether
+it is a key's or a sensor's. The Hard tasks depend on matching the two.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""Policy heads: distributions over vectors, with `sample` and `log_prob`."""
+"""Policy heads: distributions over vectors, with `sample` and `log_prob`.
+
+The speech decoder scores only real tokens, and stops sampling when every sentence has ended. The Setter's tokens come
+first in the vocabulary, so its softmax covers those alone.
+"""
 
 import functools
 import math

@@ -34,6 +34,8 @@ class Idling(NamedTuple):
 
 
 class Status(NamedTuple):
+    """The sentences that are `done`, the one that it is `doing`, those `remaining`, and those `given_up`."""
+
     done: list[str]
     doing: str  # Empty once an order is done.
     remaining: list[str]

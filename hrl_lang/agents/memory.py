@@ -1,4 +1,7 @@
-"""The agents' memory: an LSTM, which also serves inside their decoders, and the peaks of what they have seen."""
+"""The agents' memory: an LSTM, which also serves inside their decoders, and each feature's running maximum.
+
+An LSTM alone takes over twice the updates to learn which sensor had which colour, and forgets it during a long wait.
+"""
 
 import flax.linen as nn
 import jax

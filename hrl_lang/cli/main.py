@@ -8,12 +8,12 @@ from align.plumbing.commands import Program
 from hrl_lang import compilation
 from hrl_lang.cli import agents, keygate, people, plans, recordings, talk
 
-_COMMANDS = plans.COMMANDS | agents.COMMANDS | keygate.COMMANDS | people.COMMANDS | recordings.COMMANDS | talk.COMMANDS
+COMMANDS = plans.COMMANDS | agents.COMMANDS | keygate.COMMANDS | people.COMMANDS | recordings.COMMANDS | talk.COMMANDS
 
 
 def main(arguments: Sequence[str]) -> int:
     """Runs a command, and gives its exit status."""
-    program = Program("hrl-lang", _COMMANDS, interrupted="Interrupted. Repeating a `train` command resumes it.")
+    program = Program("hrl-lang", COMMANDS, interrupted="Interrupted. Repeating a `train` command resumes it.")
     return program.main(arguments or ["--help"])
 
 

@@ -1,4 +1,8 @@
-"""Demonstration sets in memory and on disk. `docs/formats.md` describes the files."""
+"""Demonstration sets in memory and on disk. `docs/formats.md` describes the files.
+
+A set grows by whole shards, and its header is rewritten after each. If a writer dies between the two, the shard still
+counts: readers take the listed shards, and then any files that continue their numbering.
+"""
 
 import contextlib
 import dataclasses

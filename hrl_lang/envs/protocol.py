@@ -100,20 +100,40 @@ class Environment(struct.PyTreeNode, abc.ABC):
 
     Observing is apart from advancing so that a wrapper can settle on a state before it pays for a frame.
     An environment is a pytree, so one that holds weights can be an argument of a jitted function.
+
+    `action_spec`, `start`, `advance`, `observe`, `reset`, `step`, `sample_action` and `observation_spec`, and the
+    optional `is_success`, `event_features`, `image_features`, `subgoal_sentences`, `subgoals_reached`, `render`,
+    `describe`, `keyboard_controls` and `briefing`, are public.
     """
 
     @property
     @abc.abstractmethod
-    def action_spec(self) -> Spec: ...
+    def action_spec(self) -> Spec:
+        """An `ActionSpec` for discrete actions, or a `BoxSpec` for continuous ones."""
 
     @abc.abstractmethod
-    def start(self, key: PRNGKeyArray) -> State: ...
+    def start(self, key: PRNGKeyArray) -> State:
+        """A new episode's state, which is any pytree of arrays. Keep a key in it if later steps are random."""
 
     @abc.abstractmethod
-    def advance(self, state: State, action: Num[Array, " action"]) -> tuple[State, Outcome]: ...
+    def advance(self, state: State, action: Num[Array, " action"]) -> tuple[State, Outcome]:
+        """The next state, with the same shapes and types, and the step's outcome. It must not reset.
+
+        It is also called after the episode's end, and that result is discarded.
+        """
 
     @abc.abstractmethod
-    def observe(self, state: State) -> PyTree: ...
+    def observe(self, state: State) -> PyTree:
+        """Any pytree of arrays.
+
+        The networks read its parts by their shapes:
+
+        - "mission", from `encode_mission`, is text of up to 32 words. The low level does not get it.
+        - uint8 with two adjacent axes of 16 or more is an image, and so are floats with two of 32 or more. The other
+          axes become channels.
+        - Smaller uint8 with three axes or more is a grid, in which values below 16 are categories.
+        - Anything else is numbers. One-hot your categories.
+        """
 
     @property
     def observation_spec(self) -> PyTree[jax.ShapeDtypeStruct]:
@@ -144,7 +164,7 @@ class Environment(struct.PyTreeNode, abc.ABC):
         return None
 
     def image_features(self, frame: UInt8[Array, "height width colours"]) -> Float[Array, "*places channels"]:
-        """Where nothing else in the observation makes an event, the changes of these do."""
+        """Maps a frame to [..., channels], in which events are then looked for. By default, patches of pixels."""
         return align.events.patches(frame)
 
     @property
@@ -172,6 +192,7 @@ class Environment(struct.PyTreeNode, abc.ABC):
     # Optional, for people and language models. These get one concrete state, and may use NumPy.
 
     def render(self, state: State) -> Picture | None:
+        """A picture of one concrete state, for videos, the report and the browser. It may use NumPy."""
         return None
 
     def render_video(self, state: State) -> Picture | None:
@@ -191,10 +212,12 @@ class Environment(struct.PyTreeNode, abc.ABC):
 
     @property
     def keyboard_controls(self) -> Controls:
+        """By default, arrows for the first two entries of a `BoxSpec`, and digits and letters for other choices."""
         return self.action_spec.controls()
 
     @property
     def briefing(self) -> Briefing:
+        """The rules, for people and for language models."""
         return Briefing()
 
     # For adapters, whose users have another library's observations and actions.

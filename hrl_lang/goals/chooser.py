@@ -1,4 +1,7 @@
-"""The plan as a high level, and the network that can learn to choose better among what the plan allows."""
+"""The plan as a high level, and the network that can learn to choose better among what the plan allows.
+
+The network is trained only if the agent has not passed without it, and is kept only if it evaluates better.
+"""
 
 import flax.linen as nn
 import jax

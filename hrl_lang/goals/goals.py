@@ -1,4 +1,8 @@
-"""Goals as data: each is a sentence and a pure test, so any stored step can be scored for any goal."""
+"""Goals as data: each is a sentence and a pure test, so any stored step can be scored for any goal.
+
+Tests read observations and not states, so one rule cuts demonstrations into turns and works in a user's own loop. A few
+read both observations of a step, since no single first-person view shows that a door was just unlocked.
+"""
 
 from collections.abc import Hashable
 from typing import Any, Literal, NamedTuple

@@ -1,4 +1,8 @@
-"""Proposes goals in continuous worlds: thresholds on distances between points, on heights and on values."""
+"""Proposes goals in continuous worlds: thresholds on distances between points, on heights and on values.
+
+A threshold lies at 80% of the way that all demonstrations go, and is undone only below 60%. It must hold in one
+stretch, and must not repeat another: the hand nears the target only because the object does.
+"""
 
 import itertools
 import math

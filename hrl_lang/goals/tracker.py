@@ -1,4 +1,8 @@
-"""Follows an episode through its goals, and says which are due and what a step has earned."""
+"""Follows an episode through its goals, and says which are due and what a step has earned.
+
+Going back is judged from which goals still hold, and not from undoing events. Using wood for a table and wasting it are
+the same event, and only the amount that is left tells them apart.
+"""
 
 import jax.numpy as jnp
 import numpy as np

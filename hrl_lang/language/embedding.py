@@ -35,7 +35,9 @@ def _model() -> Any:
     if all(known["model"] != MODEL for known in TextEmbedding.list_supported_models()):
         TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), dim=384)
     try:
-        folder = snapshot_download(MODEL, allow_patterns=_FILES)  # fastembed's own download waits, offline, for retries.
+        folder = snapshot_download(
+            MODEL, allow_patterns=_FILES
+        )  # fastembed's own download waits, offline, for retries.
         return TextEmbedding(MODEL, cache_dir=constants.HF_HUB_CACHE, threads=1, specific_model_path=folder)
     except (OSError, ValueError) as error:
         raise InputError(f"other words than its own need the model {MODEL}, which could not be fetched") from error

@@ -33,7 +33,7 @@ class _Step(NamedTuple):
 
 
 class Matcher(Listener):
-    """Understands orders in terms of `sentences`. `wordings` has further texts, and the sentence of each."""
+    """Its `understand` turns orders into `sentences`. `wordings` has further texts, and the sentence of each."""
 
     def __init__(self, sentences: Sequence[str], wordings: Mapping[str, str] | None = None) -> None:
         super().__init__(sentences, wordings)

@@ -1,4 +1,7 @@
-"""A vocabulary in which each of a few whole sentences is one token."""
+"""A vocabulary in which each of a few whole sentences is one token.
+
+Ten demonstrations teach no language. With whole sentences none can be malformed, and renaming one needs no training.
+"""
 
 import dataclasses
 import re

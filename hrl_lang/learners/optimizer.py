@@ -1,4 +1,7 @@
-"""Muon for the hidden matrices and Adam for the rest, on a schedule that counts updates."""
+"""Muon for the hidden matrices and Adam for the rest, on a schedule that counts updates.
+
+Matching colours is a rare signal beside the noise of wording, and Adam alone takes over twice the updates to learn it.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""A replay buffer on the device. The demonstrations stay in it for good, and the agent's steps go round a ring."""
+"""A replay buffer on the device. The demonstrations stay in it for good, and the agent's steps go round a ring.
+
+Each row is one moment and points to the next, so returns, relabelling and resuming need no episode to be whole.
+"""
 
 import jax
 import jax.numpy as jnp

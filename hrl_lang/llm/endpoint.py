@@ -27,6 +27,11 @@ class Endpoint:
     that is empty, cut off or a refusal is asked for again as often, after `backoff` seconds and then twice as long each
     time. If the last reply is empty it says nothing; any other failure is an `InputError`. `options` are further
     fields of the request.
+
+    Each turn sends the whole chat, so a lost episode sends on the order of 100,000 tokens. No temperature or token
+    limit is sent unless `options` has one. With a key, an `http://` URL is refused unless its host is this machine.
+    Redirects are not followed, the client's `OPENAI_` variables are ignored, and the key is never logged or stored. It
+    has been tested only with a mock server.
     """
 
     def __init__(

@@ -23,7 +23,12 @@ def instructions_for(env: Environment, examples: Sequence[str] = ()) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class History:
-    """An episode so far. `sentences[i]` was followed after `views[i]`, and the last view awaits its sentence."""
+    """An episode so far. `sentences[i]` was followed after `views[i]`, and the last view awaits its sentence.
+
+    A view is what the environment's `describe` gives. Its wording may change between releases.
+
+    `messages` gives it as a chat, which opens with the world's rules.
+    """
 
     views: tuple[str, ...]
     sentences: tuple[str, ...] = ()

@@ -49,6 +49,10 @@ def play(
     Each episode, solved or not, is added to the demonstration set `out` as it ends. `name` names the speaker there
     and in the result; by default it is the speaker's `name` or `__name__`. `tasks` are by default the run's, and `env`
     is as for `hrl_lang.load`.
+
+    A reply is cut down to its first line that is not a preamble, or to what follows a label such as "Command:". If the
+    agent does not understand that, the last sentence stands and the turn counts as silent. With `out`, it plays other
+    levels than `evaluate` does, because saved episodes may be trained on.
     """
     if not callable(speaker):
         raise InputError(f"The speaker must be a callable from a history to a sentence, not {type(speaker).__name__}.")

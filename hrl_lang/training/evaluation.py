@@ -19,6 +19,11 @@ from hrl_lang.goals.agent import PlanAgent
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
+    """`success`, `interval` and `returns` are by task, and `table()` prints them.
+
+    With a plan, `reached`, `kept` and `obeyed` have the report's three shares for each step.
+    """
+
     episodes: int  # For each task.
     seed: int
     successes: dict[str, int]  # Empty where success is undefined.

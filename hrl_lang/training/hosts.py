@@ -1,4 +1,7 @@
-"""Several processes that run the same command on a shared folder. The first leads, and alone writes plain files."""
+"""Several processes that run the same command on a shared folder. The first leads, and alone writes plain files.
+
+Each process reads or plays the demonstrations for itself, and writes its own shards of a checkpoint.
+"""
 
 import os
 from collections.abc import Callable

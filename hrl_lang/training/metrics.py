@@ -1,4 +1,16 @@
-"""A run's metrics, as JSON lines and for TensorBoard."""
+"""A run's metrics, as JSON lines and for TensorBoard.
+
+A row has its `stage` and `update`, and means over the updates since the row before.
+
+- `cloning_loss`, `language_loss` and `held_out_loss` are nats for each action or sentence. If the last rises while the
+  first falls, collect more episodes.
+- `policy_loss`, `value_loss` and `entropy` are those of RL, and `wording_loss` is that of the rewordings.
+- `gradient_norm` is taken before the gradient is clipped to 1.
+- `reward`, `episodes` and `wins` count what one update's rollouts earned, ended, and ended on a positive reward.
+- `success/TASK` and `return/TASK` come from unseen levels, and `evaluation_steps` is what that evaluation cost.
+- `passed` says whether fresh levels confirmed `evaluation.stop_at`.
+- `env_steps` counts the environment's steps so far.
+"""
 
 import json
 import time

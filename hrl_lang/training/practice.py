@@ -1,4 +1,7 @@
-"""How the off-policy learner gathers experience: it follows the plan in a few environments, and stores every step."""
+"""How the off-policy learner gathers experience: it follows the plan in a few environments, and stores every step.
+
+The environments have different levels of noise, from none to `low.noise`. An episode is cut off once it stalls.
+"""
 
 import dataclasses
 

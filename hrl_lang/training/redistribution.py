@@ -1,4 +1,10 @@
-"""For an agent with sentences: aligns a few demonstrations, and moves its reward to the sub-goals that they share."""
+"""For an agent with sentences: aligns a few demonstrations, and moves its reward to the sub-goals that they share.
+
+The changes of the environment's `event_features` are clustered into events. In the key and gate world those features
+are four answers that we chose: holding a key, upstairs, an open gate in view, and both sensors in view. Each sub-goal
+is named by what the Setter most often said at the time. By default only the next sub-goal is paid, and together they
+pay 1. Without the correction the best policy could differ from the task's.
+"""
 
 import collections
 import dataclasses

@@ -1,4 +1,8 @@
-"""Turns a filled-in consent form into a player, so that one person has one pseudonym, and one pseudonym one person."""
+"""Turns a filled-in consent form into a player, so that one person has one pseudonym, and one pseudonym one person.
+
+It refuses a new person with a name that the study has, and a returning person with one that it lacks, so that a
+misspelling makes no second name. Case and spacing are ignored.
+"""
 
 import datetime
 import secrets

@@ -1,4 +1,8 @@
-"""Who may come in: the links' tokens, the Host and Origin headers, and rates."""
+"""Who may come in: the links' tokens, the Host and Origin headers, and rates.
+
+A token is its link's fragment, so it is in no HTTP request. A message of over 4 kB or of the wrong form ends the
+connection. A connection may send 100 messages a second, of which 4 may be sentences.
+"""
 
 import dataclasses
 import ipaddress

@@ -1,4 +1,8 @@
-"""Saves finished episodes, and holds on to those that the disk refuses."""
+"""Saves finished episodes, and holds on to those that the disk refuses.
+
+A refused episode is tried again every five seconds, and no new one begins meanwhile. A copy waits in the user's state
+folder. If that refuses it too, Ctrl-C waits until one of the two takes it.
+"""
 
 import asyncio
 import contextlib

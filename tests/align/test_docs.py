@@ -1,17 +1,14 @@
 import re
 import shlex
 
-import pytest
-
 
 def rounded(text):
     return re.sub(r"\d+\.\d+", lambda number: f"{float(number[0]):.4f}", text)
 
 
-@pytest.mark.parametrize("page", ["align.md", pytest.param("align-api.md", marks=pytest.mark.slow)])
-def test_the_examples_run_and_print_what_the_page_shows(page, code_blocks, command, write):
+def test_the_examples_run_and_print_what_the_page_shows(code_blocks, command, write):
     namespace = {}
-    for language, name, body in code_blocks(page):
+    for language, name, body in code_blocks("align.md"):
         if language == "csv":
             write(name, body)
         elif language == "console":

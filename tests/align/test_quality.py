@@ -1,4 +1,4 @@
-"""The figures of docs/results-align.md, as floors."""
+"""The figures of docs/results.md, as floors."""
 
 import json
 

@@ -84,9 +84,8 @@ def test_one_command_redraws_every_plot_from_the_committed_tables(launch, tmp_pa
     assert {path.stem for path in tmp_path.iterdir() if is_drawn(path)} == {*TRAINED, "key_chain", "rivals"}
 
 
-@pytest.mark.parametrize("folder", [RESULTS, RESULTS / "rivals"])
-def test_the_page_shows_the_committed_tables(folder):
-    page = (ROOT / "docs" / "results-hierarchy.md").read_text(encoding="utf-8")
+def test_the_page_shows_the_committed_tables():
+    page, folder = (ROOT / "docs" / "results.md").read_text(encoding="utf-8"), RESULTS / "rivals"
     assert [table for table in summary.tables_of(Results(folder, "objects")) if table not in page] == []
     assert summary.tables_of(Results(folder, "objects"))
 

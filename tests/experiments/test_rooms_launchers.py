@@ -61,7 +61,7 @@ def test_the_exact_chances_of_treasure():
 def test_the_figure_is_redrawn_from_the_committed_table_and_the_docs_agree(rooms, tmp_path):
     printed = rooms("plot", out=tmp_path / "rooms.png")
     assert is_drawn(tmp_path / "rooms.png")
-    assert printed.partition("\n\n")[0] in (ROOT / "docs/results-align.md").read_text(encoding="utf-8")
+    assert printed.partition("\n\n")[0] in (ROOT / "docs/results.md").read_text(encoding="utf-8")
 
 
 def test_a_sweep_skips_finished_trials_and_repeats_those_under_a_lower_cap(tmp_path, monkeypatch):

@@ -88,6 +88,8 @@ def _layers(env: brax_envs.Env) -> list[brax_envs.Env]:
 def from_brax(env: str | brax_envs.Env, time_limit: int | None = None, **options: Any) -> Environment:
     """Puts a Brax environment on the protocol.
 
+    It does not reset by itself. Brax 0.14's physics reads `geom_solmix`, which MuJoCo 4.2 lacks, so this supplies it.
+
     Args:
         env: A name in Brax's registry, or an environment that neither resets itself nor is batched.
         time_limit: The steps after which an episode is truncated. Without it, an `EpisodeWrapper`'s, or else 1,000.
@@ -184,7 +186,11 @@ class _FreshLevels(ToBrax):
 
 
 def to_brax(env: Environment) -> brax_envs.Env:
-    """An environment of the protocol, without `AutoReset`, as one of Brax's."""
+    """An environment of the protocol, without `AutoReset`, as one of Brax's.
+
+    Each action entry's range, -1 to 1, is cut into equal bins. The observation is one vector, or a dict with
+    "pixels/view" for frames. `done` means termination, and `info["truncation"]` marks the time limit.
+    """
     if not isinstance(env, Environment):
         raise InputError(f"Expected an Environment, such as envs.make gives, not a {type(env).__name__}.")
     return ToBrax(env)
@@ -211,7 +217,10 @@ def wrap_for_training(
 
 
 def train_ppo(env: brax_envs.Env, **options: Any) -> tuple[Any, Any, dict[str, Any]]:
-    """Brax's `ppo.train`, with its options and results, on what `to_brax` or `get_environment` gives."""
+    """Brax's `ppo.train`, with its options and results, on what `to_brax` or `get_environment` gives.
+
+    It uses `wrap_for_training`, and lends JAX the `device_put_replicated` that JAX 0.10 removed.
+    """
     from brax.training.agents.ppo import train  # Slow to import.
 
     with _lending(jax, "device_put_replicated", _replicate), jax.numpy_rank_promotion("allow"):

@@ -75,6 +75,11 @@ class Craftax(Environment):
 
 
 def make() -> Craftax:
+    """Craftax-Classic. Its observation has `view`, `inventory`, `vitals`, `facing`, `light` and `sleeping`.
+
+    Craftax installs `pygame` and MiniGrid `pygame-ce`, which write the same files. If you have both, run `pip uninstall
+    -y pygame && pip install --force-reinstall pygame-ce`.
+    """
     with needs_extra("craftax"):
         from craftax.craftax_classic.envs.craftax_symbolic_env import CraftaxClassicSymbolicEnvNoAutoReset
     game = CraftaxClassicSymbolicEnvNoAutoReset()

@@ -89,6 +89,9 @@ class FromGymnax(Environment):
 def from_gymnax(env: Any, params: Any = None) -> Environment:
     """Puts a Gymnax-style environment on the protocol.
 
+    It does not reset by itself. `params.max_steps_in_episode` truncates an episode, unless the observation shows that
+    clock.
+
     Args:
         env: One of Gymnax's ids, which needs the `gymnax` extra; or anything with `reset_env(key, params)`,
             `step_env(key, state, action, params)` and `action_space(params)`.

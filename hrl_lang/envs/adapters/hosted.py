@@ -2,6 +2,9 @@
 
 A state is a seed and the actions so far, so it nests and can be checkpointed. The host keeps a live instance for each
 episode. If an episode has none and cannot be replayed, its next step is a truncation.
+
+Collecting, evaluating and checkpointing therefore need no second version for the host. The call is an `io_callback`,
+which JAX neither drops nor repeats.
 """
 
 import functools
@@ -46,6 +49,14 @@ def from_gymnasium(
     names: Mapping[str, Any] | None = None,
 ) -> Environment:
     """Adapts a registered id, or a function that makes an instance.
+
+    Actions may be `Discrete`, `MultiDiscrete`, `MultiBinary` or a bounded `Box`. An exception in your code comes back
+    as an `InputError` with its message and line.
+
+    A trial of about 200 steps shows whether a seed and actions always give the same episode. If so, episodes are
+    replayed from their actions, to resume a run and to draw them. If not, a resumed run starts new episodes, and videos
+    are drawn as they are played. A `reset` that ignores its seed but draws from `np_random`, as Meta-World's does, is
+    seeded through that generator.
 
     Args:
         make: The id or the function. If the function takes `render_mode`, it gets that for pictures.

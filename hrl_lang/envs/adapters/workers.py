@@ -1,4 +1,9 @@
-"""Steps instances of a slow simulator in other processes, so that the learner can update meanwhile."""
+"""Steps instances of a slow simulator in other processes, so that the learner can update meanwhile.
+
+The learner sends all actions, updates, and then waits for the results, so no thread is needed and a seed gives one run.
+Workers are programs of their own and get the environment by `cloudpickle`, because `fork` is unsafe under JAX's threads
+and `spawn` would run the user's script again.
+"""
 
 import contextlib
 import math

@@ -50,7 +50,11 @@ def _follow(env: Rooms, policy: Int[Array, " cells"], key: PRNGKeyArray, epsilon
 
 
 def read_demonstrations(env: Rooms, path: str | os.PathLike[str]) -> Steps:
-    """Reads successes from a CSV of `episode`, `row`, `column`, `layer` and `action`, a line for each step in order."""
+    """Reads successes from a CSV of `episode`, `row`, `column`, `layer` and `action`, a line for each step in order.
+
+    It refuses an episode that misses the goal, or has a step that no action explains. The 200 demonstrations that
+    Patil, Hofmarcher et al. released (ml-jku/align-rudder, MIT) pass. They are not shipped.
+    """
     with files.reading(path := Path(path)), path.open(newline="", encoding="utf-8-sig") as file:
         episodes = [
             _checked(env, [[int(line[name]) for name in ("row", "column", "layer", "action")] for line in lines], where)

@@ -90,7 +90,12 @@ def check_chance(what: str, chance: object) -> None:
 
 
 def make(task: str, *arguments: object, repaired: bool = False, slip: float = 0.01, **others: object) -> Rooms:
-    """Builds FourRooms or EightRooms, by default as released, where a fifth of the starts cannot be solved."""
+    """Builds FourRooms or EightRooms, by default as released, where a fifth of the starts cannot be solved.
+
+    The authors' code has three faults, which `repaired` mends. The east portals of layers 4, 6, 10 and 18 lead nowhere.
+    In FourRooms, going back from layer 20 reaches only layers 0 to 14. In EightRooms, going back from layer 21 does
+    nothing.
+    """
     check_choice("task", task, layout.TASKS)
     if arguments or others:
         raise InputError(f"{task} takes only repaired and slip, by name.")

@@ -5,6 +5,9 @@ a brightness, so nothing of size pixels x primitives is ever built.
 
 Nearness is 1 / depth. For a plane it is linear in the ray's direction, so the divisions are done once a frame and
 not once a pixel, and what lies behind the camera is negative and loses every comparison.
+
+It is bound by arithmetic, about 760 operations a pixel, of which half are for the keys. A batch under `vmap` pays for
+its worst frame, so skipping the keys that are out of view would save little.
 """
 
 import functools

@@ -18,11 +18,11 @@ _PartialShare = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True)
 class Levels:
-    tasks: str = ",".join(TASKS)
-    stages: Count = 3
-    observation: Literal["objects", "pixels"] = "objects"
-    height: Count = 72
-    width: Count = 96
+    tasks: str = ",".join(TASKS)  # Some of the four built-in tasks, with commas between them, or KeyChain.
+    stages: Count = 3  # The rooms of KeyChain.
+    observation: Literal["objects", "pixels"] = "objects"  # What the agent sees in the built-in tasks.
+    height: Count = 72  # Of a frame, in pixels.
+    width: Count = 96  # Of a frame, in pixels.
 
     @property
     def task_names(self) -> tuple[str, ...]:
@@ -31,12 +31,12 @@ class Levels:
 
 @dataclass(frozen=True)
 class ScriptedDemos:
-    episodes: Annotated[int, Field(ge=2)] = 24576  # One is held out.
-    on_task_share: Share = 0.5
-    slow_share: Share = 0.2
-    chains: CountOrZero = 10
-    chain_share: _PartialShare = 0.0
-    rehearsal: _PartialShare = 0.0
+    episodes: Annotated[int, Field(ge=2)] = 24576  # Scripted episodes to play without `--demos`.
+    on_task_share: Share = 0.5  # The share of them that go for the apple.
+    slow_share: Share = 0.2  # The share of those with a slow Solver.
+    chains: CountOrZero = 10  # Scripted KeyChain successes that join the cloning data.
+    chain_share: _PartialShare = 0.0  # KeyChain episodes are repeated until they are this share of cloning.
+    rehearsal: _PartialShare = 0.0  # With `--demos`, the share of training that is still scripted episodes.
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,17 @@ class Drills:
 
 @dataclass(frozen=True)
 class Shaping:
-    by_hand: bool = False
+    by_hand: bool = False  # A hand-shaped reward to compare with. It reads the hidden state.
 
 
 @dataclass(frozen=True)
 class Perception:
     """A network that sees the objects in a frame, for levels that read objects. With no updates there is none."""
 
-    updates: CountOrZero = 0
-    batch: Count = 128
-    learning_rate: Amount = 4e-3
-    perceived_share: Share = 0.1  # Each level's last updates, in which it gets what is seen and not what is there.
+    updates: CountOrZero = 0  # Gradient steps of the perceiver. With none, there is no perceiver.
+    batch: Count = 128  # Frames in the perceiver's batch.
+    learning_rate: Amount = 4e-3  # The perceiver's learning rate.
+    perceived_share: Share = 0.1  # The last share of each level's updates, in which it sees through the perceiver.
 
 
 @dataclass(frozen=True)

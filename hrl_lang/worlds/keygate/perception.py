@@ -1,4 +1,8 @@
-"""The stage that teaches a perceiver the objects in single frames, drawn at random from the demonstrations."""
+"""The stage that teaches a perceiver the objects in single frames, drawn at random from the demonstrations.
+
+Training therefore uses more than frames: they are labelled with the objects that are really in view, and the pose. Each
+level learns from those true objects until its last `perceived_share` of updates.
+"""
 
 import dataclasses
 from typing import Any

@@ -32,6 +32,7 @@ from hrl_lang.worlds.keygate.shaping import HandShaped
 
 _OWN_SHARE = 0.1  # Of the rewordings: the demonstrations' own sentences, garbled.
 _DRILL_SHARE = 0.6  # Of the low level's steps.
+_CHAIN_WARM_UP = 0.6  # Cloning leaves KeyChain at chance, so RL needs more of the updates than in the other tasks.
 _OF_SCRIPTS = "demos.episodes", "demos.on_task_share", "demos.slow_share", "demos.chains", "low.drills"
 
 
@@ -47,7 +48,9 @@ def open_world(settings: Settings) -> World:
 
     env = build(levels.task_names, time_limit)  # Refuses unsound settings now.
     perceiver = Perceiver.maker(env) if options.perception.updates else None
-    return World(levels.task_names, entry.tasks, build, time_limit, entry, options.values, perceiver=perceiver)
+    key = "high.warm_up_share"
+    defaults = {key: _CHAIN_WARM_UP} if CHAIN in levels.task_names and settings.get(key, 0) > _CHAIN_WARM_UP else {}
+    return World(levels.task_names, entry.tasks, build, time_limit, entry, options.values, defaults, perceiver)
 
 
 def play(options: Options, with_drills: bool, seed: int) -> Demonstrations:

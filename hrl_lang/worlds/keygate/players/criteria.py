@@ -1,4 +1,16 @@
-"""For each label of a phrase: where the avatar starts, and what it must do. `docs/commanding.md` has them in words."""
+"""For each label of a phrase in `eval --phrases`: where the avatar starts, and what it must do.
+
+- `move_forward`, `move_back`: it goes 0.6 m that way within 8 steps, and never turns by 20°.
+- `turn_left`, `turn_right`: it turns 20° that way within 8 steps. `turn_around`: it turns 135° within 24.
+- `drop`: it lets go of its key. `grab`: it takes the key in reach.
+- `pick_up`: it takes the key that `{object}` in the phrase names, within 64 steps.
+- `jump_down`: it leaves the ledge with its key.
+- `go_to_sensor`, `use_sensor`: it comes within 1.2 m of the sensor of the phrase's `{colour}`, or opens its gate.
+- Two of the first seven, as in `drop_then_move_back`: it does one and then the other.
+
+If a phrase names an amount, `stopped there` is the share of trials in which the avatar rests within 15% of it, or
+within one of its own steps. The control, `shuffled`, repeats the trials with the texts dealt out at random.
+"""
 
 import itertools
 import math

@@ -1,4 +1,9 @@
-"""Episodes for the low level alone: any order, in any place, for as long as it takes and a while longer."""
+"""Episodes for the low level alone: any order, in any place, for as long as it takes and a while longer.
+
+They make up 60% of the low level's steps. Its memory starts anew with each order, so an amount is a count of steps.
+Without drills it ignores amounts and second commands. With `--demos`, there are drills only if `demos.rehearsal` is
+above 0.
+"""
 
 import random
 from collections.abc import Iterator

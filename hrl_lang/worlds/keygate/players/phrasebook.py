@@ -1,6 +1,9 @@
 """Words orders as a person might, and pairs them with the Setter's words.
 
 The low level learns to hear both alike. The high level never sees the other wordings.
+
+A second loss pulls a rewording's code toward that of the Setter's words. It needs no frames, so it is cheap. All
+rewordings get typing errors and made-up words, which teach the encoder to pass over what it does not know.
 """
 
 import itertools

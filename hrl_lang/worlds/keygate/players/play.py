@@ -1,4 +1,8 @@
-"""One turn of scripted play: the Setter speaks, the Solver takes eight steps, and both make mistakes."""
+"""One turn of scripted play: the Setter speaks, the Solver takes eight steps, and both make mistakes.
+
+The Solver's record has the action that it meant beside the one that it made. Cloning uses the first, which teaches the
+low level to recover from mistakes.
+"""
 
 import dataclasses
 
