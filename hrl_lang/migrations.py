@@ -29,6 +29,7 @@ _VERSION_1_VALUES = {
     **for_roles("low", {"drills": 0, "w_bc": 1.0, "w_rl": 0.0}),
     **for_roles("low high flat", {"network.any_image_layout": False, "network.remembers_objects": False}),
 }
+_CHANGED_SINCE_2 = {"demos.chain_share", "high.warm_up_share"}  # Their defaults, in KeyChain.
 # For each older version, the fields that our own classes have gained since.
 _NEWER_FIELDS: dict[int, dict[str, tuple[str, ...]]] = {
     1: {"Model": ("plan",), "RedistributeReward": ("profile", "reversals", "discount")},
@@ -38,14 +39,14 @@ _NEWER_FIELDS: dict[int, dict[str, tuple[str, ...]]] = {
 
 def run_header(version: int, fields: dict[str, Any], stored: Settings) -> tuple[dict[str, Any], Settings]:
     """A header's fields and settings, as today's version has them."""
+    settings = {"demos.successes_only": False, **(_VERSION_1_VALUES if version == 1 else {}), **stored}
     if version >= 3:
-        return fields, stored
+        return fields, settings
     if checksum := fields.pop("env_fingerprint", None) or fields.get("env_checksum"):
         fields["env_checksum"] = [version, checksum]
     has_plan = stored["agent"] == "subgoals"
     # They did not note which settings the user chose. Where the presets have changed since, none is assumed.
-    chosen = list(stored) if version == 2 and not has_plan else ["agent", "low.source"]
-    settings = {**(_VERSION_1_VALUES if version == 1 else {}), **stored}
+    chosen = sorted(stored.keys() - _CHANGED_SINCE_2) if version == 2 and not has_plan else ["agent", "low.source"]
     return fields | {"overridden": chosen, "steps": None}, settings | ({"turn.until_reached": True} if has_plan else {})
 
 

@@ -59,7 +59,8 @@ def read(
 
     Order. Steps may be numbers, ISO 8601, other common dates and times, or a spreadsheet's day numbers. A time without
     a zone is UTC. If the order depends on whether `01/02/2024` has the day first, and nothing in the file settles that,
-    it is an error. Rows with equal times keep the file's order.
+    it is an error. Equal times keep the file's order,
+    reversed if it is newest first. In an unsorted episode they are an error, except in XES.
 
     Lifecycles. If an activity has rows for its start and its end, it counts once, where it ends. An aborted one does
     not count. In XES, the first classifier that is not made of `org:` attributes names the events.

@@ -12,4 +12,6 @@ crafting worlds, and a tenth in the others.
 revisits, BlockedUnlockPickUp falls from 0.65 to 0.20, and without later steps' rewards to 0.54. Without centring grids
 on the agent, Smithy falls from 0.98 to 0.03. In one level of 16 of XLand-MiniGrid's BlockedUnlockPickUp the obstacle
 covers the key, so no agent can exceed about 0.94 there.
+
+The diamond's script takes no random actions.
 """

@@ -104,7 +104,9 @@ class Agent:
     @functools.cached_property
     def listener(self) -> Listener:
         kind: Any = pkgutil.resolve_name(self.world.entry.listener) if self.world.entry.listener else OwnWords
-        return kind([*dict.fromkeys([*self.world.make().subgoal_sentences, *self.sentences])], self.tokenizer)
+        listener = kind([*dict.fromkeys([*self.world.make().subgoal_sentences, *self.sentences])], self.tokenizer)
+        listener.can_stop = self.idling is not None
+        return listener
 
     @functools.cached_property
     def idling(self) -> Idling | None:

@@ -99,7 +99,7 @@ class InteractivePolicy:
 
     def tell(self, sentence: str | None) -> None:
         """Gives an order in your own words, and None hands back. Repeating the order that stands changes nothing."""
-        if sentence is None or sentence != self._text:
+        if sentence is None or sentence != self._text or self._given_up:
             self._queue = None if sentence is None else self._understood(sentence)
             self._text, self._done, self._given_up = sentence, [], []
             self.hear(None if self._queue is None else "".join(self._queue[:1]))
@@ -159,9 +159,9 @@ class InteractivePolicy:
         """What the tracker will make of `observation`, on the host."""
         return jax.device_get(_watch(self._policy, self._state, observation)[0].turn.progress)
 
-    def watch(self, observation: PyTree) -> None:
-        """Follows a step that someone else took."""
-        self._state = _watch(self._policy, self._state, observation)[0]
+    def watch(self, observation: PyTree, action: Num[np.ndarray, " action"] | None = None) -> None:
+        """Follows a step that someone else took. If it is then stopped, it holds what `action` held."""
+        self._state, self._last = _watch(self._policy, self._state, observation)[0], action
 
     def speak(self, observation: PyTree) -> str:
         """The high level's sentence for a turn that someone else carries out."""

@@ -108,7 +108,7 @@ def mix(*folders: str, out: str, repeat: int) -> None:
     )
     if any(curation.people_in(demos.episodes) for demos in sets):
         copies.note(*map(path_of, (*folders, out)))
-    store.save(path_of(out), shards, {"mixture": parts, **store.shared_spaces(*map(path_of, folders))})
+    store.save(path_of(out), shards, {"mixture": parts, **store.shared_notes(*map(path_of, folders))})
     weights = [size * count for size, count in zip(steps, times, strict=True)]
     for part, weight in zip(parts, weights, strict=True):
         share = weight / max(1, sum(weights))
@@ -152,7 +152,7 @@ def split(folder: str, out: str, people: list[str] | None, test_share: float | N
     sides = dict(zip(_SIDES, curation.split(demos.episodes, chosen), strict=True))
     if not all(sides.values()):
         raise InputError("With their partners, that leaves one side without episodes; name other --people.")
-    notes = {"split": path_of(folder).resolve().name, **store.shared_spaces(path_of(folder))}
+    notes = {"split": path_of(folder).resolve().name, **store.shared_notes(path_of(folder))}
     parts = {
         path_of(out) / side: (curation.in_shards(demos, numbers), notes | {"side": side})
         for side, numbers in sides.items()

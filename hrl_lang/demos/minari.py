@@ -61,7 +61,7 @@ def export(folder: Path, dataset_id: str, drawer: Environment, world: World | No
     if not all(episode.steps for episode in demos.episodes):
         raise InputError(f"{folder} has an episode without a step, which Minari cannot hold.")
     with files.reading(folder / store.HEADER):
-        noted = own_spaces.of(world.make()) if world else store.shared_spaces(folder).get(store.SPACES, "")
+        noted = own_spaces.of(world.make()) if world else store.shared_notes(folder).get(store.SPACES, "")
         observed, taken = own_spaces.parse(noted) if noted else (None, _action_space(demos, drawer))
     if world:
         demos.fitted(world)  # Refuses another environment.

@@ -15,8 +15,6 @@ from hrl_lang.demos.store import Demonstrations, Player
 from hrl_lang.envs import Environment, observations
 from hrl_lang.errors import InputError
 
-_FORMAT, _ENTRY_NAMES = "robot_format", "entry_names"  # Notes on a set that was imported.
-
 
 class Numbered(NamedTuple):
     number: int  # In its file.
@@ -33,12 +31,12 @@ class Source:
     @classmethod
     def at(cls, path: Path, with_pictures: bool = False, mask: str | None = None) -> "Source":
         if reader := reader_for(path, with_pictures, mask):
-            return cls(path, reader, {_FORMAT: reader.format, _ENTRY_NAMES: reader.entry_names})
+            return cls(path, reader, {store.ROBOT_FORMAT: reader.format, store.ENTRY_NAMES: reader.entry_names})
         return cls(path, None, store.notes(path))
 
     @property
     def entry_names(self) -> layout.EntryNames | None:
-        return self.notes.get(_ENTRY_NAMES)
+        return self.notes.get(store.ENTRY_NAMES)
 
     def episodes(self, player: Player = UNKNOWN, quietly: bool = False) -> Iterator[Numbered]:
         """As they are stored, and one at a time."""
@@ -59,7 +57,7 @@ class Source:
 
     def laid_out(self, demos: Demonstrations, env: Environment | None) -> Demonstrations:
         """With the parts that `env` observes. Without one, vectors whose entries may have names are joined."""
-        if _FORMAT not in self.notes or not isinstance(demos.frames, Observations):
+        if store.ROBOT_FORMAT not in self.notes or not isinstance(demos.frames, Observations):
             return demos
         parts = observations.named(demos.frames.observation)
         if env is not None:

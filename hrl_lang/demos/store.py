@@ -31,6 +31,7 @@ from hrl_lang.errors import InputError
 VERSION = 1
 HEADER = "demos.json"
 ENVIRONMENT, SPACES = "environment", "spaces"  # Notes on a user's environment: its name, and `spaces.describe`.
+ROBOT_FORMAT, ENTRY_NAMES = "robot_format", "entry_names"  # Notes on a set that was imported from a robot's files.
 SHARD_BYTES = 2**26  # A shard of several episodes ends with the one that passes this.
 _WHAT, _EPISODES = "demonstration set", "episodes.json"
 _LOCK, _LOCK_SECONDS = "demos.lock", 30
@@ -218,10 +219,11 @@ def notes(folder: Path) -> dict[str, Any]:
     return _read_header(folder)["source"]
 
 
-def shared_spaces(*folders: Path) -> dict[str, str]:
-    """The note of the environment's spaces, if all these sets have the same."""
-    first, *others = (notes(folder).get(SPACES) for folder in folders)
-    return {SPACES: first} if first and all(other == first for other in others) else {}
+def shared_notes(*folders: Path) -> dict[str, Any]:
+    """The notes on the observations and actions, as far as all these sets have the same."""
+    first, *others = map(notes, folders)
+    known = (key for key in (SPACES, ROBOT_FORMAT, ENTRY_NAMES) if first.get(key))
+    return {key: first[key] for key in known if all(other.get(key) == first[key] for other in others)}
 
 
 def catalogue(paths: Iterable[Path]) -> dict[Path, list[Episode]]:

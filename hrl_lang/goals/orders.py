@@ -52,6 +52,10 @@ class PlanPolicy(InteractivePolicy):
         self._stalled += 1
         return super().act(observation)
 
+    def watch(self, observation: PyTree, action: Num[np.ndarray, " action"] | None = None) -> None:
+        self._progress = self.progress_at(observation)
+        super().watch(observation, action)
+
     def keep_up(self, observation: PyTree) -> None:
         before, self._progress = self._progress, self.progress_at(observation)
         self._stalled *= np.array_equal(self._progress.happened, before.happened)

@@ -21,7 +21,7 @@ class Plan:
     # Triples (route, i, j): in that route, what step i achieved must still hold for step j to be done.
     needs: tuple[tuple[int, int, int], ...] = ()
     task_return: float = 1.0  # What a demonstration earns.
-    wordings: Wordings = ()
+    wordings: Wordings = dataclasses.field(default=(), repr=False)  # No part of the checksum of a run's plan.
 
     @property
     def sentences(self) -> tuple[str, ...]:

@@ -78,5 +78,7 @@ FILLERS, NEGATIONS, CONDITIONS, QUESTION_WORDS, AUXILIARIES, SUBJECTS, STOPS = _
     "i you we he she they someone somebody nobody everyone",
     "stop halt freeze wait pause enough cancel abort",
 )
-NUMBERS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10}
+(TOWARD,) = _sets("to toward towards on onto in into inside at near over above by beside against")
+_COUNTING = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+NUMBERS = dict(zip(_COUNTING.split(), range(1, 17), strict=True)) | {"both": 2, "couple": 2, "dozen": 12, "twenty": 20}
 ORDINALS = {"second": 2, "third": 3, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7, "eighth": 8, "ninth": 9}

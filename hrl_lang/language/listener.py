@@ -15,6 +15,8 @@ _BRIEF.maxstring = 80
 class Listener:
     """`wordings` has further texts for some of the agent's own `sentences`."""
 
+    can_stop = True
+
     def __init__(self, sentences: Sequence[str], wordings: Mapping[str, str] | None = None) -> None:
         check_type("sentences", sentences, list | tuple, "a list of strings")
         self.sentences = list(sentences)
@@ -29,6 +31,10 @@ class Listener:
         if len(text) > requests.MOST_CHARACTERS:
             raise NotUnderstood(f"An order may have {requests.MOST_CHARACTERS} characters, not {len(text):,}.")
         if requests.is_stop(text):
+            if not self.can_stop:
+                raise NotUnderstood(
+                    "The agent cannot stop, since its environment's keyboard_controls have no idle action."
+                )
             return []
         try:
             return self._parse(text)

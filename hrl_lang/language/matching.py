@@ -23,6 +23,7 @@ _SYNONYM, _WAY, _GENERAL = 0.9, 0.7, 0.5  # How well such a word stands for anot
 _LEAST_SIMILARITY = 0.65  # Of two nouns. "cup" and "mug" have 0.71, and "drawer" and "cabinet" 0.59.
 _LEAST_COVERED, _LEAST_LEAD = 0.6, 0.1
 _WHICH_TIME = re.compile(r" a \d+(?:st|nd|rd|th) time$")
+_BRINGS = re.compile(r"\w+ the .+ to (the|its) ")
 _PARTICLES = frozenset(["up", "down", "on", "off", "in", "into", "out"])
 _CLOSED = frozenset[str]().union(*english.RIVALS, english.FILLERS, english.NUMBERS, english.ORDINALS, ["twice"])
 
@@ -30,6 +31,7 @@ _CLOSED = frozenset[str]().union(*english.RIVALS, english.FILLERS, english.NUMBE
 class _Step(NamedTuple):
     sentences: tuple[str, ...]  # One for each time that the step is done.
     words: tuple[str, ...]
+    has_destination: bool  # Whether it brings one thing to another, which is its last word.
 
 
 class Matcher(Listener):
@@ -46,7 +48,7 @@ class Matcher(Listener):
         self._own_stems = frozenset(map(stem, self._own))
         for (pattern, other), (text, own) in itertools.product(english.REWORDINGS.items(), list(texts)):
             texts += [(match.expand(other), own)] if (match := re.fullmatch(pattern, text)) else []
-        self._steps = [_Step(own, content(text)) for text, own in texts if content(text)]
+        self._steps = [_Step(own, content(text), bool(_BRINGS.match(text))) for text, own in texts if content(text)]
 
     def _parse(self, text: str) -> list[str]:
         self._check_is_order(text)
@@ -80,6 +82,9 @@ class Matcher(Listener):
                     raise
                 waiting += own
                 continue
+            moves = step.has_destination or (own[:1] == ["move"] and step.words[0] == "reach")
+            if moves and not self._leads_to(requests.words(clause), step.words[-1]):
+                raise InputError(f"it does not say to bring anything to the {step.words[-1]}")
             things = set(map(stem, set(waiting) - ALL_VERBS))
             if things and not things & set(map(stem, (*step.words, *own))):
                 raise InputError(f"{clauses[at - 1]!r} is none of the agent's steps")
@@ -87,6 +92,12 @@ class Matcher(Listener):
                 sentences += _counted(step, requests.words(clause))
             waiting, last = [], step.words
         return sentences
+
+    def _leads_to(self, words: Sequence[str], destination: str) -> bool:
+        """ "take the block off the target" has the same nouns as "bring the block to the target"."""
+        places = [at for at, word in enumerate(words) if word in english.TOWARD]
+        after = self._corrected(content(" ".join(words[places[-1] + 1 :]))) if places else None
+        return after == [] or any(self._likeness(word, destination, False) for word in after or ())
 
     def _best(self, readings: Sequence[Sequence[str]]) -> _Step:
         scores = [(max(self._score(words, one.words) for words in readings), one) for one in self._steps]

@@ -17,7 +17,7 @@ class OwnWords(Matcher):
 
     def _parse(self, text: str) -> list[str]:
         self._check_is_order(text)
-        if self._is_heard(text):
+        if not {"then", "after", "before"} & {*requests.words(text)} and self._is_heard(text):
             return [text]
         sentences = []
         for clause in requests.clauses(text) or [text]:

@@ -13,7 +13,7 @@ _POLITE = re.compile(
     r"(?:(?:can|could|would|will) you(?: mind)?|i(?: want| need| would like|'d like) you to"
     r"|you (?:should|must|need to)|let's)\b"
 )
-_JOINTS = re.compile(r"\b(?:and then|after that|afterwards|then|(?<!hundred )and(?! a half))\b|[,;!]|\.(?!\d)")
+_JOINTS = re.compile(r"\b(?:afterwards|(?<!hundred )and(?! a half))\b|[,;!]|\.(?!\d)")
 _STOP = re.compile(
     r"(?:(?:stay|stand|keep|hold|remain) (?:still|put|on|by|where you are)|stay|do not move|don'?t move|do nothing"
     r"|hang on|(?:that's|is) enough|wait (?:second|moment|minute)|stop (?:turning|walking))"
@@ -61,7 +61,7 @@ def negates(said: Collection[str], negations: frozenset[str] = english.NEGATIONS
 def objection(text: str, own_words: frozenset[str] = frozenset()) -> str:
     """Why the text is no order, if it is none. `own_words` are those of the agent's sentences, which mean no harm."""
     order = _POLITE.sub("", folded(text))
-    said = words(order.replace("but first", ""))
+    said = words(re.sub("but (first|before)", "", order))
     foreign = set(said) - own_words
     if negates(foreign):
         return "it says what not to do"
@@ -82,9 +82,13 @@ def objection(text: str, own_words: frozenset[str] = frozenset()) -> str:
 
 def clauses(text: str) -> list[str]:
     """ "B after A" and "before B, A" give A and then B."""
-    text = re.sub(r"\bafter that\b", "then", _POLITE.sub("", folded(text)))
+    text = re.sub(r"\bafter(?: that\b| this\b|(?=,))", "then", _POLITE.sub("", folded(text)))
+    text = re.sub(r"\b(?:but )?before (?:that|this)\b", "but first", text)
     if match := re.fullmatch(r"(after|before) (.+?), ?(.+)", text):
-        text = f"{match[3]} {match[1]} {match[2]}"
+        first, second = (match[2], match[3]) if match[1] == "after" else (match[3], match[2])
+        return clauses(first) + clauses(second)
+    if re.search(r"\bthen\b", text):
+        return [clause for part in re.split(r"\bthen\b", text) for clause in clauses(part.strip())]
     if match := re.fullmatch(r"(.+?)\b(after|before|but first)\b(.+)", text):
         first, second = (match[1], match[3]) if match[2] == "before" else (match[3], match[1])
         return clauses(first) + clauses(second)

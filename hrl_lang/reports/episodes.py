@@ -156,6 +156,7 @@ def _record_live(agent: Agent, task: str, key: PRNGKeyArray, orders: Iterable[tu
     env, policy, states = episode.env, agent.interactive(episode.env, key), [episode.state]
     transcript, pictures = list[tuple[int, str]](), None if env.can_replay else {0: env.render_video(states[0])}
     for sentence, steps in orders:
+        policy.tell(None)  # A sentence that is given twice is done twice.
         policy.tell(sentence)
         for taken in range(steps):
             if episode.outcome.last:

@@ -97,7 +97,7 @@ def _corpora(agent: Agent, episodes: TrainingSet) -> Corpora:
     won = np.array([episode.success for episode in demos.episodes])
     if agent.config.values["demos.successes_only"] and won[selections[0]].any():
         of_low_level = selections[2:] or selections[: agent.config.trains_low_level]
-        selections = [*(own[won[own]] for own in selections[:2]), *of_low_level]
+        selections = [*(own[won[own]] if won[own].any() else own for own in selections[:2]), *of_low_level]
     trained, held_out, *more = batching.corpora(demos, selections, agent.tokenizer, agent.config.turn, reached)
     pairs = batching.encode_rewordings(episodes.rewordings, agent.tokenizer)
     trained, *more = (dataclasses.replace(corpus, rewordings=pairs) for corpus in (trained, *more))

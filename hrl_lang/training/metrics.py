@@ -3,7 +3,7 @@
 A row has its `stage` and `update`, and means over the updates since the row before.
 
 - `cloning_loss`, `language_loss` and `held_out_loss` are nats for each action or sentence. If the last rises while the
-  first falls, collect more episodes.
+  first falls, collect more episodes. For the off-policy learner, cloning is a squared error.
 - `policy_loss`, `value_loss` and `entropy` are those of RL, and `wording_loss` is that of the rewordings.
 - `gradient_norm` is taken before the gradient is clipped to 1.
 - `reward`, `episodes` and `wins` count what one update's rollouts earned, ended, and ended on a positive reward.

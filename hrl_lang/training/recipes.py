@@ -141,8 +141,10 @@ def vtrace_stage(agent: Agent, role: Role, task: Environment, corpora: Corpora) 
 
 def _with_sentences(run: Path, request: Request) -> tuple[Agent, Corpora]:
     seed = request.fields["seed"]
-    config: Any = folder.read_header(run).config
-    episodes = additions.of(request.world).training_set(config, request.demos, seed)
+    header = folder.read_header(run)
+    config: Any = header.config
+    as_begun = dataclasses.replace(request.world, options=header.options)  # The defaults may have changed since.
+    episodes = additions.of(as_begun).training_set(config, request.demos, seed)
     agent, corpora = data.prepare(run, config, request.world, episodes, request.demos, request.source)
     if config.redistribution.demos:
         aligned = request.demos or episodes.demos

@@ -104,14 +104,16 @@ class Episode:
             self._unrun = None
         if persons_action is not None and self._low:
             self._driven.append(record.steps)
-            self._low.watch(record.observation)
+            self._low.watch(record.observation, persons_action)
         record.step(self._machines_action() if persons_action is None else persons_action)
         self._taken += 1
         self._check_turn()
         if self._high and self._rule.tracker:
             self._high.watch(record.observation)
         if self._low and self._is_commanded:  # Its turn ends on its own goal, and not on the silenced high level's.
+            doing = self._low.status.doing
             self._low.keep_up(record.observation)
+            self._taken *= self._low.status.doing == doing  # Each sentence of a sequence gets a turn of its own.
             is_open_ended = not ((self._agent and self._agent.subgoals) or self._low.status.remaining)
             self.turn_is_over = not self._low.status.doing or (is_open_ended and self._taken >= self._rule.steps)
         self.status = self.env.play_status(record.state)

@@ -83,8 +83,8 @@ def test_what_follows_the_end_of_a_sentence_is_no_back_channel(shipped):
 
 
 def test_an_overlong_sentence_is_refused(shipped):
-    with pytest.raises(InputError, match="has 30 tokens, and this agent hears 24"):
-        shipped.follow("left " * 30, KEYS[0])
+    with pytest.raises(InputError, match="too long for one command"):
+        shipped.follow("turn left " + "1 " * 30, KEYS[0])
 
 
 def test_weights_that_are_not_numbers_earn_no_success(shipped):

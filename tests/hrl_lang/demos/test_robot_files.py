@@ -49,6 +49,15 @@ def test_lerobot_imports_with_its_numbers_and_on_request_its_videos(name, tmp_pa
         assert single.episodes[0].success and single.episodes[0].lossy == ("images.top",)
 
 
+def test_a_mixture_of_imported_sets_keeps_the_names_of_its_entries(tmp_path):
+    folders = [tmp_path / name for name in ("a", "b")]
+    for folder in folders:
+        imported("lerobot3", folder)
+    assert main(["demos", "mix", *map(str, folders), f"--out={tmp_path / 'both'}"]) == 0
+    assert sources.Source.at(tmp_path / "both").notes["robot_format"]
+    assert sources.Source.at(tmp_path / "both").entry_names == sources.Source.at(folders[0]).entry_names is not None
+
+
 def test_robomimic_imports_in_order_with_its_last_observation_and_by_mask(tmp_path):
     for single, played in zip(imported("robomimic.hdf5", tmp_path / "set"), PLAYED, strict=True):
         np.testing.assert_array_equal(single.frames.observation["robot0_eef_pos"], np.array(played.observations)[:, :3])

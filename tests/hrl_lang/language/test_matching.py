@@ -23,6 +23,11 @@ ARM = Matcher([REACH, GRIP, LIFT, "bring the object to the target"])
         ("get wood, then open the door", [WOOD, DOOR]),
         ("open the door after getting stone", [STONE, DOOR]),
         ("before opening the door, collect wood and stone", [WOOD, STONE, DOOR]),
+        ("get cup, then get stone after getting wood", ["get cup", WOOD, STONE]),
+        ("first get wood, and after, get stone", [WOOD, STONE]),
+        ("get wood, after this get stone", [WOOD, STONE]),
+        ("get stone; before that get wood", [WOOD, STONE]),
+        ("get both woods", [WOOD, WOOD_AGAIN]),
         ("chop two woods", [WOOD, WOOD_AGAIN]),
         ("get wood twice", [WOOD, WOOD_AGAIN]),
         ("get the second wood", [WOOD_AGAIN]),
@@ -50,6 +55,7 @@ def test_orders_in_plain_verbs_need_no_model(text, expected, monkeypatch):
         ("turn off the lamp", "none of"),
         ("get the blue key", "none of"),
         ("get three wood", "2 time"),
+        ("get a dozen woods", "2 time"),
         ("fail to get wood", "none of"),
         ("get rid of the wood", "what not to do"),
         ("get", "none of"),
@@ -62,6 +68,19 @@ def test_what_is_no_order_of_its_own_is_refused_with_the_reason(text, cause, mon
     monkeypatch.setattr(embedding, "is_english", lambda _: True)
     with pytest.raises(NotUnderstood, match=cause):
         CRAFT.understand(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("take the object off the target", "take the object from the target", "move the hand off the object"),
+        *("move the object", "move the object to the hand", "bring the object from the target to the hand"),
+    ],
+)
+def test_the_same_nouns_in_another_direction_are_refused(text):
+    with pytest.raises(NotUnderstood):
+        ARM.understand(text)
+    assert ARM.understand("put the object on the target") == ["bring the object to the target"]
 
 
 def test_a_pronoun_stands_for_the_last_thing():

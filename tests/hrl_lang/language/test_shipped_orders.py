@@ -38,6 +38,9 @@ def test_what_it_was_not_taught_as_one_sentence_is_taken_apart(shipped, text, ex
     [
         *((text, "what not to do") for text in ("don't jump", "keep holding it", "go forward, no turning left")),
         ("don't, whatever happens, jump", "what not to do"),
+        ("pick up the key, wait, then jump down", "taken back"),
+        ("pick up the key, then actually jump down", "taken back"),
+        ("grab the key and turn left, sorry, right", "taken back"),
         ("which colour is the sensor?", "question"),
         *((text, "no command") for text in ("asdf", "unlock the door", "take it easy", "destroy the red key")),
         ("unlock the door, then jump", "'unlock the door' is no command"),

@@ -6,7 +6,7 @@
 - `pick_up`: it takes the key that `{object}` in the phrase names, within 64 steps.
 - `jump_down`: it leaves the ledge with its key.
 - `go_to_sensor`, `use_sensor`: it comes within 1.2 m of the sensor of the phrase's `{colour}`, or opens its gate.
-- Two of the first seven, as in `drop_then_move_back`: it does one and then the other.
+- Two of the moves, turns, `drop` and `pick_up`, as in `drop_then_move_back`: it does one and then the other.
 
 If a phrase names an amount, `stopped there` is the share of trials in which the avatar rests within 15% of it, or
 within one of its own steps. The control, `shuffled`, repeats the trials with the texts dealt out at random.

@@ -6,6 +6,7 @@ The low level passes over words that it does not know, so it would act on anythi
 import functools
 import itertools
 import re
+import reprlib
 from collections.abc import Sequence
 
 from rapidfuzz.distance import OSA
@@ -98,7 +99,10 @@ class KeyGateListener(OwnWords):
             if wrong and meant and (wrong != meant or set(layout.COLOURS) & set(requests.words(contrast["meant"]))):
                 return self._orders(contrast["meant"])
         correction = None if re.search(rf"\b({_NOT}|never(?! mind))\b", said) else _CORRECTION.fullmatch(said)
-        if correction and any(map(_intent, re.split(r"\b(?:no|wait|sorry|oops)\b|,", correction[1]))):
+        if correction and any(map(_intent, re.split(r"\b(?:no|wait|sorry|oops|then|and)\b|,", correction[1]))):
+            has_several = sum(bool(_intent(part)) for part in re.split(r"\band\b", correction[1])) > 1
+            if has_several or "then" in (*requests.words(correction[1]), requests.words(correction[2])[0]):
+                raise InputError("it is not clear which of its commands is taken back")
             rest = [] if requests.is_stop(correction[2]) else self._orders(correction[2])
             return [text] if len(rest) == 1 and self._tokenizer.fits(text) else rest
         for pattern, taught in _REWORDED.items():
@@ -138,7 +142,9 @@ def _commands(text: str) -> list[tuple[Intent, str]]:
         elif is_amount and commands:
             commands[-1] = commands[-1][0], f"{commands[-1][1]} {clause}"
         elif not (_is_aside(words) or requests.is_stop(clause)):
-            raise InputError(requests.objection(clause, _AS_VERBS) or f"{clause!r} is no command that it was taught")
+            raise InputError(
+                requests.objection(clause, _AS_VERBS) or f"{reprlib.repr(clause)} is no command that it was taught"
+            )
     if not commands:
         raise InputError(requests.objection(text) or "it is no command that it was taught")
     return commands
