@@ -168,6 +168,6 @@ def test_a_removal_that_is_killed_at_random_moments_loses_nobody_elses_episode(s
             budget *= 1.1 if len(sentences) - len(expected) in left[-1:] else 1
             left.append(len(sentences) - len(expected))
     assert len(set(left) - {0, 31}) >= 2, f"Too few kills came in mid-removal: {left}"
-    assert "withdrawn" in leaver.until(screen="consent")["news"]
+    assert "withdrawn" in leaver.until("notice")["text"]
     assert b"leaver" not in everything_under(tmp_path) and not list(tmp_path.rglob("*.partial"))
     assert curation.validate(site.out)[1] == []
