@@ -160,7 +160,7 @@ class Agent:
             sentence_tokens=self.tokenizer.max_tokens,
             inputs=self.inputs,
             standing_orders=self.config.has_standing_orders,
-            peaks=stage.network.heads * self.input_spec["objects"].shape[-1] if remembers else 0,
+            remembered=stage.network.heads * self.input_spec["objects"].shape[-1] if remembers else 0,
         )
 
     @functools.cached_property

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-Memory = tuple[Float[Array, "*batch _width"], ...]  # The LSTM's cell and output, and then any peaks.
+Memory = tuple[Float[Array, "*batch _width"], ...]  # The LSTM's cell and output, and then any running maxima.
 
 
 def blank(width: int, batch: tuple[int, ...] = ()) -> Memory:
@@ -27,7 +27,7 @@ def recurrent_weights(module: nn.Module, width: int) -> Float[Array, "width gate
     return module.param("recurrent", nn.initializers.lecun_normal(), (width, 4 * width))
 
 
-def peaks(
+def running_maximum(
     so_far: Float[Array, "*batch features"],
     seen: Float[Array, "time *batch features"],
     first: Bool[Array, "time *batch"],

@@ -51,7 +51,7 @@ class Network(nn.Module):
     inputs: Inputs = ()
     standing_orders: bool = False
     temperature: float = 1.0  # Of its speech.
-    peaks: int = 0  # How many of the encoder's features, from the first on, have their largest values kept.
+    remembered: int = 0  # How many of the encoder's features, from the first on, have their largest values kept.
     meanings: tuple[int, ...] = ()  # Where each sentence is one token of a menu: its place in the vocabulary.
 
     def setup(self) -> None:
@@ -109,15 +109,15 @@ class Network(nn.Module):
         if isinstance(observation, Instructed):
             observation, sentence = observation.observation, self.encode_sentence(observation.sentence)
         percept = self.perceive(observation, sentence, first.shape)
-        memory, peaks = memory[:2], memory[2:]
-        if self.peaks:
-            latest, kept = lstm.peaks(peaks[0], percept[..., : self.peaks], first)
-            matches = self.matcher(percept[..., : self.peaks], kept)
-            percept, peaks = jnp.concatenate([percept, kept, matches], axis=-1), (latest,)
+        memory, maxima = memory[:2], memory[2:]
+        if self.remembered:
+            latest, kept = lstm.running_maximum(maxima[0], percept[..., : self.remembered], first)
+            matches = self.matcher(percept[..., : self.remembered], kept)
+            percept, maxima = jnp.concatenate([percept, kept, matches], axis=-1), (latest,)
         percept = percept if sentence is None else jnp.concatenate([percept, sentence.embedding], axis=-1)
         percept = self.stem(percept, sentence if self.meanings else None)
         memory, recalled = self.lstm(memory, percept, first)
-        return (*memory, *peaks), self.trunk(jnp.concatenate([percept, recalled], axis=-1))
+        return (*memory, *maxima), self.trunk(jnp.concatenate([percept, recalled], axis=-1))
 
     def act(
         self,
@@ -137,7 +137,7 @@ class Network(nn.Module):
     @nn.nowrap
     def blank_memory(self, batch: tuple[int, ...] = ()) -> Memory:
         memory = lstm.blank(self.architecture.memory, batch)
-        return (*memory, jnp.zeros((*batch, self.peaks))) if self.peaks else memory
+        return (*memory, jnp.zeros((*batch, self.remembered))) if self.remembered else memory
 
     @nn.nowrap
     def initial_params(self, key: PRNGKeyArray, observation_spec: PyTree[jax.ShapeDtypeStruct]) -> Params:

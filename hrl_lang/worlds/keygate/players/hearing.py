@@ -71,6 +71,11 @@ _HARMLESS = re.compile(r"\bwithout turning\b|\bbut (keep facing|first)\b|^no,")
 _REWORDED = {
     rf"\b(drop|release|put|put down|place|set|let go of) (?:the|that|your) (?:{_HUES}) (?:{_NOUNS})\b": r"\1 the key",
     rf"^(?:find|go near) (the (?:{_HUES}) (?:{_NOUNS}))$": r"go to \1",
+    r"^(?:i|we) (?:need|want) you (?:at|by|near|next to) ": "go to ",
+    r"^(?:now )?(the [\w ]+), (\w+ (?:to|towards?)) it$": r"\2 \1",
+    r"\bwhat(?:ever)? you(?: are|'re) (?:holding|carrying)\b": "it",
+    r"^(it|that|the key) (?:goes|belongs) (on|onto) ": r"put \1 \2 ",
+    rf"\b({_HUES}) one's\b": r"\1",
 }
 
 
