@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
+from jaxtyping import Array, Float
 
 from hrl_lang import seeds
 from hrl_lang.agents import vector
@@ -12,30 +13,41 @@ from hrl_lang.agents.interactive import Idling, InteractivePolicy
 from hrl_lang.demos.recorder import Recorder
 from hrl_lang.envs import ActionSpec, Environment
 
-_TRIALS, _WAIT, _MOST_BETWEEN = 12, 5, 40  # For each way to wait; a trial's steps; the agent's own steps before it.
+_TRIALS, _WAIT, _MOST_BETWEEN = 12, 6, 40  # For each way to wait; a trial's steps; the agent's own steps before it.
 _LONGEST_EPISODE, _MOST_ENTRIES = 300, 8
-_DRIFT_WEIGHT = 0.1  # Beside 1 for harm.
+# Beside 1 for harm. An arm's momentum does some harm whichever way it waits, so there drift is the surer sign.
+_DISCRETE_DRIFT, _CONTINUOUS_DRIFT = 0.1, 10
 
 
 def least_harmful(agent: Agent) -> Idling:
-    """The way that least often moves a goal or ends an episode, and then that changes the observation least.
+    """The way that least often moves a goal or ends an episode, and that changes the observation least.
 
-    The agent plays, and each time that it reaches a goal, it tries one.
+    The agent plays, and each time that it reaches a goal, it tries one. With continuous actions the body first
+    coasts to rest, so only the drift after that counts, and only a goal that is undone.
     """
-    ways, rng = _ways(agent.world.make()), np.random.default_rng(0)
+    env, rng = agent.world.make(), np.random.default_rng(0)
+    ways, coasts = _ways(env), not isinstance(env.action_spec, ActionSpec)
     if len(ways) == 1:
         return ways[0]
     trials, moments = rng.permutation(np.arange(_TRIALS * len(ways)) % len(ways)), _moments(agent)
     harms, changes = [], []
     for way, (episode, policy, last) in zip(trials, moments, strict=False):
-        before, levels = episode.observation, policy.progress_at(episode.observation).levels
-        for _ in range(_WAIT):
-            if not episode.outcome.last:
-                episode.step(ways[way].after(last))
-        harms.append(episode.outcome.terminated or np.any(policy.progress_at(episode.observation).levels != levels))
-        changes.append(abs(np.asarray(vector.flattened(episode.observation) - vector.flattened(before))))
+        levels, action = policy.progress_at(episode.observation).levels, ways[way].after(last)
+        before = _wait(episode, action) if coasts else vector.flattened(episode.observation)
+        changes.append(abs(np.asarray(_wait(episode, action) - before)))
+        moved = policy.progress_at(episode.observation).levels - levels
+        harms.append(episode.outcome.terminated or np.any(moved < 0 if coasts else moved))
     drifts = np.mean(changes / np.maximum(np.max(changes, axis=0), 1e-6), axis=1)
-    return ways[int(np.bincount(trials, harms + _DRIFT_WEIGHT * drifts).argmin())]
+    costs = harms + drifts * (_CONTINUOUS_DRIFT if coasts else _DISCRETE_DRIFT)
+    return ways[int(np.bincount(trials, costs).argmin())]
+
+
+def _wait(episode: Recorder, action: np.ndarray) -> Float[Array, " features"]:
+    """Gives the observation afterwards."""
+    for _ in range(_WAIT):
+        if not episode.outcome.last:
+            episode.step(action)
+    return vector.flattened(episode.observation)
 
 
 def _moments(agent: Agent) -> Iterator[tuple[Recorder, InteractivePolicy, np.ndarray]]:

@@ -151,7 +151,7 @@ def serve(network, shipped, tmp_path, monkeypatch):
 def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright:
-        if firefox := os.environ.get("HRL_LANG_TEST_FIREFOX"):  # The path of an ordinary Firefox.
+        if firefox := os.environ.get("HRL_LANG_TEST_FIREFOX"):  # An ordinary one; it needs Playwright 1.63.
             yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
             return
         assert path, "These tests need chromium on PATH."
@@ -167,7 +167,7 @@ class Computer:
 
     def visit(self, link, name=None, returning=False):
         page = self.context.new_page()
-        page.on("pageerror", self.errors.append)
+        page.on("pageerror", self.note_error)
         page.on("console", self.note)
         page.goto(link)
         if name:
@@ -182,6 +182,9 @@ class Computer:
             page.fill("#pseudonym", name)
         page.check("#agree")
         page.click("text=Continue")
+
+    def note_error(self, error):
+        self.errors.append(error)
 
     def note(self, message):
         # The browser also logs each attempt to reach a server that is down.
