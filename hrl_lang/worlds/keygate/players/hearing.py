@@ -26,7 +26,7 @@ _KEY = (
     f" (key|(that is|that's|which is|in) ({_HUES})|)"
 )
 _NAMES = wordings.NAMES | {"KEY": _KEY, "HUE": f"{_HUES}|", "AMOUNT": "", "COMMAND": ""}
-_COMMANDS = {
+_COMMANDS: dict[Intent, str] = {
     intent: "|".join(own[intent] for own in tables if intent in own)
     for tables in [(wordings.PATTERNS, wordings.BRIEF, wordings.POINTING, grammar.PATTERNS)]
     for intent in Intent
