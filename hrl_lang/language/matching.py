@@ -75,11 +75,11 @@ class Matcher(Listener):
                 readings = [own if ALL_VERBS & set(own) or len(last) != 2 else [last[0], *own]]
             try:
                 step = self._best(readings)
-            except InputError:
+            except InputError as error:
                 if sentences and content(clause) in english.LETTING_GO:  # It only ends the step before.
                     continue
                 if at == len(clauses) - 1 or not own or own[0] not in ALL_VERBS:
-                    raise
+                    raise InputError(f"{error} (at {clause!r})" if len(clauses) > 1 else str(error)) from None
                 waiting += own
                 continue
             moves = step.has_destination or (own[:1] == ["move"] and step.words[0] == "reach")
@@ -117,7 +117,7 @@ class Matcher(Listener):
             said, meant = rivals.intersection(words), rivals.intersection(wanted)
             if meant and said - meant and not (said & meant and said <= _PARTICLES):
                 return 0
-        words = [word for word in words if word in wanted or not (_number(word) or word.endswith("ly"))]
+        words = [word for word in words if word in wanted or not (_number(word) or word.endswith(("ly", "twice")))]
         table = [[self._likeness(word, target, at == 0) for at, target in enumerate(wanted)] for word in words]
         covered = [max(column) for column in zip(*table, strict=True)] or [0]
         explained = [max(row) for word, row in zip(words, table, strict=True) if max(row) or word not in _PARTICLES]

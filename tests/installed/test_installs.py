@@ -70,7 +70,8 @@ def test_the_wheel_has_the_packages_with_their_data_and_no_experiments(there):
 
 
 def test_the_readmes_first_example_trains_from_nothing_to_its_goal(there, code_blocks, tmp_path):
-    steps, success = map(ast.literal_eval, there("python", "-c", code_blocks("../README.md")[0][2]).splitlines())
+    (example,) = (body for language, _, body in code_blocks("../README.md") if language == "python")
+    steps, success = map(ast.literal_eval, there("python", "-c", example).splitlines())
     assert steps[3:] == ["get tea", "get thanks"] and success["Tea"] >= 0.95 and (tmp_path / "orders.gif").exists()
     # With the README's folders, the quick start's commands find their work done, and need not train again.
     for line in code_blocks("quick-start.md")[0][2].splitlines():
