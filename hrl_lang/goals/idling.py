@@ -13,7 +13,8 @@ from hrl_lang.agents.interactive import Idling, InteractivePolicy
 from hrl_lang.demos.recorder import Recorder
 from hrl_lang.envs import ActionSpec, Environment
 
-_TRIALS, _WAIT, _MOST_BETWEEN = 12, 6, 40  # For each way to wait; a trial's steps; the agent's own steps before it.
+_TRIALS, _MOST_BETWEEN = 12, 40  # For each way to wait; and the agent's own steps before one.
+_DISCRETE_WAIT, _CONTINUOUS_WAIT = 6, 22  # In steps. A gripper that is let go takes about 30 to open.
 _LONGEST_EPISODE, _MOST_ENTRIES = 300, 8
 # Beside 1 for harm. An arm's momentum does some harm whichever way it waits, so there drift is the surer sign.
 _DISCRETE_DRIFT, _CONTINUOUS_DRIFT = 0.1, 10
@@ -44,7 +45,7 @@ def least_harmful(agent: Agent) -> Idling:
 
 def _wait(episode: Recorder, action: np.ndarray) -> Float[Array, " features"]:
     """Gives the observation afterwards."""
-    for _ in range(_WAIT):
+    for _ in range(_DISCRETE_WAIT if isinstance(episode.env.action_spec, ActionSpec) else _CONTINUOUS_WAIT):
         if not episode.outcome.last:
             episode.step(action)
     return vector.flattened(episode.observation)
