@@ -14,7 +14,8 @@ from hrl_lang.demos.recorder import Recorder
 from hrl_lang.envs import ActionSpec, Environment
 
 _TRIALS, _MOST_BETWEEN = 12, 40  # For each way to wait; and the agent's own steps before one.
-_DISCRETE_WAIT, _CONTINUOUS_WAIT = 6, 22  # In steps. A gripper that is let go takes about 30 to open.
+# In steps. A gripper that is let go may take over 30 to open, but a trial must fit many times into an episode.
+_SHORTEST_WAIT, _LONGEST_WAIT, _WAITS_IN_EPISODE = 6, 22, 20
 _LONGEST_EPISODE, _MOST_ENTRIES = 300, 8
 # Beside 1 for harm. An arm's momentum does some harm whichever way it waits, so there drift is the surer sign.
 _DISCRETE_DRIFT, _CONTINUOUS_DRIFT = 0.1, 10
@@ -31,11 +32,12 @@ def least_harmful(agent: Agent) -> Idling:
     if len(ways) == 1:
         return ways[0]
     trials, moments = rng.permutation(np.arange(_TRIALS * len(ways)) % len(ways)), _moments(agent)
+    steps = max(_SHORTEST_WAIT, coasts * min(_LONGEST_WAIT, agent.world.time_limit // _WAITS_IN_EPISODE))
     harms, changes = [], []
     for way, (episode, policy, last) in zip(trials, moments, strict=False):
         levels, action = policy.progress_at(episode.observation).levels, ways[way].after(last)
-        before = _wait(episode, action) if coasts else vector.flattened(episode.observation)
-        changes.append(abs(np.asarray(_wait(episode, action) - before)))
+        before = _wait(episode, action, steps) if coasts else vector.flattened(episode.observation)
+        changes.append(abs(np.asarray(_wait(episode, action, steps) - before)))
         moved = policy.progress_at(episode.observation).levels - levels
         harms.append(episode.outcome.terminated or np.any(moved < 0 if coasts else moved))
     drifts = np.mean(changes / np.maximum(np.max(changes, axis=0), 1e-6), axis=1)
@@ -43,9 +45,9 @@ def least_harmful(agent: Agent) -> Idling:
     return ways[int(np.bincount(trials, costs).argmin())]
 
 
-def _wait(episode: Recorder, action: np.ndarray) -> Float[Array, " features"]:
+def _wait(episode: Recorder, action: np.ndarray, steps: int) -> Float[Array, " features"]:
     """Gives the observation afterwards."""
-    for _ in range(_DISCRETE_WAIT if isinstance(episode.env.action_spec, ActionSpec) else _CONTINUOUS_WAIT):
+    for _ in range(steps):
         if not episode.outcome.last:
             episode.step(action)
     return vector.flattened(episode.observation)
