@@ -12,10 +12,8 @@ from hrl_lang.envs import Environment
 from hrl_lang.goals.labels import Labels
 from hrl_lang.goals.plan import Plan
 
-_STALL, _LEAST_STALL = (
-    4,
-    0.25,
-)  # A step stalls if it takes this many times the usual, and this share of a usual episode.
+# A step stalls if it takes this many times the usual, and longer than usual by this share of an episode.
+_STALL, _LEAST_STALL = 4, 0.25
 
 
 class Timeline(NamedTuple):
