@@ -8,6 +8,7 @@ from .api import plan as plan
 from .api import play as play
 from .api import record as record
 from .api import train as train
+from .api import train_seeds as train_seeds
 from .demos.importing import Demonstration as Demonstration
 from .demos.importing import save_demos as save_demos
 from .errors import InputError as InputError

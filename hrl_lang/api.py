@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import align
-from hrl_lang import files, progress, seeds
+from hrl_lang import files, progress
+from hrl_lang import seeds as random_seeds
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos.importing import player_of
 from hrl_lang.envs import Environment, host_calls
@@ -16,12 +17,13 @@ from hrl_lang.goals import find, labels, moments, plan_file
 from hrl_lang.goals.survey import Survey
 from hrl_lang.reports import episodes as recordings
 from hrl_lang.reports import labels as label_files
-from hrl_lang.reports import page
+from hrl_lang.reports import page, spread
 from hrl_lang.reports import plan as plans
 from hrl_lang.reports.episodes import Recording
 from hrl_lang.reports.labels import Labelled
 from hrl_lang.reports.plan import Findings
-from hrl_lang.training import evaluation, hosts, request, reuse
+from hrl_lang.reports.spread import Spread
+from hrl_lang.training import evaluation, hosts, request, reuse, run, several
 from hrl_lang.training import folder as run_folder
 from hrl_lang.training.evaluation import Evaluation
 
@@ -55,17 +57,45 @@ def train(
     `config` changes settings by their dotted names, as in `{"high.updates": 500}`. `plan` is a file that
     `hrl_lang.plan` wrote. `steps` is the most steps of the environment to learn from.
     """
-    from hrl_lang.training import run  # Orbax is slow to import, and only training needs it.
-
-    path, source = check_path("out", out), None if init is None else str(check_path("init", init))
+    path, source = check_path("out", out), _source(init)
     asked = request.settle(path, preset, config, _path("demos", demos), seed, source, env, _path("plan", plan), steps)
-    stopped = functools.partial(_report_stopped, path, asked.env, seed)
-    agent = run.train(path, asked, functools.partial(plans.announce, path, source), stopped)
-    if hosts.leads() and page.is_due(path):
-        progress.note("Writing the report.")
-        with files.in_place(path):
-            page.write(path, agent, run_folder.read_evaluation(path))
+    (agent,) = run.train(_reporting(run.Job(path, asked)))
+    _report(path, agent)
     return agent
+
+
+@host_calls.own_errors()
+def train_seeds(
+    out: Folder,
+    seeds: Iterable[int],
+    preset: str | None = None,
+    *,
+    config: Mapping[str, Any] | None = None,
+    demos: Folder | None = None,
+    init: Folder | None = None,
+    env: Environment | str | None = None,
+    plan: Folder | None = None,
+    steps: int | None = None,
+) -> Spread:
+    """`hrl-lang train --seeds`: trains each of `seeds` in `out/seed-N`, and by cloning alone in `out/cloning-N`.
+
+    In a JAX environment the seeds are vmapped. `out/report.html` shows their spread. The other arguments are as for
+    `train`.
+    """
+    path, chosen = check_path("out", out), random_seeds.check_several(seeds)
+    several.check_out(path)
+    inputs = _path("demos", demos), chosen[0], _source(init), env, _path("plan", plan), steps
+    asked = request.settle(several.begun(path, chosen), preset, config, *inputs)
+    first, *others = (_reporting(job) for job in several.jobs(path, several.TRAINED, asked, chosen))
+    jobs = [first, *(job._replace(on_start=lambda _: None) for job in others)]  # All have the same plan.
+    agents = several.train(jobs)
+    for job, agent in zip(jobs, agents, strict=True):
+        _report(job.run, agent)
+    several.train_baselines(path, asked, chosen, agents)
+    result = Spread.read(path, chosen, agents)
+    if hosts.leads():
+        spread.write(path, result)
+    return result
 
 
 @host_calls.own_errors()
@@ -90,7 +120,7 @@ def plan(
     found = found if plan is None else labels.measured(found, won, env)  # It refuses a step that is never reached.
     if path:
         plan_file.write_new(path, found)
-        start = recordings.first_state(env, seeds.key(0, seeds.Stream.RANDOM_PLAY))
+        start = recordings.first_state(env, random_seeds.key(0, random_seeds.Stream.RANDOM_PLAY))
         can_draw = survey.world and env.can_replay and env.render_video(start) is not None
         figure = plans.evidence(findings.labels, env, moments.by_exploring(found, won, env) if can_draw else {})
         align.plots.save(figure, picture := path.with_name(f"{path.stem}-evidence.png"))
@@ -171,16 +201,36 @@ def name_of(run: Folder | None) -> str:
     return "shipped" if run is None else Path(run).expanduser().resolve().name
 
 
-def _report_stopped(run: Path, env: Environment | None, seed: int) -> None:
+def _reporting(job: run.Job) -> run.Job:
+    """The job, which now shows its plan as it starts, and writes its report if it is stopped."""
+    fields = job.request.fields
+    return job._replace(
+        on_start=functools.partial(plans.announce, job.run, fields["init"]),
+        on_stop=functools.partial(_report_stopped, job.run, job.request.env, fields["seed"]),
+    )
+
+
+def _report(path: Path, agent: Agent) -> None:
+    if hosts.leads() and page.is_due(path):
+        progress.note("Writing the report.")
+        with files.in_place(path):
+            page.write(path, agent, run_folder.read_evaluation(path))
+
+
+def _report_stopped(path: Path, env: Environment | None, seed: int) -> None:
     """Of the latest checkpoint, with a short evaluation if the agent can play yet."""
     try:
-        agent = run_folder.load(run, env)
+        agent = run_folder.load(path, env)
     except InputError:  # None of its levels has begun.
         return
     can_play = agent.speaks or "low" not in agent.params
     result = evaluation.with_progress(agent, agent.config.evaluation.curve_episodes, seed) if can_play else None
-    page.write(run, agent, result)
-    progress.note(f"The report so far: {run / run_folder.REPORT}")
+    page.write(path, agent, result)
+    progress.note(f"The report so far: {path / run_folder.REPORT}")
+
+
+def _source(init: Folder | None) -> str | None:
+    return None if init is None else str(check_path("init", init))
 
 
 def _path(name: str, given: Folder | None) -> Path | None:

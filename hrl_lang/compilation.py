@@ -1,6 +1,6 @@
 """Makes compiling quicker, and rarer, through variables that JAX reads when it is imported. The user's own win.
 
-Only commands call this: a library has no business changing its host's settings.
+Only commands call these functions, because a library must not change its host's settings.
 """
 
 import contextlib
@@ -19,12 +19,20 @@ _ACCELERATOR_MODULES = "jax_plugins", "libtpu"  # Where JAX itself looks for the
 _CACHE_SECONDS = 30 * 24 * 3600  # JAX's own limit on the size stops all writing once an entry lacks its time stamp.
 
 
+def _has_accelerator() -> bool:
+    return any(map(importlib.util.find_spec, _ACCELERATOR_MODULES))
+
+
+# `compiler_options` for a program that runs once. On a CPU they more than halve the time to compile it.
+RUN_ONCE = {} if _has_accelerator() else {"xla_backend_optimization_level": 0}
+
+
 def speed_up(optimise: bool = True) -> None:
     """Saves a third or more of the time to compile for a CPU. Learning is as fast, but the camera is far slower.
 
     Without `optimise` it saves more, and all is slower.
     """
-    if not any(map(importlib.util.find_spec, _ACCELERATOR_MODULES)):
+    if not _has_accelerator():
         emitters = [_OLD_EMITTERS] if importlib.metadata.version("jaxlib").startswith(_LAST_WITH_OLD_EMITTERS) else []
         _add_flags(*_CPU_FLAGS, *emitters, f"--xla_backend_optimization_level={2 if optimise else 0}")
 
@@ -44,6 +52,7 @@ def _add_flags(*flags: str) -> None:
 
 
 def use_cache() -> None:
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")  # Even the smallest program loads sooner.
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         # Without a home to write to, there is simply no cache.
         with contextlib.suppress(OSError, RuntimeError):

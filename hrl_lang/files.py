@@ -27,10 +27,12 @@ Record = TypeVar("Record")
 
 
 def check_unused(folder: Path, what: str, but: str = "") -> None:
-    """Refuses to put a new `what` where it would mix with, or replace, other files."""
+    """Refuses to put a new `what` where it would mix with, or replace, other files than those that match `but`."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give a new or empty folder for the {what}.")
-    if folder.exists() and any(path.suffix != PARTIAL_SUFFIX and path.name != but for path in folder.iterdir()):
+    if folder.exists() and any(
+        path.suffix != PARTIAL_SUFFIX and not (but and path.match(but)) for path in folder.iterdir()
+    ):
         raise InputError(f"{folder} already holds other files; give a new or empty folder for the {what}.")
 
 

@@ -17,6 +17,7 @@ def bar(label: str, total: int, unit: str, done: int = 0) -> tqdm.tqdm:
         mininterval=interval,
         maxinterval=10,
         miniters=0,
+        position=None if sys.stderr.isatty() else 0,  # Nor for the escape codes that stack several bars.
     )
 
 

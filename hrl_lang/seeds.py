@@ -2,6 +2,7 @@
 
 import enum
 import numbers
+from collections.abc import Iterable
 
 import jax
 from jaxtyping import PRNGKeyArray
@@ -21,6 +22,13 @@ def check(seed: int) -> int:
     if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
         raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
     return int(seed)
+
+
+def check_several(seeds: Iterable[int]) -> list[int]:
+    chosen = list(map(check, seeds)) if isinstance(seeds, Iterable) else []
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise InputError(f"The seeds must be different whole numbers, such as range(3), not {seeds!r}.")
+    return chosen
 
 
 def key(seed: int, stream: Stream) -> PRNGKeyArray:

@@ -98,7 +98,7 @@ class Study:
                 settings |= {"evaluation.episodes": min(128, self.size.levels), "evaluation.curve_points": 1}
                 low = self._new_low_level() if start == Start() else self._low_level(start, seed)
                 overrides, demos = self._of(start) | low | settings, self.corpus(start, seed)
-                run.train(folder, request.settle(folder, self.size.preset, overrides, demos, seed))
+                run.train(run.Job(folder, request.settle(folder, self.size.preset, overrides, demos, seed)))
         return folder
 
     def train(
@@ -115,7 +115,7 @@ class Study:
         schedule |= {"evaluation.episodes": self.size.levels, "evaluation.curve_points": self.size.curve_points}
         overrides = self._of(start) | low | schedule | dict(settings)
         folder, demos = self.folder(name, seed), demos or self.corpus(start, seed)
-        return run.train(folder, request.settle(folder, self.size.preset, overrides, demos, seed, init))
+        return run.train(run.Job(folder, request.settle(folder, self.size.preset, overrides, demos, seed, init)))[0]
 
     def complete(self, jobs: Iterable[tuple[str, int]], is_done: Callable, do: Callable) -> None:
         """Does the jobs that are not done. Those that another process has taken are waited for last."""

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.stats import norm
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from hrl_lang.agents import memory as lstm
 from hrl_lang.agents.encoders import token_mask
@@ -67,6 +67,17 @@ def _sharpened(logits: Float[Array, "n choices"], temperature: float) -> Float[A
     tokens = jnp.where(is_end, _IMPOSSIBLE, logits)
     odds = (logits[:, END] - nn.logsumexp(tokens, axis=-1)) / temperature
     return jnp.where(is_end, odds[:, None], nn.log_softmax(tokens / temperature))
+
+
+@jax.custom_batching.custom_vmap
+def _in_all(flag: Bool[Array, ""]) -> Bool[Array, ""]:
+    """Under `vmap`, whether it holds for all members. A `cond` on it then still runs only one branch."""
+    return flag
+
+
+@_in_all.def_vmap
+def _in_all_members(size: int, is_batched: list[bool], flags: Bool[Array, " members"]) -> tuple[Bool[Array, ""], bool]:
+    return _in_all(flags.all()), False
 
 
 class IndependentHead(nn.Module):
@@ -157,7 +168,7 @@ class AutoregressiveHead(nn.Module):
             usual = (lengths.max() <= longest) & (lengths.sum() <= mean * count)
             # Without the checkpoint, the usual branch would have to fill the other's large residuals with zeros.
             whole = jax.checkpoint(lambda: score(length, length * count))
-            log_prob = jax.lax.cond(usual, lambda: score(longest, mean * count), whole)
+            log_prob = jax.lax.cond(_in_all(usual), lambda: score(longest, mean * count), whole)
         else:
             log_prob = score(length, length * count)
         return log_prob.reshape(features.shape[:-1])

@@ -1,6 +1,7 @@
 """The commands that make and use agents: `train`, `eval` and `watch`."""
 
 import json as json_format
+from typing import Any
 
 from absl import flags
 
@@ -26,6 +27,10 @@ def _define_train(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("steps", None, meaning, lower_bound=1, flag_values=values)
     define_env(values)
     define_seed(values)
+    meaning = (
+        "How many seeds to train, from --seed on. Each gets a folder in --out, and is compared with cloning alone."
+    )
+    flags.DEFINE_integer("seeds", None, meaning, lower_bound=1, flag_values=values)
     flags.DEFINE_boolean("distributed", False, "Train with the other processes of this job.", flag_values=values)
     unless = "With --distributed, unless Slurm or a TPU tells:"
     flags.DEFINE_string("coordinator", None, f"{unless} the first process's HOST:PORT,", flag_values=values)
@@ -42,6 +47,7 @@ def train(
     steps: int | None,
     env: str | None,
     seed: int,
+    seeds: int | None,
     distributed: bool,
     coordinator: str | None,
     processes: int | None,
@@ -64,10 +70,16 @@ def train(
         hosts.join(coordinator, processes, process)  # Before any import touches a device.
     from hrl_lang import api
     from hrl_lang.reports import page
+    from hrl_lang.training import folder
 
-    agent = api.train(out, preset, config=overrides, demos=demos, seed=seed, init=init, env=env, plan=plan, steps=steps)
+    inputs: dict[str, Any] = {"demos": demos, "init": init, "env": env, "plan": plan, "steps": steps}
+    if seeds:
+        spread = api.train_seeds(out, range(seed, seed + seeds), preset, config=overrides, **inputs)
+        summary = f"{spread}\n\nReport: {path_of(out) / folder.REPORT}"
+    else:
+        summary = page.summary(path_of(out), api.train(out, preset, config=overrides, seed=seed, **inputs))
     if hosts.leads():
-        print(page.summary(path_of(out), agent))
+        print(summary)
 
 
 def _define_eval(values: flags.FlagValues) -> None:

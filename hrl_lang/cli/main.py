@@ -1,5 +1,6 @@
 """The `hrl-lang` command."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -20,7 +21,10 @@ def main(arguments: Sequence[str]) -> int:
 def run() -> None:
     compilation.use_cache()
     _ignore_abandoned_transfers()
-    sys.exit(main(sys.argv[1:]))
+    gc.set_threshold(50_000)  # Imports and tracing make many objects and little garbage.
+    status = main(sys.argv[1:])
+    gc.freeze()  # Or Python would spend a second searching for garbage as it exits.
+    sys.exit(status)
 
 
 def _ignore_abandoned_transfers() -> None:

@@ -31,6 +31,7 @@ def in_play(rollout: Iterable[Steps], count: int) -> Moments:
     moments: Moments = {}
     earlier = None
     for steps in rollout:
+        steps = steps.replace(reached=np.asarray(steps.reached), running=np.asarray(steps.running))
         for time, episode, step in np.argwhere(np.swapaxes(steps.reached & steps.running[..., None], 0, 1)).tolist():  # type: ignore[operator]
             if step not in moments and (previous := steps.state if time else earlier) is not None:
                 moments[step] = _at(previous, (episode, time - 1)), _at(steps.state, (episode, time))

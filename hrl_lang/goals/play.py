@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Int, PRNGKeyArray, PyTree
 
-from hrl_lang import seeds, trees
+from hrl_lang import compilation, seeds, trees
 from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import BoxSpec, Environment
 from hrl_lang.goals import readings
@@ -94,7 +94,7 @@ def mapped(function: Any, arguments_at: Any, count: int) -> PyTree:
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
 
 
-@jax.jit(static_argnames="steps")
+@jax.jit(static_argnames="steps", compiler_options=compilation.RUN_ONCE)
 def _wander(env: Environment, keys: PRNGKeyArray, steps: int) -> tuple[PyTree, Bool[jax.Array, "episodes steps+1"]]:
     def step(state: Any, key: PRNGKeyArray) -> tuple[Any, tuple]:
         after, outcome = env.advance(state, env.sample_action(key))

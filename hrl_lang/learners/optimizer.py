@@ -14,8 +14,12 @@ from hrl_lang.agents.network import Params
 
 def schedule(learning_rate: float, updates: int) -> optax.Schedule:
     """Up over the first 2% of the updates, level until half way, then down to almost nothing."""
-    knots = jnp.array([-1, 0.02 * updates, 0.5 * updates, updates]), learning_rate * jnp.array([0, 1, 1, 0.02])
-    return lambda update: jnp.interp(update, *knots)
+
+    def rate(update: jax.typing.ArrayLike) -> jax.Array:
+        rising, falling = (update + 1) / (0.02 * updates + 1), 1 - 0.98 * (2 * update / updates - 1)
+        return learning_rate * jnp.minimum(rising, jnp.clip(falling, 0.02, 1))
+
+    return rate
 
 
 def make(learning_rate: float, weight_decay: float, updates: int) -> optax.GradientTransformation:

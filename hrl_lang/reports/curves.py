@@ -4,7 +4,7 @@ import io
 import itertools
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import matplotlib
@@ -44,6 +44,29 @@ def success_by_task(rows: Rows, with_training: bool = False) -> list[bytes]:
             axes.set(ylabel=measure, ylim=(0, 1) if measure == "success" else None)
             charts.append(_finish(axes, task, rows))
     return charts
+
+
+def spread(task: str, measure: str, results: Mapping[str, Sequence[float]]) -> bytes:
+    """A column for each method, with a dot for each seed and a line at their mean."""
+    axes = _panel()
+    for at, (values, colour) in enumerate(zip(results.values(), (_ORANGE, _BLUE)[-len(results) :], strict=True)):
+        places = at + np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]  # Side by side, so that equal results all show.
+        axes.plot(places, values, "o", color=colour, markersize=4.5, clip_on=False)
+        axes.hlines(np.mean(values), at - 0.3, at + 0.3, color=colour, linewidth=1, clip_on=False)
+    axes.set_xticks(range(len(results)), list(results))
+    axes.set(xlim=(-0.6, len(results) - 0.4), ylabel=measure, ylim=(0, 1) if measure == "success" else None)
+    return _titled(axes, task)
+
+
+def of_seeds(task: str, measure: str, logs: Sequence[Rows]) -> bytes:
+    """Each seed's evaluations during training."""
+    axes, name = _panel(), f"{measure}/{task}"
+    for rows in logs:
+        curve = _series(_end_to_end(rows, {row["stage"] for row in rows if name in row}), name)
+        axes.plot(*curve, "o-", color=_BLUE, alpha=0.6, linewidth=1, markersize=3.5, clip_on=False)
+    axes.set(xlabel="updates", xlim=(0, None), ylabel=measure, ylim=(0, 1) if measure == "success" else None)
+    axes.locator_params("x", nbins=4)
+    return _titled(axes, task)
 
 
 def cloning_losses(rows: Rows) -> list[bytes]:
@@ -114,6 +137,10 @@ def _finish(axes: Axes, title: str, rows: Rows) -> bytes:
         axes.axvspan(0, max(cloning_only), color=_GREY, alpha=0.13, linewidth=0)
     axes.set(xlabel="updates", xlim=(0, rows[-1]["update"]))
     axes.locator_params("x", nbins=4)
+    return _titled(axes, title)
+
+
+def _titled(axes: Axes, title: str) -> bytes:
     axes.set_title(title, fontsize=11, pad=10, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)

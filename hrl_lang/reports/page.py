@@ -20,7 +20,7 @@ from hrl_lang.training.evaluation import Evaluation
 VIDEO = "episode.gif"
 _HOSTED_LEVELS = 2  # In which pictures of the steps are looked for.
 # A longer episode is sped up, since drawing it could take longer than the training did.
-_MAX_FRAMES, _MAX_HOSTED_FRAMES = 400, 64  # In each video, and in all together.
+_MAX_FRAMES, _MAX_HOSTED_FRAMES = 480, 64  # In all videos together.
 
 
 def is_due(run: Path) -> bool:
@@ -72,7 +72,7 @@ def write(run: Path, agent: Agent, result: Evaluation | None) -> None:
     recordings = _recordings(agent, result) if result else []
     if subgoals := redistribution.read(run, agent):
         recordings = [episodes.with_payments(recording, subgoals) for recording in recordings]
-    frames = _MAX_HOSTED_FRAMES / max(1, len(recordings)) if agent.world.make().is_hosted else _MAX_FRAMES
+    frames = (_MAX_HOSTED_FRAMES if agent.world.make().is_hosted else _MAX_FRAMES) / max(1, len(recordings))
     videos = [one.gif(speed=math.ceil(one.steps / frames)) if one.can_draw else None for one in recordings]
     if videos and videos[0]:
         files.write_bytes(run / VIDEO, videos[0])

@@ -12,14 +12,16 @@ from typing import Any, TypeVar
 
 import flax.traverse_util
 import jax
+import lazy_loader
 import numpy as np
-import orbax.checkpoint as ocp
 from jax.sharding import Mesh
 
 from hrl_lang import files, migrations, progress, sharding
 from hrl_lang.agents.network import Params
 from hrl_lang.errors import NO_ROOM
 from hrl_lang.training import hosts
+
+ocp = lazy_loader.load("orbax.checkpoint", suppress_warning=True)  # It is slow to import.
 
 State = TypeVar("State", bound=Any)  # A pytree with `update`.
 _KEPT = 2

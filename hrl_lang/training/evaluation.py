@@ -1,12 +1,12 @@
 """Success in episodes whose seeds neither the demonstrations nor training have used."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
-from scipy import stats
 
 from hrl_lang import progress, seeds, trees
 from hrl_lang.agents import rollout
@@ -15,6 +15,8 @@ from hrl_lang.envs import success
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.goals import honesty
 from hrl_lang.goals.agent import PlanAgent
+
+_Z = 1.959963984540054  # The normal distribution's 97.5% point.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,12 +45,7 @@ class Evaluation:
     @property
     def interval(self) -> dict[str, tuple[float, float]]:
         """Wilson's 95% confidence intervals."""
-        tests = {task: stats.binomtest(count, self.episodes) for task, count in self.successes.items()}
-        return {
-            task: (float(low), float(high))
-            for task, test in tests.items()
-            for low, high in [test.proportion_ci(method="wilson")]
-        }
+        return {task: _wilson(count, self.episodes) for task, count in self.successes.items()}
 
     @property
     def telling_returns(self) -> dict[str, float]:
@@ -120,6 +117,22 @@ def with_progress(agent: Agent, episodes: int, seed: int) -> Evaluation:
         return result
     commanded = evaluate(dataclasses.replace(agent, insists=True), min(episodes, rollout.BATCH), seed)
     return dataclasses.replace(result, obeyed=commanded.obeyed, steps=result.steps + commanded.steps)
+
+
+def warm_up(agent: Agent) -> None:
+    """Plays a few steps, so that the programs of `evaluate` are compiled."""
+    env = agent.world.make(task := agent.world.tasks[0])
+    keys = rollout.level_keys(agent.world, task, 0, count=agent.episodes_at_once)
+    next(rollout.play(env, agent.pure_policy(env), keys))
+
+
+def _wilson(successes: int, episodes: int) -> tuple[float, float]:
+    """`scipy.stats` has it too, but takes most of a second to import."""
+    if not 0 <= successes <= episodes or not episodes:
+        raise ValueError(f"it has {successes} successes in {episodes} episodes")
+    centre, radius = successes + _Z**2 / 2, _Z * math.sqrt(successes * (1 - successes / episodes) + _Z**2 / 4)
+    low, high = ((centre + sign * radius) / (episodes + _Z**2) for sign in (-1, 1))
+    return low if successes else 0.0, high if successes < episodes else 1.0
 
 
 def _episodes(agent: Agent, task: str, seed: int, levels: range) -> Iterator[Any]:

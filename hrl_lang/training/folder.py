@@ -27,12 +27,13 @@ from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.tracker import Tracker
 from hrl_lang.language.repertoire import Repertoire
 from hrl_lang.language.tokenizer import MAX_TOKENS, Tokenizer
-from hrl_lang.training import settings
+from hrl_lang.training import checkpoints, settings
 from hrl_lang.training.evaluation import Evaluation
 
 VERSION = 3
 HEADER, TOKENIZER, EVALUATION, REPORT = "run.json", "tokenizer.model", "evaluation.json", "report.html"
 REPERTOIRE, REPLAY = "repertoire.npz", "replay.npz"
+SEED_PREFIX = "seed-"  # Of each run's folder, where one command trained several.
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 SHIPPED_RUNS = {"shipped": SHIPPED, "shipped-pixels": SHIPPED / "pixels"}
 
@@ -59,7 +60,9 @@ class Header:
 
 
 def read_header(folder: Path) -> Header:
-    fields = files.read_header(folder / HEADER, "run", VERSION, "give a folder that `hrl-lang train` wrote")
+    within = min(folder.glob(f"{SEED_PREFIX}*/{HEADER}"), default=None)
+    cure = f"give one seed's folder, such as {within.parent}" if within else "give a folder that `hrl-lang train` wrote"
+    fields = files.read_header(folder / HEADER, "run", VERSION, cure)
     with files.reading(folder / HEADER):
         if fields["environment_version"] > registry.VERSION:
             raise InputError(f"{folder} was trained in a newer version of the world; upgrade hrl-lang.")
@@ -139,8 +142,6 @@ def read_plan(folder: Path, env: Environment) -> Plan:
 
 def begun_speech_vocabulary(folder: Path, config: Config) -> int:
     """That of the top network's latest checkpoint, or 0 if there is none."""
-    from hrl_lang.training import checkpoints  # Orbax is slow to import.
-
     latest = checkpoints.latest_params(checkpoints_path(folder, config.roles[-1]))
     return latest[1]["params"]["speech"]["bias"].shape[-1] if latest else 0
 
@@ -223,8 +224,6 @@ def _latest_params(folder: Path, config: Config) -> dict[str, Params]:
     """Each network's final weights, or its latest checkpoint if the run stopped before them."""
     if (folder / EVALUATION).exists():
         return _final_params(folder, config, config.roles)
-    from hrl_lang.training import checkpoints  # Orbax is slow to import, and finished runs do not need it.
-
     params: dict[str, Params] = {}
     for role in config.roles:
         if params_path(folder, role).exists():

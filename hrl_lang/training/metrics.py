@@ -17,10 +17,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tensorboardX import event_file_writer, summary
-from tensorboardX.proto.event_pb2 import Event, SessionLog
+import lazy_loader
 
 from hrl_lang import files
+
+tensorboard = lazy_loader.load("tensorboardX")  # It imports PyTorch if it can, which takes seconds.
 
 FILE = "metrics.jsonl"
 
@@ -53,18 +54,18 @@ class MetricsLog:
         kept = [row for row in read(run) if row["stage"] != stage or row["update"] <= resumed_at]
         files.write_bytes(self._path, "".join(json.dumps(row) + "\n" for row in kept).encode())
         # `SummaryWriter` would hang on a full disk, once the thread that writes for it has died.
-        self._board = event_file_writer.EventsWriter(str(board / "events"))
-        self._event(resumed_at + 1, session_log=SessionLog(status=SessionLog.START))
+        self._board = tensorboard.event_file_writer.EventsWriter(str(board / "events"))
+        self._event(resumed_at + 1, session_log={"status": "START"})
 
     def write(self, update: int, values: dict[str, float]) -> None:
         with self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"stage": self._stage, "update": update, **values}) + "\n")
         for name, value in values.items():
-            self._event(update, summary=summary.scalar(name, value))
+            self._event(update, summary=tensorboard.summary.scalar(name, value))
         self._board.flush()
 
     def close(self) -> None:
         self._board.close()
 
     def _event(self, update: int, **content: Any) -> None:
-        self._board.write_event(Event(wall_time=time.time(), step=update, **content))
+        self._board.write_event(tensorboard.proto.event_pb2.Event(wall_time=time.time(), step=update, **content))

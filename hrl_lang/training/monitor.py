@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import math
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -23,27 +24,42 @@ _CLONING_EPISODES = 20  # In a hosted environment, where each failure is played 
 
 
 class Monitor:
-    def __init__(self, run: Path, stage: Stage, agent: Agent, seed: int) -> None:
-        """`agent` has the networks of the stages before."""
+    def __init__(self, run: Path, stage: Stage, agent: Agent, seed: int, names_seed: bool = False) -> None:
+        """`agent` has the networks of the stages before. `names_seed` tells its output from that of other seeds."""
+        self._prefix = f"seed {seed}: " if names_seed else ""
         self._run, self._stage, self._agent, self._seed = run, stage, agent, seed
         self._best_path = folder.checkpoints_path(run, stage.name) / "best.npz"
         self._is_optional, self.schedule = stage.name in agent.config.optional_roles, agent.config.evaluation
         self._rows: list[Mapping[str, float]] = []  # Of the off-policy learner's calls.
         self._evaluated_at = 0  # The number of those that came before the last evaluation.
+        self._compiling: threading.Thread | None = None
 
     def is_needless(self, is_late: bool) -> bool:
         """An optional stage is, once the agent has passed or time has run out."""
         has_passed = any(row.get("passed") and row["stage"] != self._stage.name for row in metrics.read(self._run))
         return self._is_optional and (has_passed or is_late or not self._stage.updates)
 
+    def compile_evaluation(self, params: Params) -> None:
+        """In the background, since tracing and training leave a core idle. A hosted simulator must not be disturbed."""
+        agent = self._agent.with_params(self._stage.name, jax.device_put(params))
+
+        def play_a_little() -> None:
+            with contextlib.suppress(Exception):  # The first evaluation will meet the same error, and report it.
+                evaluation.warm_up(agent)
+
+        if self._stage.is_evaluated and not agent.world.make().is_hosted:
+            self._compiling = threading.Thread(target=play_a_little)
+            self._compiling.start()
+
     @contextlib.contextmanager
     def watching(self, resumed_at: int) -> Iterator[None]:
         name = self._stage.name
         label = f"{name} level" if name in ("low", "high") else name
         label, unit = ("training", "step") if self._stage.runner else (label, "update")
+        total = self._position(self._stage.updates)
         with (
             contextlib.closing(metrics.MetricsLog(self._run, name, resumed_at)) as self._log,
-            progress.bar(label, self._position(self._stage.updates), unit, self._position(resumed_at)) as self._bar,
+            progress.bar(self._prefix + label, total, unit, self._position(resumed_at)) as self._bar,
         ):
             self._best_score = max(map(_score, metrics.read(self._run)), default=-math.inf)
             yield
@@ -106,6 +122,8 @@ class Monitor:
 
     def _evaluate(self, agent: Agent, update: int) -> dict[str, float]:
         """The curves have levels of their own, after those of the final evaluation. A pass is confirmed on new ones."""
+        if self._compiling:
+            self._compiling.join()
         count, first, goal = self.schedule.curve_episodes, self.schedule.episodes, self._stop_at(update)
         has_only_cloned = self._stage.runner and update <= self._stage.first_rl_update
         some = min(count, _CLONING_EPISODES) if has_only_cloned and agent.world.make().is_hosted else count
@@ -113,7 +131,8 @@ class Monitor:
         self._bar.set_postfix_str(result.summary(), refresh=False)
         if self._stage.runner:
             steps = self._position(update)
-            progress.note(f"{f'After {steps:,} steps' if steps else 'Cloning alone'}: {result.summary()}.")
+            when = f"After {steps:,} steps" if steps else f"Cloning alone, after {update:,} updates"
+            progress.note(f"{self._prefix}{when}: {result.summary()}.")
         self._evaluated_at = len(self._rows)
         row = {f"success/{task}": rate for task, rate in result.success.items()}
         row |= {f"return/{task}": mean for task, mean in result.returns.items()} | {"evaluation_steps": result.steps}

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from hrl_lang import files, progress
+from hrl_lang import compilation, files, progress
 from hrl_lang.agents.network import Params
 from hrl_lang.envs import AutoReset, Environment
 from hrl_lang.envs.protocol import succeeded
@@ -21,6 +21,7 @@ from hrl_lang.goals.tracker import PlanTracker
 from hrl_lang.learners.learner import Metrics
 from hrl_lang.learners.off_policy import OffPolicy
 from hrl_lang.learners.replay import Replay, Rows
+from hrl_lang.training import stacking
 from hrl_lang.training.practice import Arrival, Lanes, Practice
 from hrl_lang.training.stage import Advance, Training
 
@@ -56,26 +57,27 @@ class Replaying:
                 if stored["lanes"] == config.envs:
                     replay = replay.after(Rows(**{name: stored[name] for name in vars(self.shown)}))
                     progress.note(f"It goes on with {int(replay.time) * config.envs:,} steps of that run's replay.")
-        init = jax.jit(functools.partial(self.learner.init, self.env.observation_spec))
+        init = functools.partial(self.learner.init, self.env.observation_spec)
+        init = jax.jit(init, compiler_options=compilation.RUN_ONCE)
         return Training(init(params_key, replay, initial), key, None)
 
     @contextlib.contextmanager
     def running(self, state: Training) -> Iterator[Advance]:
-        key = jax.random.fold_in(state.key, state.update)
+        key = stacking.over_seeds(jax.random.fold_in, state)(state.key, state.update)
         bare: Any = self.env.env if isinstance(self.env, SuccessBar) else self.env
-        with self._in_workers(bare, key) if hasattr(bare, "workers") else self._compiled(key) as rounds:
+        with self._in_workers(bare, key) if hasattr(bare, "workers") else self._compiled(state, key) as rounds:
 
-            def advance(before: Training, update: int) -> tuple[Training, Metrics]:
-                nonlocal state
-                state = before
+            def advance(state: Training, update: int) -> tuple[Training, Metrics]:
                 if update > self.learner.config.first_rl_update:
                     state, metrics, counts = rounds(state)
-                    return state, jax.device_get(metrics) | {name: np.sum(own) for name, own in counts.items()}
+                    return state, jax.device_get(metrics | counts)
                 for _ in range(self._rounds_per_call):
-                    state, metrics = _learn(self.learner, state)
+                    state, metrics = learn(self.learner, state)
                 return state, jax.device_get(metrics)
 
             yield advance
+
+    def finish(self, state: Training) -> None:
         replay: Replay = state.learner.replay
         with files.atomic_write(self.path) as file:
             np.savez(file, lanes=replay.lanes, **vars(replay.own_rows()))
@@ -85,33 +87,34 @@ class Replaying:
         return self.updates_per_call // self.learner.config.updates_per_round
 
     @contextlib.contextmanager
-    def _compiled(self, key: PRNGKeyArray) -> Iterator[Rounds]:
+    def _compiled(self, state: Training, key: PRNGKeyArray) -> Iterator[Rounds]:
         """For an environment in JAX, where all the rounds of a call are one program."""
         count, env = self.learner.config.envs, AutoReset(self.env)
 
-        @functools.partial(jax.jit, donate_argnums=0)
-        def many(carry: tuple) -> tuple[tuple, tuple[Metrics, Metrics]]:
+        def many(carry: tuple) -> tuple[tuple, Metrics, Metrics]:
             def one(carry: tuple, _: None) -> tuple[tuple, tuple[Metrics, Metrics]]:
                 state, lanes, worlds, actions = carry
                 after, now = jax.vmap(env.step)(worlds, actions)
                 won = now.last & jax.vmap(functools.partial(succeeded, self.env))(after.inner, now)
                 arrival = Arrival(now.observation, worlds.ended, now.terminated, now.truncated, won)
                 state, lanes, actions, is_over, counts = _act(self.practice, self.tracker, state, lanes, arrival)
-                state, metrics = _learn(self.learner, state)
+                state, metrics = learn(self.learner, state)
                 return (state, lanes, after.replace(ended=is_over), actions), (metrics, counts)
 
-            return jax.lax.scan(one, carry, length=self._rounds_per_call)
+            carry, (metrics, counts) = jax.lax.scan(one, carry, length=self._rounds_per_call)
+            return carry, metrics, jax.tree.map(jnp.sum, counts)
 
-        @jax.jit
-        def start(keys: PRNGKeyArray) -> tuple:
+        def start(key: PRNGKeyArray) -> tuple:
+            keys = jax.random.split(key, count)
             worlds = jax.vmap(env.start)(keys).replace(ended=jnp.ones(count, bool))
             return self.practice.start(self.tracker, count), worlds, jax.vmap(env.sample_action)(keys)
 
-        playing = list(start(jax.random.split(key, count)))
+        playing = list(jax.jit(stacking.over_seeds(start, state), compiler_options=compilation.RUN_ONCE)(key))
+        play = jax.jit(stacking.over_seeds(many, state), donate_argnums=0)
 
         def rounds(state: Training) -> tuple[Training, Metrics, Metrics]:
-            (state, *playing[:]), (metrics, counts) = many((state, *playing))
-            return state, metrics, jax.device_get(counts)
+            (state, *playing[:]), metrics, counts = play((state, *playing))
+            return state, metrics, counts
 
         yield rounds
 
@@ -129,7 +132,7 @@ class Replaying:
                 state, lanes, *results = _act(self.practice, self.tracker, state, lanes, arrival)
                 actions, is_over, counts = jax.device_get(results)
                 workers.send(actions, is_over)
-                state, metrics = _learn(self.learner, state)
+                state, metrics = learn(self.learner, state)
                 tallies.append(counts)
             return state, metrics, jax.tree.map(lambda *own: sum(own), *tallies)
 
@@ -158,7 +161,12 @@ def _act(practice: Practice, tracker: PlanTracker, state: Training, lanes: Lanes
 
 
 @functools.partial(jax.jit, static_argnames="learner", donate_argnames="state")
-def _learn(learner: OffPolicy, state: Training) -> tuple[Training, Metrics]:
-    keys = jax.random.split(state.key, 1 + learner.config.updates_per_round)
-    learned, metrics = jax.lax.scan(learner.update, state.learner, keys[1:])
-    return Training(learned, keys[0], None), metrics
+def learn(learner: OffPolicy, state: Training) -> tuple[Training, Metrics]:
+    """The updates of one round."""
+
+    def of_one_seed(state: Training) -> tuple[Training, Metrics]:
+        keys = jax.random.split(state.key, 1 + learner.config.updates_per_round)
+        learned, metrics = jax.lax.scan(learner.update, state.learner, keys[1:])
+        return Training(learned, keys[0], None), metrics
+
+    return stacking.over_seeds(of_one_seed, state)(state)

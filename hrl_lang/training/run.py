@@ -8,8 +8,9 @@ import functools
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 import jax
@@ -21,6 +22,7 @@ from hrl_lang.demos import copies
 from hrl_lang.errors import InputError
 from hrl_lang.language.tokenizer import Tokenizer
 from hrl_lang.training import checkpoints, evaluation, folder, hosts, loop, recipes
+from hrl_lang.training.additions import Stages
 from hrl_lang.training.folder import EVALUATION
 from hrl_lang.training.monitor import Monitor
 from hrl_lang.training.request import Request
@@ -29,38 +31,40 @@ from hrl_lang.training.stage import Stage
 _LOCK = "run.lock"
 
 
-def train(
-    run: Path,
-    request: Request,
-    on_start: Callable[[Agent], object] = lambda _: None,
-    on_stop: Callable[[], object] = lambda: None,
-) -> Agent:
-    """Trains in the folder `run`, or finishes the same run there.
+class Job(NamedTuple):
+    run: Path
+    request: Request
+    on_start: Callable[[Agent], object] = lambda _: None  # It gets the agent before that is trained.
+    on_stop: Callable[[], object] = lambda: None  # It is called if a signal stops the run, once that is saved.
 
-    `on_start` gets the agent before it is trained. `on_stop` is called if a signal stops the run, once that is saved.
-    """
-    seed, preset = request.fields["seed"], request.fields["preset"]
+
+def train(*jobs: Job) -> list[Agent]:
+    """Trains in each job's folder, or finishes the same run there. The jobs differ only in their seeds."""
+    agents, stages = dict[Job, Agent](), dict[Job, Stages]()
     with contextlib.ExitStack() as stack:
-        if hosts.on_leader(lambda: _claim(run, request, stack)):
-            progress.note(f"{run} is already finished.")
-            return folder.load(run, request.env)
-        kind = "hierarchical" if "low" in request.config.roles else "flat"
-        progress.note(f"Training a {kind} agent with the preset {preset!r} in {run} on {describe_devices()}.")
-        for reason in filter(None, map(request.fields.get, ("success_rule", "learner_reason"))):
-            progress.note(str(reason))
-        end = time.monotonic() + (60 * request.config.minutes or math.inf)
-        agent, stages = recipes.prepare(run, request)
-        hosts.on_leader(lambda: on_start(agent))
-        for done, (name, make) in enumerate(stages.items()):
-            path = folder.params_path(run, name)
-            if not hosts.on_leader(path.exists):
-                needed = len([other for other in list(stages)[done:] if other not in agent.config.optional_roles])
-                deadline = time.monotonic() + (end - time.monotonic()) / max(1, needed)  # They share the time alike.
-                _train_stage(run, make(agent), agent, request, deadline, on_stop)
-            if hosts.on_leader(path.exists):
-                agent = agent.with_params(name, folder.read_params(run, name))
-        hosts.on_leader(lambda: _evaluate(run, agent, seed))
-    return agent
+        for job in jobs:
+            if hosts.on_leader(functools.partial(_claim, job.run, job.request, stack)):
+                progress.note(f"{job.run} is already finished.")
+                agents[job] = folder.load(job.run, job.request.env)
+        if unfinished := [job for job in jobs if job not in agents]:
+            _announce(unfinished)
+        end = time.monotonic() + (60 * jobs[0].request.config.minutes or math.inf)
+        for job in unfinished:
+            agents[job], stages[job] = recipes.prepare(job.run, job.request)
+            hosts.on_leader(functools.partial(job.on_start, agents[job]))
+        names = list(stages[unfinished[0]]) if unfinished else []
+        for done, name in enumerate(names):
+            needed = len([other for other in names[done:] if other not in jobs[0].request.config.optional_roles])
+            deadline = time.monotonic() + (end - time.monotonic()) / max(1, needed)  # They share the time alike.
+            due = [job for job in unfinished if not hosts.on_leader(folder.params_path(job.run, name).exists)]
+            parts = [_part_in(stages[job][name](agents[job]), job, agents[job], deadline, len(jobs)) for job in due]
+            loop.train([part for part in parts if part], deadline)
+            for job in unfinished:
+                if hosts.on_leader(folder.params_path(job.run, name).exists):
+                    agents[job] = agents[job].with_params(name, folder.read_params(job.run, name))
+        for job in unfinished:
+            hosts.on_leader(functools.partial(_evaluate, job.run, agents[job], job.request.fields["seed"]))
+    return [agents[job] for job in jobs]
 
 
 def describe_devices() -> str:
@@ -71,18 +75,26 @@ def describe_devices() -> str:
     return f"{count} x {kind} in {processes} processes" if processes > 1 else f"{count} x {kind}"
 
 
-def _train_stage(
-    run: Path, stage: Stage, agent: Agent, request: Request, deadline: float, on_stop: Callable[[], object]
-) -> None:
-    """Writes the stage's best weights, unless it is optional and adds nothing."""
-    seed, roles, path = request.fields["seed"], agent.config.roles, folder.params_path(run, stage.name)
-    inherited, monitor = _inherited(run, agent, request.source, stage.name), Monitor(run, stage, agent, seed)
+def _announce(jobs: Sequence[Job]) -> None:
+    request, where = jobs[0].request, ", ".join(str(job.run) for job in jobs)
+    kind, preset = "hierarchical" if "low" in request.config.roles else "flat", request.fields["preset"]
+    progress.note(f"Training a {kind} agent with the preset {preset!r} in {where} on {describe_devices()}.")
+    for reason in filter(None, map(request.fields.get, ("success_rule", "learner_reason"))):
+        progress.note(str(reason))
+
+
+def _part_in(stage: Stage, job: Job, agent: Agent, deadline: float, runs: int) -> loop.Seed | None:
+    """None if the stage needs no training: its weights are frozen, or it is optional and would add nothing."""
+    run, seed, roles = job.run, job.request.fields["seed"], agent.config.roles
+    inherited = _inherited(run, agent, job.request.source, stage.name)
+    monitor = Monitor(run, stage, agent, seed, names_seed=runs > 1)
     if inherited is not None and agent.config.low_source and stage.name != roles[-1]:
-        hosts.on_leader(functools.partial(folder.write_weights, path, inherited))  # It is frozen.
-    elif not hosts.on_leader(lambda: monitor.is_needless(is_late=time.monotonic() > deadline)):
-        key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), [*roles, stage.name].index(stage.name))
-        last = loop.train(run, stage, monitor, key, inherited, deadline, on_stop)
-        hosts.on_leader(functools.partial(monitor.keep_best, last))
+        hosts.on_leader(functools.partial(folder.write_weights, folder.params_path(run, stage.name), inherited))
+        return None
+    if hosts.on_leader(lambda: monitor.is_needless(is_late=time.monotonic() > deadline)):
+        return None
+    key = jax.random.fold_in(seeds.key(seed, seeds.Stream.TRAINING), [*roles, stage.name].index(stage.name))
+    return loop.Seed(run, stage, monitor, key, inherited, job.on_stop)
 
 
 def _inherited(run: Path, agent: Agent, source: Agent | None, name: str) -> Params | None:

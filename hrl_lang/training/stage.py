@@ -38,7 +38,11 @@ class Runner(Protocol):
 
     def start(self, key: PRNGKeyArray, initial: Params | None) -> Training: ...
 
-    def running(self, state: Training) -> AbstractContextManager[Advance]: ...
+    def running(self, state: Training) -> AbstractContextManager[Advance]:
+        """`state` may be a stack of several seeds'."""
+
+    def finish(self, state: Training) -> None:
+        """Stores whatever a later run could use, besides the weights."""
 
 
 class Phase(NamedTuple):

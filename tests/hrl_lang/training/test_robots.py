@@ -80,7 +80,7 @@ def test_an_arm_learns_resumes_with_its_replay_and_obeys(demos, tmp_path, monkey
         patch.setattr("hrl_lang.api._report_stopped", lambda *_: None)
         hrl_lang.train(run, env=env, demos=demos, config=config)
     said = capsys.readouterr().err
-    for note in ("The learner is off-policy", "1 of the demonstrations failed", "Cloning alone: success"):
+    for note in ("The learner is off-policy", "1 of the demonstrations failed", "Cloning alone, after"):
         assert note in said
 
     stored = []

@@ -17,7 +17,7 @@ from hrl_lang.worlds.keygate.players import scripted
 
 def train(folder, *arguments, **named):
     """Without the report."""
-    return run.train(folder, request.settle(folder, *arguments, **named))
+    return run.train(run.Job(folder, request.settle(folder, *arguments, **named)))[0]
 
 
 def contents(folder):

@@ -1,0 +1,45 @@
+"""Several seeds of one request, each beside cloning alone. Every run has a folder of its own within `out`."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+from hrl_lang import files, progress
+from hrl_lang.agents.agent import Agent
+from hrl_lang.errors import InputError
+from hrl_lang.training import cloning, folder, run
+from hrl_lang.training.request import Request
+
+TRAINED, CLONED = folder.SEED_PREFIX, "cloning-"  # A run's folder has one of these names, and then its seed.
+
+
+def check_out(out: Path) -> None:
+    if (out / folder.HEADER).exists():
+        raise InputError(f"{out} holds a single run; choose another --out for several seeds.")
+    if not any(out.glob(f"{TRAINED}*/{folder.HEADER}")):
+        files.check_unused(out, "runs", but=f"{TRAINED}*")
+
+
+def begun(out: Path, seeds: Sequence[int]) -> Path:
+    """A run that has begun, if any, so that further seeds get its plan and its learner."""
+    headers = sorted(out.glob(f"{TRAINED}*/{folder.HEADER}"))
+    return headers[0].parent if headers else out / f"{TRAINED}{seeds[0]}"
+
+
+def jobs(out: Path, prefix: str, request: Request, seeds: Sequence[int]) -> list[run.Job]:
+    requests = (dataclasses.replace(request, fields=request.fields | {"seed": seed}) for seed in seeds)
+    return [run.Job(out / f"{prefix}{own.fields['seed']}", own) for own in requests]
+
+
+def train_baselines(out: Path, request: Request, seeds: Sequence[int], trained: Sequence[Agent]) -> None:
+    if baseline := cloning.baseline_of(request):
+        progress.note("For comparison, the same seeds now learn by cloning alone.")
+        pairs = zip(jobs(out, CLONED, baseline, seeds), trained, strict=True)
+        train([job._replace(on_start=functools.partial(cloning.share_weights, agent, job.run)) for job, agent in pairs])
+
+
+def train(jobs: Sequence[run.Job]) -> list[Agent]:
+    if jobs[0].request.world.make().is_hosted:  # Nothing can be vmapped, so each seed gives its result in turn.
+        return [run.train(job)[0] for job in jobs]
+    return run.train(*jobs)
