@@ -29,7 +29,8 @@ _VERSION_1_VALUES = {
     **for_roles("low", {"drills": 0, "w_bc": 1.0, "w_rl": 0.0}),
     **for_roles("low high flat", {"network.any_image_layout": False, "network.remembers_objects": False}),
 }
-_CHANGED_SINCE_2 = {"demos.chain_share", "high.warm_up_share"}  # Their defaults, in KeyChain.
+# Their defaults, in KeyChain or in the `quick` preset.
+_CHANGED_SINCE_2 = {"demos.chain_share", "high.warm_up_share", "high.updates", "high.batch", "high.envs"}
 # For each older version, the fields that our own classes have gained since.
 _NEWER_FIELDS: dict[int, dict[str, tuple[str, ...]]] = {
     1: {"Model": ("plan",), "RedistributeReward": ("profile", "reversals", "discount")},

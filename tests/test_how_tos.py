@@ -13,7 +13,7 @@ from hrl_lang.cli.main import main
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.* is set to None", "ignore:.*is not provided")
-@pytest.mark.parametrize("page", ["commanding.md", "environments.md", "rewards.md", "worlds.md"])
+@pytest.mark.parametrize("page", ["commanding.md", "environments.md", "plans.md", "rewards.md", "worlds.md"])
 @pytest.mark.optimised
 def test_the_examples_run(page, code_blocks, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -25,7 +25,7 @@ def test_the_examples_run(page, code_blocks, tmp_path, monkeypatch):
             Path(name).write_text(body)
         elif language == "sh":
             assert all(main(shlex.split(line)[1:]) == 0 for line in body.splitlines())
-        elif language == "python":  # A console session needs a person, the user's own files or much time.
+        elif language == "python":  # `test_sessions` runs the console sessions.
             exec(body, namespace)
 
 

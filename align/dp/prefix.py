@@ -8,7 +8,6 @@ layouts.
 import functools
 import math
 import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -82,35 +81,13 @@ def _score(pssm: Array, events: Array) -> Array:
 
 @jax.custom_jvp
 def _by_layout(pssm: Float[Array, "alphabet columns"], events: Int[Array, "batch T"]) -> Float[Array, "batch T"]:
-    layouts: dict[str, Callable[..., Array]] = {"cpu": score_by_lanes, "default": score_by_rows}
-    if jax.default_backend() == "gpu":  # Importing and tracing the kernel takes time, so only where it can run.
-        layouts["cuda"] = _gpu_layout()
-    return lax.platform_dependent(pssm, events, **layouts)
+    return lax.platform_dependent(pssm, events, cpu=score_by_lanes, default=score_by_rows)
 
 
 @_by_layout.defjvp
 def _differentiate_by_rows(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
-    """The kernel has no derivative, and the lanes' would keep the whole table for each strip."""
+    """The derivative of the lanes would keep the whole table for each strip."""
     return jax.jvp(functools.partial(score_by_rows, events=primals[1]), primals[:1], tangents[:1])
-
-
-@functools.cache
-def _gpu_layout() -> Callable[[Array, Array], Array]:
-    """The kernel, if it works: Mosaic GPU supports only some cards, and which depends on the release of JAX."""
-    rng = np.random.default_rng(0)
-    sample = rng.random((5, 3), np.float32), rng.integers(5, size=(2 * LANES, 4), dtype=np.int32)
-    try:
-        from align.dp.kernel import score_by_kernel
-
-        # Compiled programs run at once, even in the middle of a trace.
-        by_kernel, by_rows = (
-            jax.jit(way).lower(*sample).compile()(*sample) for way in (score_by_kernel, score_by_rows)
-        )
-        np.testing.assert_allclose(by_kernel, by_rows, rtol=1e-5)
-    except Exception as error:  # Each layer of the compiler raises its own kind.
-        warnings.warn(f"the GPU kernel does not work here, so scoring is slower: {error}", stacklevel=2)
-        return score_by_rows
-    return score_by_kernel
 
 
 def ragged_prefix_scores(

@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -30,17 +31,38 @@ def read_metrics(out: Path) -> list[dict[str, Any]]:
 
 
 def train(preset: str, settings: Mapping[str, object], tiny: bool) -> Results:
-    """`hrl-lang train` from start to end, with an empty compilation cache."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run")
-        variables = os.environ | ({} if tiny else {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache"})
-        line = train_line(out, "debug", {}) if tiny else train_line(out, preset, settings)
-        yield "seconds", seconds(lambda: subprocess.run(line, env=variables, check=True, stdout=sys.stderr))
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        yield "cpu_seconds", usage.ru_utime + usage.ru_stime
-        yield "peak_gb", usage.ru_maxrss * 1024 / 1e9
+        yield from _timed(train_line(out, "debug", {}) if tiny else train_line(out, preset, settings), out, tiny)
         yield from phases(out)
-        yield from json.loads((out / "evaluation.json").read_bytes())["success"].items()
+
+
+def main_job(tiny: bool) -> Results:
+    """The quick start's command, on ten demonstrations of the example task."""
+    import hrl_lang
+    from hrl_lang.examples import tea
+
+    with tempfile.TemporaryDirectory() as folder:
+        demos, out = Path(folder, "demos"), Path(folder, "run")
+        hrl_lang.save_demos(demos, map(tea.demonstrate, range(10)), played_by="scripted")
+        line = [_HRL_LANG, "train", f"--out={out}", f"--env={tea.__name__}:Tea", f"--demos={demos}"]
+        yield from _timed(line + ["--config.low.updates=4", "--config.high.updates=0"] * tiny, out, tiny)
+
+
+def _timed(line: list[str], out: Path, tiny: bool) -> Results:
+    """`hrl-lang train` from the command to the report, with an empty compilation cache."""
+    variables = os.environ | ({} if tiny else {"JAX_COMPILATION_CACHE_DIR": str(out.with_name("cache"))})
+    started = time.perf_counter()
+    with subprocess.Popen(line, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        assert process.stdout
+        first_line, first_line_at = process.stdout.readline(), time.perf_counter()
+        sys.stderr.buffer.write(first_line + process.stdout.read())
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, line)
+    yield from {"seconds": time.perf_counter() - started, "first_line_seconds": first_line_at - started}.items()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    yield from {"cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_gb": usage.ru_maxrss * 1024 / 1e9}.items()
+    yield from json.loads((out / "evaluation.json").read_bytes())["success"].items()
 
 
 def phases(out: Path) -> Results:

@@ -1,6 +1,6 @@
 """Measures the speed of each part beside its peer, and prints CSV.
 
-xvfb-run -a python -m experiments.benchmarks.speed [--cases=world,prefix] [--baseline=4eaf470] [--csv=FILE]
+xvfb-run -a python -m experiments.benchmarks.speed [--cases=world,prefix] [--baseline=COMMIT] [--csv=FILE]
 
 Each case has a process of its own. A rate is the median of seven turns after compilation. An alignment or a training
 run is timed once, with seed 0 and an empty compilation cache. `--baseline=COMMIT` measures another commit's packages in
@@ -13,6 +13,7 @@ from experiments import launch
 from experiments.benchmarks import cases
 from hrl_lang.errors import check_choice
 
+_GYMNAX_TASKS = "Breakout-MinAtar", "SpaceInvaders-MinAtar", "CartPole-v1"
 _CASES: dict[str, cases.Case] = {
     "world": ("world:steps",),
     "miniworld": ("world:beside_miniworld",),
@@ -20,7 +21,10 @@ _CASES: dict[str, cases.Case] = {
     "msa_100x200": ("alignment:msa", 100, 200),
     "msa_5x5000": ("alignment:msa", 5, 5_000),
     "fit_growth": ("alignment:fit_growth",),
-    "learner": ("learner:race",),
+    **{f"learner_{task}": ("learner:race", task) for task in _GYMNAX_TASKS},
+    "off_policy": ("off_policy:beside_sbx",),
+    "slow_simulator": ("slow_simulator:main_job", 0.005),
+    "main_job": ("commands:main_job",),
     "redistribution": ("redistribution:updates_per_second",),
     "wrapper": ("wrapper:step_time",),
     "answers": ("commands:answers",),
@@ -33,10 +37,10 @@ _ON_REQUEST: dict[str, cases.Case] = {
     "long": ("alignment:fit", 10, 18_000, 20),
     "plan": ("commands:plan",),
     "browser": ("play:frame_rates",),
-    "learner_tuning": ("learner:tune",),
+    **{f"tuning_{task}": ("learner:tune", task) for task in _GYMNAX_TASKS},
     **{preset: ("commands:train", preset, {}) for preset in ("cpu-pixels", "gpu")},
 }
-_IN_EVERY_RELEASE = "world", "fit_growth", "debug", "quick", "cpu"
+_IN_EVERY_RELEASE = "world", "fit_growth", "main_job", "debug", "quick", "cpu"
 
 _CHOSEN = flags.DEFINE_list("cases", list(_CASES), f"Any of these, and {', '.join(_ON_REQUEST)}.")
 _BASELINE = flags.DEFINE_string("baseline", None, f"A commit to measure too, in {', '.join(_IN_EVERY_RELEASE)}.")

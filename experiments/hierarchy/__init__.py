@@ -8,9 +8,6 @@ For `rivals` and `key_chain`, each seed has its own 24,576 episodes and its own 
 1,800 updates, and then takes 600 of its arm. The flat agent has the same network and as many updates as both levels. It
 has the language weight that did best, but no other tuning of its own. In KeyChain every arm goes on from the same
 warm-up, so none learns from its ten chains alone.
-
-The committed `results/hierarchy*.csv`, which `plot` redraws, come from commit 4eaf470. They flatter the hierarchy: the
-flat agent is untuned, no arm clones the successes alone, and the seeds share their data and their low level.
 """
 
 from hrl_lang import compilation

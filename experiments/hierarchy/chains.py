@@ -7,7 +7,7 @@ from typing import NamedTuple
 from experiments import provenance, tables
 from experiments.hierarchy.study import Settings, Start, Study
 from hrl_lang.demos import curation
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.training import metrics
 from hrl_lang.training.folder import read_evaluation
 from hrl_lang.worlds.keygate.options import CHAIN

@@ -1,4 +1,4 @@
-"""Redraws every plot from the tables, without training anything, and prints the final successes.
+"""Redraws every plot whose tables are there, without training anything, and prints the final successes.
 
 python -m experiments.hierarchy.plot
 """

@@ -9,8 +9,9 @@ import filelock
 
 from experiments import provenance
 from hrl_lang.agents.agent import Agent
+from hrl_lang.config import StageConfig
 from hrl_lang.demos import curation, store
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.training import request, run
 from hrl_lang.training import settings as configs
 from hrl_lang.worlds.keygate.players import scripted
@@ -111,7 +112,9 @@ class Study:
         if all(settings.get(f"{start.role}.{weight}", 1) for weight in ("w_bc", "w_rl")):
             schedule[f"{start.role}.warm_up_share"] = 0
         if start.role == "flat" and settings.get("flat.w_rl", 1):
-            schedule["flat.envs"] = configs.build(self.size.preset).stage("high").envs
+            schedule["flat.envs"] = self._high.envs
+        elif settings.get("high.w_rl", 1) and start.role == "high":
+            schedule["high.envs"] = self._high.envs
         schedule |= {"evaluation.episodes": self.size.levels, "evaluation.curve_points": self.size.curve_points}
         overrides = self._of(start) | low | schedule | dict(settings)
         folder, demos = self.folder(name, seed), demos or self.corpus(start, seed)
@@ -133,15 +136,19 @@ class Study:
                         provenance.claim(self.out / "study", "runs", self.size._asdict(), is_begun)
                         do(name, seed)
 
+    @property
+    def _high(self) -> StageConfig:
+        """For the size of its batches. Those of `quick` are too small for KeyChain."""
+        return configs.build("cpu" if self.size.preset == "quick" else self.size.preset).stage("high")
+
     def _of(self, start: Start) -> dict[str, Any]:
         network = {f"{start.role}.network.{key}": value for key, value in self.size.network.items()}
         network["demos.successes_only"] = False  # The paper clones all, and an arm that does not has its own corpus.
         if start.role == "high":
-            return network
+            return network | {"high.batch": self._high.batch}
         # Its updates have the high level's episodes, and its gradient spans as many motor steps.
-        config = configs.build(self.size.preset)
-        high = config.stage("high")
-        shape = {"flat.batch": high.batch, "flat.unroll": high.unroll * config.turn.steps}
+        turn = configs.build(self.size.preset).turn.steps
+        shape = {"flat.batch": self._high.batch, "flat.unroll": self._high.unroll * turn}
         return network | shape | {"agent": "flat", "flat.w_language": start.w_language}
 
     def _new_low_level(self) -> dict[str, Any]:

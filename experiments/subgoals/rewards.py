@@ -9,7 +9,7 @@ from jaxtyping import Array, Int, PyTree
 
 import align
 from hrl_lang import trees
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import Environment
 from hrl_lang.envs.redistribution import RedistributeReward
 from hrl_lang.goals import find, play

@@ -54,14 +54,15 @@ def train(
     from hrl_lang.demos import store
     from hrl_lang.envs.worlds import open_world
     from hrl_lang.training import recipes, request
-    from hrl_lang.training.run import train as train_run
+    from hrl_lang.training.run import Job
+    from hrl_lang.training.run import train as train_runs
 
     world = open_world({}, task.env)
     if method == "curriculum":
         if not task.with_states:
             raise hrl_lang.InputError("The curriculum needs the demonstrations' states, and this task keeps none.")
         cloning = request.settle(run, "subgoals", settings("cloning") | _NO_CURVE, demos, seed, env=task.env)
-        cloned, stages = train_run(run, cloning), recipes.prepare(run, cloning)[1]
+        cloned, stages = train_runs(Job(run, cloning))[0], recipes.prepare(run, cloning)[1]
         wanted = request.settle(run, "subgoals", config, demos, seed, env=task.env, steps=steps).config
         paths = [states for _, states in task.with_states(cloning.fields["demos"]["episodes"], seed)]
         agent = dataclasses.replace(cloned, config=wanted)
@@ -69,7 +70,7 @@ def train(
     if method.endswith("_reward"):
         env = rewards.paying(task.env, store.load(demos).fitted(world), profile=method == "profile_reward")
         paid = request.settle(run, "subgoals", config | _NO_CURVE, demos, seed, env=env, steps=steps)
-        return dataclasses.replace(train_run(run, paid), world=world)
+        return dataclasses.replace(train_runs(Job(run, paid))[0], world=world)
     with ablations.without(method):
         return hrl_lang.train(run, "subgoals", env=task.env, demos=demos, config=config, seed=seed, steps=steps)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from align.plumbing.minari import data_folder
 from hrl_lang.demos import copies, curation, store, withdrawal
-from hrl_lang.demos.store import Episode
+from hrl_lang.demos.demonstrations import Episode
 from hrl_lang.demos.withdrawal import Mark
 from hrl_lang.errors import InputError
 from hrl_lang.training import data, folder, reuse

@@ -91,10 +91,11 @@ def _define_mix(values: flags.FlagValues) -> None:
 def mix(*folders: str, out: str, repeat: int) -> None:
     """Joins sets into a new one, such as people's with the scripts'."""
     from hrl_lang.demos import copies, curation, store
+    from hrl_lang.demos.demonstrations import check_alike
 
     store.check_free(path_of(out))
     sets = [store.load(path_of(folder)) for folder in folders]
-    store.check_alike(sets)
+    check_alike(sets)
     steps = [sum(episode.steps for episode in demos.episodes) for demos in sets]
     times = [repeat if number == steps.index(min(steps)) else 1 for number in range(len(sets))]
     parts = [

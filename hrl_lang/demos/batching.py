@@ -18,8 +18,8 @@ from jaxtyping import Array, Bool, Int, Num, PyTree
 
 from hrl_lang import trees
 from hrl_lang.config import TurnConfig
+from hrl_lang.demos.demonstrations import Demonstrations, Episode
 from hrl_lang.demos.frames import Frames
-from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.language.tokenizer import END, Tokenizer
 

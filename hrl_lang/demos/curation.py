@@ -9,8 +9,8 @@ import scipy.cluster.hierarchy
 
 from hrl_lang import trees
 from hrl_lang.demos import roster, store
+from hrl_lang.demos.demonstrations import Demonstrations, Episode
 from hrl_lang.demos.frames import Frames
-from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.errors import InputError, check_choice
 
 _SHARD_EPISODES = 4096

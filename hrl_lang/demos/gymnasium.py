@@ -10,6 +10,7 @@ import numpy as np
 from align.plumbing.extras import needs_extra
 from hrl_lang.demos import importing, roster, store
 from hrl_lang.demos import spaces as own_spaces
+from hrl_lang.demos.demonstrations import Player
 from hrl_lang.demos.frames import Frames
 from hrl_lang.demos.writer import Writer
 from hrl_lang.envs.adapters import simulator, spaces
@@ -22,7 +23,7 @@ with needs_extra("gymnasium"):
 class RecordDemonstrations(gymnasium.Wrapper):
     """Changes nothing that passes through it. An episode that is reset before its end is not saved."""
 
-    def __init__(self, env: gymnasium.Env, folder: Path, player: store.Player, judge: simulator.Judge | None) -> None:
+    def __init__(self, env: gymnasium.Env, folder: Path, player: Player, judge: simulator.Judge | None) -> None:
         check_type("env", env, gymnasium.Env, "one Gymnasium environment")
         super().__init__(env)
         simulator.check_judge(judge)

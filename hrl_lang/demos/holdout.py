@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Int
 
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 
 _HELD_OUT_SHARE = 0.05
 Numbers = Int[np.ndarray, " episodes"]

@@ -13,8 +13,8 @@ from jaxtyping import ArrayLike
 
 from hrl_lang import progress, trees
 from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, Player, Utterance, check_alike
 from hrl_lang.demos.frames import Observations
-from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
 from hrl_lang.envs import observations, success
 from hrl_lang.envs.mission import MISSION
 from hrl_lang.errors import InputError, check_choice, check_path, check_type
@@ -66,7 +66,7 @@ def save_demos(
         try:
             for episode in episodes:
                 single = convert(episode, count, player, native=True)
-                store.check_alike([first := first or single, single])
+                check_alike([first := first or single, single])
                 yield single
                 count += 1
         except (Exception, KeyboardInterrupt) as error:

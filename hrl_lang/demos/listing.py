@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Iterator, Mapping
 
 from hrl_lang.demos import curation, roster
-from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, Player, Utterance
 
 Rows = Iterator[tuple[object, ...]]
 

@@ -23,8 +23,8 @@ from align.plumbing.extras import needs_extra
 from align.plumbing.minari import Source, observation_at, stored_episodes
 from hrl_lang import files, progress, trees
 from hrl_lang.demos import copies, importing, store
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, Player
 from hrl_lang.demos.frames import Frames, Observations, from_columns
-from hrl_lang.demos.store import Demonstrations, Episode, Player
 from hrl_lang.envs import observations, success
 from hrl_lang.envs.protocol import Environment
 from hrl_lang.envs.worlds import World

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, Num, PRNGKeyArray, PyTree
 
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, Player, Utterance
 from hrl_lang.demos.frames import Frames, format_of
-from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
 from hrl_lang.envs import success
 from hrl_lang.envs.protocol import UNREPORTED, Environment, Outcome, State, no_outcome, stated_success
 from hrl_lang.envs.worlds import World

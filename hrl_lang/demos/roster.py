@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from hrl_lang import files
 from hrl_lang.demos import store
-from hrl_lang.demos.store import Episode
+from hrl_lang.demos.demonstrations import Episode
 
 FILE, VERSION = "people.json", 1
 _WHAT = "roster"

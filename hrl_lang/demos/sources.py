@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hrl_lang.demos import copies, curation, importing, store
+from hrl_lang.demos.demonstrations import Demonstrations, Player
 from hrl_lang.demos.frames import Observations
 from hrl_lang.demos.robots import layout
 from hrl_lang.demos.robots.reader import UNKNOWN, Reader
-from hrl_lang.demos.store import Demonstrations, Player
 from hrl_lang.envs import Environment, observations
 from hrl_lang.errors import InputError
 

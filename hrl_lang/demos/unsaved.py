@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hrl_lang import files
 from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Demonstrations
 
 _PLACE = "place"  # The file that says where the set was.
 
@@ -14,7 +15,7 @@ def folder_of(study: str) -> Path:
     return files.state_folder("unsaved") / study
 
 
-def keep(study: str, place: Path, shard: store.Demonstrations) -> Path:
+def keep(study: str, place: Path, shard: Demonstrations) -> Path:
     folder_of(study).mkdir(0o700, parents=True, exist_ok=True)
     files.write_bytes(folder_of(study) / _PLACE, os.fsencode(place.resolve()))
     store.write_shard(path := folder_of(study) / f"{secrets.token_hex(8)}.npz", shard)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hrl_lang import trees
-from hrl_lang.demos.store import Demonstrations, Episode
+from hrl_lang.demos.demonstrations import Demonstrations, Episode
 from hrl_lang.envs import Environment, success
 from hrl_lang.envs.protocol import states_success
 

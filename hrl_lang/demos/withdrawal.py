@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from align.plumbing.atomic import PARTIAL_SUFFIX
 from hrl_lang.demos import curation, roster, store, unsaved
-from hrl_lang.demos.store import Demonstrations, Episode
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, checksums
 from hrl_lang.errors import InputError, check_choice
 
 Mark = tuple[Episode, int]  # Tells an episode, and its copies, from all others.
@@ -39,7 +39,7 @@ def episodes_of(folder: Path, name: str) -> dict[str, Episode]:
 
 
 def marks(demos: Demonstrations) -> list[Mark]:
-    return list(zip(demos.episodes, store.checksums(demos), strict=True))
+    return list(zip(demos.episodes, checksums(demos), strict=True))
 
 
 def marks_in(folder: Path, name: str) -> list[Mark]:

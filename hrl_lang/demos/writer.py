@@ -6,8 +6,8 @@ from typing import Any
 
 from hrl_lang import progress
 from hrl_lang.demos import roster, store, unsaved
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, checksums, layout
 from hrl_lang.demos.frames import Frames
-from hrl_lang.demos.store import Demonstrations, Episode
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
 
@@ -37,7 +37,7 @@ class Writer:
         for path in own or ([] if episodes else unsaved.played_for(folder)):
             shard = store.read_shard(path)
             if not own:
-                is_alike = store.layout(shard.frames) == store.layout(like)
+                is_alike = layout(shard.frames) == layout(like)
                 if not is_alike or source.get(store.ENVIRONMENT) not in (None, shard.episodes[0].task):
                     continue
                 for name in roster.pseudonyms(shard.episodes):
@@ -83,6 +83,6 @@ class Writer:
     def _has(self, shard: Demonstrations) -> bool:
         """Another writer may have saved the spare copy, or one may have been killed before it deleted that."""
         return any(
-            episodes == shard.episodes and store.checksums(store.read_shard(path)) == store.checksums(shard)
+            episodes == shard.episodes and checksums(store.read_shard(path)) == checksums(shard)
             for path, episodes in store.catalogue(store.shard_paths(self.folder)).items()
         )

@@ -10,7 +10,7 @@ import numpy as np
 import align
 from hrl_lang import progress
 from hrl_lang.demos import curation
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import BoxSpec, Environment
 from hrl_lang.envs.recorded import Recorded
 from hrl_lang.errors import InputError

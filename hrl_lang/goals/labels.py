@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 from hrl_lang import trees
 from hrl_lang.config import ReplayConfig, TurnConfig
 from hrl_lang.demos.batching import Corpus, Turns
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import Environment
 from hrl_lang.errors import InputError
 from hrl_lang.goals.plan import Plan

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray
 
 from hrl_lang import seeds, trees
 from hrl_lang.agents.rollout import Steps
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs.protocol import Environment, State, succeeded
 from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.tracker import PlanTracker, Progress

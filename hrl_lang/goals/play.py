@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Int, PRNGKeyArray, PyTree
 
 from hrl_lang import compilation, seeds, trees
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import BoxSpec, Environment
 from hrl_lang.goals import readings
 from hrl_lang.goals.goals import UNDECIDED, Goal

@@ -9,10 +9,10 @@ import numpy as np
 
 from hrl_lang import progress, trees
 from hrl_lang.demos import store, verdicts
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.demos.frames import Observations
 from hrl_lang.demos.robots import layout
 from hrl_lang.demos.sources import Numbered, Source
-from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import ActionSpec, BoxSpec, Environment, names, observations, worlds
 from hrl_lang.envs.recorded import Recorded
 from hrl_lang.errors import InputError

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from hrl_lang.demos import verdicts
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import Environment
 from hrl_lang.goals.labels import Labels
 from hrl_lang.goals.plan import Plan

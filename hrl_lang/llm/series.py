@@ -10,6 +10,7 @@ from hrl_lang import api, progress, seeds
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Player
 from hrl_lang.demos.recorder import blank_frames
 from hrl_lang.demos.writer import Writer, notes_on
 from hrl_lang.envs import host_calls, success
@@ -60,7 +61,7 @@ def play(
     episodes, seed = check_count("episodes", episodes), seeds.check(seed)
     agent, names = prepare(run, env, tasks)
     name = name or str(getattr(speaker, "name", getattr(speaker, "__name__", type(speaker).__name__)))
-    players = store.Player("agent", name), store.Player("agent", f"{api.name_of(run)} under {name}")
+    players = Player("agent", name), Player("agent", f"{api.name_of(run)} under {name}")
     writer, first = None, 0
     if out is not None:
         source, like = {"players": name, "seed": seed, **notes_on(agent.world)}, blank_frames(agent.world)

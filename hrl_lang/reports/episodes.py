@@ -14,8 +14,8 @@ from hrl_lang import files, trees
 from hrl_lang.agents import rollout
 from hrl_lang.agents.agent import Agent
 from hrl_lang.demos import curation
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.demos.recorder import Recorder
-from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs import success
 from hrl_lang.envs.protocol import Environment, Picture, State
 from hrl_lang.errors import InputError, check_path

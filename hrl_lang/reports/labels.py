@@ -71,7 +71,7 @@ def write(survey: Survey, plan: Plan, out: Path) -> Labelled:
                 add(one, np.array(plan.sentences, object)[line.steps], line.progress.round(4))
                 stretches = [(step, len(list(own))) for step, own in itertools.groupby(line.steps.tolist())]
                 rows.append(Row(one.number, stretches, line.marks))
-    result = Labelled(list(plan.sentences), rows, out.with_suffix(".html"))
+    result = Labelled(list(plan.sentences), rows, out.with_name(f"{out.stem}-timelines.html"))
     longest = max(sum(length for _, length in row.stretches) for row in rows)
     text = page.template("labels").render(name=survey.source.path.resolve().name, result=result, longest=longest or 1)
     files.write_bytes(result.page, text.encode())

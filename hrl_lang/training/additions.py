@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from hrl_lang.agents.agent import Agent
 from hrl_lang.config import Config, SentencesConfig
 from hrl_lang.demos import holdout
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.training import data, settings

@@ -17,8 +17,8 @@ from hrl_lang.agents.agent import Agent
 from hrl_lang.config import Config, HierarchyConfig, SentencesConfig
 from hrl_lang.demos import batching
 from hrl_lang.demos.batching import Corpus
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.demos.holdout import Numbers
-from hrl_lang.demos.store import Demonstrations
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
 from hrl_lang.goals import play

@@ -8,7 +8,7 @@ from hrl_lang import progress
 from hrl_lang.agents.agent import Agent
 from hrl_lang.config import GoalsConfig, OffPolicyConfig
 from hrl_lang.demos import verdicts
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import Environment
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
@@ -17,6 +17,8 @@ from hrl_lang.goals.agent import PlanAgent
 from hrl_lang.goals.plan import Plan
 from hrl_lang.training import choice, folder
 from hrl_lang.training.settings import Draft
+
+_FEWER_EPISODES = {"evaluation.episodes": OffPolicyConfig().evaluation.episodes}  # The preset's are V-trace's.
 
 
 def called_for(
@@ -66,7 +68,7 @@ def adopt(
             draft.suggest(
                 {"low.cloning_updates": 0, "low.updates": max(low.updates - low.cloning_updates, low.updates // 2)}
             )
-            draft.suggest({"evaluation.episodes": OffPolicyConfig().evaluation.episodes})
+            draft.suggest(_FEWER_EPISODES)
         return source.steps
     if path:
         plan = labels.measured(plan_file.read(path, env), find.successes(demos), env)
@@ -80,7 +82,7 @@ def adopt(
     _choose_learner(run, draft, env, plan, fields)
     labelled = labels.Labels.of(plan, demos, env)
     if draft["learner"] == "off_policy":
-        draft.suggest({"evaluation.episodes": OffPolicyConfig().evaluation.episodes})
+        draft.suggest(_FEWER_EPISODES)
         draft.suggest(labelled.off_policy_settings([at for at, one in enumerate(demos.episodes) if one.success]))
     else:
         draft.suggest(labelled.suggested_settings())

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 from hrl_lang import trees
 from hrl_lang.agents import vector
 from hrl_lang.agents.controller import Controller
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import ActionSpec
 from hrl_lang.goals import play
 from hrl_lang.goals.tracker import PlanTracker, Progress

@@ -26,7 +26,7 @@ from hrl_lang import files, trees
 from hrl_lang.agents.agent import Agent
 from hrl_lang.config import RedistributionConfig, SentencesConfig
 from hrl_lang.demos import curation
-from hrl_lang.demos.store import Demonstrations, Episode
+from hrl_lang.demos.demonstrations import Demonstrations, Episode
 from hrl_lang.envs import Environment, observations
 from hrl_lang.envs.redistribution import RedistributeReward
 from hrl_lang.errors import InputError

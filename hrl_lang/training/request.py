@@ -11,7 +11,7 @@ from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.network import encoders_for
 from hrl_lang.config import Config, EnvConfig, GoalsConfig, HierarchyConfig, OffPolicyConfig, Settings
 from hrl_lang.demos import curation, sources, verdicts
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import BoxSpec, Environment, identity, importing, names, observations, source_code
 from hrl_lang.envs.worlds import World, open_world
 from hrl_lang.errors import InputError, check_count

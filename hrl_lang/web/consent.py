@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hrl_lang import progress
 from hrl_lang.demos import roster
-from hrl_lang.demos.store import Player
+from hrl_lang.demos.demonstrations import Player
 from hrl_lang.errors import InputError
 from hrl_lang.web.messages import RefusedError
 from hrl_lang.web.settings import MAX_NAME, Settings, is_name

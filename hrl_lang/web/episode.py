@@ -11,9 +11,9 @@ from jaxtyping import PRNGKeyArray
 from hrl_lang.agents.agent import Agent
 from hrl_lang.agents.turns import TurnRule
 from hrl_lang.config import TurnConfig
+from hrl_lang.demos.demonstrations import Demonstrations, Player
 from hrl_lang.demos.recorder import Recorder
 from hrl_lang.demos.scripts import Scripts
-from hrl_lang.demos.store import Demonstrations, Player
 from hrl_lang.envs.interface import as_image
 from hrl_lang.envs.worlds import World
 

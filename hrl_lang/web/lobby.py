@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hrl_lang import progress
 from hrl_lang.demos import roster
-from hrl_lang.demos.store import Player
+from hrl_lang.demos.demonstrations import Player
 from hrl_lang.errors import InputError
 from hrl_lang.web import consent
 from hrl_lang.web.episode import Cast, Pairing

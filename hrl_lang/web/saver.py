@@ -12,8 +12,8 @@ from pathlib import Path
 
 from hrl_lang import progress
 from hrl_lang.demos import store, unsaved
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.demos.recorder import blank_frames
-from hrl_lang.demos.store import Demonstrations
 from hrl_lang.demos.writer import Writer, notes_on
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError

@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
-from hrl_lang.demos.store import Player
+from hrl_lang.demos.demonstrations import Player
 
 # A cut network closes no socket. Beats are counted and not timed, so that a busy server blames no page.
 _BEAT_SECONDS, _SILENT_BEATS = 0.25, 4

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import align
-from align.dp import kernel, prefix
+from align.dp import prefix
 from align.dp.lanes import score_by_lanes
 from align.dp.rows import score_by_rows
 from align.dp.tuning import bucket
@@ -28,19 +28,6 @@ def problem(alphabet, columns, batch, steps=9):
     return pssm, rng.integers(-2, alphabet + 2, (batch, steps), dtype=np.int32)
 
 
-def interpreted_kernel(pssm, events):
-    """The kernel's own loop, with plain indexing for each thread's load."""
-
-    def sweep(strip, events, left):
-        refs = [jax.new_ref(array) for array in (strip, events, left, jnp.full_like(left, jnp.nan))]
-        for block in range(events.shape[1] // kernel.THREADS):
-            kernel.sweep_block(*refs, block, lambda strip, event: list(strip[...][:, event]), lambda row: row)
-        return refs[-1][...]
-
-    with unittest.mock.patch.object(kernel, "_sweep", sweep):
-        return kernel.score_by_kernel(pssm, events)
-
-
 def test_by_hand():
     pssm = [[1, 0, 0], [0, 2, 0], [0, 0, 4]]
     np.testing.assert_array_equal(align.prefix_scores(pssm, [1, 0, -1, 1, 7, 2]), [2, 2, 2, 3, 3, 7])
@@ -58,48 +45,20 @@ def test_a_batch_that_is_shared_among_threads_scores_as_it_does_in_a_trace(monke
     np.testing.assert_array_equal(shared, jax.vmap(align.prefix_scores, (0, None))(pssm[None], events)[0])
 
 
-@pytest.mark.parametrize("layout", [score_by_rows, score_by_lanes, interpreted_kernel])
+@pytest.mark.parametrize("layout", [score_by_rows, score_by_lanes])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (5, 30, 130), (255, 7, 3), (256, 7, 3)])
 def test_layouts_match_the_textbook_exactly(layout, shape):
     pssm, events = problem(*shape)
     np.testing.assert_array_equal(jax.jit(layout)(pssm, events), [textbook(pssm, row) for row in events])
 
 
-def test_kernel_chains_strips_for_a_long_profile():
-    pssm, events = problem(4, kernel.STRIP_COLUMNS + 5, 2, steps=150)
-    np.testing.assert_array_equal(interpreted_kernel(pssm, events), score_by_rows(jnp.asarray(pssm), events))
-
-
-def test_kernel_lowers_for_cuda():
-    card = jax.sharding.AbstractDevice("NVIDIA H100", None, "cuda")
-    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((1,), ("x",), abstract_device=card)):
-        traced = jax.jit(kernel.score_by_kernel).trace(*problem(20, 100, 256, steps=200))
-        assert "mosaic_gpu" in traced.lower(lowering_platforms=("cuda",)).as_text()
-
-
-def test_gpu_takes_the_kernel_only_where_it_works(monkeypatch):
-    monkeypatch.setattr(kernel, "score_by_kernel", score_by_lanes)
-    assert prefix._gpu_layout.__wrapped__() is score_by_lanes
-    for broken in (lambda pssm, events: 1 / 0, lambda pssm, events: score_by_rows(pssm[::-1], events)):
-        monkeypatch.setattr(kernel, "score_by_kernel", broken)
-        with pytest.warns(UserWarning, match="does not work"):
-            assert prefix._gpu_layout.__wrapped__() is score_by_rows
-
-
-def test_the_gradient_counts_the_matches_of_the_best_alignment_on_every_platform(monkeypatch):
+def test_the_gradient_counts_the_matches_of_the_best_alignment_on_every_platform():
     pssm, events = jnp.array([[1.0, -1, -1], [-1, 2, -1], [-1, -1, 4]]), jnp.array([[0, 2, 1], [1, -1, 2]])
     gradient = jax.jit(jax.grad(lambda pssm: align.prefix_scores(pssm, events)[:, -1].sum()))
     np.testing.assert_array_equal(gradient(pssm), np.diag([1, 1, 2]))
 
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    monkeypatch.setattr(prefix, "_gpu_layout", lambda: kernel.score_by_kernel)
     traced = jax.jit(jax.grad(lambda pssm: align.prefix_scores(pssm, events[:1]).sum())).trace(pssm)
     assert all(traced.lower(lowering_platforms=(platform,)).as_text() for platform in ("cuda", "tpu"))
-
-
-def test_the_kernel_is_checked_in_the_middle_of_a_trace(monkeypatch):
-    monkeypatch.setattr(kernel, "score_by_kernel", score_by_lanes)
-    assert jax.jit(lambda: prefix._gpu_layout.__wrapped__() is score_by_lanes)()
 
 
 def test_any_batch_shape_under_jit_and_vmap():

@@ -50,9 +50,12 @@ def test_an_arm_is_trained_once_and_its_evaluation_fills_the_tables(launch, tmp_
 def test_the_library_takes_every_arms_settings_and_the_arms_share_one_low_level(tmp_path, monkeypatch):
     """Each arm would be compiled anew, so here a stage only draws its weights."""
 
-    def untrained(run, stage, monitor, key, *_):
-        shapes = jax.eval_shape(stage.learner.init, stage.phases[0].task.observation_spec, key).params
-        return jax.tree.map(lambda leaf: rng.random(leaf.shape, np.float32), shapes)
+    def untrained(seeds, deadline):
+        for seed in seeds:
+            shapes = jax.eval_shape(
+                seed.stage.learner.init, seed.stage.phases[0].task.observation_spec, seed.key
+            ).params
+            seed.monitor.keep_best(jax.tree.map(lambda leaf: rng.random(leaf.shape, np.float32), shapes))
 
     rng, study = np.random.default_rng(0), Study("debug", tmp_path, tmp_path / "results")
     monkeypatch.setattr(loop, "train", untrained)
@@ -70,18 +73,21 @@ def test_the_library_takes_every_arms_settings_and_the_arms_share_one_low_level(
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["figure_1", "figure_4", *TRAINED, "rivals"])
-def test_a_launcher_whose_rows_are_committed_only_draws(name, launch, tmp_path, monkeypatch):
+def test_a_launcher_whose_rows_are_there_only_draws(name, launch, tmp_path, monkeypatch):
     monkeypatch.setattr(run, "train", lambda *_: pytest.fail("It trains."))
-    results = shutil.copytree(RESULTS / "rivals" if name == "rivals" else RESULTS, tmp_path / "results")
-    seed = tables.read_rows(results / arms.SUCCESS)[0]["seed"]
-    launch(f"hierarchy.{name}", f"--seeds={seed}", f"--out={tmp_path}", f"--results={results}", f"--images={tmp_path}")
+    results = tmp_path / "results"
+    for path in (RESULTS / "rivals").glob("hierarchy*.csv"):  # Every arm gets the rows of one.
+        rows = tables.read_rows(path, arm="bc_rl")
+        for arm in arms.ARMS:
+            tables.replace_rows(results / path.name, {"arm": arm}, [row | {"arm": arm} for row in rows], list(rows[0]))
+    launch(f"hierarchy.{name}", "--seeds=4", f"--out={tmp_path}", f"--results={results}", f"--images={tmp_path}")
     assert is_drawn(tmp_path / f"{name}.png")
 
 
 @pytest.mark.slow
 def test_one_command_redraws_every_plot_from_the_committed_tables(launch, tmp_path):
     launch("hierarchy.plot", f"--images={tmp_path}")
-    assert {path.stem for path in tmp_path.iterdir() if is_drawn(path)} == {*TRAINED, "key_chain", "rivals"}
+    assert {path.stem for path in tmp_path.iterdir() if is_drawn(path)} == {"key_chain", "rivals"}
 
 
 def test_the_page_shows_the_committed_tables():

@@ -25,7 +25,9 @@ def test_a_case_runs_in_a_process_of_its_own_and_its_rows_are_kept(launch, tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", ["answers", "fit", "fit_growth", "learner", "msa_5x5000", "plan", "redistribution"])
+@pytest.mark.parametrize(
+    "case", ["answers", "fit", "fit_growth", "learner_CartPole-v1", "msa_5x5000", "plan", "redistribution"]
+)
 def test_every_kind_of_case_runs(case, launch, in_this_process, monkeypatch):
     monkeypatch.setattr(learner, "_STEPS_PER_CALL", 8192)
     monkeypatch.setattr(learner, "_EPISODES", 4)

@@ -4,7 +4,8 @@ import pytest
 import hrl_lang
 from hrl_lang import envs
 from hrl_lang.config import TurnConfig
-from hrl_lang.demos import batching, holdout, store
+from hrl_lang.demos import batching, holdout
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.worlds.keygate.players import scripted
 
 
@@ -17,7 +18,7 @@ def levels():
 
 @pytest.fixture(scope="session")
 def demos():
-    return store.Demonstrations.join(scripted.collect(600, seed=0))
+    return Demonstrations.join(scripted.collect(600, seed=0))
 
 
 @pytest.fixture(scope="session")

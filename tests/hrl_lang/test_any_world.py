@@ -16,6 +16,7 @@ from hrl_lang.agents import rollout
 from hrl_lang.cli.main import main
 from hrl_lang.config import TurnConfig
 from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.goals.task import GoalTask
 from hrl_lang.training import data, metrics
 from tests.hrl_lang import line
@@ -112,7 +113,7 @@ def test_demonstrations_are_cut_into_turns_where_the_agent_would_speak(run, agen
     silent = [dataclasses.replace(one, utterances=one.utterances[:1]) for one in demos.episodes]
 
     def corpus_of(episodes, turn):
-        chosen = data.TrainingSet(store.Demonstrations(episodes, demos.frames), selections=[[0, 1], []])
+        chosen = data.TrainingSet(Demonstrations(episodes, demos.frames), selections=[[0, 1], []])
         return data._corpora(dataclasses.replace(agent, config=dataclasses.replace(agent.config, turn=turn)), chosen)[0]
 
     for episodes in (demos.episodes, silent):

@@ -15,7 +15,7 @@ import pytest
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
-KERNEL_TESTS = "align/test_prefix.py", "hrl_lang/worlds/keygate/test_lanes.py"
+JAX_TESTS = "align/test_prefix.py", "hrl_lang/worlds/keygate/test_lanes.py"
 NOTEBOOKS = sorted((ROOT / "experiments" / "notebooks").glob("*.ipynb"))
 
 
@@ -26,14 +26,22 @@ def run(*command, cwd, environment=None):
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    """Built by way of the sdist, from a copy of the work tree so that building leaves nothing in the real one."""
-    copy, built = tmp_path_factory.mktemp("copy"), tmp_path_factory.mktemp("built")
+def repository(tmp_path_factory):
+    """The work tree as one commit, so that building leaves nothing in the real one."""
+    copy = tmp_path_factory.mktemp("copy")
     for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
         if (ROOT / name).is_file():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, copy / name)
-    run(sys.executable, "-m", "build", f"--outdir={built}", cwd=copy)
+    for command in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit --message=All"):
+        run("git", *command.split(), cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    """Built by way of the sdist."""
+    run(sys.executable, "-m", "build", f"--outdir={(built := tmp_path_factory.mktemp('built'))}", cwd=repository)
     return next(built.glob("*.whl"))
 
 
@@ -58,8 +66,8 @@ def there(clean, tmp_path):
     return lambda *command: run(*command, cwd=tmp_path, environment=clean)
 
 
-def test_the_kernels_that_lean_on_changing_parts_of_jax_pass_their_tests(there, tmp_path):
-    assert " passed" in there("pytest", *(shutil.copy(ROOT / "tests" / name, tmp_path) for name in KERNEL_TESTS))
+def test_the_code_that_uses_changing_parts_of_jax_passes_its_tests(there, tmp_path):
+    assert " passed" in there("pytest", *(shutil.copy(ROOT / "tests" / name, tmp_path) for name in JAX_TESTS))
 
 
 def test_the_wheel_has_the_packages_with_their_data_and_no_experiments(there):
@@ -76,6 +84,9 @@ def test_the_readmes_first_example_trains_from_nothing_to_its_goal(there, code_b
     # With the README's folders, the quick start's commands find their work done, and need not train again.
     for line in code_blocks("quick-start.md")[0][2].splitlines():
         there(*shlex.split(line.replace("tea-demos", "demos").replace("runs/first", "runs/tea")))
+    (orders,) = (body for language, _, body in code_blocks("commanding.md") if language == "py")
+    printed = there("python", "-c", orders.replace("runs/first", "runs/tea")).splitlines()
+    assert printed[0] == "['get water', 'get tea']" and "get tea" in printed[1]
 
 
 def test_the_commands_run(there, clean, tmp_path):
@@ -97,10 +108,13 @@ def test_the_commands_run(there, clean, tmp_path):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_installs_the_project_and_runs(path, wheel, there, tmp_path):
-    if path.stem == "train_the_hierarchy":  # The command's flags make compiling quicker, and an unknown one is fatal.
+def test_a_notebook_installs_the_project_and_runs(path, wheel, repository, there, tmp_path):
+    if path.stem == "3_train_the_hierarchy":  # The command's flags make compiling quicker, and an unknown one is fatal.
         assert "report.html" in there("hrl-lang", "train", "--out=runs/debug", "--preset=debug")
     small = {"SOURCE": str(wheel), "PRESET": "debug", "EPISODES": 4, "UPDATES": 25}
+    if is_main_job := path == NOTEBOOKS[0]:  # It installs from a git URL, and the others from the wheel.
+        there("pip", "uninstall", "--yes", "hrl-lang")
+        small["SOURCE"] = f"git+{repository.as_uri()}"
     notebook = json.loads(path.read_text(encoding="utf-8"))
     first = "".join(notebook["cells"][0]["source"])
     notebook["cells"][0]["source"] = re.sub(
@@ -108,4 +122,5 @@ def test_a_notebook_installs_the_project_and_runs(path, wheel, there, tmp_path):
     )
     (tmp_path / path.name).write_text(json.dumps(notebook))
     there("jupyter-execute", "--inplace", "--timeout=900", path.name)
+    assert not is_main_job or "hrl-lang @ git+" in there("pip", "freeze")
     assert len(NOTEBOOKS) == 4 and re.search("image/(gif|png)", (tmp_path / path.name).read_text(encoding="utf-8"))

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Num
 
 from hrl_lang import progress
 from hrl_lang.demos import importing
-from hrl_lang.demos.store import Demonstrations, Player
+from hrl_lang.demos.demonstrations import Demonstrations, Player
 from hrl_lang.errors import InputError
 
 UNKNOWN = Player("unknown")

@@ -14,7 +14,7 @@ from hrl_lang import trees
 from hrl_lang.agents.agent import PERCEPTION, Agent
 from hrl_lang.config import Config, Settings
 from hrl_lang.demos import holdout
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import Environment, registry
 from hrl_lang.envs.worlds import World
 from hrl_lang.errors import InputError
@@ -32,7 +32,8 @@ from hrl_lang.worlds.keygate.shaping import HandShaped
 
 _OWN_SHARE = 0.1  # Of the rewordings: the demonstrations' own sentences, garbled.
 _DRILL_SHARE = 0.6  # Of the low level's steps.
-_CHAIN_WARM_UP = 0.6  # Cloning leaves KeyChain at chance, so RL needs more of the updates than in the other tasks.
+# Cloning leaves KeyChain at chance, so a preset that mostly clones gets a shorter warm-up there, and more training.
+_CHAIN_WARM_UP, _CHAIN_LEAST = 0.6, {"high.updates": 1750, "high.batch": 32, "high.envs": 32}
 _OF_SCRIPTS = "demos.episodes", "demos.on_task_share", "demos.slow_share", "demos.chains", "low.drills"
 
 
@@ -48,8 +49,10 @@ def open_world(settings: Settings) -> World:
 
     env = build(levels.task_names, time_limit)  # Refuses unsound settings now.
     perceiver = Perceiver.maker(env) if options.perception.updates else None
-    key = "high.warm_up_share"
-    defaults = {key: _CHAIN_WARM_UP} if CHAIN in levels.task_names and settings.get(key, 0) > _CHAIN_WARM_UP else {}
+    defaults: dict[str, Any] = {}
+    if CHAIN in levels.task_names and settings.get("high.warm_up_share", 0) > _CHAIN_WARM_UP:
+        defaults = {key: least for key, least in _CHAIN_LEAST.items() if settings.get(key, least) < least}
+        defaults["high.warm_up_share"] = _CHAIN_WARM_UP
     return World(levels.task_names, entry.tasks, build, time_limit, entry, options.values, defaults, perceiver)
 
 

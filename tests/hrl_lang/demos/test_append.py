@@ -10,7 +10,7 @@ import pytest
 
 from hrl_lang import InputError
 from hrl_lang.demos import store
-from hrl_lang.demos.store import Player, Utterance
+from hrl_lang.demos.demonstrations import Player, Utterance
 
 SAMPLE = Path(__file__).parents[2] / "released" / "v1" / "keygate_demos"
 

@@ -12,6 +12,7 @@ from hrl_lang import Demonstration, InputError
 from hrl_lang.cli.main import main
 from hrl_lang.demos import curation, importing, store
 from hrl_lang.demos import minari as bridge
+from hrl_lang.demos.demonstrations import Player
 from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters.hosted import from_gymnasium
 
@@ -64,7 +65,7 @@ def test_an_unsound_episode_is_named(change, message):
 )
 def test_a_set_must_fit_its_environment(episode, message):
     with pytest.raises(InputError, match=message):
-        importing.convert(episode, 0, store.Player("scripted")).fitted(CART_POLE)
+        importing.convert(episode, 0, Player("scripted")).fitted(CART_POLE)
 
 
 @pytest.mark.parametrize("world", ["keygate", "foreign"])
@@ -111,7 +112,7 @@ def test_a_data_set_that_minari_recorded_fits_the_adapted_environment(tmp_path):
     assert (
         main(["demos", "import", "cart-v0", "--out=own", "--played_by=person", "--name=a", "--consent=form.txt"]) == 0
     )
-    assert store.load(tmp_path / "own").episodes[0].people == [store.Player("person", "a", "I agree.")]
+    assert store.load(tmp_path / "own").episodes[0].people == [Player("person", "a", "I agree.")]
     assert main(["demos", "export", "own", "--minari=again-v0"]) == 0
     assert minari.load_dataset("again-v0").observation_space == recorder.observation_space
     assert main(["demos", "import", "cart-v0", "--out=set", "--played_by=scripted"]) == 0

@@ -17,6 +17,7 @@ from hrl_lang import Demonstration, InputError
 from hrl_lang.cli.main import main
 from hrl_lang.demos import holdout, importing, store
 from hrl_lang.demos import minari as bridge
+from hrl_lang.demos.demonstrations import Demonstrations, Player
 from hrl_lang.envs import worlds
 from hrl_lang.envs.adapters import spaces
 from hrl_lang.envs.adapters.hosted import from_gymnasium
@@ -109,7 +110,7 @@ def test_a_person_without_a_pseudonym_or_consent_is_not_saved(given, tmp_path):
 
 
 def test_a_stored_person_without_a_pseudonym_or_consent_is_a_fault(tmp_path, capsys):
-    store.save(tmp_path, [importing.convert(STEP, 0, store.Player("person"))], {})
+    store.save(tmp_path, [importing.convert(STEP, 0, Player("person"))], {})
     assert main(["demos", "validate", str(tmp_path)]) == 2
     out = capsys.readouterr().out
     assert "no pseudonym" in out and "no consent" in out
@@ -164,7 +165,7 @@ def test_a_writer_that_comes_second_is_refused_and_overwrites_nothing(rival, tmp
     with concurrent.futures.ThreadPoolExecutor() as pool:
         slow = pool.submit(hrl_lang.save_demos, tmp_path, slowly(), played_by="scripted")
         begun.wait(60)
-        single = importing.convert(STEP, 0, store.Player("agent"))
+        single = importing.convert(STEP, 0, Player("agent"))
         store.save(tmp_path, [single], {}) if rival == "saves" else store.append(tmp_path, single, {})
         overtaken.set()
         with pytest.raises(InputError, match="already holds"):
@@ -174,9 +175,7 @@ def test_a_writer_that_comes_second_is_refused_and_overwrites_nothing(rival, tmp
 
 @pytest.mark.parametrize(("distinct", "copies", "held"), [(30, 20, 2), (2, 8, 0), (10, 1, 1)])
 def test_no_copy_of_a_held_out_episode_is_trained_on(distinct, copies, held):
-    singles = [
-        importing.convert(Demonstration([0.0, n], [0], [1]), n, store.Player("scripted")) for n in range(distinct)
-    ]
-    trained, held_out = holdout.split(store.Demonstrations.join(singles * copies))
+    singles = [importing.convert(Demonstration([0.0, n], [0], [1]), n, Player("scripted")) for n in range(distinct)]
+    trained, held_out = holdout.split(Demonstrations.join(singles * copies))
     assert len(held_out) == held and len(trained) == (distinct - held) * copies
     assert not set(trained % distinct) & set(held_out % distinct)

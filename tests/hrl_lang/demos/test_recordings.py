@@ -13,7 +13,7 @@ import hrl_lang
 from hrl_lang import trees
 from hrl_lang.cli.main import main
 from hrl_lang.demos import curation, store
-from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, Player, Utterance
 from hrl_lang.training import data, folder, reuse
 
 CASTS = ["ab", "ba", "bc", "de", "ff", "ff"]  # Setter and Solver. Three circles: abc, de and f.

@@ -139,7 +139,7 @@ def test_labels_follow_the_plan_and_a_drop_a_stall_and_a_failure_are_marked(tmp_
         )
     rises, falls = (np.diff([float(row["progress"]) for row in own]) for own in (first, dropped))
     assert rises.min() > 0 > falls.min() and first[-1]["progress"] == "1.0" and float(rows[-1]["progress"]) < 0.5
-    page = (tmp_path / "labels.html").read_text()
+    page = (tmp_path / "labels-timelines.html").read_text()
     assert page.count('class="episode"') == 13 and "&lt;set&gt;" in page and "<set>" not in page
 
 

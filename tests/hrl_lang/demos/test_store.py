@@ -10,7 +10,7 @@ import pytest
 
 from hrl_lang import InputError, envs, trees
 from hrl_lang.demos import batching, curation, spool, store
-from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, Player, Utterance
 from hrl_lang.worlds.keygate import actions
 from hrl_lang.worlds.keygate.players.poses import Poses
 

@@ -9,8 +9,8 @@ import pytest
 from gymnasium import spaces as gym_spaces
 
 from hrl_lang import InputError, envs
+from hrl_lang.demos.demonstrations import Player
 from hrl_lang.demos.recorder import Recorder
-from hrl_lang.demos.store import Player
 from hrl_lang.envs import host_calls
 from hrl_lang.envs.adapters import spaces
 from hrl_lang.envs.adapters.hosted import from_gymnasium

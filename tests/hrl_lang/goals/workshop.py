@@ -11,7 +11,7 @@ from flax import struct
 from experiments.subgoals import recording
 from hrl_lang import envs
 from hrl_lang.demos import importing
-from hrl_lang.demos.store import Demonstrations, Player
+from hrl_lang.demos.demonstrations import Demonstrations, Player
 from hrl_lang.envs import worlds
 from hrl_lang.goals import find
 

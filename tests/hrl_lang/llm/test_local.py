@@ -5,6 +5,7 @@ import pytest
 from hrl_lang import InputError, llm
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Player
 
 pytestmark = pytest.mark.slow
 CHAT_MODEL, ENCODER_DECODER = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
@@ -33,7 +34,7 @@ def test_a_real_model_plays_an_episode_which_is_saved(tmp_path, capsys):
     model = download(ENCODER_DECODER)
     assert main(["llm", f"--model={model}", "--task=KeyChoice", "--episodes=1", f"--out={tmp_path}", "--json"]) == 0
     result, (episode,) = json.loads(capsys.readouterr().out), store.load(tmp_path).episodes
-    assert episode.setter == store.Player("agent", model)
+    assert episode.setter == Player("agent", model)
     assert result["successes"] == {"KeyChoice": episode.success}
     assert len(episode.utterances) == result["turns"] - result["silent_turns"] > 0
 

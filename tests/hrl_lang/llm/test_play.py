@@ -10,6 +10,7 @@ from hrl_lang import InputError, envs, llm, trees
 from hrl_lang.agents import rollout
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Player
 from hrl_lang.worlds.keygate import actions
 from hrl_lang.worlds.keygate.description import describe
 from hrl_lang.worlds.keygate.view import view_of
@@ -45,7 +46,7 @@ def test_a_saved_episode_is_what_happened(tmp_path, shipped, split):
     demos = store.load(tmp_path)
     first, second = demos.episodes
     assert first.success and [said.step for said in first.utterances] == list(range(0, 8 * result.turns, 8))
-    assert (first.setter, first.solver.kind) == (store.Player("agent", "scripted"), "agent")
+    assert (first.setter, first.solver.kind) == (Player("agent", "scripted"), "agent")
     assert second.setter.name == "again"
 
     world, frames = envs.make("KeyChoice", "objects"), trees.index(demos.frames, slice(first.steps + 1))

@@ -10,7 +10,7 @@ import pytest
 import hrl_lang
 from hrl_lang import InputError, envs, trees
 from hrl_lang.cli.main import main
-from hrl_lang.demos.store import Demonstrations
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import worlds
 from hrl_lang.training import metrics, redistribution
 from hrl_lang.training import settings as config

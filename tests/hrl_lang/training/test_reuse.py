@@ -7,6 +7,7 @@ import pytest
 import hrl_lang
 from hrl_lang.cli.main import main
 from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.learners import vtrace
 from hrl_lang.training.evaluation import evaluate
 from hrl_lang.worlds.keygate.players import phrases, scripted
@@ -24,8 +25,8 @@ def test_growing_keeps_trained_weights_and_copies_the_unused_token():
 
 @pytest.mark.parametrize("share", [0.25, 0.9])
 def test_rehearsal_gets_its_share_and_is_never_held_out(demos, split, share):
-    own = store.Demonstrations.join(scripted.collect(100, seed=1))
-    trained, held_out = split(store.Demonstrations.join([own, demos]), own=100, rehearsal=share)
+    own = Demonstrations.join(scripted.collect(100, seed=1))
+    trained, held_out = split(Demonstrations.join([own, demos]), own=100, rehearsal=share)
     assert np.mean(trained.turns.frame >= len(own.frames.reward)) == pytest.approx(share, abs=0.02)
     assert held_out.turns.frame.max() < len(own.frames.reward)
     assert not set(held_out.turns.frame.tolist()) & set(trained.turns.frame.tolist())
@@ -43,8 +44,8 @@ def in_welsh(episode):
 @pytest.mark.slow
 @pytest.mark.optimised
 def test_fine_tuning_teaches_new_words_and_keeps_the_old_skills(shipped, no_report, tmp_path):
-    errands = store.Demonstrations.join(scripted.collect(60, seed=3, on_task_share=0))
-    store.save(tmp_path / "demos", [store.Demonstrations(list(map(in_welsh, errands.episodes)), errands.frames)], {})
+    errands = Demonstrations.join(scripted.collect(60, seed=3, on_task_share=0))
+    store.save(tmp_path / "demos", [Demonstrations(list(map(in_welsh, errands.episodes)), errands.frames)], {})
     small = {"demos.episodes": 512, "low.updates": 200, "low.rewordings": 20000, "high.updates": 20}
     small |= {"evaluation.episodes": 8, "evaluation.curve_points": 1}
     flags = [f"--config.{key}={value}" for key, value in small.items()]

@@ -1,4 +1,5 @@
 import dataclasses
+import json
 
 import gymnasium
 import pytest
@@ -43,6 +44,21 @@ def test_a_setting_that_cannot_take_effect_is_refused_by_name(preset, given, mes
     with pytest.raises(InputError, match=message):
         hrl_lang.train(tmp_path, preset, config=given)
     assert not list(tmp_path.iterdir())
+
+
+def test_quick_trains_for_longer_in_key_chain_and_debug_does_not(tmp_path):
+    quick, debug = (
+        request.settle(tmp_path, name, {"env.tasks": "KeyChain"}).config.high for name in ("quick", "debug")
+    )
+    assert (quick.updates, quick.envs, quick.first_rl_update, debug.updates) == (1750, 32, 1050, 4)
+
+
+def test_a_quick_run_of_version_2_resumes_with_its_own_updates(tmp_path):
+    former = {"high.updates": 1750, "high.batch": 32, "high.envs": 32, "high.warm_up_share": 0.8}
+    request.settle(tmp_path, "quick", former).header.write(tmp_path)
+    (tmp_path / "run.json").write_text(json.dumps(json.loads((tmp_path / "run.json").read_text()) | {"version": 2}))
+    stored = folder.read_header(tmp_path)
+    assert stored.config.high.updates == 1750 and request.settle(tmp_path, "quick").changes_from(stored) == []
 
 
 @pytest.mark.parametrize("key", ["env.stages", "env.height", "demos.episodes", "demos.rehearsal", "demos.chain_share"])

@@ -13,7 +13,7 @@ import pytest
 
 from hrl_lang.cli.main import main
 from hrl_lang.demos import curation, roster, store
-from hrl_lang.demos.store import Player, Utterance
+from hrl_lang.demos.demonstrations import Demonstrations, Player, Utterance
 from hrl_lang.web import guard, lobby
 from hrl_lang.web.episode import Episode
 
@@ -148,7 +148,7 @@ def test_a_removal_that_is_killed_at_random_moments_loses_nobody_elses_episode(s
 
     for number in range(30):  # Shards of theirs alone, and shared ones.
         names = ["leaver", "other"][: 1 + number % 2]
-        store.append(site.out, store.Demonstrations.join(episode_of(name, number) for name in names), {})
+        store.append(site.out, Demonstrations.join(episode_of(name, number) for name in names), {})
         expected += [f"{name} {number}" for name in names[1:]]
 
     leaver.send("next")

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from hrl_lang.demos import curation, roster, store
-from hrl_lang.demos.store import Player
+from hrl_lang.demos.demonstrations import Player
 from hrl_lang.envs import worlds
 from hrl_lang.web import lobby
 from hrl_lang.web.episode import Episode

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from hrl_lang import envs, progress, seeds, trees
-from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, Player, Utterance
 from hrl_lang.worlds.keygate import actions, layout
 from hrl_lang.worlds.keygate.env import KeyGate, KeyGateState
 from hrl_lang.worlds.keygate.levels import NAMES

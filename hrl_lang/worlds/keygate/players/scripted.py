@@ -12,7 +12,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from hrl_lang import envs, progress, seeds, trees
 from hrl_lang.demos import curation
-from hrl_lang.demos.store import Demonstrations, Episode, Player, Utterance
+from hrl_lang.demos.demonstrations import Demonstrations, Episode, Player, Utterance
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.worlds.keygate import actions, layout
 from hrl_lang.worlds.keygate.env import KeyGate

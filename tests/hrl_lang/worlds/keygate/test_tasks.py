@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from hrl_lang import envs, trees
-from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.worlds.keygate import actions, camera, layout
 from hrl_lang.worlds.keygate.players import play, scripted, solver
 from hrl_lang.worlds.keygate.players.grammar import Intent
@@ -135,9 +135,7 @@ def test_the_avatar_cannot_climb_back_change_bays_or_pass_a_closed_gate(levels):
 
 @pytest.mark.slow
 def test_every_level_can_be_solved_in_time_from_what_the_camera_shows():
-    episodes = store.Demonstrations.join(
-        scripted.collect(4000, seed=3, on_task_share=1.0, flaws=play.FLAWLESS)
-    ).episodes
+    episodes = Demonstrations.join(scripted.collect(4000, seed=3, on_task_share=1.0, flaws=play.FLAWLESS)).episodes
     assert {episode.task for episode in episodes} == set(envs.TASKS)
     assert all(episode.success for episode in episodes)
     assert max(episode.steps for episode in episodes) < ENV.time_limit <= 480

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 
 from hrl_lang import envs, trees
-from hrl_lang.demos import store
+from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.worlds.keygate import interface, layout
 from hrl_lang.worlds.keygate.players import grammar, scripted
 
@@ -38,7 +38,7 @@ def test_errands_stack_keys(demos):
 
 
 def test_a_seed_fixes_each_episode_whatever_the_size_of_the_set(demos):
-    few, other = (store.Demonstrations.join(scripted.collect(5, seed)) for seed in (0, 1))
+    few, other = (Demonstrations.join(scripted.collect(5, seed)) for seed in (0, 1))
     assert few.episodes == demos.episodes[:5] != other.episodes
     jax.tree.map(np.testing.assert_array_equal, few.frames, trees.index(demos.frames, slice(len(few.frames.reward))))
 
