@@ -14,13 +14,13 @@ from jaxtyping import Array, Bool, Int, Num, PRNGKeyArray, PyTree
 from hrl_lang import trees
 from hrl_lang.agents import vector
 from hrl_lang.agents.controller import Controller
+from hrl_lang.agents.network import Params
 from hrl_lang.demos.demonstrations import Demonstrations
 from hrl_lang.envs import ActionSpec
 from hrl_lang.goals import play
 from hrl_lang.goals.tracker import PlanTracker, Progress
 from hrl_lang.learners.learner import Metrics
-from hrl_lang.learners.off_policy import State
-from hrl_lang.learners.replay import Rows
+from hrl_lang.learners.replay import Replay, Rows
 
 _DISCRETE_NOISE = 4.0  # Times the continuous, since a discrete action changes only if the noise spans its units.
 
@@ -54,8 +54,8 @@ class Practice:
         return jax.vmap(lambda _: Lanes(tracker.start(), *[jnp.int32(0)] * 3))(jnp.arange(count))
 
     def step(
-        self, tracker: PlanTracker, state: State, lanes: Lanes, arrival: Arrival, key: PRNGKeyArray
-    ) -> tuple[State, Lanes, Num[Array, "lanes action"], Bool[Array, " lanes"], Metrics]:
+        self, tracker: PlanTracker, params: Params, replay: Replay, lanes: Lanes, arrival: Arrival, key: PRNGKeyArray
+    ) -> tuple[Replay, Lanes, Num[Array, "lanes action"], Bool[Array, " lanes"], Metrics]:
         """Stores the arrival with its action. Also gives the actions, and which episodes are over."""
         goal_key, noise_key = jax.random.split(key)
         before = trees.select(arrival.is_first, self.start(tracker, len(lanes.goal)), lanes)
@@ -63,16 +63,14 @@ class Practice:
         has_reached = progress.reached.any(axis=1)
         is_new = jnp.any(progress.happened & ~before.progress.happened, axis=1) | arrival.won
 
-        replay = state.replay.relabel(
-            before.since_reached * has_reached, progress.reached.argmax(axis=1), self.patience
-        )
+        replay = replay.relabel(before.since_reached * has_reached, progress.reached.argmax(axis=1), self.patience)
         replay = replay.add_examples(before.since_new * is_new, self.patience)
         stands = jnp.take_along_axis(progress.due, before.goal[:, None], axis=1)[:, 0] & ~arrival.is_first
         goal = jnp.where(stands, before.goal, jax.random.categorical(goal_key, jnp.log(progress.due * 1.0)))
         lanes = Lanes(progress, goal, before.since_reached * ~has_reached + 1, before.since_new * ~is_new + 1)
 
         x, units = jax.vmap(vector.flattened)(arrival.observation), self.network.units
-        best = self.network.bind(state.params).best(self.network.features(x, goal))[0]
+        best = self.network.bind(params).best(self.network.features(x, goal))[0]
         most = self.noise * (_DISCRETE_NOISE if isinstance(units.spec, ActionSpec) else 1)
         # A precise task is done only with little noise, and improved only with some, so each lane has its own.
         noise = most * (np.linspace(0, 1, len(goal)) if len(goal) > 1 else np.array([0.5]))
@@ -86,7 +84,7 @@ class Practice:
         counts |= {
             f"reached/{at + 1}": own for at, own in enumerate((progress.happened & is_over[:, None]).sum(axis=0))
         }
-        return state.replace(replay=replay.add(row, arrival.is_first)), lanes, action, is_over, counts
+        return replay.add(row, arrival.is_first), lanes, action, is_over, counts
 
 
 def demonstrated(demos: Demonstrations, tracker: PlanTracker, network: Controller) -> Rows:

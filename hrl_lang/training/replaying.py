@@ -129,12 +129,11 @@ class Replaying:
             tallies = []
             for _ in range(self._rounds_per_call):
                 arrival = _arrival(workers.receive(), times, hosted.time_limit, self.env.success_bar)
-                state, lanes, *results = _act(self.practice, self.tracker, state, lanes, arrival)
-                actions, is_over, counts = jax.device_get(results)
-                workers.send(actions, is_over)
+                state, lanes, actions, is_over, counts = _act(self.practice, self.tracker, state, lanes, arrival)
+                workers.send(np.asarray(actions), np.asarray(is_over))
                 state, metrics = learn(self.learner, state)
                 tallies.append(counts)
-            return state, metrics, jax.tree.map(lambda *own: sum(own), *tallies)
+            return state, metrics, jax.tree.map(lambda *own: np.sum(own), *tallies)
 
         rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
         with contextlib.closing(hosted.workers(count, rng)) as workers:
@@ -153,11 +152,26 @@ def _arrival(steps: list[Any], times: np.ndarray, time_limit: int, bar: float) -
     return Arrival(observation, *flags)
 
 
-@functools.partial(jax.jit, static_argnames="practice", donate_argnames="state")
 def _act(practice: Practice, tracker: PlanTracker, state: Training, lanes: Lanes, arrival: Arrival) -> tuple:
-    key, own = jax.random.split(state.key)
-    learner, *results = practice.step(tracker, state.learner, lanes, arrival, own)
-    return Training(learner, key, None), *results
+    """Each array adds to the time of a call, so the optimizer's stay outside it."""
+    key, replay, *results = _step(
+        practice, tracker, state.key, state.learner.params, state.learner.replay, lanes, arrival
+    )
+    return Training(state.learner.replace(replay=replay), key, None), *results
+
+
+@functools.partial(jax.jit, static_argnames="practice", donate_argnames=("replay", "lanes"))
+def _step(
+    practice: Practice,
+    tracker: PlanTracker,
+    key: PRNGKeyArray,
+    params: Params,
+    replay: Replay,
+    lanes: Lanes,
+    arrival: Arrival,
+) -> tuple:
+    key, own = jax.random.split(key)
+    return key, *practice.step(tracker, params, replay, lanes, arrival, own)
 
 
 @functools.partial(jax.jit, static_argnames="learner", donate_argnames="state")

@@ -193,6 +193,8 @@ def _serve(connection: Connection) -> None:
             time.sleep(1)
         os._exit(1)
 
+    with contextlib.suppress(AttributeError, OSError):  # On Linux. A command then does not take the learner's core.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     threading.Thread(target=end_with, args=[os.getppid()], daemon=True).start()
     try:
         specs, share = cloudpickle.loads(connection.recv_bytes())
