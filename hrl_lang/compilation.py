@@ -13,7 +13,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-_CPU_FLAGS = "--xla_cpu_parallel_codegen_split_count=1", "--xla_llvm_disable_expensive_passes=true"
+_FEWER_PASSES = "--xla_llvm_disable_expensive_passes=true"
 _OLD_EMITTERS, _LAST_WITH_OLD_EMITTERS = "--xla_cpu_use_fusion_emitters=false", "0.10."  # An unknown flag is fatal.
 _ACCELERATOR_MODULES = "jax_plugins", "libtpu"  # Where JAX itself looks for them.
 _CACHE_SECONDS = 30 * 24 * 3600  # JAX's own limit on the size stops all writing once an entry lacks its time stamp.
@@ -34,7 +34,7 @@ def speed_up(optimise: bool = True) -> None:
     """
     if not _has_accelerator():
         emitters = [_OLD_EMITTERS] if importlib.metadata.version("jaxlib").startswith(_LAST_WITH_OLD_EMITTERS) else []
-        _add_flags(*_CPU_FLAGS, *emitters, f"--xla_backend_optimization_level={2 if optimise else 0}")
+        _add_flags(_FEWER_PASSES, *emitters, f"--xla_backend_optimization_level={2 if optimise else 0}")
 
 
 def tune_alone() -> None:

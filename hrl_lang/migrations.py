@@ -30,7 +30,10 @@ _VERSION_1_VALUES = {
     **for_roles("low high flat", {"network.any_image_layout": False, "network.remembers_objects": False}),
 }
 # Their defaults, in KeyChain or in the `quick` preset.
-_CHANGED_SINCE_2 = {"demos.chain_share", "high.warm_up_share", "high.updates", "high.batch", "high.envs"}
+_CHANGED_SINCE_2 = {
+    *("demos.chain_share", "demos.episodes", "demos.on_task_share", "evaluation.curve_points"),
+    *("high.warm_up_share", "high.updates", "high.batch", "high.envs"),
+}
 # For each older version, the fields that our own classes have gained since.
 _NEWER_FIELDS: dict[int, dict[str, tuple[str, ...]]] = {
     1: {"Model": ("plan",), "RedistributeReward": ("profile", "reversals", "discount")},

@@ -125,12 +125,13 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "quick": {
         "low.source": "shipped",
-        "demos.episodes": 12288,
+        "demos.episodes": 6144,
+        "demos.on_task_share": 1.0,  # Errands teach only a low level.
         "demos.slow_share": 0.0,
         "high.slow_share": 0.0,
-        **for_roles("high", {"updates": 1500, "batch": 16, "envs": 16, "warm_up_share": 0.9}),
+        **for_roles("high", {"updates": 1250, "batch": 16, "envs": 16, "warm_up_share": 0.9}),
         "flat.updates": 1750,
-        **for_roles("evaluation", {"episodes": 256, "curve_points": 3}),
+        **for_roles("evaluation", {"episodes": 256, "curve_points": 2}),
     },
     "cpu": {},
     "cpu-pixels": {

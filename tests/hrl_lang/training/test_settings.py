@@ -55,6 +55,7 @@ def test_quick_trains_for_longer_in_key_chain_and_debug_does_not(tmp_path):
 
 def test_a_quick_run_of_version_2_resumes_with_its_own_updates(tmp_path):
     former = {"high.updates": 1750, "high.batch": 32, "high.envs": 32, "high.warm_up_share": 0.8}
+    former |= {"demos.episodes": 12288, "demos.on_task_share": 0.5, "evaluation.curve_points": 3}
     request.settle(tmp_path, "quick", former).header.write(tmp_path)
     (tmp_path / "run.json").write_text(json.dumps(json.loads((tmp_path / "run.json").read_text()) | {"version": 2}))
     stored = folder.read_header(tmp_path)
