@@ -26,7 +26,7 @@ MODULES = (
 RETURNED = (  # Users get these from the functions, and do not import them.
     *("agents.agent:Agent", "agents.interactive:InteractivePolicy", "agents.interactive:Status"),
     *("training.evaluation:Evaluation", "reports.episodes:Recording", "reports.plan:Findings"),
-    "reports.labels:Labelled",
+    *("reports.labels:Labelled", "reports.spread:Spread"),
 )
 TOPICS = {"Metrics": "hrl_lang.training.metrics", "Labels of phrases": "hrl_lang.worlds.keygate.players.criteria"}
 _WITH_PLAN = {"V-trace": config.GoalsConfig(), "the off-policy learner": config.OffPolicyConfig()}

@@ -38,7 +38,7 @@ def beside_sbx(tiny: bool) -> Results:
 def _ours() -> Callable[[], object]:
     rng, numbers, never = np.random.default_rng(0), np.arange(_ROWS, dtype=np.int32), np.zeros(_ROWS, bool)
     x, actions = (rng.uniform(-1, 1, (_ROWS, size)).astype(np.float32) for size in (_INPUTS - 1, _ACTIONS))
-    rows = Rows(x, 0 * numbers, actions, never, never, x[:, 0], ~never, np.minimum(numbers + 1, _ROWS - 1))
+    rows = Rows(x, 0 * numbers, actions, never, never, x[:, 0], ~never, np.minimum(numbers + 1, _ROWS - 1))  # type: ignore[arg-type]
     inputs = Vector((0.0,) * x.shape[1], (1.0,) * x.shape[1], (), ())
     network = Controller(inputs, Units(BoxSpec((-1.0,) * _ACTIONS, (1.0,) * _ACTIONS)), 1, _CONFIG.network.width)
     learner, key = OffPolicy(network, _CONFIG), jax.random.key(0)

@@ -19,7 +19,7 @@ def baseline_of(request: Request) -> Request | None:
 def share_weights(trained: Agent, run: Path, baseline: Agent) -> None:
     """Gives the baseline in `run` those networks that it would train in just the same way."""
     for name, params in trained.params.items():
-        if name in trained.config.roles and trained.config.stage(name) != baseline.config.stage(name):  # type: ignore[arg-type]
+        if name in trained.config.roles and trained.config.stage(name) != baseline.config.stage(name):
             break
         folder.write_weights(folder.params_path(run, name), params)
 

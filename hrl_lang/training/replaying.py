@@ -58,8 +58,7 @@ class Replaying:
                     replay = replay.after(Rows(**{name: stored[name] for name in vars(self.shown)}))
                     progress.note(f"It goes on with {int(replay.time) * config.envs:,} steps of that run's replay.")
         init = functools.partial(self.learner.init, self.env.observation_spec)
-        init = jax.jit(init, compiler_options=compilation.RUN_ONCE)
-        return Training(init(params_key, replay, initial), key, None)
+        return Training(jax.jit(init, compiler_options=compilation.RUN_ONCE)(params_key, replay, initial), key, None)
 
     @contextlib.contextmanager
     def running(self, state: Training) -> Iterator[Advance]:
