@@ -25,7 +25,7 @@ class Corpus:
 
     alphabet: tuple[Hashable, ...]
     sequences: list[Int[np.ndarray, " _T"]]
-    given_at: Int[np.ndarray, " sequences"]  # Each sequence's place in the input.
+    given_at: Int[np.ndarray, " sequences"]  # The index of each sequence in the input.
     matrix: Float[np.ndarray, "alphabet alphabet"]
     gaps: Gaps
     scores: Float[np.ndarray, "sequences sequences"]
@@ -63,7 +63,7 @@ class Corpus:
         return cls(alphabet, sequences, np.array(order), matrix, gaps, scores)
 
     def align(self, group: np.ndarray, refinements: int | None, progress: bool) -> Alignment:
-        """Aligns a group of the sequences. The members of the result are places in the input."""
+        """Aligns a group of the sequences. The members of the result are indices into the input."""
         refinements = None if refinements is None else check_count("refinements", refinements, 0)
         sequences, scores = [self.sequences[index] for index in group], self.scores[np.ix_(group, group)]
         with on_host():
@@ -73,6 +73,6 @@ class Corpus:
 
 
 def _bytes_needed(lengths: Sequence[int], distinct: int) -> float:
-    """The matrix, the pair scores, a sequence's scores against the alphabet, and the largest possible merge."""
+    """Estimates the memory for the matrix, pair scores, one sequence's scores per event, and the largest merge."""
     merge = BYTES_PER_CELL * (sum(lengths) / 2) ** 2
     return 12 * distinct**2 + 40 * len(lengths) ** 2 + 24 * max(distinct, 256) * max(lengths) + merge

@@ -1,10 +1,10 @@
-"""How `align` tells of bad input."""
+"""The error and the warning with which `align` reports bad input."""
 
 import warnings
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message is one line, with the cause and the cure."""
+    """Input that cannot be used. The message is one line that gives the cause and the fix."""
 
 
 class InputWarning(UserWarning):
@@ -16,6 +16,6 @@ def warn(message: str) -> None:
 
 
 def shown(value: object, limit: int = 60) -> str:
-    """A user's value as it can stand in a one-line message."""
+    """Returns the `repr` of a user's value, shortened to fit in a one-line message."""
     text = repr(value)
     return text if len(text) <= limit else f"{text[: limit - 3]}..."

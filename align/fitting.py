@@ -81,13 +81,13 @@ def analyze(
     Args:
         demos: Sequences of hashable events, taken as given; or a pandas table with one event a row.
         returns: One per demonstration; 1 by default.
-        min_return: The least return of a success. By default, failures are told from the returns and left out.
+        min_return: The least return of a success. By default, failures are detected from the returns and left out.
         scoring: "karlin_altschul", "inverse_frequency", "released", "blosum62" or a `Matrix`.
         prior: Weights for pairs of events, relative to a match: `{(a, b): 1}` makes two events interchangeable and
             `{(a, a): 0}` makes one irrelevant.
         gaps: What gaps cost when the demonstrations are aligned; nothing by default, except with "blosum62".
             Episodes are always scored with free gaps.
-        strategies: How many groups to align apart; by default, as many as stand clearly apart.
+        strategies: How many groups to align separately; by default, as many as are clearly distinct.
         refinements: Rounds of realignment; by default up to 3, fewer once they gain little or for very large inputs.
         minority_share: The most that columns without a majority may be worth together, relative to those with one.
             0.25 by default; 0 pays for no detour; `math.inf` is the paper's unguarded profile.
@@ -153,7 +153,7 @@ def align_sequences(
 def _plan(episodes: list[list[Hashable]], failures: list[list[Hashable]], mean_return: float) -> Plan | None:
     try:
         return dataclasses.replace(fit_plan(episodes, failures), total=float(abs(mean_return) or 1))
-    except InputError:  # They share no step or too many, and a profile is of use all the same.
+    except InputError:  # The episodes share no step or too many steps. The profile is still useful.
         return None
 
 
@@ -171,7 +171,7 @@ def _stack(pssms: list[np.ndarray]) -> Float[jnp.ndarray, "strategies alphabet c
 
 
 def _scale(unscaled: Model, episodes: list[list[Hashable]], mean_return: float) -> float:
-    """The `C` under which the demonstrations are paid the size of their mean return, or 1 if that is zero.
+    """Returns the scale `C` at which the demonstrations' mean reward is their absolute mean return (1 if that is 0).
 
     For a positive mean that is the paper's `C`. A negative one, as step costs give, would penalise progress.
     """

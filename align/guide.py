@@ -17,9 +17,9 @@ from align.plumbing.checks import check_count
 # within each, and the difference is at least `MIN_SEPARATION` standard deviations of the pairs' similarities.
 MAX_CROSS_SIMILARITY = 0.75
 MIN_SEPARATION = 1.5
-MIN_GROUPED = 0.75  # The share of the sequences that the strategies must hold before strays are added.
+MIN_GROUPED = 0.75  # The share of the sequences that must be in a strategy before the others join the nearest one.
 MAX_CUT = 32
-MAX_COMPARED = 512  # Of a group's sequences, evenly spread. Their pairs estimate the similarities well enough.
+MAX_COMPARED = 512  # At most this many evenly spaced sequences of a group are used to estimate its similarities.
 
 Tree = Float[np.ndarray, "merges 4"]
 """SciPy's linkage format."""
@@ -73,7 +73,7 @@ def _cut(tree: Tree, leaves: list[np.ndarray], count: int) -> list[np.ndarray]:
 
 
 def _distinct_groups(tree: Tree, scores: np.ndarray, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The finest cut whose groups all stand apart. A lone sequence is no strategy, and joins the nearest."""
+    """Returns the finest cut of the tree whose groups are all distinct. A lone sequence joins the nearest group."""
     leaves = branches(tree)
     # Measured against the shorter of a pair, so that an optional step does not make a strategy.
     overlap = similarities(scores, np.minimum)
@@ -86,7 +86,7 @@ def _distinct_groups(tree: Tree, scores: np.ndarray, sequences: Sequence[np.ndar
         ):
             steps = [_usual_events([sequences[member] for member in group]) for group in groups]
             if not any(itertools.starmap(_differ_in_one_step, itertools.combinations(steps, 2))):
-                return _adopt_strays(groups, similarities(scores))
+                return _assign_ungrouped(groups, similarities(scores))
     return [leaves[-1]]
 
 
@@ -100,7 +100,7 @@ def _stand_apart(a: np.ndarray, b: np.ndarray, similarity: np.ndarray) -> bool:
 
 
 def _usual_events(sequences: Sequence[np.ndarray]) -> list[int]:
-    """The events that most of the sequences have, by the mean place of their first occurrence."""
+    """Returns the events that most of the sequences have, sorted by the mean position of their first occurrence."""
     places = collections.defaultdict(list)
     for sequence in sequences:
         for event, first in zip(*np.unique(sequence, return_index=True), strict=True):
@@ -110,13 +110,13 @@ def _usual_events(sequences: Sequence[np.ndarray]) -> list[int]:
 
 
 def _differ_in_one_step(a: list[int], b: list[int]) -> bool:
-    """A step that varies among shared ones is noise, although its rare events score the most."""
+    """Returns whether the lists differ in just one step, which counts as noise although rare events score the most."""
     shared = set(a) & set(b)
     same_order = [event for event in a if event in shared] == [event for event in b if event in shared]
     return bool(shared) and same_order and max(len(a), len(b)) == len(shared) + 1
 
 
-def _adopt_strays(groups: list[np.ndarray], similarity: np.ndarray) -> list[np.ndarray]:
+def _assign_ungrouped(groups: list[np.ndarray], similarity: np.ndarray) -> list[np.ndarray]:
     """Puts each sequence that is in no group into the one that it is most like."""
     nearest = np.argmax([similarity[group].mean(axis=0) for group in groups], axis=0)
     for label, group in enumerate(groups):

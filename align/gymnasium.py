@@ -29,7 +29,7 @@ _IMMUTABLE = frozenset({int, float, str, bool, np.int64, np.int32, np.float64})
 
 
 class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    """Adds a plan's pay to the reward, a step at a time, and takes it back when a step is undone or the episode ends.
+    """Adds a plan's shaping reward at each step, and subtracts it again when a step is undone or the episode ends.
 
     This is potential-based shaping (Ng et al., 1999), so the best policy at `discount` does not change. The sum is
     multiplied by 20, which changes no policy either, and without which PPO gains little from shaping.
@@ -46,11 +46,12 @@ class RedistributeReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         model: From `align.fit_plan`, `align.fit`, `align.minari.fit`, `align.load` or `align.rudder`.
         events: From the observations before and after a step to its event, or None. It is called once a step. Without
             it, events are found as `align.minari.fit` or the command line found them, by the model's own definition.
-        discount: The learner's. Below 1, a time limit stays a truncation, from which the learner must bootstrap.
-            At 1, it takes the pay back and counts as terminated.
+        discount: The learner's discount. Below 1, a time limit stays a truncation, so the learner must bootstrap.
+            At 1, a time limit takes the shaping reward back and counts as terminated.
         correction: True pays the paper's reward: a model's profile, and at the last step the return less all that was
             paid. False takes nothing back at the end, and so can change the best policy. Neither multiplies by 20.
-        observe_progress: Whether observations become `{"observation": ..., "progress": ...}`, with the pay that stands.
+        observe_progress: Whether observations become `{"observation": ..., "progress": ...}`, where the progress is
+            the net shaping reward so far.
         keep_reward: Whether the environment's reward is paid as it comes; by default, unless `correction` is true.
         profile: Pay a model's profile in place of its plan.
     """

@@ -18,7 +18,7 @@ from align.plans.plan import Plan
 MAX_REMEMBERED = 2**12
 
 Step = Callable[[Any, int, int], tuple[Any, float]]
-"""From a carry, an event's id and its reverse's to the next carry and the reward. None is the first carry."""
+"""Maps a carry (None at first), an event id and a reversed event's id to the next carry and the reward."""
 
 
 def step_of(model: Any) -> Step:
@@ -31,7 +31,7 @@ def step_of(model: Any) -> Step:
 
 
 def _plan_step(plan: Plan, known: dict, carry: Any, event: int, reverse: int) -> tuple[Any, float]:
-    """A learner makes the same few moves through a plan again and again, so they are remembered."""
+    """Computes `plan.step` with a cache, because a learner repeats the same few transitions through a plan."""
     key, progress = carry or (b"", None)
     if (found := known.get((key, event, reverse))) is None:
         if len(known) >= MAX_REMEMBERED:
@@ -58,7 +58,7 @@ def _lstm_step(weights: Any, carry: Any, event: int, _: int) -> tuple[Any, float
 
 
 def defined_event(clusters: StateEvents | FeatureEvents | DeltaEvents | None, before: Any, after: Any) -> Hashable:
-    """One step of what an `EventDefinition` does to a whole episode, or None. `before` is None at the start."""
+    """Returns the event of one step as an `EventDefinition` would, or None. `before` is None at the start."""
     if clusters is None:
         return int(after)
     if isinstance(clusters, StateEvents):

@@ -11,7 +11,7 @@ MAX_DEMONSTRATIONS = 5_000
 MAX_EPISODE_EVENTS = 50_000
 MAX_DISTINCT_EVENTS = 10_000
 MAX_TOTAL_EVENTS = 500_000
-MAX_LOG_EVENTS = 5_000_000  # A plan aligns nothing, so it takes more.
+MAX_LOG_EVENTS = 5_000_000  # Fitting a plan needs no alignment, so its limit is higher.
 BYTES_PER_LOG_EVENT = 250
 
 

@@ -38,7 +38,7 @@ class Model(Redistribution):
     scale: float
     """The paper's `C`: the size of the demonstrations' mean return over their mean score."""
     alphabet: tuple[Hashable, ...] = dataclasses.field(metadata={"static": True})
-    """The events of the demonstrations; an event's id is its place here."""
+    """The events of the demonstrations. An event's id is its index here."""
     strategies: tuple[Strategy, ...] = dataclasses.field(metadata={"static": True})
     """Largest first."""
     definition: EventDefinition = dataclasses.field(default_factory=EventDefinition)
@@ -55,7 +55,7 @@ class Model(Redistribution):
 
     @functools.cached_property
     def paid_plan(self) -> Plan:
-        """What the wrappers pay, with this model's ids: `plan`, or without one the sub-goals in a line."""
+        """The plan that the wrappers reward, with this model's ids: `plan`, or else the sub-goals in sequence."""
         if self.plan:
             return dataclasses.replace(self.plan, definition=self.definition)
         if not (subgoals := self.subgoals()):

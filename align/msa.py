@@ -18,10 +18,11 @@ GAP = -1
 DEFAULT_ROUNDS = 3
 CELLS_FOR_REFINEMENT = 4e9  # By default, no more rounds than fit in this: about half a minute of a CPU core.
 MAX_BRANCHES_REFINED = 32
-MAX_SEQUENCES_REFINED = 512  # By default. Realigning one reads all the others, and among so many it changes little.
+# A default. Realigning one sequence reads all the others, and with so many it changes little.
+MAX_SEQUENCES_REFINED = 512
 MAX_DENSE_ALPHABET = 64  # Up to here, building a sparse profile costs more than its zeros do.
 OUTLIER_LENGTH = 8  # Times the median.
-LEAST_GAIN = 0.005  # By default, a pass that adds less of the sum of pairs is not repeated.
+LEAST_GAIN = 0.005  # By default, a pass that raises the sum of pairs by less than this share is not repeated.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Alignment:
         return cls(np.array([member]), np.full(len(events), member), events, np.arange(len(events)), len(events))
 
     def select(self, members: np.ndarray) -> tuple["Alignment", Bool[np.ndarray, " length"]]:
-        """These members alone, without the columns that they leave empty, and which columns they use."""
+        """Returns the alignment of these members without its empty columns, and a mask of the columns that they use."""
         kept = np.isin(self.owners, members, kind="table")
         columns = self.columns[kept]
         used = np.bincount(columns, minlength=self.length) > 0
@@ -97,7 +98,7 @@ class Aligner:
             return Side(frequencies, np.zeros((3, alignment.length)), 0.0)
         occupancy = np.bincount(alignment.columns, shares, alignment.length)
         # A new gap is charged only to the sequences that do not have one there already.
-        unbroken = _followed_at_once(alignment)
+        unbroken = _has_no_gap_after(alignment)
         sites = np.bincount(alignment.columns[unbroken], shares[unbroken], alignment.length).astype(float)
         sites[-1:] = self.gaps.ends * occupancy[-1:]
         costs = np.stack([(self.gaps.open - self.gaps.extend) * occupancy, self.gaps.extend * occupancy, sites])
@@ -111,7 +112,7 @@ def _profile(alignment: Alignment, alphabet: int, shares: np.ndarray) -> np.ndar
     return np.bincount(cells, shares, alignment.length * alphabet).reshape(-1, alphabet)
 
 
-def _followed_at_once(alignment: Alignment) -> Bool[np.ndarray, " entries"]:
+def _has_no_gap_after(alignment: Alignment) -> Bool[np.ndarray, " entries"]:
     followed = np.zeros(len(alignment.events), bool)
     followed[:-1] = (np.diff(alignment.columns) == 1) & (np.diff(alignment.owners) == 0)
     return followed
@@ -132,7 +133,7 @@ def multiple_alignment(
     """
     lengths = np.array(list(map(len, sequences)))
     if (long := lengths > max(OUTLIER_LENGTH * np.median(lengths), COLUMNS)).any():
-        # They join last, or each realignment of a short sequence would have to sweep all their columns.
+        # Very long sequences are merged last, or each realignment of a short one would sweep all their columns.
         parts = []
         for group in np.flatnonzero(~long), np.flatnonzero(long):
             own = [sequences[member] for member in group.tolist()]
@@ -159,8 +160,8 @@ def multiple_alignment(
 def _refined(
     alignment: Alignment, aligner: Aligner, passes: list[list[np.ndarray]], rounds: int | None, progress: bool
 ) -> Alignment:
-    """In a round, each pass realigns its groups in turn."""
-    # With gap costs, the sum of pairs is not what a merge raises.
+    """Refines the alignment. In each round, each pass realigns its groups in turn."""
+    # With gap costs, a merge does not maximise the sum of pairs, so that sum cannot decide when to stop.
     stops_early = rounds is None and aligner.gaps.free
     if rounds is None:
         cells = alignment.length * sum(alignment.select(group)[0].length for groups in passes for group in groups)
@@ -177,7 +178,7 @@ def _refined(
 
 
 def _tree_weights(tree: np.ndarray, leaves: list[np.ndarray]) -> Float[np.ndarray, " sequences"]:
-    """Shares each branch's length among its leaves, so that a crowd of near copies does not outvote the rest."""
+    """Returns sequence weights. Each branch's length is shared among its leaves, so near copies do not dominate."""
     heights = np.concatenate([np.zeros(len(tree) + 1), tree[:, 2]])
     weights = np.full(len(tree) + 1, 1e-3)
     for left, right, height, _ in tree:

@@ -1,4 +1,4 @@
-"""What the two `RedistributeReward` wrappers pay, by their options."""
+"""How the options of the two `RedistributeReward` wrappers determine their rewards."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -10,15 +10,16 @@ from align.model import Model
 from align.plans.plan import Plan
 from align.plumbing.checks import check_number, check_type
 
-# Of a plan's total, by default. The last step takes the pay back, and must stay a gain for a learner that discounts.
+# The default shaping reward, as a share of a plan's total. The last step subtracts the shaping reward again, and must
+# still be a gain for a learner that discounts.
 SHAPING_SHARE = 0.25
-# Of all rewards, by default. A critic learns to cancel shaping, and at a gain of 1 PPO's does so before the policy has
-# followed it. The task's reward must grow too, or taking the pay back would outweigh a win.
+# The default factor on all rewards. A critic learns to cancel shaping, and with a factor of 1 PPO's critic does so
+# before the policy has followed it. The task's reward is scaled too, or subtracting the shaping would outweigh a win.
 GAIN = 20.0
 
 
 class Terms(NamedTuple):
-    """How a model's pay and the task's reward make the wrapper's."""
+    """How the wrapper combines a model's reward with the task's reward."""
 
     gain: float
     """Multiplies every reward."""
@@ -31,9 +32,11 @@ class Terms(NamedTuple):
 
 
 def reward_terms(correction: bool | None = None, keep_reward: bool | None = None, discount: float = 1.0) -> Terms:
-    """A time limit stays a truncation wherever a learner that bootstraps there still finds the best policy.
+    """Returns how a wrapper with these options combines rewards.
 
-    It cannot without a discount, since idling for ever would keep the pay; nor if the task's reward is still owed.
+    A time limit stays a truncation wherever a learner that bootstraps there still finds the best policy.
+    That fails without a discount, because idling forever would keep the shaping reward. It also fails if the task's
+    reward has been withheld until the end.
     """
     check_type("correction", correction, bool | np.bool_ | None, "True, False or None")
     check_number("discount", discount, 0, 1)
@@ -45,7 +48,10 @@ def reward_terms(correction: bool | None = None, keep_reward: bool | None = None
 
 
 def reward_model(model: Any, correction: bool | None = None, profile: bool = False, discount: float = 1.0) -> Any:
-    """A model's plan, unless its profile is asked for. Anything else with `init` and `step` pays as it is."""
+    """Returns the model to reward with: a `Model`'s plan, unless its profile is asked for.
+
+    Any other object with `init` and `step` is used directly.
+    """
     if not callable(getattr(model, "step", None)):
         raise InputError(f"model is {shown(model)}; give what align.fit_plan, align.fit or align.load returns")
     check_type("correction", correction, bool | np.bool_ | None, "True, False or None")

@@ -31,10 +31,10 @@ from align.profile import best_supported, columns_above, frequencies
 
 __all__ = ["alignment", "guide_tree", "plan", "profile", "rewards", "save", "save_all", "scoring_matrix"]
 
-# Beyond these, a picture shows the most telling part and says so in its title.
+# Beyond these limits, a picture shows only the most informative part and says so in its title.
 MAX_LABELS, MAX_COLUMNS, MAX_STRATEGIES = 60, 400, 6
 MAX_LABEL_LENGTH = 40
-MAX_SLANTED = 20  # More labels than this stand upright, on a wider figure.
+MAX_SLANTED = 20  # With more labels than this, they are drawn vertically on a wider figure.
 # Strong colours first, without the palette's greys, which stand for all other events.
 COLOURS = np.delete(mpl.colormaps["tab20"](range(20)), [14, 15], axis=0)[[*range(0, 18, 2), *range(1, 18, 2)], :3]
 OTHER, BLANK = (0.75, 0.75, 0.75), (1.0, 1.0, 1.0)
@@ -46,7 +46,7 @@ def alignment(analysis: Analysis, names: Names = None, threshold: float = 0.8) -
     """Each strategy's demonstrations, a row each, with its sub-goals marked above."""
     _check(analysis, names)
     alphabet, panels = analysis.model.alphabet, analysis.alignments[:MAX_STRATEGIES]
-    coloured = _most_telling(analysis, len(COLOURS))
+    coloured = _top_events(analysis, len(COLOURS))
     palette = np.array([*[OTHER] * len(alphabet), BLANK])
     palette[coloured] = COLOURS[: len(coloured)]
     heights = [0.8 + 0.22 * min(len(aligned.members), MAX_LABELS) for aligned in panels]
@@ -80,7 +80,7 @@ def _add_key(figure: Figure, events: Sequence[Hashable], with_other: bool) -> No
 def scoring_matrix(analysis: Analysis) -> Figure:
     """The score for aligning each event with each other."""
     _check(analysis)
-    events = _most_telling(analysis, MAX_LABELS)
+    events = _top_events(analysis, MAX_LABELS)
     scores = analysis.corpus.matrix[np.ix_(events, events)]
     labels = [analysis.model.alphabet[event] for event in events]
     side = 3 + 0.2 * len(events) + _margin(labels)
@@ -119,7 +119,7 @@ def profile(analysis: Analysis) -> Figure:
     """Each event's share of each column of each strategy's alignment."""
     _check(analysis)
     alphabet, panels = analysis.model.alphabet, analysis.alignments[:MAX_STRATEGIES]
-    events = _most_telling(analysis, MAX_LABELS // 2)
+    events = _top_events(analysis, MAX_LABELS // 2)
     figure = Figure(figsize=(12, len(panels) * (1.2 + 0.2 * len(events))), layout="constrained")
     for index, axes in enumerate(figure.subplots(len(panels), squeeze=False)[:, 0]):
         columns, note = _columns(analysis, index)
@@ -238,8 +238,8 @@ def _figure(width: float, height: float) -> tuple[Figure, Axes]:
     return figure, figure.subplots()
 
 
-def _most_telling(analysis: Analysis, count: int) -> list[int]:
-    """The ids of the events that the profiles pay most for, in the order in which they first stand in them."""
+def _top_events(analysis: Analysis, count: int) -> list[int]:
+    """Returns the ids of the events with the highest profile scores, in order of first appearance in the profiles."""
     model = analysis.model
     chosen = set(np.argsort(-np.asarray(model.pssms).sum(axis=(0, 2)), kind="stable")[:count].tolist())
     by_consensus = [*(event for one in model.strategies for event in one.subgoals(0.5)), *model.alphabet]
@@ -266,7 +266,7 @@ def _name(names: Names, member: int) -> Hashable:
 
 
 def _label(event: Hashable) -> str:
-    """Short, on one line, and never read as mathematics."""
+    """Returns a short one-line label that Matplotlib will not parse as mathematics."""
     text = "".join(letter if letter.isprintable() else " " for letter in text_of(event))
     text = text if len(text) <= MAX_LABEL_LENGTH else f"{text[: MAX_LABEL_LENGTH - 1]}\u2026"
     return text.replace("$", r"\$")

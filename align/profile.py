@@ -24,7 +24,7 @@ class Strategy:
     """
 
     members: tuple[int, ...]
-    """The demonstrations' places in the list given to `fit`."""
+    """The demonstrations' indices in the list given to `fit`."""
     consensus: tuple[Hashable, ...] = dataclasses.field(repr=False)
     """The commonest event of each column of their alignment."""
     support: tuple[float, ...] = dataclasses.field(repr=False)
@@ -35,7 +35,7 @@ class Strategy:
         return [self.consensus[column] for column in self.columns(threshold)]
 
     def columns(self, threshold: float = 0.8) -> list[int]:
-        """The places of those events in `consensus` and `support`."""
+        """Returns the indices of the sub-goals in `consensus` and `support`."""
         return columns_above(self.support, threshold).tolist()
 
 
@@ -77,7 +77,7 @@ def position_scores(
     if math.isinf(minority_share):
         return _scores(alignment, np.arange(alignment.length), matrix)
     majority = np.asarray(support) > 0.5
-    # A demonstration's length of them is enough to keep other orders of its events, and keeps the rows short.
+    # Keeping as many minority columns as the longest demonstration has events allows other orders, with short rows.
     minority_columns = np.bincount(alignment.owners).max(initial=0) if minority_share or not majority.any() else 0
     kept = best_supported(support, majority.sum() + minority_columns)
     pssm, majority = _scores(alignment, kept, matrix), majority[kept]

@@ -20,7 +20,7 @@ class Redistribution(abc.ABC):
     alphabet: tuple[Hashable, ...]
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        """Nothing here changes. Gymnasium copies its wrappers' arguments, and JAX's copying hangs after a fork."""
+        """Returns the immutable model itself. Gymnasium copies wrapper arguments, and a JAX copy hangs after a fork."""
         return self
 
     def encode(self, events: Iterable[Hashable]) -> Int[np.ndarray, " T"]:
@@ -49,7 +49,7 @@ class Redistribution(abc.ABC):
         return [np.append(paid, total - paid.sum()) for paid, total in zip(rewards, totals, strict=True)]
 
     def _encode_all(self, episodes: Sequence[Iterable[Hashable]]) -> list[Int[np.ndarray, " _T"]]:
-        """Refuses events that could never score, because they are of another kind than the model's."""
+        """Encodes the episodes. Raises if all events are of another kind than the model's, and so could never score."""
         for text in (one for one in episodes if isinstance(one, str | bytes) and not self._has_letters):
             raise InputError(f"{shown(text)} would be read letter by letter; give a list, such as [{shown(text)}]")
         given = list(map(as_events, episodes))

@@ -28,7 +28,7 @@ def as_returns(returns: Any, episodes: int) -> Float[np.ndarray, " episodes"]:
 
 
 def at_least(returns: Float[np.ndarray, " episodes"], min_return: float) -> Int[np.ndarray, " kept"]:
-    """The places of the episodes that reach `min_return`."""
+    """Returns the indices of the episodes that reach `min_return`."""
     if not len(kept := np.flatnonzero(returns >= check_number("min_return", min_return))):
         raise InputError(f"no episode reaches a min_return of {min_return:g}; the highest return is {returns.max():g}")
     return kept
@@ -37,7 +37,7 @@ def at_least(returns: Float[np.ndarray, " episodes"], min_return: float) -> Int[
 def successes(
     episodes: Sequence[Sequence[Hashable]], returns: Float[np.ndarray, " episodes"], min_return: float | None
 ) -> Int[np.ndarray, " kept"]:
-    """The places of the episodes to learn from: those that reach `min_return`, or else all but the failures."""
+    """Returns the indices of the episodes to learn from: those that reach `min_return`, or else all but failures."""
     if min_return is not None:
         return at_least(returns, min_return)
     kept = np.flatnonzero(returns > 0) if returns.max() > 0 else np.arange(len(returns))
@@ -49,7 +49,10 @@ def successes(
 
 
 def _least_success(episodes: Sequence[Sequence[Hashable]], returns: np.ndarray) -> float:
-    """Among returns of one sign, failures lie below the widest gap and never reach an event that ends those above."""
+    """Returns the lowest return of a success, given returns of one sign.
+
+    Failures lie below the widest gap between returns, and never reach an event that ends the episodes above it.
+    """
     levels = np.unique(returns)
     if len(levels) < 2:
         return levels[0]

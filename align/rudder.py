@@ -32,15 +32,15 @@ from align.returns import as_returns
 __all__ = ["Model", "fit", "load"]
 
 FORMAT = Format("rudder-model", 1, "a RUDDER model", "write one with `align.rudder.fit` and `save`")
-EVERY_STEP_WEIGHT = 0.5  # Of the error at all steps, beside that at the last. It makes predictions come early.
+EVERY_STEP_WEIGHT = 0.5  # The weight of the error at all steps, relative to the last. It encourages early predictions.
 GATE_BIAS = -2.0  # Nothing is ever forgotten, so gates start nearly shut, or a long episode would saturate the cells.
 WEIGHT_DECAY = 0.1
-MAX_PADDING = 4  # Times the mean length of an episode, when training.
-MAX_BATCH_CELLS = 2**19  # Of episodes times steps, when predicting.
+MAX_PADDING = 4  # The limit on padded length in training, as a multiple of the mean episode length.
+MAX_BATCH_CELLS = 2**19  # The limit on episodes times steps in a batch, when predicting.
 
 
 class Weights(NamedTuple):
-    """An LSTM with no forget or output gate. An event says what to store, and it and the past say whether to."""
+    """An LSTM with no forget or output gate. The cell input sees the event; the input gate also sees the memory."""
 
     content: Float[Array, "alphabet cells"]
     gate: Float[Array, "alphabet cells"]
@@ -58,7 +58,7 @@ class Carry(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Model(Redistribution):
-    """What `fit` learns: a pytree with the methods of `align.Model`, but for `subgoals`.
+    """What `fit` learns: a pytree with the methods of `align.Model`, except `subgoals`.
 
     The empty prefix scores 0, so the first known event is also paid the return that any episode can expect.
     """
@@ -120,8 +120,8 @@ def fit(
         cells: The size of the LSTM.
         updates: Steps of AdamW, whose rate falls to zero over them.
         batch_size: Episodes per update, drawn with replacement.
-        learning_rate: The first rate.
-        seed: Of the first weights and the batches.
+        learning_rate: The initial learning rate.
+        seed: The seed of the initial weights and the batches.
         progress: Show a bar on standard error if it takes a while.
     """
     cells, updates = check_count("cells", cells), check_count("updates", updates)
@@ -195,7 +195,7 @@ def from_json(document: dict[str, Any]) -> Model:
 
 
 def _initial(rng: np.random.Generator, events: int, cells: int) -> Weights:
-    """Every event starts out storing nothing, so the model has no opinion of one that it seldom meets."""
+    """Returns initial weights. Event embeddings start at zero, so that a rarely seen event has little effect."""
     blank = np.zeros((events, cells))
     recurrent, readout = (rng.normal(0, cells**-0.5, shape) for shape in [(cells, cells), (cells,)])
     values = blank, blank, recurrent, np.full(cells, GATE_BIAS), readout, 0.0
@@ -207,7 +207,7 @@ def _empty(weights: Weights) -> Carry:
 
 
 def _look_up(weights: Weights, events: Int[Array, "*steps"]) -> tuple[Array, Array, Array]:
-    """All that does not depend on the past: what each event would store, its push on the gate, and if it is known."""
+    """Returns each event's cell input, its term of the input gate, and whether it is known. None depend on the past."""
     content, gate = (
         table.at[events].get(mode="fill", fill_value=0, wrap_negative_indices=False)
         for table in (weights.content, weights.gate)
@@ -256,6 +256,6 @@ def _update(
     shares: Array,
     rate: float,
 ) -> tuple[Weights, optax.OptState]:
-    """A step down this batch's gradient plus the one given."""
+    """Takes one optimiser step on the sum of `gradient` and this batch's gradient."""
     steps, moments = _OPTIMIZER.update(_add_gradient(gradient, weights, events, returns, shares), moments, weights)
     return optax.apply_updates(weights, optax.tree.scale(rate, steps)), moments

@@ -1,4 +1,4 @@
-"""Step 2: what it scores to align one event with another, and what gaps cost."""
+"""Step 2: the scores for aligning one event with another, and the costs of gaps."""
 
 import dataclasses
 import math
@@ -124,7 +124,8 @@ def scoring_matrix(
     elif not isinstance(scoring, str) or scoring not in SCHEMES:
         raise InputError(f"unknown scoring {shown(scoring)}; use {', '.join(SCHEMES)}, blosum62 or an align.Matrix")
     elif len(alphabet) == 1:
-        scores = np.ones((1, 1), np.float32)  # The schemes would give a certain event 0, and nothing could be paid.
+        # The schemes score an event of probability 1 as 0, so no reward could be paid.
+        scores = np.ones((1, 1), np.float32)
     else:
         scores = SCHEMES[scoring](counts / counts.sum())
     return _with_prior(scores, alphabet, prior or {})

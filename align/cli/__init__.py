@@ -1,4 +1,4 @@
-"""The `align-rudder` command. JAX is imported only once the arguments are known to be good."""
+"""The `align-rudder` command. JAX is imported only after the arguments have been validated."""
 
 import io
 import sys

@@ -108,7 +108,7 @@ def _define(values: flags.FlagValues, definer: Define, *args: Any, **kwargs: Any
 
 
 def _check_together(options: dict[str, Any]) -> None:
-    """Refuses a flag that another would leave without effect."""
+    """Raises a `UsageError` if one flag would have no effect because of another."""
     if options.get("matrix") and options["scoring"]:
         raise UsageError("--matrix and --scoring both set the scores; give one of them")
     if options.get("pay_equally") and options["minority_share"] is not None:

@@ -86,7 +86,7 @@ def msa(paths: Sequence[str], options: SimpleNamespace) -> None:
 
 
 def _payments(episode: Episode, events: Mapping[int, Hashable], rewards: np.ndarray) -> Iterator[Payment]:
-    """A log keeps all its rows, collapsed repeats too; a table of states has a row for each event."""
+    """Yields an episode's output rows: one per row of a log (even collapsed repeats), or one per event of states."""
     *paid, correction = rewards.tolist()
     by_step = dict(zip(events, paid, strict=True))
     for step, event in enumerate(episode.events) if episode.states is None else events.items():
@@ -131,7 +131,7 @@ def _plain_summary(model: Model, names: Sequence[str | int], sequences: Sequence
 
 
 def _unordered(model: Model, sequences: Sequences, threshold: float) -> list[Hashable]:
-    """What all of a strategy's demonstrations have, beyond its sub-goals."""
+    """Returns the events that all of a strategy's demonstrations contain but that are not among its sub-goals."""
     left_out: collections.Counter[Hashable] = collections.Counter()
     for strategy in model.strategies:
         shared = functools.reduce(operator.and_, (collections.Counter(sequences[one]) for one in strategy.members))

@@ -1,4 +1,4 @@
-"""From flags and files to the arguments of `align`'s functions."""
+"""Converts flags and files into the arguments of `align`'s functions."""
 
 import csv
 import itertools
@@ -66,7 +66,7 @@ def _prior(groups: Sequence[str], alphabet: set[Hashable]) -> Prior:
 
 
 def _gaps(opening: float | None, extend: float | None, default: Gaps) -> Gaps:
-    """Any gap flag gives the textbook costs, the same at the ends as inside."""
+    """Returns the default costs or, if a gap flag is given, affine costs that are the same at the ends as inside."""
     if opening is None and extend is None:
         return default
     if opening is None:
@@ -75,7 +75,7 @@ def _gaps(opening: float | None, extend: float | None, default: Gaps) -> Gaps:
 
 
 def define_events(demos: Sequence[Episode], options: SimpleNamespace) -> EventDefinition:
-    """Step 1, as the flags ask."""
+    """Returns the event definition (step 1 of Align-RUDDER) that the flags ask for."""
     vectors = demos[0].states is not None
     kind = options.events or ("deltas" if vectors else "given")
     if kind == ("given" if vectors else "deltas"):

@@ -63,7 +63,10 @@ def _statuses(inputs: Sequence[str]) -> Iterator[os.stat_result]:
 
 
 def _format_of(path: Path) -> str | None:
-    """Which of our formats a file has. A model that was cut short counts, since `load` advises fitting again."""
+    """Returns the name of the file's stored format, or None.
+
+    A truncated model is recognised too, because `load` advises the user to fit it again.
+    """
     with path.open("rb") as file:
         start = file.read(MAX_BYTES_READ)
     for known in FORMAT, stored_plan.FORMAT:

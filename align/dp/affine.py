@@ -10,7 +10,8 @@ from align.plumbing.minmax import larger
 
 IMPOSSIBLE = -1e30
 
-# A move's low bits say how a cell's best path arrives; the high bits, whether a gap that arrives there starts there.
+# A move's low bits give the direction from which a cell's best path arrives. Its high bits say whether a gap that
+# arrives at the cell also opens there.
 MATCH, DOWN, ACROSS = 0, 1, 2
 ARRIVAL, DOWN_OPENS, ACROSS_OPENS = 3, 4, 8
 

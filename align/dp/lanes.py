@@ -38,7 +38,7 @@ def _sweep_strips(strips: Float[Array, "strips width alphabet"], events: Int[Arr
 def _sweep(
     strip: Float[Array, "width alphabet"], events: Int[Array, "T lanes"], lefts: Float[Array, "T lanes"]
 ) -> Float[Array, "T lanes"]:
-    """The strip's last column, from the column to its left. That one is `row[0]`."""
+    """Returns the strip's last column, given the column to its left, which the scan keeps in `row[0]`."""
 
     def step(row: list[Array], inputs: tuple[Array, Array]) -> tuple[list[Array], Array]:
         event, left = inputs

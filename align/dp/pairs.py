@@ -22,13 +22,13 @@ def pair_scores(
     gaps: Gaps,
     report: Callable[[int], object] = lambda cells: None,
 ) -> Float[np.ndarray, "sequences sequences"]:
-    """The best score of each pair, a sequence with itself included. `report` is told of the cells done."""
+    """Returns the best score of each pair, self-pairs included. `report` receives the number of cells done."""
     keys = [sequence.tobytes() for sequence in sequences]
     distinct = sorted(dict(zip(keys, sequences, strict=True)).values(), key=len, reverse=True)
     blocks = [(group[0], group[-1] + 1, jnp.asarray(block)) for group, block in batches(distinct)] if gaps.free else []
     ranks = {sequence.tobytes(): rank for rank, sequence in enumerate(distinct)}
     given = [ranks[key] for key in keys]
-    events = np.bincount(given, list(map(len, sequences)))  # In all the copies of each.
+    events = np.bincount(given, list(map(len, sequences)))  # The number of events in all copies of each sequence.
     scores = np.zeros((len(distinct), len(distinct)))
     for rank, sequence in enumerate(distinct):
         pssm = matrix[:, sequence]

@@ -87,7 +87,10 @@ class _Table:
         return range(max(first - REACH, 0) // COLUMNS, min((last + REACH) // COLUMNS + 1, self.tiles))
 
     def _band(self, band: int) -> tuple[np.ndarray, np.ndarray]:
-        """Two factors of a band's scores, over just the events in it, so that a large alphabet costs little."""
+        """Returns two matrices whose product is the band's scores.
+
+        They cover only the events in the band, so that a large alphabet costs little.
+        """
         rows, tiles = self.a.frequencies[_span(band, ROWS)], self.searched[band]
         present = np.flatnonzero(rows.sum(axis=0))
         own = rows[:, present] if isinstance(rows, np.ndarray) else rows[:, present].toarray()
@@ -141,7 +144,7 @@ def _fill(
 
         def fill_row(i: Array, carry: tuple[Edge, Array, Array, Array]) -> tuple[Edge, Array, Array, Array]:
             above, corner, right, moves = carry
-            i = i.astype(jnp.uint32)  # Spares the handling of negative indices.
+            i = i.astype(jnp.uint32)  # An unsigned index avoids the code for negative indices.
             inputs = by_row[:, i]
             left, down = Edge(*inputs[:2]), GapCosts(*inputs[2:])
             row, last, row_moves = advance(above, left, corner, scores[i], down, across, travelled)

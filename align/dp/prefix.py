@@ -22,7 +22,7 @@ from align.dp.rows import score_by_rows
 from align.dp.tuning import bucket, pad_episodes, pad_to
 from align.errors import InputError, shown
 
-WIDTHS = (1, 4, 32, LANES)  # Few, because each is compiled apart.
+WIDTHS = (1, 4, 32, LANES)  # There are few batch widths, because each one is compiled separately.
 SMALL_BATCH_CELLS = 2**18  # Up to here, padding costs less than compiling another shape.
 _LEAST_CELLS_FOR_A_THREAD = 2**23  # A few milliseconds.
 
@@ -48,9 +48,10 @@ def prefix_scores(
 
 
 def _score_in_threads(pssm: Array, events: Array, threads: int) -> Array:
-    """XLA gives one program's loops a single core, even if they are independent."""
+    """Splits the batch among threads, because XLA runs a program's loops on one core even if they are independent."""
     parts = jnp.array_split(events.reshape(-1, events.shape[-1]), threads)
-    if any(isinstance(array, jax.core.Tracer) for array in (pssm, *parts)):  # Under `jit`, even a constant's are.
+    # Under `jit`, even the parts of a constant are tracers.
+    if any(isinstance(array, jax.core.Tracer) for array in (pssm, *parts)):
         return _score(pssm, events)
     with ThreadPoolExecutor(threads) as pool:
         scores = list(pool.map(lambda part: _score(pssm, part).block_until_ready(), parts))
@@ -86,7 +87,7 @@ def _by_layout(pssm: Float[Array, "alphabet columns"], events: Int[Array, "batch
 
 @_by_layout.defjvp
 def _differentiate_by_rows(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
-    """The derivative of the lanes would keep the whole table for each strip."""
+    """Differentiates `score_by_rows`, because the derivative of `score_by_lanes` stores the table for each strip."""
     return jax.jvp(functools.partial(score_by_rows, events=primals[1]), primals[:1], tangents[:1])
 
 
@@ -114,7 +115,7 @@ def in_batches(
 def batches(
     episodes: Sequence[Int[np.ndarray, " _T"]], max_cells: float = math.inf
 ) -> Iterator[tuple[list[int], Int[np.ndarray, "batch T"]]]:
-    """The places of episodes of like length, and those episodes padded. The longest come first.
+    """Yields the indices of episodes of similar length, and those episodes padded. The longest come first.
 
     A batch is narrowed where it would be large and mostly padding, or would have over `max_cells` entries.
     """

@@ -25,14 +25,14 @@ class Clusters:
 
     names: tuple[Hashable, ...] = dataclasses.field(metadata={"static": True})
     labels: Int[np.ndarray, " known"]
-    """For each known state or prototype, its place in `names`, or -1 for no event."""
+    """For each known state or prototype, its index in `names`, or -1 for no event."""
 
     def __call__(self, trajectory: Any) -> list[Hashable]:
         """The events of a trajectory."""
         return [self.names[label] for label in self.label(trajectory) if label >= 0]
 
     def label(self, trajectory: Any) -> Int[np.ndarray, " steps"]:
-        """Each step's place in `names`, or -1."""
+        """Returns each step's index in `names`, or -1."""
         raise NotImplementedError
 
     def numbered_as(self, alphabet: Sequence[Hashable]) -> Self:
@@ -55,14 +55,17 @@ def as_tables(trajectories: Iterable[Any], width: int | None = None) -> list[Flo
 
 
 def as_names(names: Iterable[str], columns: int) -> tuple[str, ...]:
-    """A name for each column, or none."""
+    """Checks that there is one name for each column, or no names at all, and returns them as a tuple."""
     if isinstance(names, str) or not isinstance(names, Iterable) or len(names := tuple(names)) not in (0, columns):
         raise InputError(f"got the names {shown(names)} for {columns} columns; give a list with one for each")
     return tuple(map(str, names))
 
 
 def cover(points: Float[np.ndarray, "n d"], radius: float) -> Float[np.ndarray, "prototypes d"]:
-    """Points within `radius` of all the rest, farthest first from `points[0]`. K-means would lose rare ones."""
+    """Picks prototypes by farthest-first traversal from `points[0]`, until every point is within `radius` of one.
+
+    K-means would lose rare points.
+    """
     points = points.astype(np.float32)
     chosen, distance = [0], np.full(len(points), np.inf, np.float32)
     while len(chosen) < MAX_PROTOTYPES:
@@ -81,7 +84,7 @@ def group(
     preference: float | None = None,
     min_distance: float = 0.0,
 ) -> Int[np.ndarray, " n"]:
-    """Labels from 0, at most `max_events` of them. Groups that affinity propagation leaves too many of are joined."""
+    """Returns each point's cluster, numbered from 0. Clusters are merged until at most `max_events` remain."""
     if not isinstance(method, str) or method not in METHODS:
         raise InputError(f"unknown clustering {shown(method)}; use {' or '.join(METHODS)}")
     max_events = check_count("max_events", max_events)

@@ -1,4 +1,4 @@
-"""The whole of step 1, as a value that a model can carry."""
+"""The event definition (step 1 of Align-RUDDER), as a value that is stored with a model."""
 
 import dataclasses
 import itertools

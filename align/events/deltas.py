@@ -35,7 +35,7 @@ class DeltaEvents(Clusters):
     def ids(
         self, state_tm1: Float[ArrayLike, "*batch features"], state_t: Float[ArrayLike, "*batch features"]
     ) -> Int[Array, "*batch"]:
-        """Each step's place in `names`, or -1 where nothing of note changed; jittable."""
+        """Returns each step's index in `names`, or -1 where nothing significant changed; jittable."""
         chex.assert_equal_shape([state_tm1, state_t])
         chex.assert_axis_dimension(state_t, -1, len(self.counted))
         delta = jnp.asarray(state_t, jnp.float32) - jnp.asarray(state_tm1, jnp.float32)
@@ -61,11 +61,11 @@ def cluster_deltas(
 
     Args:
         demos: A table of states for each demonstration.
-        names: Those of the columns; events are named after them, like "+planks -log".
+        names: The names of the columns. Events are named after them, like "+planks -log".
         max_events: The most clusters.
         method: "hierarchical" or "affinity".
-        max_share: A cluster with more than this share of all steps is no event. By default only a clock's tick is
-            none: a change that is part of every step.
+        max_share: A cluster with more than this share of all steps is not an event. By default, only a change that is
+            part of every step, such as a clock's tick, is dropped.
         min_count: A smaller cluster joins a larger one that points the same way; by default, half the demonstrations.
     """
     tables, max_events = as_tables(demos), check_count("max_events", max_events)
@@ -105,20 +105,26 @@ def cluster_deltas(
 
 
 def _is_tick(change: np.ndarray, changes: np.ndarray) -> bool:
-    """Whether every step has this change, and some step has more. It then tells nothing of progress."""
+    """Returns whether every step includes this change and some step changes more, so that it shows no progress."""
     moved = change != 0
     return bool((np.sign(changes[:, moved]) == np.sign(change[moved])).all() and changes[:, ~moved].any())
 
 
 def _unit(deltas: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """The largest continuous change; beside counts, large enough that everyday drift cannot split their clusters."""
+    """Returns the unit of continuous changes, which is the size of the largest one.
+
+    If counted columns change too, the unit is large enough that ordinary drift cannot split their clusters.
+    """
     sizes = np.linalg.norm(deltas[:, ~counted], axis=1)
     drift = 10 * np.median(sizes) if deltas[:, counted].any() else 0
     return np.array(max(sizes.max(), drift) or 1, np.float32)
 
 
 def _merge_small(labels: np.ndarray, prototypes: np.ndarray, sizes: np.ndarray, min_count: float) -> np.ndarray:
-    """A small cluster with no large one like it stays: the rarest change may be the goal."""
+    """Merges each small cluster into a large one of similar direction.
+
+    A small cluster without such a match is kept, because the rarest change may be the goal.
+    """
     cluster_sizes = np.bincount(labels + 1, sizes)[labels + 1]
     large = (labels >= 0) & (cluster_sizes >= min_count)
     directions = prototypes / np.maximum(np.linalg.norm(prototypes, axis=1, keepdims=True), 1e-9)
@@ -131,7 +137,7 @@ def _merge_small(labels: np.ndarray, prototypes: np.ndarray, sizes: np.ndarray, 
 
 
 def _name(change: np.ndarray, features: Sequence[str], taken: Sequence[str]) -> str:
-    """The main gains, then the main losses."""
+    """Names a change by its main gains and then its main losses, such as "+planks -log"."""
     # Among equals the gains come first, or a recipe with many ingredients would be named without its product.
     largest = np.lexsort([change < 0, -abs(change)])[:4]
     main = [column for column in largest if abs(change[column]) >= abs(change).max() / 2]

@@ -1,4 +1,4 @@
-"""Functions from a frame to a feature vector for each of its places. All are jittable."""
+"""Functions from a frame to a feature vector for each spatial location. All are jittable."""
 
 import functools
 from collections.abc import Callable

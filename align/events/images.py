@@ -1,7 +1,7 @@
-"""Events in frames: a visual pattern appears for good, or vanishes for good, wherever in the frame it is.
+"""Events in frames: a visual pattern appears or vanishes permanently, anywhere in the frame.
 
 The paper clusters the features of whole frames. Those change more when the camera moves than when a key is taken. So
-this clusters the features of a frame's places, and asks only whether each pattern is anywhere in the frame.
+this clusters the features of a frame's locations, and asks only whether each pattern is anywhere in the frame.
 """
 
 import dataclasses
@@ -18,12 +18,12 @@ from align.events.clustering import Clusters, cover
 from align.events.image_features import ImageFeatures, patches
 from align.events.plain import as_list
 
-_MOST = 0.8  # The share of demonstrations that must agree.
-_MOST_FLIPS = 1.8  # In an average demonstration. Now and then a step is undone, and done again.
-_SHORTEST = 3  # Frames. What comes only on the approach to the goal is no step of its own.
-_RADIUS, _LEAST_MARGIN = 0.3, 0.02  # Among features of length 1.
-_WEAK = 0.25  # Of the widest margin.
-_FAINT = 0.2  # Of the longest features. Shorter ones are not stretched, or a plain surface would be all noise.
+_MIN_AGREEMENT = 0.8  # The share of demonstrations that must agree.
+_MOST_FLIPS = 1.8  # The limit on a pattern's mean flips per demonstration. A step is sometimes undone and redone.
+_SHORTEST = 3  # In frames. A change that appears only on the approach to the goal is not a separate event.
+_RADIUS, _LEAST_MARGIN = 0.3, 0.02  # These are distances between features of length 1.
+_WEAK = 0.25  # A change whose margin is below this share of the widest margin starts no event.
+_FAINT = 0.2  # Features below this share of the longest are not scaled to length 1, which would amplify noise.
 _VOTERS = 9
 _FRAMES_PER_DEMO, _MOST_POINTS, _FRAMES_AT_ONCE = 3, 20000, 16
 
@@ -35,9 +35,9 @@ class ImageEvents(Clusters):
 
     prototypes: Float[np.ndarray, "events voters channels"]
     thresholds: Float[np.ndarray, "events voters"]
-    """A pattern is in a frame if some place is more similar to its prototype than this."""
+    """A pattern is in a frame if the similarity of some location to its prototype exceeds this."""
     appears: Bool[np.ndarray, "events voters"]
-    """Whether the event brings the pattern, and does not take it away."""
+    """True if the event makes the pattern appear, and false if it makes the pattern vanish."""
     least_length: Float[np.ndarray, ""]
     features: ImageFeatures = dataclasses.field(metadata={"static": True})
 
@@ -49,7 +49,7 @@ class ImageEvents(Clusters):
         return jnp.mean((similar.reshape(self.thresholds.shape) > self.thresholds) == self.appears, axis=1) > 0.5
 
     def ids(self, frame_tm1: ArrayLike, frame_t: ArrayLike) -> Int[Array, ""]:
-        """A step's place in `names`, or -1; jittable."""
+        """Returns the step's index in `names`, or -1; jittable."""
         happens = self.happened(frame_t) & ~self.happened(frame_tm1)
         return jnp.where(happens.any(), jnp.asarray(self.labels)[jnp.argmax(happens)], -1)
 
@@ -63,7 +63,7 @@ class _Change(NamedTuple):
     pattern: int
     threshold: float
     appears: bool
-    steps: Int[np.ndarray, " demos"]  # Where it comes for good, or -1.
+    steps: Int[np.ndarray, " demos"]  # The step at which the change becomes permanent, or -1.
     margin: float
 
     def agreement(self, other: "_Change") -> float:
@@ -71,11 +71,11 @@ class _Change(NamedTuple):
 
 
 class NoEventsError(InputError):
-    """The frames are sound, but show no lasting change."""
+    """The frames are valid, but show no lasting change."""
 
 
 def cluster_images(demos: Iterable[Any], *, features: ImageFeatures = patches) -> ImageEvents:
-    """Clusters the features of the frames' places into patterns, and groups those that come or go for good together.
+    """Clusters the frames' local features into patterns, and groups those that permanently appear or vanish together.
 
     An event must leave a lasting mark, such as a thing gone from a map. It misses what only passes out of view, and the
     second of two things that look alike. It raises `NoEventsError` if there is none. The clusters are not stored with a
@@ -83,7 +83,7 @@ def cluster_images(demos: Iterable[Any], *, features: ImageFeatures = patches) -
 
     Args:
         demos: The frames of each demonstration, along the first axis.
-        features: A jittable function from one frame to `[..., channels]`: a vector for each place, or just one.
+        features: A jittable function from one frame to `[..., channels]`: a vector for each location, or just one.
     """
     videos = [np.asarray(demo) for demo in as_list(demos, "the demonstrations")]
     _check(videos, features)
@@ -92,7 +92,7 @@ def cluster_images(demos: Iterable[Any], *, features: ImageFeatures = patches) -
     if not np.isfinite(lengths := np.linalg.norm(points, axis=1)).all():
         raise InputError("the frames' features have NaN or infinity; keep them finite")
     least_length = np.array(_FAINT * lengths.max() or 1, np.float32)
-    # Equal places have equal projections. Of the others, those with the least in them are the ones to leave out.
+    # A random projection finds duplicate points. If too many points remain, the shortest are dropped.
     _, distinct = np.unique(points @ np.random.default_rng(0).random(points.shape[1], np.float32), return_index=True)
     points = points[distinct[np.argsort(-lengths[distinct])[:_MOST_POINTS]]]
     prototypes = cover(np.asarray(_scaled(points, least_length)), _RADIUS)
@@ -121,7 +121,7 @@ def _similarities(
     prototypes: Float[ArrayLike, "patterns channels"],
     least_length: ArrayLike,
 ) -> Float[Array, " patterns"]:
-    """Minus the squared distance from each prototype to the nearest place. Brightness and contrast do not count."""
+    """Returns minus each prototype's squared distance to the nearest location, ignoring brightness and contrast."""
     places, known = _scaled(_centred(features), least_length), jnp.asarray(prototypes)
     return jnp.max(2 * known @ places.T - jnp.sum(places**2, axis=1)[None], axis=1) - jnp.sum(known**2, axis=1)
 
@@ -136,7 +136,10 @@ def _scaled(places: ArrayLike, least_length: ArrayLike) -> Float[Array, "places 
 
 
 def _change(pattern: int, traces: Sequence[Float[np.ndarray, " _frames"]]) -> _Change | None:
-    """The threshold lies in the widest gap between the values that the demonstrations start and end with."""
+    """Returns the pattern's lasting change, or None if the demonstrations do not agree on one.
+
+    The threshold lies in the widest gap between the values that the demonstrations start and end with.
+    """
     first, last = np.median([(trace[0], trace[-1]) for trace in traces], axis=0)
     values = np.sort(np.concatenate(traces))
     values = values[(values >= min(first, last)) & (values <= max(first, last))]
@@ -146,29 +149,32 @@ def _change(pattern: int, traces: Sequence[Float[np.ndarray, " _frames"]]) -> _C
     changed = [(trace > threshold) == appears for trace in traces]
     steps = np.array([np.flatnonzero(~one)[-1] if one[-1] and not one[0] else -1 for one in changed])
     remaining = np.where(steps < 0, 0, np.array(list(map(len, traces))) - 1 - steps)
-    is_early = np.mean(steps >= 0) >= _MOST and np.median(remaining) >= _SHORTEST
-    is_usual = is_early or np.mean(remaining == 1) >= _MOST
+    is_early = np.mean(steps >= 0) >= _MIN_AGREEMENT and np.median(remaining) >= _SHORTEST
+    is_usual = is_early or np.mean(remaining == 1) >= _MIN_AGREEMENT
     is_steady = np.mean([np.count_nonzero(np.diff(one)) for one in changed]) <= _MOST_FLIPS
     return _Change(pattern, threshold, appears, steps, gaps.max()) if is_usual and is_steady else None
 
 
 def _grouped(changes: Sequence[_Change]) -> list[list[_Change]]:
-    """In their usual order. A pattern that changes with a clearer one only now and then is a poor view of its event."""
+    """Groups the changes that happen at the same steps, and returns the groups in their usual order.
+
+    A change that only sometimes coincides with a clearer one is an unreliable sign of that event, and is dropped.
+    """
     groups: list[list[_Change]] = []
     widest = max((change.margin for change in changes), default=0)
     for change in sorted(changes, key=lambda one: (np.sum(one.steps < 0), -one.margin)):
         agreement, own = max(
             ((change.agreement(own[0]), own) for own in groups), key=lambda pair: pair[0], default=(0, [])
         )
-        if agreement >= _MOST:
+        if agreement >= _MIN_AGREEMENT:
             own.append(change)
-        elif agreement < 1 - _MOST and change.margin >= _WEAK * widest:
+        elif agreement < 1 - _MIN_AGREEMENT and change.margin >= _WEAK * widest:
             groups.append([change])
     return sorted(groups, key=lambda own: own[0].steps[own[0].steps >= 0].mean())
 
 
 def _over_frames(batched: Callable[[np.ndarray], Array], frames: np.ndarray) -> np.ndarray:
-    """In blocks of one shape."""
+    """Applies `batched` to the frames in blocks of one shape."""
     rows = np.minimum(np.arange(len(frames) + -len(frames) % _FRAMES_AT_ONCE), len(frames) - 1)
     return np.concatenate([batched(frames[some]) for some in rows.reshape(-1, _FRAMES_AT_ONCE)])[: len(frames)]
 

@@ -90,5 +90,5 @@ def text_of(event: Hashable) -> str:
 
 
 def spelling(event: Hashable) -> str:
-    """What an event keeps in any file: 7, "7" and "7.0" have one spelling, and so have both encodings of an accent."""
+    """Returns a text for comparing events across files. 7, "7" and "7.0" match, as do both encodings of an accent."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", text_of(event)))

@@ -32,11 +32,11 @@ class StateEvents(Clusters):
     states: tuple[Hashable, ...] = dataclasses.field(metadata={"static": True})
 
     def label(self, trajectory: Iterable[Hashable]) -> Int[np.ndarray, " T"]:
-        """Each state's place in `names`. For integer states, `label(range(n))` is a table to index under `jit`."""
+        """Returns each state's index in `names`. For integer states, `label(range(n))` is a lookup table for `jit`."""
         return np.asarray(self.labels)[[self._place(state) for state in as_events(trajectory)]]
 
     def _place(self, state: Hashable) -> int:
-        """By its text if need be, so that 7 finds the "7" of a CSV file."""
+        """Returns the state's index, or -1. It falls back on the text, so that 7 finds the "7" of a CSV file."""
         return self._places[state] if state in self._places else self._places_by_spelling.get(spelling(state), -1)
 
     @functools.cached_property
@@ -60,7 +60,7 @@ class FeatureEvents(Clusters):
 
     @jax.jit
     def ids(self, states: Float[ArrayLike, "*batch features"]) -> Int[Array, "*batch"]:
-        """Each state's place in `names`; jittable."""
+        """Returns each state's index in `names`; jittable."""
         chex.assert_axis_dimension(states, -1, len(self.mean))
         centred = jnp.subtract(*jnp.broadcast_arrays(states, self.mean))
         futures = jnp.matmul(centred, self.projection, precision="highest")
@@ -73,7 +73,7 @@ class FeatureEvents(Clusters):
 def successor_representation(
     trajectories: Trajectories, discount: float = 0.99, rate: float = 0.1, passes: int = 10
 ) -> tuple[tuple[Hashable, ...], Float[np.ndarray, "states states"]]:
-    """The visited states, and the discounted visits to each that follow each, learned by temporal differences."""
+    """Returns the visited states and their successor representation, which is learned by temporal differences."""
     discount, rate = check_number("discount", discount, 0, 1), check_number("rate", rate, 0, 1)
     passes = check_count("passes", passes)
     episodes = [episode for episode in as_episodes(trajectories, "trajectories") if episode]
@@ -160,7 +160,7 @@ def cluster_features(
     mean, spread = states.mean(axis=0), states.std(axis=0)
     spread[spread == 0] = 1
     phi_t = (states - mean) / spread
-    # An episode stays in its last state, so that the end of the recording does not look like a place.
+    # The last state is treated as absorbing, so that the end of the recording does not look like a region.
     phi_tp1 = (np.concatenate([np.vstack([table[1:], table[-1:]]) for table in tables]) - mean) / spread
     weights = np.linalg.lstsq(phi_t.T @ (phi_t - discount * phi_tp1), phi_t.T @ phi_t, rcond=1e-8)[0]
     futures = phi_t @ weights

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from align.errors import InputError, shown
 from align.plumbing.checks import check_type
 
-# By the fields of a `Row`, best first: those of XES and pm4py, our own, Disco's, and other common ones.
+# The usual column names for each field of a `Row`, best first: from XES and pm4py, ours, Disco's, and other common
+# ones.
 USUAL_NAMES = {
     "episode": "case:concept:name, episode, case id, episode id, case, trace id, trace",
     "event": "concept:name, event, activity, activity name, event name",
@@ -28,7 +29,7 @@ class NoLogError(InputError):
 
 
 def column_key(name: str) -> str:
-    """A column's name without the differences that people do not mean."""
+    """Normalises a column's name, so that case, spaces, underscores and hyphens do not matter."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold()).strip("#")
 
 
@@ -53,7 +54,7 @@ class Columns:
         return {field: name for field, name in vars(self).items() if name}
 
     def keys(self, field: str) -> list[str]:
-        """The keys under which a field may stand, best first."""
+        """Returns the normalised column names that a field may have, best first."""
         if field in self.named:
             return [column_key(self.named[field])]
         if field in ("step", "time", "date", "start") and self.step is not None:
@@ -69,7 +70,7 @@ class Columns:
         return all(keys.intersection(self.keys(field)) for field in ("episode", "event"))
 
     def places(self, header: Sequence[str], where: str) -> dict[str, int]:
-        """Where each field of a `Row` stands in a header."""
+        """Returns the index in the header of each field of a `Row`."""
         keys, places = [column_key(name) for name in header], {}
         for field in USUAL_NAMES:
             if field == "step" and self.step is None and "time:timestamp" in keys:

@@ -1,4 +1,4 @@
-"""What the readers give."""
+"""The `Episode` type, which all readers return."""
 
 import dataclasses
 from collections.abc import Hashable

@@ -12,7 +12,7 @@ def is_frame(value: object) -> bool:
 
 
 def read_frame(frame: Any, columns: Columns) -> Log:
-    """A named index counts as a column."""
+    """Converts a pandas table to a log. A named index counts as a column."""
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(named) if named else frame).astype(object)
     header = list(map(str, frame.columns))

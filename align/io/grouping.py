@@ -68,13 +68,13 @@ def _joined(logs: Sequence[Log]) -> list[list[Row]]:
         for key, rows in own.items():
             parts.setdefault(key, []).append(rows)
     shared = [one for one in parts.values() if one[1:]]
-    if shared and _go_on(shared, {log.rows[0] for log in logs if log.rows}):
+    if shared and _continue_across_files(shared, {log.rows[0] for log in logs if log.rows}):
         return [list(itertools.chain(*one)) for one in parts.values()]
     return [rows for _, rows in listed]
 
 
-def _go_on(shared: Sequence[Parts], first_rows: set[Row]) -> bool:
-    """Whether episodes go on from file to file: their steps, or failing those their events, do not start again."""
+def _continue_across_files(shared: Sequence[Parts], first_rows: set[Row]) -> bool:
+    """Returns whether episodes continue across files, that is, their steps (or else their events) do not restart."""
     pairs = [pair for parts in shared for pair in itertools.pairwise(parts)]
     numbered = all(readings_of(rows[0].step) for pair in pairs for rows in pair)
     if numbered:
@@ -105,7 +105,7 @@ def _column(logs: Sequence[Log], field: str) -> dict[Row, float]:
 
 
 def _events(rows: list[Row]) -> list[Hashable]:
-    """An episode's last row may carry a reward alone, as the correction does in our own output."""
+    """Returns the rows' events. The last row may hold only a reward, as the correction does in our own output."""
     for row in rows[:-1] if rows and (rows[-1].reward or rows[-1].episode_return) else rows:
         if row.event == "":
             raise InputError(f"{row.where}: the event is blank; fill it in or delete the row")

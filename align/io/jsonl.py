@@ -59,7 +59,10 @@ def _from_columns(record: Record, columns: Columns) -> dict[int, Record]:
 
 
 def _lists_whole_episodes(records: list[Record], columns: Columns) -> bool:
-    """A list is one event, a tuple, only in a log whose objects have steps or share their episodes."""
+    """Returns whether each record's list of events is a whole episode.
+
+    A list is a single event, a tuple, only in a log whose objects have steps or share their episodes.
+    """
     if not all(isinstance(_find(record, columns.keys("event")), list) for record in records):
         return False
     names = {spelling(name_of(_find(record, columns.keys("episode"), at))) for at, record in enumerate(records)}

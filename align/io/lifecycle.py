@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Phase(enum.IntEnum):
-    """An activity's event is the highest of these that the log has of it, from `SCHEDULED` up."""
+    """The phase of an activity. The highest phase that the log has for it, from `SCHEDULED` up, is its event."""
 
     WITHDRAWN = enum.auto()  # Before it started.
     ABORTED = enum.auto()
@@ -53,7 +53,7 @@ def is_lifecycle(rows: Sequence["Row"], cells: Sequence[str]) -> bool:
 
 
 def with_lifecycle(rows: list["Row"], columns: Iterable[Sequence[str]]) -> list["Row"]:
-    """The rows, with the first of their other columns that is a lifecycle under another name."""
+    """Returns the rows with their `lifecycle` taken from the first of `columns` that looks like one, if any."""
     cells = next((cells for cells in columns if is_lifecycle(rows, cells)), None)
     return [row._replace(lifecycle=cell) for row, cell in zip(rows, cells, strict=True)] if cells else rows
 
@@ -68,11 +68,11 @@ class Lifecycles:
                 self._counted[row.event] = max(self._counted[row.event], phase(row.lifecycle))
 
     def matters(self, row: "Row") -> bool:
-        """Whether the row is an event, or calls one off."""
+        """Returns whether the row is an event or cancels one."""
         return not row.lifecycle or phase(row.lifecycle) == self._counted[row.event] or self._calls_off(row)
 
     def events(self, rows: Sequence["Row"]) -> list["Row"]:
-        """Of an episode's rows that matter, in order, those of the activities that were not called off."""
+        """Takes an episode's rows that pass `matters`, in order, and returns those of activities not cancelled."""
         kept: dict[int, Row] = {}
         places: dict[Hashable, list[int]] = collections.defaultdict(list)
         for place, row in enumerate(rows):

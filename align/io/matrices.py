@@ -42,7 +42,7 @@ def read_matrix(path: str | os.PathLike[str], encoding: str | None = None) -> Ma
 
 
 def _table(text: str, path: object) -> tuple[str, list[tuple[int, list[str]]]]:
-    """The delimiter under which a row names the most of the rows below it, and the rows from that one on."""
+    """Returns the delimiter and the rows from the header on. The header is the row that names the most rows below."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(f"{DELIMITERS} ")]
 
     @functools.cache

@@ -36,7 +36,7 @@ def numbers(cells: Mapping[str, str], delimiter: str) -> list[float]:
 def readings_of(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes it a finite number."""
     text = _SPACED_THOUSANDS.sub("", cell.strip().replace("\u2212", "-").removeprefix("+"))
-    text = re.sub(r"^\((\d.*)\)$", r"-\1", text)  # An accountant's minus.
+    text = re.sub(r"^\((\d.*)\)$", r"-\1", text)  # Accountants write negative numbers in parentheses.
     found = {}
     for mark, locale in _LOCALES.items():
         with contextlib.suppress(ValueError, ArithmeticError):

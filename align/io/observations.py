@@ -1,4 +1,4 @@
-"""An environment's observations as events or as rows of numbers, alike whether they were recorded or are live."""
+"""Converts an environment's observations, recorded or live, to events or to rows of numbers."""
 
 import functools
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -16,7 +16,7 @@ CURE = "pass events, a function of two consecutive observations"
 
 
 def is_discrete(observation: Any) -> bool:
-    """Whether it is one whole number, and thus an event as it stands."""
+    """Returns whether the observation is a single integer, which can be used directly as an event."""
     return isinstance(observation, int | np.integer | np.ndarray) and _is_whole_number(np.asarray(observation))
 
 

@@ -19,7 +19,7 @@ MIN_UNIX_TIME, SPREADSHEET_DAYS = 1e8, (25_569, 73_051)  # The days are those of
 
 
 def order_cell(row: Row) -> str:
-    """The text that orders a row. A clock time is joined to the date in another column."""
+    """Returns the text by which a row is sorted. A clock time is joined to the date in another column."""
     if row.date and times.clock_seconds(row.time) is not None:
         return f"{row.date} {row.time}"
     return row.step or row.time or row.date or row.start
@@ -32,17 +32,17 @@ def in_order(episodes: Episodes, delimiter: str, listed_in_order: bool = False) 
         return list(episodes)
     keys = _keys(episodes, rows, delimiter)
     if not any(row.step for row in rows) and _all_rise(episodes, keys):
-        return _noting_ties(list(episodes), keys)
+        return _warn_of_ties(list(episodes), keys)
     for row in itertools.chain(*episodes):
         if row not in keys and row.event != "":
             raise InputError(f"{row.where}: the step is blank; fill it in on every row, or on none")
     if not listed_in_order and not _all_rise(episodes, keys) and _all_rise([own[::-1] for own in episodes], keys):
-        episodes = [own[::-1] for own in episodes]  # Newest first, so ties are too.
+        episodes = [own[::-1] for own in episodes]  # The file lists the newest first, so its ties are reversed too.
     ordered = [sorted(own, key=lambda row: (row not in keys, keys.get(row, 0))) for own in episodes]
     for before, after in zip(episodes, ordered, strict=True):
         if not listed_in_order and not _all_rise([before], keys) and (tie := _first_tie(after, keys)):
             raise InputError(f"{tie} and is not sorted, so its order is unclear; give each row its own step")
-    return _noting_ties(ordered, keys)
+    return _warn_of_ties(ordered, keys)
 
 
 def _keys(episodes: Episodes, rows: Sequence[Row], delimiter: str) -> Keys:
@@ -54,7 +54,7 @@ def _keys(episodes: Episodes, rows: Sequence[Row], delimiter: str) -> Keys:
         return _clock_keys(episodes, dict(zip(rows, seconds, strict=True)))
     readings: list[Keys] = [dict(zip(rows, values, strict=True)) for values in times.instants(cells)]
     if len(readings) == 1 and all(row.start and times.clock_seconds(row.start) is None for row in rows):
-        starts = times.instants({row.where: row.start for row in rows})[0]  # They settle ties between the ends.
+        starts = times.instants({row.where: row.start for row in rows})[0]  # Start times break ties between end times.
         return {row: (readings[0][row], start) for row, start in zip(rows, starts, strict=True)}
     return readings[0] if len(readings) == 1 else _settle_day_and_month(episodes, readings)
 
@@ -71,7 +71,7 @@ def _numeric_keys(episodes: Episodes, rows: Sequence[Row], values: Sequence[floa
 
 
 def _clock_keys(episodes: Episodes, seconds: Keys) -> Keys:
-    """A clock that falls by over half a day has passed midnight, whichever way the file is sorted."""
+    """Returns sort keys for clock times. A fall of over half a day is a midnight, whichever way the file is sorted."""
     if max(seconds.values()) >= times.DAY:  # Elapsed times.
         return seconds
     stamped = [[row for row in own if row in seconds] for own in episodes]
@@ -89,7 +89,7 @@ def _clock_keys(episodes: Episodes, seconds: Keys) -> Keys:
 
 
 def _unwrapped(clock: list[float]) -> list[float]:
-    """Rising times with a day added at each midnight, or none if they cannot be read so."""
+    """Returns the times in rising order by adding a day at each midnight, or an empty list if that is implausible."""
     if clock == sorted(clock):
         return clock
     gaps = [(b - a) % times.DAY for a, b in itertools.pairwise(clock)]
@@ -97,7 +97,10 @@ def _unwrapped(clock: list[float]) -> list[float]:
 
 
 def _settle_day_and_month(episodes: Episodes, readings: Sequence[Keys]) -> Keys:
-    """Either reading if they give one order, or else the only one under which the file is sorted."""
+    """Chooses between the day-first and the month-first reading of the dates.
+
+    Either is used if both give the same order. Otherwise, the file must be sorted under exactly one of them.
+    """
     for own in episodes:
         day_first, month_first = (sorted(filter(keys.__contains__, own), key=keys.__getitem__) for keys in readings)
         for row in (a for a, b in zip(day_first, month_first, strict=True) if a != b):
@@ -124,7 +127,7 @@ def _first_tie(rows: Sequence[Row], keys: Keys) -> str | None:
     return None
 
 
-def _noting_ties(episodes: list[list[Row]], keys: Keys) -> list[list[Row]]:
+def _warn_of_ties(episodes: list[list[Row]], keys: Keys) -> list[list[Row]]:
     if ties := [tie for own in episodes if (tie := _first_tie(own, keys))]:
         more = f", and {len(ties) - 1} more episode(s) have ties" if ties[1:] else ""
         warn(f"{ties[0]}{more}; ties follow the order of the file")

@@ -31,7 +31,8 @@ from align.plumbing.text import decode
 if TYPE_CHECKING:
     import pandas as pd
 
-Content = Log | Recording | list[Episode]  # Of one file. The episodes of the first two may go on in another.
+# The content of one file. An episode of a `Log` or a `Recording` may continue in another file.
+Content = Log | Recording | list[Episode]
 
 
 def read(
@@ -80,7 +81,7 @@ def read(
 
 
 def read_together(sources: Sequence[object], columns: Columns, encoding: str | None = None) -> list[Episode]:
-    """The episodes of several sources, in which one may go on from a file into the next."""
+    """Returns the episodes of several sources. An episode may continue from one file into the next."""
     contents: list[Content] = []
     for source in sources:
         own = _read_source(source, columns, encoding)
@@ -109,7 +110,7 @@ def _read_source(source: object, columns: Columns, encoding: str | None) -> list
 def _read_files(
     files: Mapping[Path, Callable[[], bytes]], folder: Path, columns: Columns, encoding: str | None
 ) -> list[Content]:
-    """Skips files of other kinds, and the metadata that recordings come with."""
+    """Reads the files of a folder or archive, skipping files of other kinds and the metadata of recordings."""
     has_states = any(folders.suffix_of(file) == ".npz" for file in files)
     contents: dict[Path, list[Content]] = {}
     for file, content in files.items():
@@ -133,7 +134,7 @@ def _is_table(data: bytes, path: Path, columns: Columns) -> bool:
     data = _gunzipped(data, path)
     try:
         return has_header(decode(data, path), columns)
-    except InputError:  # Notes in an unclear encoding must not stop the reading, and a log in one must.
+    except InputError:  # An unclear encoding should be an error only if the file is a log, and not if it holds notes.
         return has_header(decode(data, path, encoding="latin-1"), columns)
 
 
@@ -148,7 +149,7 @@ def _read_file(data: bytes, path: Path, columns: Columns, encoding: str | None) 
     data, suffix = _gunzipped(data, path), folders.suffix_of(path)
     if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         if suffix != ".npz" and (members := _unzipped(data, path)):
-            if len(members) == 1:  # Whatever it is called.
+            if len(members) == 1:  # A single file is read whatever its suffix.
                 ((name, content),) = members.items()
                 return _read_file(content, name, columns, encoding)
             return _read_files(
@@ -173,7 +174,7 @@ def _read_file(data: bytes, path: Path, columns: Columns, encoding: str | None) 
 
 
 def _unzipped(data: bytes, path: Path) -> dict[Path, bytes]:
-    """An archive's visible files; none if they are NumPy's arrays."""
+    """Returns an archive's visible files, or nothing if it is an archive of NumPy arrays."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if {"xl/workbook.xml", "content.xml"}.intersection(archive.namelist()):

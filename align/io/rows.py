@@ -40,7 +40,7 @@ class Log(NamedTuple):
 
 
 def from_records(records: Mapping[int, Mapping[str, Any]], place: str, columns: Columns) -> Log:
-    """From rows that are mappings, by their numbers. A missing value is blank."""
+    """Builds a log from mappings, which are keyed by their row numbers. A missing value becomes blank."""
     if not records:
         return Log([])
     names = dict.fromkeys(name for record in records.values() for name in record)
@@ -78,7 +78,7 @@ def events_of(values: Sequence[Any], where: str) -> list[Hashable]:
 
 
 def composed(event: Hashable) -> Hashable:
-    """An event with one encoding of each accent, since macOS and Windows save them differently."""
+    """Normalises an event's text to Unicode NFC, since macOS and Windows encode accents differently."""
     if isinstance(event, tuple):
         return tuple(map(composed, event))
     return unicodedata.normalize("NFC", event) if isinstance(event, str) else event

@@ -15,7 +15,7 @@ _SOURCE = "the spec's model"
 
 
 class Argument(str):
-    """JSON keeps the text. Within a program the value stays too, so that a spec can rebuild even a lambda."""
+    """A string for JSON that also holds the original value, so that within a process a spec can rebuild a lambda."""
 
     value: Any
 
@@ -27,16 +27,16 @@ def _argument(text: str, value: Any) -> Argument:
 
 
 def of_model(model: Plan | Model | rudder.Model) -> Argument:
-    """What `model.save` would write."""
+    """Returns the model as the text that `model.save` would write."""
     kind: Any = stored_plan if isinstance(model, Plan) else stored if isinstance(model, Model) else rudder
     try:
         return _argument(kind.FORMAT.text(kind.to_json(model)), model)
-    except InputError:  # Its events cannot be saved, but it can pay for them.
+    except InputError:  # The model's events cannot be saved, but the wrapper can still use it.
         return _argument(repr(model), model)
 
 
 def of_events(events: Any) -> Argument | None:
-    """Its import path, if it has one."""
+    """Returns the event function as text: its import path, if it has one."""
     module, name = getattr(events, "__module__", ""), getattr(events, "__qualname__", type(events).__name__)
     importable = getattr(sys.modules.get(module), name, None) is events
     return None if events is None else _argument(f"{module}:{name}" if importable else f"<{name}>", events)

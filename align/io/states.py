@@ -37,7 +37,7 @@ class Recording(NamedTuple):
 
 
 def read_states(data: bytes, source: Path) -> Recording:
-    """One episode, or several where labels, flags, steps that start again or a third axis say so."""
+    """Reads one episode, or several if labels, flags, restarting steps or a third axis separate them."""
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             return _recording(arrays, source.parent.name if source.stem == "rendered" else source.stem)
@@ -49,7 +49,7 @@ def read_states(data: bytes, source: Path) -> Recording:
 
 
 def join_recordings(recordings: Sequence[Recording]) -> list[list[Episode]]:
-    """The episodes that begin in each file. One goes on where a later file has its name and later steps."""
+    """Returns the episodes that begin in each file. One continues if a later file has its name and later steps."""
     begun: list[list[Episode]] = []
     latest: dict[object, tuple[list[Episode], int, float]] = {}
     for recording in recordings:
@@ -91,7 +91,7 @@ def _recording(arrays: Arrays, name: str) -> Recording:
     names = names or [f"{name}/{number}" if several else name for number in range(len(parts))]
     returns, sums_rewards = _returns(arrays, states.shape[:-1], parts)
     tables = [flat[rows] for rows in parts]
-    # In a buffer of transitions, an episode's last state is only among the next ones.
+    # In a buffer of transitions, an episode's last state appears only in the array of next states.
     if (key := _first(arrays, NEXT_KEYS)) and not spans and (following := _numeric(arrays, key)).size == flat.size:
         lasts = following.reshape(flat.shape)
         tables = [np.concatenate([flat[rows], lasts[rows[-1:]]]) for rows in parts]
@@ -102,7 +102,7 @@ def _recording(arrays: Arrays, name: str) -> Recording:
 
 
 def _stacked_parts(states: np.ndarray, marks: Arrays) -> list[Rows]:
-    """The rows, once flattened, of states as [episodes, steps, features]. What follows an end may be padding."""
+    """Returns each episode's rows in the flattened [episodes, steps, features]. Rows after an end may be padding."""
     parts = []
     for number, table in enumerate(states):
         own = {key: one[number].ravel() for key, one in marks.items() if one.ndim > 1 and len(one) == len(states)}
@@ -146,7 +146,7 @@ def _first(arrays: Arrays, keys: Sequence[str]) -> str | None:
 
 
 def _per_state(arrays: Arrays, keys: Sequence[str], length: int) -> np.ndarray | None:
-    """The first of `keys`, unless it is a single number, such as a count."""
+    """Returns the array under the first of `keys` present, or None if there is none or it is a single number."""
     if not (key := _first(arrays, keys)) or (values := np.asarray(arrays[key])).size == 1 != length:
         return None
     if values.size != length:

@@ -21,7 +21,7 @@ FORMAT = Format("align-rudder-model", 1, "an alignment model", "write one with `
 
 
 class Fields(NamedTuple):
-    """Those of `align.Model`, in its order."""
+    """The fields of `align.Model`, in the same order."""
 
     pssms: Float[Array, "strategies alphabet columns"]
     scale: float

@@ -17,8 +17,8 @@ from align.plumbing.cells import DELIMITERS, find_header, split_line, trim_after
 
 MAX_TITLE_ROWS = 50
 _TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt\w*|合計|合计|итого)\b.{0,20}", re.I)
-_COMMENT = re.compile(r"#+(\s+\D|.*\w\W*\s\W*\w)")  # Unlike the names "#101" and "# 101".
-# What stands for a column in a row of units or types, or in a rule.
+_COMMENT = re.compile(r"#+(\s+\D|.*\w\W*\s\W*\w)")  # This does not match episode names such as "#101" and "# 101".
+# Matches a cell of a row of units or types, or of a horizontal rule.
 _UNIT = re.compile(
     r"\(\D*\)|\[\D*\]|<.*>|[-\u2013\u2014=_:#]*|units?:?|id|name|label|text|str(ing)?|int(eger)?|number|n/a", re.I
 )
@@ -93,7 +93,7 @@ def _header(lines: list[str], source: object, columns: Columns) -> tuple[int, st
 def _skip_titles(
     above: list[str], delimiter: str, body: list[tuple[int, list[str]]], places: dict[str, int], source: object
 ) -> None:
-    """Refuses events above the header, where sorting a file or joining two can put them."""
+    """Warns of title lines above the header. Raises if they are events, as after sorting a file or joining two."""
     if not (titles := {number: line for number, line in enumerate(above, 1) if line.strip(f"{DELIMITERS} ")}):
         return
     place = places["event"]
@@ -135,7 +135,7 @@ def _is_units(row: Row, alone: bool) -> bool:
     if any(readings_of(cell or "") for cell in (row.step, row.time, row.reward, row.episode_return)):
         return False
     names = (str(row.episode), str(row.event))
-    if not any(names):  # A row that has lost both its names still has its date.
+    if not any(names):  # An event row with both names blank is still recognised by its date.
         return not re.search(r"\d", row.step + row.time + row.date + row.start)
     return (alone or row.episode == "") and all(map(_UNIT.fullmatch, names))
 

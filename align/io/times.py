@@ -25,7 +25,7 @@ def clock_seconds(cell: str) -> float | None:
 
 
 def instants(cells: Mapping[str, str]) -> list[list[int]]:
-    """Each reading of a column, keyed by where each cell stands. There are two where days may be months."""
+    """Returns the column's timestamps under each possible reading: two if the day and month may be swapped."""
     import pandas as pd  # Slow to import.
 
     texts, late = zip(*(_END_OF_DAY.subn("00:00", _respelled(cell), 1) for cell in cells.values()), strict=True)
@@ -54,7 +54,7 @@ def _respelled(cell: str) -> str:
 
 
 def _month_first(text: str, template: str) -> str:
-    """The parser's own `dayfirst` is only a preference, which it drops cell by cell."""
+    """Rewrites a date with the month first. The parser's `dayfirst` is only a hint, which it may ignore per cell."""
     if not (date := _DAY_AND_MONTH.search(text)):
         return text
     month_and_day = date.expand(template)

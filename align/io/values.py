@@ -1,4 +1,4 @@
-"""Events and arrays as JSON values. Bad ones raise `ValueError`, for the reader to say where they stand."""
+"""Events and arrays as JSON values. Invalid ones raise `ValueError`, and the caller adds their location."""
 
 from collections.abc import Hashable
 from typing import Any

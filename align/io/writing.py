@@ -14,7 +14,7 @@ from align.plumbing.cells import guard_cell
 
 CODES = string.ascii_uppercase + string.digits
 LINE_WIDTH = 60
-MISREAD = set("\r\t;")  # The csv module leaves these bare, though some readers start a new row or cell at them.
+MISREAD = set("\r\t;")  # The csv module does not quote these, though some readers start a new row or cell at them.
 
 Rows = Sequence[Sequence[Hashable | None]]
 
@@ -79,7 +79,7 @@ def write_alignment(names: Sequence[str | int], rows: Rows, layout: str, out: Te
 
 
 def _as_letters(rows: Rows) -> list[str]:
-    """Events that are letters stay as they are; others get one each, and the key goes out as a warning."""
+    """Returns the rows as strings. Events that are not letters get a letter each, and a warning lists the mapping."""
     events = in_order(event for row in rows for event in row if event is not None)
     letters = {event: text_of(event) for event in events}
     if not all(len(letter) == 1 and (letter.isalnum() or letter in "*_") for letter in letters.values()):

@@ -52,7 +52,7 @@ def _parse(data: bytes | str) -> tuple[Element, list[Trace]]:
 
 
 def _with_loose_events(log: Element, traces: list[Trace], columns: Columns) -> list[Trace]:
-    """An event outside any trace joins the one that it names. Those that name none are one episode."""
+    """Adds each event outside any trace to the trace that it names. Events that name none form one episode."""
     loose = list(map(_attributes, _children(log, "event")))
     keys = {column_key(key): key for event in loose for key in event}
     named = [keys[key] for key in columns.keys("episode") if key in keys][:1]
@@ -75,7 +75,7 @@ def _with_defaults(log: Element, traces: list[Trace]) -> list[Trace]:
 
 
 def _classifier(log: Element, scope: str, records: Sequence[Attributes]) -> list[str]:
-    """The keys of the first classifier that the records have, and that is not of who did the work."""
+    """Returns the keys of the first classifier that the records have and that is not only of `org:` attributes."""
     known = {key for record in records for key in record}
     for element in _children(log, "classifier"):
         text = element.get("keys", "")

@@ -1,1 +1,1 @@
-"""Plans: the steps that a task needs and their partial order. `fitting` learns one, and `tracker` pays it."""
+"""Plans: the steps that a task needs and their partial order. `fitting` learns one; `tracker` computes its rewards."""

@@ -46,7 +46,7 @@ def fit_plan(
     Args:
         demos: Successful episodes, as sequences of hashable events; or a pandas table with one event a row, whose
             returns tell its successes from its failures.
-        failures: Episodes that failed. An event that they have as often, at no place in the order, is no step.
+        failures: Episodes that failed. An event is not a step if they have it as often and it has no fixed position.
         undoes: For each undoing event, the step that it undoes. They join those found in the demonstrations.
         find_undoes: If false, no event undoes a step but those in `undoes`.
         min_return: The least return of a success in a table; found by default.
@@ -92,7 +92,7 @@ def _outcomes(demos: Episodes, failures: Episodes, min_return: float | None) -> 
 
 
 def _known_undoes(undoes: Mapping[Hashable, Hashable], seen: Sequence[Hashable]) -> dict[Hashable, Hashable]:
-    """`undoes` in the demonstrations' own spelling."""
+    """Returns `undoes` with its events spelled as in the demonstrations."""
     known = {spelling(event): event for event in seen} if undoes else {}
     events, undone = ([known.get(spelling(one), one) for one in as_events(list(s))] for s in (undoes, undoes.values()))
     for step in undone:

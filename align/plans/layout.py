@@ -7,7 +7,10 @@ from align.plans.route import Route
 
 
 def positions(route: Route) -> Float[np.ndarray, "steps 2"]:
-    """Each step's column and row. It stands a row below its last predecessor, and near those that it follows."""
+    """Returns the column and row of each step in a picture.
+
+    A step is placed one row below its last predecessor, and near the columns of its predecessors.
+    """
     places = np.zeros((len(route.steps), 2))
     for i, j in sorted(route.edges):
         places[j, 1] = max(places[j, 1], places[i, 1] + 1)

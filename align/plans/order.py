@@ -18,10 +18,10 @@ Times = Float[np.ndarray, "variants steps"]
 
 
 def route_of(demos: Variants, needed: Mapping[Hashable, int]) -> Route:
-    """Orders each pair of steps that the demonstrations all but never reverse."""
+    """Returns the route that orders each pair of steps which the demonstrations almost never reverse."""
     steps = [event for event, times in needed.items() for _ in range(times)]
     first, last = spans(demos, steps)
-    weights = demos.weights * ~_odd(first, last, demos.weights)
+    weights = demos.weights * ~_outliers(first, last, demos.weights)
     reversals, at_first = _reversals(first, last, weights), _reversals(first, first, weights)
     ordered = reversals <= MAY_REVERSE * (at_first + at_first.T)
     ordered &= (reversals < reversals.T) | ((reversals == reversals.T) & (at_first < at_first.T))
@@ -45,9 +45,10 @@ def spans(demos: Variants, steps: Sequence[Hashable]) -> tuple[Times, Times]:
 
 
 def _without_chance_edges(edges: Edges, first: Times, events: Sequence[Hashable]) -> Edges:
-    """Of two steps in parallel branches, one may always come first merely because its branch is shorter.
+    """Drops edges between parallel branches, where one step always comes first only because its branch is shorter.
 
-    They then never come one straight after the other. Such an edge goes, if both steps keep a place without it.
+    Such steps are never adjacent in a demonstration. An edge is dropped only if its first step keeps another successor
+    and its second step keeps another predecessor.
     """
     ranks = np.where(np.isnan(first), np.nan, first.argsort(axis=1).argsort(axis=1))
     gaps = {(i, j): np.abs(ranks[:, j] - ranks[:, i]) for i, j in edges if events[i] != events[j]}
@@ -65,18 +66,18 @@ def _reversals(first: Times, last: Times, weights: Int[np.ndarray, " variants"])
     return np.stack([weights @ (column[:, None] > last) for column in first.T])
 
 
-def _odd(first: Times, last: Times, weights: Int[np.ndarray, " variants"]) -> np.ndarray:
+def _outliers(first: Times, last: Times, weights: Int[np.ndarray, " variants"]) -> np.ndarray:
     most = MAX_ODD * weights.sum()
     reversals = _reversals(first, last, weights)
     usual = (reversals <= most) & (reversals < reversals.T)
     own = sum(((column[:, None] > last) & row).sum(axis=1) for column, row in zip(first.T, usual, strict=True))
-    # Swapping two steps is never odd: it may be the only sign that their order is free.
+    # One swap never makes a demonstration an outlier: it may be the only sign that two steps can come in any order.
     odd = np.asarray(own > max(ODD * usual.sum(), 2))
     return odd & (weights @ odd <= most)
 
 
 def _sorted(ordered: np.ndarray, usual_place: np.ndarray) -> list[int]:
-    """A topological order, otherwise as in most demonstrations. A cycle is cut where that breaks the fewest pairs."""
+    """Returns a topological order, with ties in their usual order. A cycle is cut where it breaks the fewest pairs."""
     waiting, places = ordered.sum(axis=0).astype(float), []
     for _ in range(len(ordered)):
         places.append(int(np.lexsort([usual_place, waiting])[0]))

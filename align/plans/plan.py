@@ -1,4 +1,4 @@
-"""A plan, which checks episodes and pays their steps."""
+"""A plan, which checks episodes and rewards their steps."""
 
 import dataclasses
 import functools
@@ -27,7 +27,7 @@ class Plan(Redistribution):
     """What `fit_plan` learns. Pass it to jitted functions, or close over it.
 
     `score` and `check` take events. `step` takes the ids that `encode` gives. It works under `jit`, `vmap` and `scan`,
-    and given no array of JAX's it runs in NumPy alone.
+    and it runs in NumPy alone if no argument is a JAX array.
 
     Each step pays the same once the steps before it are done, and together they pay `total`. An event that comes early
     is paid when its turn comes, unless `counts_early` is false. A step that is undone gives its pay back, so no loop
@@ -39,7 +39,7 @@ class Plan(Redistribution):
     strategies: tuple[Route, ...]
     """Largest first."""
     alphabet: tuple[Hashable, ...]
-    """An event's id is its place here."""
+    """The events. An event's id is its index here."""
     undoing: tuple[tuple[Hashable, Hashable], ...] = ()
     """The items of `undoes`."""
     total: float = 1.0
@@ -65,7 +65,7 @@ class Plan(Redistribution):
 
     @property
     def steps(self) -> list[Hashable]:
-        """The largest strategy's events, in an order that works. One that is needed three times stands three times."""
+        """The largest strategy's events, in a valid order. An event that is needed three times appears three times."""
         return list(self.strategies[0].steps)
 
     @property
@@ -109,7 +109,7 @@ class Plan(Redistribution):
         return self._tracker.step(carry, _as_id(event_id), _as_id(reverse_id))
 
     def ready(self, carry: Progress, strategy: int = 0) -> Flags:
-        """Which of `steps` are due: not done, with none before them left to do."""
+        """Returns which of `steps` are due: they are not done, and no earlier step is left to do."""
         return self._tracker.ready(carry)[self._places(strategy)]
 
     def done(self, carry: Progress, strategy: int = 0) -> Flags:
@@ -150,6 +150,6 @@ class Plan(Redistribution):
 
 
 def _as_id(event_id: EventId) -> EventId:
-    """Whole numbers stay on the host."""
+    """Checks an event id. Python and NumPy integers become `int`, so that they stay on the host."""
     on_host = isinstance(event_id, int | np.integer | np.ndarray) and np.asarray(event_id).dtype.kind in "iu"
     return int(event_id) if on_host and np.ndim(event_id) == 0 else as_ids(event_id, single=True)

@@ -1,7 +1,7 @@
-"""Notices in the observations that a step was undone, where no event says so.
+"""Detects from the observations that a step was undone, when no event reports it.
 
 Clean demonstrations never drop anything. If a step paid only once, a learner without memory would learn to drop things
-and take them again. The pay comes back when a later step is done, so a wrong guess blocks nothing.
+and take them again. The reward is restored when a later step is done, so a false detection blocks nothing.
 """
 
 from typing import Any, NamedTuple
@@ -9,20 +9,21 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-TOLERANCE = 1e-6  # Of sums of float32 rewards.
+TOLERANCE = 1e-6  # For comparing sums of float32 rewards.
 
 
 class Due(NamedTuple):
-    """The step that was paid on leaving an observation, and how much had been paid before."""
+    """The event that was rewarded on leaving an observation, and the total reward before it."""
 
     event: int
     paid: float
 
 
 class ByState:
-    """For `Discrete` observations: a step is reversed on coming to one from which it was paid, in any episode.
+    """Detects reversals in `Discrete` observations.
 
-    A learner without memory expects that pay again there.
+    A step is reversed when the agent returns to an observation from which that step was rewarded, in any episode.
+    A learner without memory expects the same reward there again.
     """
 
     def __init__(self) -> None:
@@ -39,22 +40,22 @@ class ByState:
         return due.event if due and due.paid < self._paid - TOLERANCE else -1
 
     def note(self, event: int, reverse: int, reward: float) -> None:
-        """Takes what the plan made of that observation."""
+        """Records the event, the reversed event and the plan's reward for the latest observation."""
         if reward > 0 and self._before != self._after:
             self._due[self._before] = Due(event, self._paid)
         self._paid += reward
 
 
 class ByEntries:
-    """For any others: a step is reversed once the entries that it changed are back at their earlier values.
+    """Detects reversals in other observations: a step is reversed once the entries that it changed are restored.
 
-    Entries that also change without an event, as a position or a clock does, are passed over. If that leaves none,
-    the whole observation must be back.
+    Entries that also change without an event, as a position or a clock does, are ignored. If that leaves none,
+    the whole observation must be restored.
     """
 
     def start(self, observation: Any) -> None:
         self._before = self._after = _entries(observation)
-        self._restless = np.zeros(self._after.shape, bool)
+        self._volatile = np.zeros(self._after.shape, bool)
         self._steps: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # By event: the entries before, and which changed.
 
     def reversed_by(self, observation: Any) -> int:
@@ -62,7 +63,7 @@ class ByEntries:
         if self._after.shape != self._before.shape:  # As in a Sequence space, whose entries cannot be compared.
             self.start(observation)
         for event, (was, changed) in reversed(self._steps.items()):
-            marks, back = changed & ~self._restless, self._after == was
+            marks, back = changed & ~self._volatile, self._after == was
             if back[marks].all() if marks.any() else back.all():
                 return event
         return -1
@@ -75,7 +76,7 @@ class ByEntries:
             self._steps.pop(event, None)  # So that the latest comes last.
             self._steps[event] = self._before, changed
         elif event < 0:
-            self._restless |= changed
+            self._volatile |= changed
 
 
 def _entries(observation: Any) -> np.ndarray:

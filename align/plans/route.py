@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-REVERSAL_COST = 0.1  # In missing steps. It is small, since few demonstrations show orders that are only habits.
+# The cost relative to a missing step. It is small, because few demonstrations also show needless orders.
+REVERSAL_COST = 0.1
 
 
 class Check(NamedTuple):
-    """What an episode did wrong, as places in the steps of the strategy that it follows best."""
+    """What an episode did wrong, as indices into the steps of the strategy that it follows best."""
 
     missing: list[int]
     out_of_order: list[int]
@@ -27,7 +28,7 @@ class Route:
     """One way to succeed."""
 
     steps: tuple[Hashable, ...]
-    """Events, in an order that works. One that is needed three times stands three times."""
+    """The events, in a valid order. An event that is needed three times appears three times."""
     edges: tuple[tuple[int, int], ...]
     """Pairs `(i, j)` with `i < j`: `steps[i]` comes before `steps[j]`. Only the direct ones."""
     demonstrations: int = 0
@@ -46,7 +47,7 @@ class Route:
         return np.array([self.steps[: place + 1].count(step) for place, step in enumerate(self.steps)], np.int32)
 
     def check(self, events: Sequence[Hashable], undoes: Mapping[Hashable, Hashable]) -> Check:
-        """A step that was done again in its turn is in order."""
+        """Returns the missing and out-of-order steps. A step that was repeated at the right time counts as in order."""
         times = self._standing(events, undoes)
         when: dict[int, int] = {}
         taken: dict[Hashable, int] = {}
@@ -76,7 +77,7 @@ class Route:
         return [[i for i, j in self.edges if j == place] for place in range(len(self.steps))]
 
     def _standing(self, events: Sequence[Hashable], undoes: Mapping[Hashable, Hashable]) -> dict[Hashable, list[int]]:
-        """The times of each event, less those undone before a later step had made use of them."""
+        """Returns the times of each event, without those that were undone before a later step used them."""
         times: dict[Hashable, list[int]] = collections.defaultdict(list)
         for time, event in enumerate(events):
             times[event].append(time)

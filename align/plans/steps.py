@@ -44,7 +44,7 @@ def needed(demos: Variants) -> dict[Hashable, int]:
 
 
 def chatter(route: Route, demos: Variants, failures: Variants) -> set[Hashable]:
-    """The route's events that neither tell success from failure nor hold a place in the order."""
+    """Returns the route's events that are noise: they neither predict success nor have a fixed place in the order."""
     if not failures.episodes:
         return set()
     events = list(dict.fromkeys(route.steps))
@@ -56,9 +56,10 @@ def chatter(route: Route, demos: Variants, failures: Variants) -> set[Hashable]:
         return set()
 
     tells = _mean(failures, bad >= needed[None]) < _mean(demos, good >= needed[None]) - TELLING_LACK
-    # A failure that stops short has had less time for chatter, so an event whose number varies must also be sparser.
+    # A failure that stops early has less time for noise, so an event whose count varies must also have a lower rate.
     reached, whole = _mean(failures, bad[:, steady]).sum(), _mean(demos, good[:, steady]).sum()
-    progress = (reached - 1) / (whole - 1) if whole > 1 else 1  # By the gaps between steps, where chatter falls.
+    # This counts the gaps between steps, where noise occurs.
+    progress = (reached - 1) / (whole - 1) if whole > 1 else 1
     mean = _mean(failures, bad)
     at_most = mean + 2 * np.sqrt(_mean(failures, (bad - mean[None]) ** 2) / failures.episodes)  # Two standard errors.
     tells &= steady | (at_most < TELLING_RATE * progress * _mean(demos, good))
@@ -69,9 +70,9 @@ def chatter(route: Route, demos: Variants, failures: Variants) -> set[Hashable]:
     for index in np.flatnonzero(~tells):
         others = landmarks & np.array([step != events[index] for step in route.steps])
         crossed = others & _crossed(events[index], when, demos)
-        if steady[index]:  # It may be one of several parallel steps, unless it roams the whole of an ordered process.
+        if steady[index]:  # It may be a parallel step, unless it occurs throughout an ordered process.
             roams = crossed[others][:-1].all() and route.before[np.ix_(crossed, crossed)].any()
-        else:  # The first and the last step may bound chatter. A step that is sometimes redone is most often not.
+        else:  # Noise may stay between the first and last steps. A real step is only sometimes repeated.
             roams = crossed.sum() >= max((others.sum() - 2) / 2, 2 if commonest[index] == needed[index] else 1)
         if roams:
             found.add(events[index])
@@ -79,7 +80,7 @@ def chatter(route: Route, demos: Variants, failures: Variants) -> set[Hashable]:
 
 
 def _crossed(event: Hashable, when: Float[np.ndarray, "variants steps"], demos: Variants) -> Bool[np.ndarray, " steps"]:
-    """Which of the steps that happened at `when` the event falls on both sides of."""
+    """Returns, for each step (whose times are `when`), whether the event occurs both before and after it."""
     first, last = (np.array([[times.get(event, [np.nan])[end]] for times in demos.times]) for end in (0, -1))
     return np.minimum(_mean(demos, first < when), _mean(demos, last > when)) > order.MAY_REVERSE
 

@@ -7,7 +7,7 @@ import numpy as np
 from align.events.plain import in_order
 from align.plans.variants import Variants
 
-MIN_SHARE = 0.1  # Of all demonstrations. A smaller group is odd, and no strategy.
+MIN_SHARE = 0.1  # A group with less than this share of all demonstrations is not a strategy.
 EXCLUSIVE = 0.9  # A group's own step is in this share of it, and absent from this share of the rest.
 MAX_CHANCE = 0.02
 

@@ -1,4 +1,4 @@
-"""Follows an episode through a plan. Written once: NumPy for NumPy's arrays and Python's numbers, and JAX for JAX's."""
+"""Tracks an episode's progress through a plan. The same code runs in JAX for JAX arrays, and in NumPy otherwise."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -21,7 +21,7 @@ MAX_UNITS = 2**20
 
 
 class Progress(NamedTuple):
-    """A plan's carry. The steps of all its strategies stand end to end."""
+    """A plan's carry. The steps of all its strategies are concatenated."""
 
     counts: Counts
     """How often each step's event has happened, less how often it was undone."""
@@ -31,7 +31,7 @@ class Progress(NamedTuple):
 
 
 class Tracker:
-    """The reward is the change in the share of steps that stand, in the strategy that is furthest along."""
+    """Rewards the change in the share of steps that are done and not undone, in the strategy that is furthest along."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Tracker:
         self._undone_by = np.full(len(ids) + 1, -1, np.int32)  # The last is for no event.
         for event, step in undoes:
             self._undone_by[ids[event]] = ids[step]
-        # Progress is counted in whole units, so that a loop sums to exactly nothing.
+        # Progress is counted in integer units, so that the rewards of a loop sum to exactly zero.
         self._lengths = self._member.sum(axis=1, dtype=np.int32)
         self._units = min(math.lcm(*self._lengths.tolist()), MAX_UNITS)
         self._counts_early, self._total = counts_early, total
@@ -78,7 +78,7 @@ class Tracker:
         advanced = restored.any() | (counted & (counts < self.occurrences)).any()
         counts = xp.maximum(counts + counted - undone, 0)
         done = self._done(counts, done_tm1)
-        # A later step shows that those before it had served after all.
+        # Doing a later step shows that the lapsed steps before it were not undone after all.
         lapsed = lapsed & done & ~restored & ~(self._before @ (restored | (done & ~done_tm1)))
 
         standing = done & ~lapsed
@@ -86,23 +86,26 @@ class Tracker:
         lapsed |= latest & xp.equal(self.events, reverse) & ~(advanced | undone.any() | (reverse == event))
 
         after = Progress(counts, done, lapsed)
-        gain = xp.asarray(self._worth(after) - self._worth(progress), np.float32)
+        gain = xp.asarray(self._units_done(after) - self._units_done(progress), np.float32)
         return after, gain / np.float32(self._units) * np.float32(self._total)
 
     def ready(self, progress: Progress) -> Flags:
-        """The steps that would pay now, without those that a later step has left behind."""
+        """Returns the steps that would be rewarded now, except those that precede a step that is already done."""
         standing = progress.done & ~progress.lapsed
         pending = ~(standing | (self._before @ standing))
         return pending & ~(pending @ self._before)
 
     def _done(self, counts: Counts, done_tm1: Flags) -> Flags:
-        """A step is done once it has happened, and so has each before it that no done step has left behind."""
+        """Returns which steps are done.
+
+        A step is done once it has happened, and each earlier step has either happened or precedes a step that is done.
+        """
         happened = counts >= self.occurrences
         kept = happened & done_tm1
         blocking = ~(happened | (self._before @ kept))
         return kept | (happened & ~(blocking @ self._before))
 
-    def _worth(self, progress: Progress) -> Any:
+    def _units_done(self, progress: Progress) -> Any:
         standing = (progress.done & ~progress.lapsed).astype(np.int32)
         return (self._member.astype(np.int32) @ standing * self._units // self._lengths).max()
 

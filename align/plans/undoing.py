@@ -11,8 +11,8 @@ from align.plans.route import Route
 from align.plans.variants import Variants
 
 EXPLAINED = 0.9
-FEW_STRAYS = 3  # Among more kinds of stray event, one of them precedes a redone step by chance,
-CONVINCING = 3  # so this many repairs are needed.
+FEW_STRAYS = 3  # With more kinds of stray event than this, one may precede a repeated step by chance.
+CONVINCING = 3  # In that case, the step must be repeated after the event at least this many times.
 
 Interruptions = dict[int, int]  # By variant, how often an event comes between a step's first and last occurrence.
 
@@ -40,7 +40,7 @@ def from_recurrence(demos: Variants) -> dict[Hashable, Hashable]:
 
 
 def _may_explain(rows: Interruptions, counts: np.ndarray, weights: np.ndarray, exactly: np.ndarray, least: int) -> bool:
-    """A necessary part of `_explains` that reads only the event's own episodes, since a log may have many rare events.
+    """Tests a necessary condition of `_explains` on only the event's episodes, as a log may have many rare events.
 
     `exactly[n]` episodes have the step `n` times.
     """
@@ -82,7 +82,7 @@ def from_names(events: Iterable[Hashable]) -> dict[Hashable, Hashable]:
 
 
 def refuted(undoes: Mapping[Hashable, Hashable], routes: Sequence[Route], demos: Variants) -> set[Hashable]:
-    """The events after which an episode succeeded without doing the step again. They ask for rework at most."""
+    """Returns the supposed undoing events after which some episode succeeded without repeating the step."""
 
     def lacks(events: Sequence[Hashable], undoing: Mapping[Hashable, Hashable]) -> int:
         return min(len(route.check(events, undoing).missing) for route in routes)

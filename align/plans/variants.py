@@ -1,4 +1,4 @@
-"""Episodes as their distinct variants, so that a large log costs no more than its variety."""
+"""Episodes as distinct sequences with counts, so that a log's cost depends only on the number of distinct ones."""
 
 import collections
 import dataclasses

@@ -1,4 +1,4 @@
-"""What any program needs and both packages share: the only part of `align` beyond its public names for `hrl_lang`.
+"""General utilities that both packages share. Apart from its public names, `hrl_lang` uses only this part of `align`.
 
 Only `minmax` imports JAX, so a command's `--help` can use the rest.
 """

@@ -1,4 +1,4 @@
-"""Writing that never leaves half a file."""
+"""Atomic file writes, which never leave a partly written file."""
 
 import contextlib
 import errno
@@ -14,7 +14,7 @@ import psutil
 from align.errors import InputError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-PARTIAL_SUFFIX = ".partial"  # Of what a killed process leaves behind, until the next write of that file.
+PARTIAL_SUFFIX = ".partial"  # A killed process leaves such a file, until the next write to the same path removes it.
 _IN_PLACE: list[tuple[Path, os.stat_result]] = []
 
 
@@ -28,7 +28,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     check_writable(path)
     target = Path(path).resolve()
     make_folder(target.parent)
-    stem = f".{zlib.crc32(os.fsencode(target.name)):x}"  # The name itself may be as long as a name can be.
+    stem = f".{zlib.crc32(os.fsencode(target.name)):x}"  # A hash, since the name may already have the maximum length.
     for left in target.parent.glob(f"{stem}-*-*{PARTIAL_SUFFIX}"):
         if not psutil.pid_exists(int(left.name.split("-")[1])):
             left.unlink(missing_ok=True)
@@ -56,12 +56,12 @@ def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
 
 @contextlib.contextmanager
 def in_place(folder: Path) -> Iterator[None]:
-    """If `folder` is moved meanwhile, writing into it raises. It would otherwise be made again, with half the files."""
+    """Makes writes into `folder` raise if it is moved. They would otherwise recreate it with only some of the files."""
     _IN_PLACE.append(entry := (folder.resolve(), folder.stat()))
     try:
         yield
     except (OSError, InputError):
-        _check_in_place(*entry)  # The cause, and not whichever file was missed first.
+        _check_in_place(*entry)  # Report the move, and not the first file that was found missing.
         raise
     finally:
         _IN_PLACE.remove(entry)
@@ -80,6 +80,6 @@ def _check_in_place(folder: Path, status: os.stat_result) -> None:
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
-    """Refuses a read-only file, which a rename would replace all the same."""
+    """Raises for a read-only file, which a rename would otherwise replace."""
     if Path(path).exists() and not (Path(path).stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))

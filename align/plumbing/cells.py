@@ -20,7 +20,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def trim_after_quotes(text: str, delimiter: str) -> str:
-    """Strict parsing catches a quote that is never closed, but would also refuse spaces after a closed one."""
+    """Removes spaces after closing quotes. Strict parsing, which detects unclosed quotes, would reject them."""
     return re.sub(rf'(?<=[^"\s{re.escape(delimiter)}]") +(?=[{re.escape(delimiter)}\n]|$)', "", text)
 
 

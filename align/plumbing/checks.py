@@ -1,4 +1,4 @@
-"""Checks of a public function's arguments. Each names the argument, its value and what would do."""
+"""Checks of a public function's arguments. Each error names the argument, its value and what is expected."""
 
 import difflib
 import math

@@ -14,7 +14,7 @@ from align.plumbing.atomic import write_bytes
 
 @dataclasses.dataclass(frozen=True)
 class Format:
-    """A kind of file. `what` it holds, as in "a run", and the `cure` that gets the user one are for messages."""
+    """A kind of file. Error messages use `what` (its content, as in "a run") and `cure` (how to get a valid one)."""
 
     name: str
     version: int
@@ -22,7 +22,7 @@ class Format:
     cure: str = "restore it from a copy"
 
     def write(self, path: str | os.PathLike[str], fields: Mapping[str, Any], indent: int | None = None) -> None:
-        """An existing file is replaced only once the new one is whole."""
+        """Writes the fields atomically: an existing file is replaced only once the new one is complete."""
         write_bytes(path, f"{self.text(fields, indent)}\n".encode(errors="backslashreplace"))
 
     def text(self, fields: Mapping[str, Any], indent: int | None = None) -> str:
@@ -34,7 +34,7 @@ class Format:
         return self.parse(Path(path).read_bytes(), path, *others)
 
     def parse(self, content: bytes | str, path: str | os.PathLike[str], *others: "Format") -> dict[str, Any]:
-        """`read`, of content that messages call `path`."""
+        """Like `read`, but for `content` in memory. `path` is used only in error messages."""
         try:
             document = json.loads(content)  # From bytes, it detects the encodings and marks that editors save.
         except (ValueError, RecursionError):
@@ -57,7 +57,7 @@ class Format:
 
 @contextlib.contextmanager
 def reading(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Reports a failure to make sense of `path` as damage to it."""
+    """Turns any error in decoding `path` into an `InputError` that says the file is damaged or missing."""
     try:
         yield
     except (InputError, MemoryError, PermissionError):

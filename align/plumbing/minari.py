@@ -40,7 +40,7 @@ def data_folder(folder: Path) -> Path | None:
 
 
 def observation_at(observations: Any, step: int) -> Any:
-    """Minari keeps time innermost: a dict of sequences, not a sequence of dicts."""
+    """Returns the observation at `step`. Minari stores a dict of sequences, not a sequence of dicts."""
     if isinstance(observations, Mapping):
         return {key: observation_at(part, step) for key, part in observations.items()}
     if isinstance(observations, tuple):

@@ -1,4 +1,4 @@
-"""Element-wise maximum and minimum without the care for NaN that costs `jnp`'s extra instructions on CPU."""
+"""Element-wise maximum and minimum without the NaN handling of `jnp`, which costs extra instructions on CPU."""
 
 import jax.numpy as jnp
 from jaxtyping import Array

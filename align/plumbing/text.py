@@ -7,10 +7,10 @@ import charset_normalizer
 
 from align.errors import InputError, shown
 
-# The library takes the first two only after a mark. Its ranking of code pages is chance on short files.
+# charset_normalizer accepts the first two only after a byte-order mark. It ranks code pages at random on short files.
 _ENCODINGS = ["utf_16", "utf_32", "utf_8", "cp1252", "cp1250", "cp1254", "iso8859_2", "iso8859_15"]
 _WITH_ZERO_BYTES = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
-_CONTROLS = re.compile("[\x80-\x9f]")  # What the ISO pages make of Windows' quotes and dashes.
+_CONTROLS = re.compile("[\x80-\x9f]")  # The ISO code pages decode Windows' quotes and dashes as these.
 
 
 def decode(

@@ -15,10 +15,10 @@ from hrl_lang.worlds.keygate.options import TIME_LIMIT
 
 _TASK = flags.DEFINE_enum("task", "KeyChoice", [*envs.TASKS, *envs.rooms.TASKS], "What to train on.")
 _STEPS = flags.DEFINE_integer("steps", 1_000_000, "Steps of the world, at least.", lower_bound=1)
-_ENVS = flags.DEFINE_integer("envs", 256, "Environments side by side.", lower_bound=1)
-_EVALUATIONS = flags.DEFINE_integer("evaluations", 5, "The first is before training.", lower_bound=2)
+_ENVS = flags.DEFINE_integer("envs", 256, "Parallel environments.", lower_bound=1)
+_EVALUATIONS = flags.DEFINE_integer("evaluations", 5, "How many; the first is before training.", lower_bound=2)
 _EPISODES = flags.DEFINE_integer("episodes", 256, "New levels in each evaluation.", lower_bound=1)
-_SEED = flags.DEFINE_integer("seed", 0, "Of the weights and the levels.")
+_SEED = flags.DEFINE_integer("seed", 0, "The seed of the weights and the levels.")
 _CSV = flags.DEFINE_string("csv", None, "A file for the evaluations.")
 _MINIBATCHES, _HIDDEN = 4, (128, 128)
 

@@ -6,7 +6,7 @@ that many. All learners start from the same cloned table.
 
 Every learner had the same search over rates, discounts, gains on its reward and forms of look-ahead, on other seeds.
 `rooms_tuning.csv` has it, and some winners lie on the grid's edge. Without a gain, the rewards that remain late in an
-episode are below the random first values, and Align-RUDDER explores again what it had been shown.
+episode are below the random initial Q-values, and Align-RUDDER explores again what it had been shown.
 
 The authors' code differs. It aligns the whole episode once, indexes Q by the events seen so far, has a discount of 1
 and no gain, and lacks SQIL. With its settings (`rooms_released.csv`), our BC+Q agrees with the published figures in

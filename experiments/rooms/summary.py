@@ -51,7 +51,10 @@ def interval(episodes: np.ndarray) -> tuple[float, float]:
 
 
 def rank_test(theirs: Sequence[Result], ours: Sequence[Result]) -> tuple[float, float]:
-    """The two-sided Mann-Whitney p-value, and the chance that theirs is longer. All beyond the lowest cap are tied."""
+    """Returns the two-sided Mann-Whitney p-value, and the probability that their trial takes longer than ours.
+
+    All trials beyond the lowest cap count as tied.
+    """
     cap = min((result.episodes for result in (*theirs, *ours) if result.capped), default=np.inf)
     a, b = ([min(result.episodes + result.capped, cap + 1) for result in side] for side in (theirs, ours))
     if len({*a, *b}) == 1:

@@ -20,11 +20,11 @@ class Settings(NamedTuple):
 
     rate: float
     discount: float
-    gain: float  # Multiplies the reward that a learner trains on, and so sets how optimistic its first values are.
+    gain: float  # Multiplies the reward that a learner trains on, and so sets how optimistic its initial values are.
     look_ahead: int = 0  # 1 if, after an episode, each value also moves towards the sum of the next 20 rewards,
     bootstrap: int = 0  # and 1 if that sum includes the value of the cell reached.
-    batch: int = 1  # Of a learner that replays.
-    share: float = 1.0  # Of a learner that redistributes: how much of its reward is the model's, and not the task's.
+    batch: int = 1  # The batch size of a learner with a replay buffer.
+    share: float = 1.0  # For a redistributing learner, the share of its reward from the model; the rest is the task's.
 
     @classmethod
     def parse(cls, texts: Iterable[str]) -> "Settings":

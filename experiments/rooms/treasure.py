@@ -89,7 +89,7 @@ def main(_: list[str]) -> None:
 if __name__ == "__main__":
     flags.DEFINE_list("episodes", "20,200,2000,20000", "The numbers of episodes to fit on.")
     flags.DEFINE_integer("seeds", 3, "Seeds, from 0.", lower_bound=1)
-    flags.DEFINE_integer("updates", 2000, "Of the LSTM.", lower_bound=1)
+    flags.DEFINE_integer("updates", 2000, "Gradient steps of the LSTM.", lower_bound=1)
     flags.DEFINE_string("out", str(launch.RESULTS / "treasure.csv"), "The table to write.")
     flags.DEFINE_string("picture", str(launch.IMAGES / "treasure.png"), "The picture to write.")
     launch.run(main)

@@ -47,7 +47,7 @@ def demonstrations(env: Rooms, count: int, seed: int, pool: Steps | None = None)
 
 
 def prepare(env: Rooms, method: str, demos: Steps, seed: int) -> Trial:
-    """A trial that lacks only its settings."""
+    """Returns a trial that is ready except for its settings."""
     start_key, training_key = jax.random.split(seeds.key(seed, seeds.Stream.TRAINING))
     learner = METHODS[method].create(env, demos, start_key)
     keys = _fast(training_key), _fast(seeds.key(seed, seeds.Stream.EVALUATION))
@@ -55,7 +55,7 @@ def prepare(env: Rooms, method: str, demos: Steps, seed: int) -> Trial:
 
 
 def _fast(key: PRNGKeyArray) -> PRNGKeyArray:
-    """On a CPU, the default generator would take more time than all the rest."""
+    """Converts the key to Philox. On a CPU, the default generator would take longer than the rest of the trial."""
     return jax.random.wrap_key_data(jax.random.key_data(key), impl="philox4x32")
 
 
@@ -95,7 +95,7 @@ def run(
 
 @jax.jit
 def _put(pool: Trial, lane: int, trial: Trial) -> Trial:
-    """Replaces a lane. Profiles differ in size, so the smaller side is padded with zeros."""
+    """Puts `trial` in a lane of `pool`. Profiles differ in size, so the smaller arrays are padded with zeros."""
 
     def put(stacked: Array, leaf: Array) -> Array:
         if stacked.shape[1:] != leaf.shape:

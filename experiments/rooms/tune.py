@@ -25,9 +25,9 @@ _GAINS = flags.DEFINE_list("gains", "1,3,10", "The factors on the reward to try.
 _DEMOS = flags.DEFINE_list("demos", "2,10", "The numbers of demonstrations.")
 _TRIALS = flags.DEFINE_integer("trials", 1, "Seeds for each setting and number of demonstrations.", lower_bound=1)
 _FINALISTS = flags.DEFINE_integer("finalists", 10, "How many of the best settings get more seeds.", lower_bound=1)
-_FINAL_TRIALS = flags.DEFINE_integer("final_trials", 7, "How many more.", lower_bound=1)
+_FINAL_TRIALS = flags.DEFINE_integer("final_trials", 7, "How many more seeds each finalist gets.", lower_bound=1)
 _CAP = flags.DEFINE_integer("cap", 400, "The most training episodes of a trial in the grid.", lower_bound=1)
-_FINAL_CAP = flags.DEFINE_integer("final_cap", 1500, "And of a finalist's.", lower_bound=1)
+_FINAL_CAP = flags.DEFINE_integer("final_cap", 1500, "The most training episodes of a finalist's trial.", lower_bound=1)
 _OUT = flags.DEFINE_string("out", str(launch.RESULTS / "rooms_tuning.csv"), "The table to complete.")
 
 

@@ -60,7 +60,7 @@ def play(env, actions):
 
 
 def advantages(env, discount):
-    """By value iteration on the steps that a learner sees. It bootstraps from all that are not terminated."""
+    """Returns the advantages by value iteration, bootstrapping from every step that is not terminated."""
     steps = [[play(env, [ON] * cell + [action])[-1][:3] for action in ACTIONS] for cell in range(GOAL)]
     after, reward, terminated = np.moveaxis(np.array(steps, float), -1, 0)
     q = np.zeros_like(reward)
@@ -70,14 +70,14 @@ def advantages(env, discount):
 
 
 def returns(env, limit):
-    """Of every sequence of actions."""
+    """Returns the return of every sequence of actions."""
     return np.array([sum(step[1] for step in play(env, way)) for way in itertools.product(ACTIONS, repeat=limit)])
 
 
 @pytest.mark.parametrize("discount", [0.5, 0.95])
 @pytest.mark.parametrize("task", TASKS)
 def test_with_a_discount_every_action_keeps_its_advantage(task, discount):
-    limit = 3  # Every step from the door meets it.
+    limit = 3  # Every step from the door reaches the time limit.
     shaped = advantages(make(task, limit, discount=discount), discount)
     np.testing.assert_allclose(shaped, 20 * advantages(make(task, limit), discount), atol=1e-5)
 
@@ -88,7 +88,7 @@ def test_without_a_discount_every_episode_keeps_its_rank(task):
 
 
 @pytest.mark.parametrize("task", ["trap after the sub-goals", "step cost, goal not worth it"])
-def test_pay_that_is_kept_does_change_the_best_policy(task):
+def test_shaping_without_the_correction_changes_the_best_policy(task):
     assert advantages(make(task, 3), 0.95)[START].argmax() == LEAVE
     assert advantages(make(task, 3, correction=False), 0.95)[START].argmax() == ON
 

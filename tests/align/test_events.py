@@ -37,7 +37,7 @@ def test_state_action_pairs_are_states_too():
 
 
 @pytest.mark.parametrize("method", ["affinity", "hierarchical"])
-def test_successor_features_look_past_a_loud_but_fleeting_column(method):
+def test_successor_features_ignore_a_column_of_large_white_noise(method):
     rng = np.random.default_rng(0)
     place = np.repeat([0.0, 1.0], 200)
     demos = [np.stack([place + rng.normal(0, 0.02, 400), rng.normal(0, 50, 400)], axis=1) for _ in range(5)]

@@ -81,7 +81,7 @@ def test_events_pay_once_and_the_correction_restores_the_return(model, actions, 
 
 @pytest.mark.parametrize("kind", ["deltas", "features", "states", "given"])
 @pytest.mark.parametrize("collapse", [False, True])
-def test_a_models_own_events_pay_live_what_they_pay_offline(inventories, kind, collapse):
+def test_a_models_own_events_give_the_same_rewards_online_and_offline(inventories, kind, collapse):
     demos = inventories if kind in ("deltas", "features") else [table.sum(axis=1) for table in inventories]
     cluster = {"deltas": cluster_deltas, "features": cluster_features, "states": cluster_states}.get(kind)
     definition = EventDefinition(cluster and cluster(demos), collapse)
@@ -126,7 +126,7 @@ def test_a_spec_with_a_lambda_is_stored_and_says_why_it_cannot_be_rebuilt(model)
 
 @pytest.mark.parametrize("options", [{}, {"profile": True}, {"discount": 0.9}, {"discount": 0.9, "correction": True}])
 @pytest.mark.parametrize("actions", [WAY, [DOWN, RIGHT], [DOWN, UP] * 3 + [DOWN]], ids=["won", "lost", "farming"])
-def test_a_return_is_only_scaled_or_awaits_its_bootstrap(model, actions, options):
+def test_discounted_shaping_sums_to_zero_unless_truncated(model, actions, options):
     env = RedistributeReward(lake(max_episode_steps=7), model, entered, **options)
     _, rewards, _, truncated, infos = play(env, actions)
     gain, discount = 1 if "correction" in options else 20, options.get("discount", 1)
@@ -142,7 +142,7 @@ def test_events_is_called_once_a_step(model):
 
 
 @pytest.mark.parametrize("mode", gymnasium.vector.AutoresetMode)
-def test_each_of_several_keeps_its_own_episode(model, mode):
+def test_each_vectorised_environment_tracks_its_own_episode(model, mode):
     wrappers, options = [lambda env: RedistributeReward(env, model, entered)], {"autoreset_mode": mode}
     env = gymnasium.make_vec("FrozenLake-v1", 2, "sync", options, wrappers, is_slippery=False)
     rewards = play(env, [[DOWN, UP], [RIGHT, DOWN]])[1]  # The first falls into a hole.
@@ -202,7 +202,7 @@ def test_a_step_is_taken_back_where_an_earlier_episode_was_paid_for_it():
     env.unwrapped.initial_state_distrib = np.eye(16)[8]
     env.reset()
     assert [env.step(UP)[1] for _ in range(2)] == [0.5, -0.5]  # From 8 to 4, and on to 0, where the first began.
-    assert play(env, [UP, UP])[1] == (0.5, 0)  # A seed forgets the episodes before it.
+    assert play(env, [UP, UP])[1] == (0.5, 0)  # A seeded reset forgets earlier episodes.
 
 
 def test_learned_values_are_right_at_a_time_limit():
@@ -217,13 +217,13 @@ def test_learned_values_are_right_at_a_time_limit():
     assert values == {0: 0, 4: -1}
 
 
-def test_rudders_lstm_serves_too():
+def test_the_wrapper_accepts_rudders_lstm():
     lstm = align.rudder.fit([[4, 8], [1, 2]], [1, 0], updates=20)
     rewards = play(RedistributeReward(lake(), lstm, entered), [DOWN, DOWN])[1]
     np.testing.assert_allclose(np.divide(rewards, 20), lstm.redistribute([4, 8], 0)[:2], atol=1e-5)
 
 
-def test_mistakes_are_named(model, inventories):
+def test_bad_input_gives_a_clear_error(model, inventories):
     crafting = dataclasses.replace(model, definition=EventDefinition(cluster_deltas(inventories)))
     for call, message in [
         (lambda: RedistributeReward(gymnasium.make_vec("FrozenLake-v1", 2), model), "wrap each one"),

@@ -20,7 +20,7 @@ def create(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "root"))
 
     def create_dataset(space, episodes):
-        """From each episode's observations, steps and return."""
+        """Creates a data set from each episode's observations, number of steps and return."""
         buffers = [
             EpisodeBuffer(
                 observations=observations,
@@ -31,7 +31,7 @@ def create(tmp_path, monkeypatch):
             )
             for observations, steps, total in episodes
         ]
-        with pytest.warns(UserWarning):  # Of missing authors and links.
+        with pytest.warns(UserWarning):  # Minari warns of missing authors and links.
             return minari.create_dataset_from_buffers(ID, buffers, observation_space=space, action_space=Discrete(1))
 
     return create_dataset

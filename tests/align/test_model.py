@@ -118,7 +118,7 @@ def test_the_number_of_strategies_can_be_set(count):
     assert [one.members for one in strategies] == [[(0, 1, 2)], [(0, 2), (1,)], [(0,), (2,), (1,)]][count - 1]
 
 
-def test_a_wander_cannot_live_on_detours():
+def test_the_reward_for_collecting_every_detour_is_capped():
     demos = [["a", f"x{i}", "b", f"y{i}", "c", "d"] for i in range(10)]
     detours = [event for demo in demos for event in demo if len(event) > 1]
     everything = [event for column in zip(*demos, strict=True) for event in column * 2]
@@ -187,7 +187,7 @@ def test_slower_successes_stay(demos, returns):
     assert sum(len(one.members) for one in fit(demos, returns).strategies) == 3
 
 
-def test_a_worse_ending_of_its_own_needs_a_bound():
+def test_worse_episodes_with_a_different_ending_need_min_return():
     demos, returns = ["abc", "abc", "ax"], [-3, -3, -10]
     with pytest.raises(align.InputError, match=r"never reach 'c'.*to -3 to leave them out"):
         fit(demos, returns)

@@ -24,7 +24,7 @@ def oracle(gaps):
 
 @pytest.fixture
 def fixed_tree(monkeypatch):
-    """For tests of merging alone: the scores behind the guide tree would be compiled anew for each length."""
+    """Replaces the guide tree's pair scores, which would be recompiled for each length, in tests of merging."""
     monkeypatch.setattr(corpus, "pair_scores", lambda sequences, *_: np.eye(len(sequences)))
 
 

@@ -50,7 +50,7 @@ def test_times_in_any_usual_spelling_sort(order, cells, column):
         (["night", "morning"], "ab"),
     ],
 )
-def test_the_files_own_order_settles_what_the_cells_leave_open(order, cells, expected):
+def test_file_order_resolves_ambiguous_times(order, cells, expected):
     assert order(cells) == expected
 
 
@@ -65,7 +65,7 @@ def test_the_files_own_order_settles_what_the_cells_leave_open(order, cells, exp
         (["2024-01-02", "", "2024-01-01"], "line 3: the step is blank"),
     ],
 )
-def test_an_unclear_order_is_refused_unless_the_files_is_asked_for(order, cells, message):
+def test_an_unclear_order_is_refused_unless_file_order_is_requested(order, cells, message):
     with pytest.raises(align.InputError, match=message):
         order(cells)
     assert order(cells, step_column="") == "abc"[: len(cells)]

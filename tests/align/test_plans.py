@@ -40,7 +40,7 @@ def test_a_missing_step_hides_no_reversal_and_a_redone_step_is_in_order():
     assert plan.check(["b", "a", "b", "c", "a"])[:3] == ([], [], 1)
 
 
-def test_a_step_stands_as_often_as_it_is_needed():
+def test_a_step_is_listed_as_often_as_it_is_needed():
     plan = align.fit_plan([["wood"] * count + ["axe"] for count in (3, 5, 4)])
     assert plan.steps == ["wood", "wood", "wood", "axe"] and plan.edges == [(0, 1), (1, 2), (2, 3)]
     assert plan.check(["wood", "wood", "axe"]).missing == [2]
@@ -65,7 +65,7 @@ WON, LOST = ["open", "inspect", "repair", "close"], ["open", "inspect", "wait", 
 
 @pytest.mark.parametrize("failure", [LOST, LOST[:2]], ids=["as long", "stopping short"])
 @pytest.mark.parametrize("first", [0, 1], ids=["anywhere", "after the opening"])
-def test_chatter_is_no_step_and_a_step_that_failures_share_is(noisy, failure, first):
+def test_noise_is_not_a_step_but_a_step_shared_with_failures_is(noisy, failure, first):
     rng = np.random.default_rng(0)
     good, bad = ([own[:first] + noisy(rng, own[first:], "xy", 3) for _ in range(100)] for own in (WON, failure))
     assert "x" in align.fit_plan(good).steps and align.fit_plan(good, bad).steps == WON
@@ -99,14 +99,14 @@ def test_a_table_the_command_and_a_model_use_failures_alike(noisy, command):
 
 
 @pytest.mark.parametrize(("step", "rework"), [("review", "revise"), ("+review", "-review")])
-def test_rework_that_a_success_leaves_unrepeated_undoes_nothing(step, rework):
+def test_an_event_undoes_nothing_if_a_success_does_not_repeat_the_step(step, rework):
     middles = [[step]] * 6 + [[step, rework, step]] * 3 + [[step, rework]]
     demos = [["submit", *middle, "approve"] for middle in middles]
     plan = align.fit_plan(demos)
     assert not plan.undoes and {plan.score(events) for events in demos} == {1}
 
 
-def test_memory_follows_the_log_where_events_occur_once():
+def test_memory_stays_small_with_many_unique_events():
     demos = [["open", "call", f"note {case}", "call", "close"] for case in range(3000)]
     tracemalloc.start()
     steps, peak = align.fit_plan(demos).steps, tracemalloc.get_traced_memory()[1]
@@ -124,7 +124,7 @@ def test_undoing_is_found_from_recurrence_and_from_opposite_changes():
     assert not align.fit_plan([["key", "door"], ["key", "door"], ["key", "door", "key"]]).undoes
 
 
-def test_an_undone_step_gives_its_pay_back():
+def test_undoing_a_step_subtracts_its_reward():
     assert paid(FETCH, ["saw", "drop saw", "drop saw", "saw", "axe", "leave", "drop axe"]) == [1, -1, 0, 1, 1, 1, -1]
     assert FETCH.check(["saw", "drop saw", "axe", "leave"]).missing == [FETCH.steps.index("saw")]
     assert FETCH.score(["saw", "axe", "leave", "drop saw"]) == 1
@@ -175,7 +175,7 @@ def test_plans_are_saved_alone_and_in_models(tmp_path):
     assert align.load(path).plan == align.fit_plan(CHECKS)
 
 
-def test_mistakes_are_named():
+def test_bad_input_gives_a_clear_error():
     for call, message in [
         (lambda: align.fit_plan([["a"], ["b"], ["c"]]), "share no step"),
         (lambda: align.fit_plan([["a"] * 1001]), "over the limit"),
@@ -211,7 +211,7 @@ def test_xes_and_csv_give_one_plan(command, write):
     assert command("plan", xes, "--json").out == command("plan", log, "--json").out
 
 
-def test_fit_mentions_the_steps_that_its_line_leaves_out(command, write):
+def test_fit_mentions_shared_steps_that_are_not_subgoals(command, write):
     log = write("log.csv", "case,event\n" + "".join(f"{n},{one}\n" for n, own in enumerate(CHECKS) for one in own))
     printed = command("fit", log).out
     assert all(step in printed for step in CHECKS[0])

@@ -1,4 +1,4 @@
-"""The figures of docs/results.md, as floors."""
+"""Checks that quality does not fall below the figures in docs/results.md."""
 
 import json
 
@@ -23,7 +23,7 @@ def test_mean_quality(data, name, cases, floor):
     assert np.mean(values) >= floor
 
 
-def test_a_plan_tells_faulty_recordings(data):
+def test_a_plan_detects_faulty_recordings(data):
     assert np.mean([auc for _, auc in align_quality.cooking(data, fit=align.fit_plan)]) >= 0.955
 
 

@@ -193,7 +193,7 @@ def test_a_folder_is_read_without_its_hidden_copies(write, tmp_path):
     assert align.read(tmp_path) == [*EPISODES, Episode("b", ["open"], 1)]
 
 
-def test_a_folder_loses_no_log_for_its_suffix(write, tmp_path):
+def test_a_folder_finds_logs_with_other_suffixes(write, tmp_path):
     write("export.txt", SAME["utf16.txt"])
     write("notes.txt", "> přijato".encode("cp1250"))
     with pytest.warns(align.InputWarning, match=r"skipped 1 file.*notes\.txt"):

@@ -78,7 +78,7 @@ def test_version_1_still_opens_and_matches_a_step_worked_out_by_hand():
         ({"weights": {}}, "damaged"),
     ],
 )
-def test_newer_and_damaged_files_say_which(write, change, message):
+def test_errors_distinguish_newer_files_from_damaged_ones(write, change, message):
     with pytest.raises(align.InputError, match=message):
         rudder.load(write("model.json", json.dumps(json.loads(SAMPLE.read_text()) | change)))
 
@@ -116,7 +116,7 @@ def test_one_long_episode_pads_no_batch(model, monkeypatch, kind):
     assert sum(map(np.prod, shapes)) < 5 * sum(map(len, episodes))
 
 
-def test_a_long_episode_pads_no_other_and_teaches_as_much(monkeypatch):
+def test_training_a_long_episode_separately_gives_the_same_weights(monkeypatch):
     episodes, returns = [["a"], ["b"]] * 4 + [["c"] * 99 + ["d"]], [0, 1] * 4 + [5]
     shapes, pad = set(), rudder.pad_episodes
     monkeypatch.setattr(rudder, "pad_episodes", lambda *given: shapes.add((block := pad(*given)).shape) or block)

@@ -154,7 +154,7 @@ def test_linked_folders_and_json_logs_are_read_once(write, tmp_path):
     assert [one.events for one in align.read(tmp_path / "logs")] == [["a"], ["b"]]
 
 
-def test_states_hide_no_log_but_their_own_metadata(write, tmp_path):
+def test_metadata_beside_states_is_skipped_but_a_log_is_an_error(write, tmp_path):
     np.savez(tmp_path / "run.npz", states=[0, 1])
     write("stats.jsonl", '{"length": 2}')
     with pytest.warns(align.InputWarning, match=r"stats\.jsonl"):
@@ -176,7 +176,7 @@ def test_states_hide_no_log_but_their_own_metadata(write, tmp_path):
         ("", "1,a", "1,b", None),
     ],
 )
-def test_a_name_in_two_files_goes_on_or_starts_again(write, tmp_path, header, first, second, expected):
+def test_a_name_in_two_files_is_one_episode_unless_it_restarts(write, tmp_path, header, first, second, expected):
     for name, rows in ("part2.csv", first), ("part10.csv", second):
         write(name, "\n".join([f"episode,event{header}", *rows.split()]))
     if expected is None:
@@ -186,7 +186,7 @@ def test_a_name_in_two_files_goes_on_or_starts_again(write, tmp_path, header, fi
         assert ["".join(one.events) for one in align.read(tmp_path)] == expected
 
 
-def test_states_go_on_in_the_next_file(tmp_path):
+def test_states_continue_in_the_next_file(tmp_path):
     for name, steps in ("a", [0, 1]), ("b", [2, 3]), ("c", [0, 1]):
         np.savez(tmp_path / name, states=steps, step=steps, episode=[7, 7], reward=[0, 1])
     found = [(one.states.ravel().tolist(), one.episode_return) for one in align.read(tmp_path)]

@@ -56,7 +56,7 @@ def test_version_1_still_opens(name, steps, events, tmp_path):
         ({"clusters": {"kind": "deltas"}}, "damaged"),
     ],
 )
-def test_newer_and_damaged_files_say_which(write, change, message):
+def test_errors_distinguish_newer_files_from_damaged_ones(write, change, message):
     document = json.loads((SAMPLES / "v1_given.json").read_text()) | change
     with pytest.raises(align.InputError, match=message):
         align.load(write("model.json", json.dumps(document)))
@@ -80,7 +80,7 @@ def test_a_failed_save_keeps_the_old_file(write, monkeypatch):
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 
 
-def test_a_read_only_file_stays(write):
+def test_a_read_only_file_is_not_replaced(write):
     (path := write("model.json", "old")).chmod(0o444)
     with pytest.raises(PermissionError, match="read-only"):
         align.fit([["a"]]).save(path)

@@ -8,7 +8,7 @@ Trial = Callable[[Settings, int, int], Result]  # From the settings, the seed an
 
 
 def tune(trial: Trial, grid: Sequence[Settings], seeds: Sequence[int], max_episodes: int) -> Settings:
-    """The settings with the fewest episodes in all. Others are cut short as soon as they cannot win."""
+    """Returns the settings with the fewest episodes in total. Trials stop as soon as their settings cannot win."""
     best, fewest = grid[0], len(seeds) * max_episodes
     for settings in grid:
         total = 0

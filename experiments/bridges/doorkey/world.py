@@ -1,4 +1,4 @@
-"""MiniGrid's DoorKey, with its answers remembered, and the events that can be read off its observations."""
+"""MiniGrid's DoorKey with cached transitions, and the events that can be read from its observations."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ HAND, AHEAD = (3, 6), (3, 5)  # In the agent's view of 7 x 7 cells, each an obje
 
 
 def event(before: Observation, after: Observation) -> str | None:
-    """What a step did to an object. Nothing here says which events matter, or in what order."""
+    """Returns the event for what a step did to an object, or None. It encodes nothing about importance or order."""
     old, new = before["image"], after["image"]
     if before["direction"] != after["direction"] or old.tobytes() == new.tobytes():
         return None

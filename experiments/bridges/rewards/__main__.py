@@ -1,4 +1,4 @@
-"""Episodes that untuned Q-learning needs with the late reward, and with the wrapper's defaults.
+"""Episodes that untuned Q-learning needs with the delayed reward, and with the wrapper's defaults.
 
 python -m experiments.bridges.rewards --csv=experiments/results/rewards.csv
 """
@@ -16,7 +16,7 @@ from experiments.tables import write_rows
 _TASKS = flags.DEFINE_multi_enum("task", list(tasks.NAMES), tasks.NAMES, "What to run. May be repeated.")
 _DEMOS = flags.DEFINE_integer("demos", 5, "Scripted demonstrations, new for each seed.", lower_bound=1)
 _SEEDS = flags.DEFINE_integer("seeds", 5, "Trials of each reward.", lower_bound=1)
-_FIRST_SEED = flags.DEFINE_integer("first_seed", 0, "That of the first trial.", lower_bound=0)
+_FIRST_SEED = flags.DEFINE_integer("first_seed", 0, "The first trial's seed.", lower_bound=0)
 _MAX_EPISODES = flags.DEFINE_integer("max_episodes", 3000, "Where a trial is given up.", lower_bound=1)
 _CSV = flags.DEFINE_string("csv", None, "A file for every trial.")
 

@@ -21,7 +21,7 @@ with needs_extra("sb3"):
     from stable_baselines3 import PPO
 
 _TASK = flags.DEFINE_enum("task", "DoorKey6", ["DoorKey6", "DoorKey8"], "The size of the grid.")
-_STEPS = flags.DEFINE_integer("steps", 40_960, "Of each trial.", lower_bound=1)
+_STEPS = flags.DEFINE_integer("steps", 40_960, "Environment steps in each trial.", lower_bound=1)
 _SEEDS = flags.DEFINE_integer("seeds", 3, "Trials of each reward.", lower_bound=1)
 _CSV = flags.DEFINE_string("csv", None, "A file for every trial.")
 
@@ -30,7 +30,7 @@ _DISCOUNT = 0.99  # PPO's default.
 
 
 class Flat(gymnasium.Wrapper):
-    """Shows the view as a vector, and notes which episodes were won."""
+    """Flattens the agent's view to a vector, and records which episodes were won."""
 
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)

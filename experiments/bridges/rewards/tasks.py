@@ -71,7 +71,7 @@ def _shortest_way(known: dict[Hashable, int], env: Any, start: Hashable) -> int 
         world, before = queue.popleft()
         for action in range(_actions(env)):
             tried = copy.copy(world)
-            tried.np_random = np.random.default_rng(0)  # The search must not use up the episode's own luck.
+            tried.np_random = np.random.default_rng(0)  # The search must not consume the episode's random numbers.
             after, _, won, _, _ = tried.step(action)
             if won:
                 known |= dict([*ways[before], (before, action)])

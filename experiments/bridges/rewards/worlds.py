@@ -1,4 +1,4 @@
-"""Small Gymnasium tasks with one late reward, and the events that can be read off their observations."""
+"""Small Gymnasium tasks with one delayed reward, and the events that can be read from their observations."""
 
 from collections.abc import Hashable
 from typing import Any, ClassVar
@@ -18,7 +18,7 @@ def taxi() -> gymnasium.Env:
 
 
 def taxi_event(before: int, after: int) -> str | None:
-    """Setting the passenger down at a wrong stop is no event, so that no plan can know what undoes a pick-up."""
+    """Returns the step's event. A drop-off at a wrong stop is no event, so no plan can know what undoes a pick-up."""
     was, now = before // 4 % 5, after // 4 % 5
     return None if was == now else "pick up" if now == IN_TAXI else "deliver" if now == after % 4 else None
 
@@ -76,7 +76,7 @@ class FourRooms(gymnasium.Env):
         return self._cell, {}
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict]:
-        """The deadline pays nothing here, so that only success is rewarded."""
+        """Steps the task. Reaching the time limit gives no reward here, so that only success is rewarded."""
         action = self.np_random.integers(4) if self.np_random.random() < self._slip else action
         target, self._time = self._moves[self._cell][action], self._time + 1
         self._cell = int(self.np_random.choice(self._ways_back)) if target == layout.BACK else target

@@ -1,4 +1,4 @@
-"""What the learners share: a table of action values, its start, and how they explore."""
+"""What the learners share: a table of action values, its initialisation, and how they explore."""
 
 import abc
 from typing import ClassVar, Self
@@ -27,12 +27,12 @@ class Learner(struct.PyTreeNode, abc.ABC):
     q: Table
     settings: Settings
 
-    own_grid: ClassVar[dict[str, tuple[float, ...]]] = {}  # The values to try of settings that only this kind has.
+    own_grid: ClassVar[dict[str, tuple[float, ...]]] = {}  # The values to try for this learner's own settings.
 
     @classmethod
     @abc.abstractmethod
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
-        """All of the set-up that no setting affects, so that tuning does it once. It runs on the host."""
+        """Does the set-up that no setting affects, so that tuning does it only once. It runs on the host."""
 
     def using(self, settings: Settings) -> Self:
         """The learner, ready for its first episode."""
@@ -43,7 +43,7 @@ class Learner(struct.PyTreeNode, abc.ABC):
         """Plays one episode, and learns from it by the method's own rule."""
 
     def rewards(self, episode: Steps) -> Float[Array, " T"]:
-        """What it trains on, before the gain."""
+        """Returns the rewards that the learner trains on, before they are multiplied by the gain."""
         return episode.reward
 
     def train(self, env: Rooms, key: PRNGKeyArray) -> Self:
@@ -51,12 +51,15 @@ class Learner(struct.PyTreeNode, abc.ABC):
         return learner.replace(q=look_ahead(learner.q, episode, self.rewards(episode), self.settings))
 
     def explore(self, env: Rooms, key: PRNGKeyArray) -> Steps:
-        """An episode during which the table stays as it is."""
+        """Plays one epsilon-greedy episode without updating the table."""
         return rooms.play(env, key, self.q.argmax(axis=-1), lambda policy, cell: policy[cell], EPSILON)[1]
 
 
 def cloned(env: Rooms, demos: Steps, key: PRNGKeyArray) -> Table:
-    """Normal(1, 0.5), except that a demonstrated action gets its share of its cell's visits times the mean return."""
+    """Returns initial Q-values from behavioural cloning.
+
+    A demonstrated action gets its share of its cell's visits times the mean return. The rest are Normal(1, 0.5).
+    """
     counts = np.zeros(env.moves.shape)
     np.add.at(counts, (demos.cell[demos.valid], demos.action[demos.valid]), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

@@ -16,7 +16,7 @@ def q_learning(q: Table, step: Steps, settings: Settings) -> Table:
 
 
 class CloningAndQ(Learner):
-    """One-step Q-learning from the cloning start."""
+    """One-step Q-learning from Q-values initialised by behavioural cloning."""
 
     @classmethod
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:

@@ -27,7 +27,7 @@ def paths(episodes: Steps) -> list[list[int]]:
 
 
 def analyze(env: Rooms, demos: Steps) -> tuple[Analysis, Int[np.ndarray, " cells"]]:
-    """The five steps, with the library's defaults; and each cell's event id."""
+    """Runs Align-RUDDER's five steps with the library's defaults. Returns the analysis and each cell's event id."""
     visited = paths(demos)
     regions = align.events.cluster_states(visited, goals={path[-1] for path in visited})
     events = [align.events.collapse_repeats(regions(path)) for path in visited]
@@ -36,7 +36,7 @@ def analyze(env: Rooms, demos: Steps) -> tuple[Analysis, Int[np.ndarray, " cells
 
 
 class Redistributing(Learner):
-    """Q-learning from the cloning start, on rewards that a model pays as the episode goes.
+    """Q-learning, initialised by behavioural cloning, on the rewards that a model gives at each step.
 
     The correction is left out: it would put back the delay that the redistribution took away.
     """
@@ -60,7 +60,7 @@ class Redistributing(Learner):
         return self.replace(q=q), episode
 
     def _begin(self, start: Int[Array, ""]) -> Carry:
-        """The start is an event too, but no action's doing, so its reward is dropped."""
+        """Returns the carry after the start cell. No action caused that event, so its reward is dropped."""
         carry: Carry = self.model.init()
         return self.model.step(carry, self.event_ids[start])[0]
 
@@ -77,7 +77,7 @@ class AlignRudder(Redistributing):
         analysis, event_ids = analyze(env, demos)
         pssms = np.asarray(analysis.model.pssms)
         padded = jnp.asarray(pad_to(pssms, len(pssms), *map(bucket, pssms.shape[1:])))
-        # Without its names, one trial's model stacks with another's.
+        # Dropping the static fields lets the models of different trials be stacked.
         model = dataclasses.replace(analysis.model, pssms=padded, alphabet=(), strategies=(), plan=None)
         return cls(cloned(env, demos, key), UNSET, model, jnp.asarray(event_ids))
 
@@ -95,9 +95,9 @@ class Rudder(Redistributing):
     @classmethod
     def create(cls, env: Rooms, demos: Steps, key: PRNGKeyArray) -> Self:
         key, random_key = jax.random.split(key)
-        wanders = jax.device_get(_wander(env, jax.random.split(random_key, len(demos.cell))))
-        returns = np.concatenate([demos.reward, wanders.reward]).sum(axis=-1)
-        model = rudder.fit(paths(demos) + paths(wanders), returns, updates=200, batch_size=8, progress=False)
+        rollouts = jax.device_get(_random_episodes(env, jax.random.split(random_key, len(demos.cell))))
+        returns = np.concatenate([demos.reward, rollouts.reward]).sum(axis=-1)
+        model = rudder.fit(paths(demos) + paths(rollouts), returns, updates=200, batch_size=8, progress=False)
         event_ids = jnp.asarray(model.encode(range(len(env.moves))))
         content, gate = (pad_to(np.asarray(table), len(env.moves), table.shape[1]) for table in model.weights[:2])
         model = rudder.Model(model.weights._replace(content=jnp.asarray(content), gate=jnp.asarray(gate)), ())
@@ -105,5 +105,5 @@ class Rudder(Redistributing):
 
 
 @jax.jit
-def _wander(env: Rooms, keys: PRNGKeyArray) -> Steps:
+def _random_episodes(env: Rooms, keys: PRNGKeyArray) -> Steps:
     return jax.vmap(lambda key: rooms.play(env, key, None, lambda *_: jnp.int32(0), epsilon=1.0)[1])(keys)

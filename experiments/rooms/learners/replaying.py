@@ -21,7 +21,7 @@ N_STEPS = 10
 
 
 class Transitions(struct.PyTreeNode):
-    """Steps, each with where it stood one and `N_STEPS` later. An episode's only reward is its last."""
+    """Steps, each with the cells reached one and `N_STEPS` steps later. Only an episode's last step has a reward."""
 
     cell: Int[Array, "..."]
     action: Int[Array, "..."]
@@ -39,7 +39,7 @@ class Transitions(struct.PyTreeNode):
 
 
 class Replay(struct.PyTreeNode):
-    """The demonstrations for good, then a ring of the learner's own latest steps."""
+    """A replay buffer: the demonstrations, kept permanently, followed by a ring buffer of the learner's own steps."""
 
     transitions: Transitions
     shown: Int[Array, ""]
@@ -58,7 +58,7 @@ class Replay(struct.PyTreeNode):
         return jnp.minimum(self.played, CAPACITY - self.shown)
 
     def add(self, episode: Steps) -> tuple[Self, Int[Array, " T"]]:
-        """Stores an episode, and says where; beyond the end for steps that are not valid."""
+        """Stores an episode. Returns the new buffer and each step's index, which is out of range for invalid steps."""
         places = self.shown + (self.played + jnp.arange(TIME_LIMIT)) % (CAPACITY - self.shown)
         places = jnp.where(episode.valid, places, CAPACITY)
         stored = jax.tree.map(
@@ -133,7 +133,7 @@ class DQfD(Replaying):
         rates: Float[Array, " batch"],
         weights: tuple[float, float, float],
     ) -> tuple[Table, Float[Array, " batch"]]:
-        """A gradient step on the three losses, and the one-step errors before it."""
+        """Takes a gradient step on the three losses. Returns the new table and the one-step errors before the step."""
         values, taken = q[batch.cell], jax.nn.one_hot(batch.action, q.shape[1])
         value = jnp.sum(values * taken, axis=-1)
         discount, gain = self.settings.discount, self.settings.gain
@@ -150,7 +150,7 @@ class DQfD(Replaying):
 class SQIL(Replaying):
     """Soft Q-learning on demonstrated steps, which pay 1, and as many of its own, which pay 0.
 
-    It never sees the task's reward. The goal is absorbing and goes on paying 1, or the best policy would shun it.
+    It never sees the task's reward. The goal is absorbing and keeps paying 1, or the best policy would avoid it.
     """
 
     goal: Int[Array, ""]  # Where the demonstrations end.
