@@ -1,8 +1,8 @@
 """Turns demonstrations into batches for cloning.
 
-Episodes are cut into turns and laid end to end. Each slot of a batch reads on from where it stopped, so a network's
+Episodes are cut into turns and concatenated. Each slot of a batch continues where it stopped, so a network's
 memory can be carried from batch to batch, and no step is spent on padding an episode to a common length.
-A set stays on the host or on disk. Only the next few batches go to the devices, where their observations are drawn.
+A set stays on the host or on disk. Only the next few batches go to the devices, where their observations are rendered.
 """
 
 import dataclasses
@@ -34,9 +34,9 @@ class Rewordings(struct.PyTreeNode):
 
 
 class Batch(struct.PyTreeNode):
-    """Time-major. Each sentence stands for `time // sentences` steps."""
+    """A time-major batch. Each sentence applies to `time // sentences` steps."""
 
-    observation: PyTree  # Or `Frames`, from which `observed` draws them.
+    observation: PyTree  # Or `Frames`, from which `observed` renders the observations.
     first: Bool[Array, "time batch"]
     valid: Bool[Array, "time batch"]
     action: Num[Array, "time batch action"]
@@ -56,7 +56,7 @@ class Turns(NamedTuple):
     sentence: Int[np.ndarray, " turns"]
 
     def cut(self, longest: int) -> "Turns":
-        """The same steps, in pieces of at most `longest`."""
+        """Returns the same steps, in pieces of at most `longest`."""
         pieces = -(-self.steps // longest)
         offset = longest * (np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces))
         frame, steps, first, sentence = (np.repeat(column, pieces) for column in self)
@@ -72,12 +72,12 @@ class Corpus:
     rewordings: Rewordings | None = None
 
     def read(self, updates: range, slots: int, steps: int, motor: bool, standing_orders: bool = False) -> Batch:
-        """A batch for each of `updates`, stacked: of motor steps, or of turns whose action is the sentence.
+        """Returns a stacked batch for each of `updates`: of motor steps, or of turns whose action is the sentence.
 
-        With `standing_orders`, each new sentence is a `first` among motor steps. A turn then has the sentence that
-        stood before it, and its action is silence unless that changes.
+        With `standing_orders`, each new sentence sets `first` among motor steps. A turn's input is then the previous
+        sentence, and its action is silence unless the sentence changes.
         """
-        # A sentence is encoded once for as many steps as never straddle two turns or two batches.
+        # A sentence is encoded once per `span` steps, the longest span that never crosses a turn or batch boundary.
         span = math.gcd(self.turn.steps, steps) if motor and not self.turn.until_reached else 1
         table, count = self._pieces(span) if motor else self.turns, steps // span
         read_so_far = (np.array(updates)[:, None] * count + np.arange(count))[..., None]
@@ -115,7 +115,7 @@ def corpora(
     turn: TurnConfig,
     reached: Callable[[Int[np.ndarray, "sentences tokens"]], set[tuple[int, int]]] | None = None,
 ) -> list[Corpus]:
-    """A corpus for each selection of episodes, in its order. They share their frames.
+    """Returns a corpus for each selection of episodes, in the selection's order. The corpora share their frames.
 
     With `turn.until_reached`, `reached(sentences)` pairs each sentence with the frames whose step reaches its goal.
     """
@@ -139,7 +139,7 @@ def encode_rewordings(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) ->
     if not pairs:
         return None
     plain, reworded = (tokenizer.encode(sentences) for sentences in zip(*pairs, strict=True))
-    whole = reworded[:, -1] == END  # One that was cut may have lost its point.
+    whole = reworded[:, -1] == END  # A truncated sentence may have lost its meaning.
     longest = 1 + np.sum(plain != END, axis=1).max()
     return Rewordings(plain[whole, :longest], reworded[whole]) if whole.any() else None  # type: ignore[arg-type]
 
@@ -147,10 +147,10 @@ def encode_rewordings(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) ->
 def _turns(
     episode: Episode, start: int, numbers: dict[str, int], longest: int, reached: set[tuple[int, int]] | None
 ) -> list[tuple[int, int, bool, int]]:
-    """The rows of `Turns` for one episode. A sentence stands until the next is heard.
+    """Returns the rows of `Turns` for one episode. A sentence applies until the next one takes effect.
 
-    Where turns have one length, it is heard at the first that starts at or after it. Otherwise it starts a turn at
-    once, and so does reaching its sub-goal: `reached` has the frames after which each sentence's is.
+    With fixed-length turns, a sentence takes effect at the first turn that starts at or after it. Otherwise it starts a
+    turn at once, and so does reaching its sub-goal: `reached` has the (frame, sentence) pairs at which that happens.
     """
     grid = longest if reached is None else 1
     heard_at = {-(-step // grid) * grid: numbers[text] for step, text in episode.transcript}

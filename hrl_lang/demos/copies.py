@@ -1,6 +1,6 @@
-"""Where this user's commands have put people's episodes, so that a withdrawal finds them from any folder.
+"""Lists where this user's commands have copied people's episodes, so that a withdrawal can find every copy.
 
-The list is the user's own, and in no set: sets are shared, and may be read-only.
+The list is stored per user and not in a set, because sets are shared and may be read-only.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from hrl_lang import files
 
 
 def note(*folders: Path) -> None:
-    """Call it before the copy is made. Each folder has a file to itself, so that no lock is needed."""
+    """Lists `folders`. Call it before copying. Each folder gets its own file, so that no lock is needed."""
     for folder in folders:
         path = os.fsencode(folder.resolve())
         files.write_bytes(files.state_folder("copies") / f"{hashlib.sha256(path).hexdigest()[:16]}.path", path)

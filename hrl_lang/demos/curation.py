@@ -46,7 +46,7 @@ def people_in(episodes: Sequence[Episode]) -> set[str]:
 
 
 def circles(episodes: Sequence[Episode]) -> list[set[str]]:
-    """The smallest groups of people in which everyone's partners are members too."""
+    """Returns the smallest groups of people that contain all partners of their members."""
     groups = scipy.cluster.hierarchy.DisjointSet(sorted(people_in(episodes)))
     for episode in episodes:
         for person, partner in itertools.pairwise(names_in(episode)):
@@ -55,7 +55,7 @@ def circles(episodes: Sequence[Episode]) -> list[set[str]]:
 
 
 def draw_people(episodes: Sequence[Episode], share: float, seed: int) -> set[str]:
-    """People who made about `share` of the episodes that have any, and who never played with one of the rest."""
+    """Samples people who made about `share` of the episodes with people, and who never played with anyone else."""
     casts = [sorted(names) for episode in episodes if (names := names_in(episode))]
     if len(groups := circles(episodes)) < 2:
         raise InputError("A split needs two people, or groups, who never played together; record more.")
@@ -65,7 +65,7 @@ def draw_people(episodes: Sequence[Episode], share: float, seed: int) -> set[str
 
 
 def split(episodes: Sequence[Episode], people: Collection[str]) -> tuple[list[int], list[int]]:
-    """The numbers of the episodes of everyone else, and of `people`, their partners, and theirs in turn."""
+    """Returns the episode numbers of everyone else, and those of `people` with their direct and indirect partners."""
     everyone = sorted(people_in(episodes))
     for name in people:
         check_choice("person", name, everyone)
@@ -75,7 +75,7 @@ def split(episodes: Sequence[Episode], people: Collection[str]) -> tuple[list[in
 
 
 def validate(folder: Path) -> tuple[list[Episode], list[str]]:
-    """The episodes that open, and every fault. Unlike `store.load`, it goes on past a damaged shard."""
+    """Returns the readable episodes and every fault. Unlike `store.load`, it continues past a damaged shard."""
     episodes: list[Episode] = []
     faults = []
     for path in store.shard_paths(folder):

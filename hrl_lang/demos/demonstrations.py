@@ -28,9 +28,9 @@ class Utterance:
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Player:
-    kind: str  # "scripted", "person" or "agent"; or "unknown", of a file that does not say.
+    kind: str  # "scripted", "person" or "agent"; or "unknown" if an imported file does not say.
     name: str = ""  # A person's pseudonym, or which agent.
-    consent: str = ""  # The text that a person agreed to, whole, so that it goes wherever the episode does.
+    consent: str = ""  # The full text that a person agreed to, so that every copy of the episode includes it.
     consented_at: str = ""  # ISO 8601.
 
 
@@ -38,13 +38,13 @@ class Player:
 class Episode:
     task: str
     goal: str  # The name of one of the briefing's goals, or empty.
-    steps: int  # It has one frame more.
+    steps: int  # The episode has `steps + 1` frames.
     success: bool
     setter: Player
     solver: Player
     utterances: tuple[Utterance, ...]
     overruler: Player | None = None  # A person who took over from the Setter for part of the episode.
-    terminated: bool | None = None  # Whether the task ended, and not the clock. Where None, only success ends it.
+    terminated: bool | None = None  # False at a time limit. If None, only a success counts as termination.
     native_actions: bool = False  # Whether the actions are as the user gave them, and not yet the protocol's.
     is_stated: bool = True  # Whether the user or the environment stated `success`. Otherwise the set's rewards decide.
     success_step: int | None = None  # How many actions it took, if the environment reported success on the way.
@@ -65,7 +65,7 @@ class Episode:
 
 @dataclasses.dataclass(frozen=True)
 class Demonstrations:
-    """Episodes, and their frames end to end."""
+    """Episodes, and their concatenated frames."""
 
     episodes: Sequence[Episode]
     frames: Frames
@@ -90,7 +90,7 @@ class Demonstrations:
         return 2 * spoken >= len(self.episodes) > 0
 
     def fitted(self, world: World) -> "Demonstrations":
-        """With observations and actions in the forms of `world`, or else `InputError`."""
+        """Converts the observations and actions to the formats of `world`, or raises `InputError`."""
         starts = self.starts
         taken = ~np.isin(np.arange(starts[-1]), starts[1:] - 1)
         native = np.repeat([episode.native_actions for episode in self.episodes], np.diff(starts))
@@ -102,7 +102,7 @@ class Demonstrations:
 
     @classmethod
     def join(cls, parts: Iterable["Demonstrations"]) -> "Demonstrations":
-        """Frames that would crowd the memory stay on disk."""
+        """Concatenates `parts`. Frames that would take too much memory stay on disk."""
         episodes: list[Episode] = []
         samples: list[Demonstrations] = []
 
@@ -118,7 +118,7 @@ class Demonstrations:
 
 
 def checksums(demos: Demonstrations) -> list[int]:
-    """Of each episode's frames."""
+    """Returns a checksum of each episode's frames."""
     columns = [np.ascontiguousarray(column) for _, column in sorted(demos.frames.columns().items())]
     return [
         functools.reduce(lambda so_far, column: zlib.crc32(column[start:end].data, so_far), columns, 0)

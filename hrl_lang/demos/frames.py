@@ -20,7 +20,7 @@ _OBSERVATION = "observation"
 
 
 class Frames(struct.PyTreeNode):
-    """Moments of play, each with the action taken from it and its reward. An episode's final action is void."""
+    """Time steps, each with the action taken and its reward. An episode's final action is a placeholder."""
 
     LEGEND: ClassVar[dict[str, Any]]  # Says in a set's header what the columns mean.
 
@@ -30,23 +30,23 @@ class Frames(struct.PyTreeNode):
 
     @classmethod
     def of(cls, env: Environment, state: State, seconds: Array, action: Array, reward: Array) -> Self:
-        """A single frame. It is jittable."""
+        """Builds a single frame. It is jittable."""
         raise NotImplementedError
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, np.ndarray]) -> Self | None:
-        """The inverse of `columns`. None if they are of another format, and `ValueError` if they are unsound."""
+        """Inverts `columns`. Returns None for another format, and raises `ValueError` for invalid columns."""
         raise NotImplementedError
 
     def observe(self, env: Environment) -> PyTree:
-        """Of a single frame. It is jittable."""
+        """Returns the observation of a single frame. It is jittable."""
         raise NotImplementedError
 
     def columns(self) -> dict[str, Array]:
         return dict(vars(self))
 
     def in_stored_order(self) -> list[Array]:
-        """The columns, in the order that the checksum in a run's header takes them."""
+        """Returns the columns in the order that the checksum in a run's header uses."""
         return [
             self.seconds,
             *jax.tree.leaves(self.replace(seconds=None, action=None, reward=None)),
@@ -55,30 +55,30 @@ class Frames(struct.PyTreeNode):
         ]
 
     def target_action(self) -> Num[Array, "*frames action"]:
-        """What cloning imitates."""
+        """Returns the action that behaviour cloning imitates."""
         return self.action
 
     def fitted(self, world: World, taken: Bool[np.ndarray, " frames"], native: Bool[np.ndarray, " frames"]) -> Self:
-        """In the forms of `world`, or else `InputError`.
+        """Converts the frames to the formats of `world`, or raises `InputError`.
 
-        `taken` marks the frames whose action is not void, and `native` those whose action is as the user gave it.
+        `taken` marks the frames with a real action, and `native` those whose action is as the user gave it.
         """
         if format_of(world) is not type(self):
             raise InputError("These demonstrations are of the built-in tasks; drop --env, or give a set of yours.")
         return self
 
     def replay(self) -> tuple[Environment, State] | None:
-        """An environment and a batch of states that it can draw, if the frames hold enough for that."""
+        """Returns an environment and a batch of states that it can render, if the frames hold enough for that."""
         return None
 
     def faults(self, success: bool) -> Iterator[str]:
-        """What contradicts itself in the frames of one episode."""
+        """Yields the inconsistencies in the frames of one episode."""
         if np.any(np.diff(self.seconds) < 0):
             yield "its time runs backwards"
 
 
 class Observations(Frames):
-    """The format that any environment has."""
+    """Frames that store the observations themselves. This format works for any environment."""
 
     LEGEND: ClassVar[dict[str, Any]] = {"world": "foreign"}
 
@@ -118,7 +118,7 @@ class Observations(Frames):
 
 
 def _clipped(action: np.ndarray, box: BoxSpec, taken: Bool[np.ndarray, " frames"]) -> np.ndarray:
-    """Scripts and people overshoot, and the environment then does what the bound says."""
+    """Clips actions to the bounds, as the environment does when a script or a person exceeds them."""
     clipped = np.clip(action := action.astype(np.float32), *np.array([box.low, box.high], np.float32))
     if count := np.any(clipped != action, axis=1)[taken].sum():
         progress.note(f"{count:,} of the {taken.sum():,} demonstrated actions were out of bounds, and are clipped.")
@@ -141,7 +141,7 @@ def formats() -> Iterator[type[Frames]]:
 
 
 def from_columns(columns: Mapping[str, np.ndarray], count: int) -> Frames:
-    """The inverse of `Frames.columns`, for `count` frames. Unsound columns raise `ValueError` or `KeyError`."""
+    """Inverts `Frames.columns` for `count` frames. Invalid columns raise `ValueError` or `KeyError`."""
     for name, column in columns.items():
         if column.shape[:1] != (count,):
             raise ValueError(f"{name} is {column.dtype} {column.shape}, which does not fit its episodes")

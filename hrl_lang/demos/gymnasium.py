@@ -21,7 +21,7 @@ with needs_extra("gymnasium"):
 
 
 class RecordDemonstrations(gymnasium.Wrapper):
-    """Changes nothing that passes through it. An episode that is reset before its end is not saved."""
+    """Records episodes without changing them. An episode that is reset before its end is not saved."""
 
     def __init__(self, env: gymnasium.Env, folder: Path, player: Player, judge: simulator.Judge | None) -> None:
         check_type("env", env, gymnasium.Env, "one Gymnasium environment")
@@ -39,7 +39,7 @@ class RecordDemonstrations(gymnasium.Wrapper):
 
     @property
     def spec(self) -> Any:  # type: ignore[override]
-        """Without the recorder, or whoever made the environment again would record under this player's name."""
+        """The spec without this wrapper, so that an environment made from it does not record as this player."""
         return self.env.spec
 
     def close(self) -> None:
@@ -83,7 +83,7 @@ class RecordDemonstrations(gymnasium.Wrapper):
         return own_spaces.to_store(self.observation_space, observation)
 
     def _sample_frames(self) -> Frames:
-        """Frames like those to come, so that a set of another environment is refused before anyone plays."""
+        """Returns example frames, so that a set from another environment is refused before anyone plays."""
         observation, action = copy.deepcopy(self.observation_space).sample(), copy.deepcopy(self.action_space).sample()
         seen = spaces.from_observation(self.observation_space, observation)
         actions = [spaces.from_action(self.action_space, action)]

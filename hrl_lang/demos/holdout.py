@@ -22,7 +22,7 @@ def split(
     *,
     hold_out: bool = True,
 ) -> tuple[Numbers, Numbers]:
-    """The numbers of the episodes to train on, and of those to hold out. No episode, or copy of it, is among both.
+    """Returns the numbers of the training and the held-out episodes. No episode, or copy of it, is in both.
 
     Args:
         demos: The set.
@@ -48,7 +48,7 @@ def split(
 
 
 def mixed(steps: Numbers, first: Numbers, second: Numbers, share: float, rng: np.random.Generator) -> Numbers:
-    """Repeats whichever falls short, so that `second` has `share` of the steps. `steps` has those of every episode."""
+    """Repeats the smaller side until `second` has `share` of the steps. `steps` has every episode's length."""
     ratio = share / (1 - share) * steps[first].sum() / steps[second].sum()
     sizes = round(len(first) * max(1, 1 / ratio)), round(len(second) * max(1, ratio))
     return rng.permutation(np.concatenate([np.resize(first, sizes[0]), np.resize(second, sizes[1])]))
@@ -57,14 +57,14 @@ def mixed(steps: Numbers, first: Numbers, second: Numbers, share: float, rng: np
 def _hold_out(demos: Demonstrations, shuffled: Numbers) -> tuple[Numbers, Numbers]:
     originals = _originals(demos)[shuffled]
     copies = collections.Counter(originals.tolist())
-    # Among a few distinct episodes, a repeated one may be a whole part of the task, which training cannot spare.
+    # With few distinct episodes, a repeated one may be the only example of a part of the task, so it is not held out.
     eligible = [one for one, count in copies.items() if count == 1 or len(copies) * _HELD_OUT_SHARE >= 1]
     held = eligible[: min(max(1, round(_HELD_OUT_SHARE * len(copies))), len(copies) - 1)]
     return shuffled[~np.isin(originals, held)], np.array(held, int)
 
 
 def _originals(demos: Demonstrations) -> Numbers:
-    """For each episode, the first that equals it."""
+    """Returns, for each episode, the number of the first episode that equals it."""
     alike, starts, columns = collections.Counter(demos.episodes), demos.starts, jax.tree.leaves(demos.frames)
     first: dict[object, int] = {}
 

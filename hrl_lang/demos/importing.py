@@ -1,4 +1,4 @@
-"""Demonstration sets from observations and actions just as an environment gives them."""
+"""Builds demonstration sets from an environment's raw observations and actions."""
 
 import dataclasses
 import itertools
@@ -105,7 +105,9 @@ def in_shards(singles: Iterator[Demonstrations]) -> Iterator[Demonstrations]:
 
 
 def convert(episode: Demonstration, number: int, player: Player, native: bool = False, **fields: Any) -> Demonstrations:
-    """`native` says that the actions are the user's, which an adapter may number otherwise than the protocol does.
+    """Converts one episode to the stored format.
+
+    `native` says that the actions are the user's, which an adapter may number differently from the protocol.
 
     `fields` are those of the `Episode` that a `Demonstration` does not give.
     """
@@ -136,7 +138,7 @@ def convert(episode: Demonstration, number: int, player: Player, native: bool = 
 
 
 def _is_one_array(steps: Any) -> bool:
-    """Whether a list holds what was written in place at each step. One part alone may well be a constant."""
+    """Returns whether all steps share one buffer that was overwritten. One shared part alone may be a constant."""
     if type(steps) not in (list, tuple) or len(steps) < 2:
         return False
     if isinstance(steps[0], dict | list) and all(step is steps[0] for step in steps):
@@ -151,7 +153,7 @@ def _is_one_array(steps: Any) -> bool:
 
 
 def _missions(seen: Any) -> tuple[tuple[int, str], ...]:
-    """The frames hold only a hash of the text."""
+    """Returns the mission text at each frame where it changes. The frames hold only a hash of the text."""
     leaves = (leaf for leaf in jax.tree.leaves(seen) if np.asarray(leaf).dtype.kind == "U")
     texts = [str(text) for leaf in leaves for text in np.ravel(leaf)]
     return tuple((frame, text) for frame, (was, text) in enumerate(itertools.pairwise([None, *texts])) if text != was)  # type: ignore[misc]
@@ -169,7 +171,7 @@ def _frames(episode: Demonstration) -> Observations:
     for step, text in episode.sentences.items():
         if not (isinstance(step, numbers.Integral) and 0 <= int(step) < steps and isinstance(text, str)):
             raise ValueError(f"its sentences must be strings at steps from 0 to {steps - 1}")
-        text.encode()  # A set with half of a character in it would not open.
+        text.encode()  # Rejects lone surrogates, which would make the set unreadable.
     action = observations.cast(action.reshape(steps, -1), np.float32 if action.dtype.kind == "f" else np.int32)
     columns: list[Any] = [np.arange(steps + 1, dtype=np.float32), np.pad(action, [(0, 1), (0, 0)])]
     columns += [np.pad(reward, (0, 1)), jax.tree.map(_narrow, parts.get("", parts))]
@@ -177,7 +179,7 @@ def _frames(episode: Demonstration) -> Observations:
 
 
 def _narrow(values: Any) -> np.ndarray:
-    """As JAX would hold them: in 32 bits at most."""
+    """Converts `values` to the type that JAX would use, of at most 32 bits."""
     array = np.asarray(values)
     try:
         return observations.cast(

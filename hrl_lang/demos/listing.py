@@ -1,4 +1,4 @@
-"""A set as tables. Each yields its header first."""
+"""Lists a demonstration set as tables. Each table yields its header first."""
 
 import collections
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +18,7 @@ def _episodes(demos: Demonstrations) -> Rows:
 
 
 def brief(episodes: Mapping[str, Episode]) -> Rows:
-    """Episodes by their places, for when the frames are not at hand."""
+    """Lists episodes by their location, without needing their frames."""
     yield "episode", "task", "setter", "solver", "overruler", "steps", "sentences"
     for place, episode in episodes.items():
         players = map(_label, (episode.setter, episode.solver, episode.overruler))
@@ -57,7 +57,7 @@ def _speaker(episode: Episode, said: Utterance) -> Player | None:
 
 
 def _label(player: Player | None) -> str:
-    """A machine is in brackets, which no pseudonym can have."""
+    """Returns a player's label. Scripts and agents are in brackets, which no pseudonym can contain."""
     if player is None or player.kind == "person":
         return player.name if player else ""
     return f"({' '.join([player.kind, player.name]).strip()})"

@@ -1,7 +1,7 @@
 """Demonstration sets to and from Minari. Needs the `minari` extra.
 
-Sentences travel in `infos["sentence"]`: at each step, what the Setter says then, or "". An exported set also carries
-its exact records under `infos["hrl_lang"]`, so that it comes back as it left.
+Sentences are stored in `infos["sentence"]`: what the Setter says at each step, or "". An exported set also stores
+its exact records under `infos["hrl_lang"]`, so that importing it loses nothing.
 """
 
 import contextlib
@@ -49,7 +49,7 @@ _CHUNK = 64
 def export(folder: Path, dataset_id: str, drawer: Environment, world: World | None = None) -> int:
     """Writes a local Minari data set, and gives its number of episodes.
 
-    `drawer` draws compact frames. `world` gives the environment's spaces, in place of those that the set has noted.
+    `drawer` renders compact frames. `world` gives the environment's spaces, in place of those stored in the set.
     """
     try:
         parse_dataset_id(dataset_id)
@@ -109,7 +109,7 @@ def import_(dataset: Source, folder: Path, player: Player | None) -> None:
 
 
 def exported(path: Path) -> Iterator[Demonstrations]:
-    """Each episode of the data set in the folder `path`, if `export` wrote it."""
+    """Yields each episode of the data set in the folder `path`, if `export` wrote it."""
     return map(_restore, itertools.takewhile(_exact, (stored for _, stored in stored_episodes(path))))
 
 
@@ -138,10 +138,10 @@ def _staged(
     episodes: Iterable[Episode],
     within: Path | None = None,
 ) -> Iterator[Path]:
-    """Has Minari write into a scratch store, by default `within` its own, and gives the whole data set's folder."""
+    """Writes the data set to a temporary store, by default inside Minari's own, and yields its folder."""
     # Minari does not list hidden folders, and takes its store only from this variable.
     with tempfile.TemporaryDirectory(prefix=".", dir=within or get_dataset_path()) as scratch:
-        # The warnings are of an author and a link that we lack.
+        # Minari warns that the author and the link are missing.
         with (
             mock.patch.dict(os.environ, MINARI_DATASETS_PATH=scratch),
             warnings.catch_warnings(action="ignore", category=UserWarning),
@@ -178,7 +178,7 @@ def _buffer(single: Demonstrations, seen: PyTree, actions: np.ndarray, noted: st
 
 
 def _renamed(values: PyTree) -> PyTree:
-    """HDF5 would read "/" in a name as a folder."""
+    """Replaces "/" in names, which HDF5 would read as a folder."""
     if isinstance(values, dict):
         return {name.replace("/", "|"): _renamed(part) for name, part in values.items()}
     return tuple(map(_renamed, values)) if isinstance(values, tuple) else values
@@ -202,7 +202,7 @@ def _observations(frames: Frames, env: Environment) -> PyTree:
 
 
 def _observation_space(own: Any, column: PyTree) -> spaces.Space:
-    """The environment's `own`, but for parts that it lacks or that stay hashed: those get their type's bounds."""
+    """Returns the space `own`. Parts that it lacks, or that stay hashed, get the bounds of their dtype."""
     if isinstance(column, dict):
         parts = _renamed(dict(own or {}))
         return spaces.Dict([(name, _observation_space(parts.get(name), part)) for name, part in column.items()])
@@ -217,12 +217,12 @@ def _observation_space(own: Any, column: PyTree) -> spaces.Space:
 
 
 def _action_space(demos: Demonstrations, drawer: Environment) -> spaces.Space:
-    """Of a set that notes none."""
+    """Infers the action space of a set that does not store one."""
     if not isinstance(demos.frames, Observations):
         return own_spaces.parse(own_spaces.of(drawer))[1]
     if (action := np.asarray(demos.frames.action)).dtype.kind == "f":
         return _observation_space(None, action)
-    counts, start = np.ptp(action, axis=0) + 1, action.min(0)  # The void actions make it reach 0.
+    counts, start = np.ptp(action, axis=0) + 1, action.min(0)  # The placeholder actions put 0 in the range.
     if action.shape[1] == 1:
         return spaces.Discrete(int(counts[0]), start=int(start[0]))
     return spaces.MultiDiscrete(counts, np.int32, start=start)
@@ -261,7 +261,7 @@ def _convert(
 
 
 def _pictures(space: spaces.Space) -> tuple[str, ...]:
-    """The parts that Minari would store as JPEG."""
+    """Returns the parts that Minari would store as JPEG."""
     return tuple(name for name, part in observations.named(_nested(space)).items() if is_image_space(part))
 
 
@@ -270,7 +270,7 @@ def _nested(space: Any) -> PyTree:
 
 
 def _sentences(column: Any) -> Iterator[tuple[int, str]]:
-    """A text that only repeats the step before is the same sentence, still standing."""
+    """Yields each new sentence with its step. A text that repeats the previous step's is not a new sentence."""
     texts = [_text(value) for value in column]
     yield from (
         (step, text) for step, (was, text) in enumerate(itertools.pairwise(["", *texts])) if text and text != was

@@ -17,7 +17,7 @@ from hrl_lang.envs.worlds import World
 
 
 class Recorder:
-    """Plays one level of `task`. `clock` gives the seconds since it began; without one, every step takes as long."""
+    """Plays one level of `task`. `clock` gives the elapsed seconds; without one, all steps take equally long."""
 
     def __init__(self, world: World, task: str, key: PRNGKeyArray, clock: Callable[[], float] | None = None) -> None:
         self.env, self.task, self._format = world.make(task).watched(), task, format_of(world)
@@ -70,7 +70,7 @@ class Recorder:
 
 
 def blank_frames(world: World) -> Frames:
-    """No frames, in the columns that a recording of `world` has."""
+    """Returns zero frames, with the columns that a recording of `world` has."""
     env, key = world.make(), jax.random.key(0)
     shapes = jax.eval_shape(lambda: _final_frame(env, format_of(world), env.start(key), env.sample_action(key), 0.0))
     return jax.tree.map(lambda leaf: np.zeros((0, *leaf.shape), leaf.dtype), shapes)

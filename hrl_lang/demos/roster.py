@@ -18,12 +18,12 @@ _WHAT = "roster"
 
 
 class Roster(NamedTuple):
-    study: str  # Random. It ties the episodes that wait outside the set to it, wherever the set is moved.
+    study: str  # A random id. It links unsaved episodes to the set, even if the set is moved.
     names: frozenset[str]
 
 
 def tidy(name: str) -> str:
-    """One spelling for a pseudonym, however it is typed, since a withdrawal and a split rely on it."""
+    """Normalises the spelling of a pseudonym, since withdrawals and splits compare names."""
     tidied = " ".join(unicodedata.normalize("NFKC", name).lower().split())
     return (
         name if tidied == name else tidy(tidied)
@@ -47,7 +47,7 @@ def read(folder: Path) -> Roster:
 
 
 def write(folder: Path, roster: Roster) -> None:
-    """The caller holds the set's lock."""
+    """Writes the roster. The caller must hold the set's lock."""
     files.write_header(folder / FILE, _WHAT, VERSION, {"study": roster.study, "names": sorted(roster.names)})
 
 
@@ -61,7 +61,7 @@ def start(folder: Path) -> tuple[Roster, list[Episode]]:
 
 
 def enrol(folder: Path, name: str) -> bool:
-    """Adds a new pseudonym. False if it was there already."""
+    """Adds a pseudonym, and returns whether it was new."""
     with store.locked(folder):
         study, names = read(folder)
         if name not in names:

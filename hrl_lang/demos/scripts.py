@@ -23,13 +23,13 @@ class ScriptedPair(Protocol):
     """The scripted Setter and Solver of one live episode."""
 
     def speak(self, state: State) -> str:
-        """The Setter's sentence for the next turn, from the menu."""
+        """Returns the Setter's sentence for the next turn, from the menu."""
 
     def hear(self, state: State, sentence: str) -> None:
         """Takes note of a new order, whoever gave it."""
 
     def act(self, state: State) -> np.ndarray:
-        """The Solver's action under the last order."""
+        """Returns the Solver's action under the last order."""
 
 
 class Scripts(Protocol):

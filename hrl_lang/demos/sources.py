@@ -17,7 +17,7 @@ from hrl_lang.errors import InputError
 
 
 class Numbered(NamedTuple):
-    number: int  # In its file.
+    number: int  # The episode's number in its file.
     single: Demonstrations
     task: str = ""
 
@@ -39,7 +39,7 @@ class Source:
         return self.notes.get(store.ENTRY_NAMES)
 
     def episodes(self, player: Player = UNKNOWN, quietly: bool = False) -> Iterator[Numbered]:
-        """As they are stored, and one at a time."""
+        """Yields the episodes one at a time, as they are stored."""
         if self.reader:
             episodes = self.reader.episodes(player, quietly)
             yield from (Numbered(own.number, single, own.task) for own, single in episodes)
@@ -56,7 +56,7 @@ class Source:
         return Demonstrations.join(itertools.chain([first], shards))
 
     def laid_out(self, demos: Demonstrations, env: Environment | None) -> Demonstrations:
-        """With the parts that `env` observes. Without one, vectors whose entries may have names are joined."""
+        """Keeps the parts that `env` observes. Without `env`, it joins the vectors whose entries may have names."""
         if store.ROBOT_FORMAT not in self.notes or not isinstance(demos.frames, Observations):
             return demos
         parts = observations.named(demos.frames.observation)
@@ -70,7 +70,7 @@ class Source:
 
 
 def reader_for(path: Path, with_pictures: bool = False, mask: str | None = None) -> Reader | None:
-    """None if it is no robot's file."""
+    """Returns a reader for `path`, or None if it is not in a robot file format."""
     if path.suffix == ".json" and path.with_suffix(".h5").is_file():
         path = path.with_suffix(".h5")
     if path.is_file() and path.suffix.lower() in (".h5", ".hdf5", ".hdf"):

@@ -1,4 +1,4 @@
-"""An environment's own spaces, as a set notes them, and stored columns as their values. Needs the `gymnasium` extra."""
+"""Stores Gymnasium spaces in a set, and converts stored columns back to their values. Needs the `gymnasium` extra."""
 
 import json
 import string
@@ -20,7 +20,7 @@ _LONGEST_TEXT = 4096
 
 
 def describe(env: Any) -> str:
-    """The two spaces of anything that has Gymnasium's, as JSON."""
+    """Returns the Gymnasium observation and action spaces of `env`, as JSON."""
     return json.dumps([_fields(env.observation_space), _fields(env.action_space)])
 
 
@@ -32,13 +32,13 @@ def of(env: Environment) -> str:
 
 
 def parse(description: str) -> tuple[spaces.Space, spaces.Space]:
-    """The observation space and the action space."""
+    """Returns the observation space and the action space."""
     observed, taken = json.loads(description)
     return _space(observed), _space(taken)
 
 
 def to_store(space: spaces.Space, value: Any) -> Any:
-    """A copy of an observation as the adapter gives it, but with its text unhashed."""
+    """Returns a copy of an observation as the adapter gives it, but with its text unhashed."""
     # Many environments write each observation into the same array.
     parts = jax.tree.map(np.array, adapted.from_observation(space, value))
     if not (isinstance(parts, dict) and MISSION in parts):
@@ -81,7 +81,7 @@ def _in_box(box: spaces.Box, stored: np.ndarray) -> np.ndarray:
 
 
 def _fields(space: spaces.Space) -> list[Any]:
-    """A class's name, and its arguments. Minari's own form would spell out a picture's bounds for every pixel."""
+    """Returns a space's class name and arguments. Minari's format would list an image's bounds for every pixel."""
     match space:
         case spaces.Dict():
             return ["Dict", [(key, _fields(part)) for key, part in space.items()]]
@@ -98,7 +98,7 @@ def _fields(space: spaces.Space) -> list[Any]:
             return ["MultiBinary", space.n]
         case spaces.Text():
             return ["Text", space.min_length, space.max_length, space.characters]
-    return ["Text", 0, _LONGEST_TEXT, string.printable]  # The adapter takes no other, such as MiniGrid's, but of text.
+    return ["Text", 0, _LONGEST_TEXT, string.printable]  # Any other space, such as MiniGrid's, holds text.
 
 
 def _space(fields: Iterable[Any]) -> spaces.Space:

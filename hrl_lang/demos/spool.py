@@ -1,4 +1,4 @@
-"""Joins arrays end to end, in memory while they fit and otherwise in temporary files that are mapped into it."""
+"""Concatenates arrays: in memory while they fit, and otherwise in memory-mapped temporary files."""
 
 import contextlib
 import mmap
@@ -14,7 +14,7 @@ _LEAST_MAPPED = 2**20  # Bytes. A process may have only so many maps.
 
 
 def concatenate(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
-    """Each part has the next rows of every column. Only one part at a time need fit in memory."""
+    """Concatenates each column over `parts`. Only one part at a time needs to fit in memory."""
     room, parts = _MEMORY_SHARE * psutil.virtual_memory().total, iter(parts)
     held: list[list[np.ndarray]] = []
     for part in parts:
@@ -22,12 +22,12 @@ def concatenate(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
         room -= sum(column.nbytes for column in part)
         if room < 0:
             return _mapped(held, parts)
-    # Column by column, so that the parts' memory is freed as the whole takes it up.
+    # Joining one column at a time frees the parts' memory as the result grows.
     return [np.concatenate([part.pop(0) for part in held]) for _ in range(len(held[0]))]
 
 
 def _in_own_pages(array: np.ndarray) -> np.ndarray:
-    """A copy whose memory goes back to the system when it is freed. The heap would keep it."""
+    """Returns a copy whose memory goes back to the system when it is freed. The heap would keep it."""
     if array.nbytes < _LEAST_MAPPED:
         return array
     copy = np.ndarray(array.shape, array.dtype, mmap.mmap(-1, array.nbytes))
@@ -38,7 +38,7 @@ def _in_own_pages(array: np.ndarray) -> np.ndarray:
 def _mapped(held: list[list[np.ndarray]], rest: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
     empty, rows = [column[:0].copy() for column in held[0]], 0
     with contextlib.ExitStack() as stack:
-        # They have no names, so that not even a killed process leaves them behind.
+        # The files have no names, so that even a killed process does not leave them behind.
         files = [stack.enter_context(tempfile.TemporaryFile()) for _ in empty]
         while held:
             rows += _append(files, held.pop(0))

@@ -25,7 +25,7 @@ VERSION = 1
 HEADER = "demos.json"
 ENVIRONMENT, SPACES = "environment", "spaces"  # Notes on a user's environment: its name, and `spaces.describe`.
 ROBOT_FORMAT, ENTRY_NAMES = "robot_format", "entry_names"  # Notes on a set that was imported from a robot's files.
-SHARD_BYTES = 2**26  # A shard of several episodes ends with the one that passes this.
+SHARD_BYTES = 2**26  # A shard ends with the episode that takes it past this size.
 _WHAT, _EPISODES = "demonstration set", "episodes.json"
 _LOCK, _LOCK_SECONDS = "demos.lock", 30
 
@@ -35,7 +35,7 @@ def save(folder: Path, shards: Iterable[Demonstrations], source: dict[str, Any])
 
 
 def save_together(sets: Mapping[Path, tuple[Iterable[Demonstrations], dict[str, Any]]]) -> None:
-    """Writes new sets from their shards and notes. Until all are whole none opens, and a retry replaces them."""
+    """Writes new sets from their shards and notes. None is readable until all are complete; a retry replaces them."""
     with contextlib.ExitStack() as stack:
         headers = {folder: _write_unfinished(folder, *content, stack) for folder, content in sets.items()}
         for folder, header in headers.items():
@@ -58,14 +58,14 @@ def append(
     """Adds episodes to the set in `folder`. If there is none it starts one, with `source` as its notes.
 
     Several processes may append to one set at once, and any of them may be killed at any moment. `only_if` is
-    asked under the set's lock.
+    called under the set's lock.
     """
-    with _growing(folder, source, shard.frames) as header:
+    with _appending(folder, source, shard.frames) as header:
         if not only_if():
             return
         header["shards"].append(_next_name(header["shards"]))
         write_shard(folder / header["shards"][-1], shard)
-        # Readers count the shard even so, and a caller who tried again would add it twice.
+        # Readers find the shard even if this fails, and a caller who retried would add it twice.
         with contextlib.suppress(OSError):
             _write_header(folder, header)
 
@@ -75,7 +75,7 @@ def prepare(folder: Path, source: dict[str, Any], like: Frames) -> int:
 
     Gives the number that the next shard will have.
     """
-    with _growing(folder, source, like) as header:
+    with _appending(folder, source, like) as header:
         _write_header(folder, header)
         return _next_number(header["shards"])
 
@@ -99,14 +99,14 @@ def notes(folder: Path) -> dict[str, Any]:
 
 
 def shared_notes(*folders: Path) -> dict[str, Any]:
-    """The notes on the observations and actions, as far as all these sets have the same."""
+    """Returns the notes on observations and actions that all these sets have in common."""
     first, *others = map(notes, folders)
     known = (key for key in (SPACES, ROBOT_FORMAT, ENTRY_NAMES) if first.get(key))
     return {key: first[key] for key in known if all(other.get(key) == first[key] for other in others)}
 
 
 def catalogue(paths: Iterable[Path]) -> dict[Path, list[Episode]]:
-    """The episodes of each shard, without their frames. It leaves out the shards that do not open."""
+    """Returns the episodes of each readable shard, without their frames."""
     found = {}
     for path in paths:
         with contextlib.suppress(InputError), files.reading(path), zipfile.ZipFile(path) as archive:
@@ -136,7 +136,7 @@ def _write_unfinished(
 
 @contextlib.contextmanager
 def locked(folder: Path, seconds: float = _LOCK_SECONDS) -> Iterator[None]:
-    """Whoever changes a file of the set holds this. The system frees the lock of a killed process."""
+    """Locks the set, as every change to its files must. The system frees the lock of a killed process."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / _LOCK).acquire(timeout=seconds)
@@ -147,12 +147,12 @@ def locked(folder: Path, seconds: float = _LOCK_SECONDS) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _growing(folder: Path, source: dict[str, Any], like: Frames) -> Iterator[dict[str, Any]]:
-    """The header of a set that nobody else changes meanwhile, and that can take frames `like` these."""
+def _appending(folder: Path, source: dict[str, Any], like: Frames) -> Iterator[dict[str, Any]]:
+    """Locks the set, checks that it can take frames `like` these, and yields its header."""
     try:
         files.check_unused(folder, _WHAT)
     except InputError:
-        # Asked afterwards, since another writer may be starting the set at this very moment.
+        # This is checked second, since another writer may be creating the set at this moment.
         if not any((folder / name).exists() for name in (_LOCK, HEADER)):
             raise
     with locked(folder):
@@ -170,7 +170,7 @@ def _growing(folder: Path, source: dict[str, Any], like: Frames) -> Iterator[dic
 
 
 def _check_environment(folder: Path, header: dict[str, Any], source: dict[str, Any]) -> None:
-    """Two environments may have the same columns, as MiniGrid's all do."""
+    """Raises if the set is from another environment. Two may have the same columns, as all of MiniGrid's do."""
     if name := source.get(ENVIRONMENT):
         shards = (one for file in reversed(header["shards"]) for one in catalogue([folder / file]).values())
         if (held := next((one.task for shard in shards for one in shard if one.task), name)) != name:
@@ -219,7 +219,7 @@ def _write_header(folder: Path, header: dict[str, Any]) -> None:
 
 
 def _next_number(names: list[str]) -> int:
-    """Follows the highest number and not the count, since a damaged shard may have been struck from the list."""
+    """Returns the highest shard number plus 1. The count may be lower, if a damaged shard was taken off the list."""
     return 1 + max((int(match[1]) for name in names if (match := re.fullmatch(r"shard-(\d+)\.npz", name))), default=-1)
 
 

@@ -1,4 +1,4 @@
-"""Episodes that a set's disk refused. They wait in the user's own folder until the set takes them."""
+"""Episodes that could not be written to their set. They stay in the user's state folder until they can be."""
 
 import os
 import secrets
@@ -27,7 +27,7 @@ def paths(study: str) -> list[Path]:
 
 
 def played_for(place: Path) -> list[Path]:
-    """Those of any set that was in this folder when it refused them."""
+    """Returns the unsaved episodes of any set that was in the folder `place` when writing them failed."""
     notes = files.state_folder("unsaved").glob(f"*/{_PLACE}")
     here = os.fsencode(place.resolve())
     return [path for note in notes if note.read_bytes() == here for path in paths(note.parent.name)]

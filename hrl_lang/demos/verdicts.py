@@ -13,9 +13,9 @@ from hrl_lang.envs.protocol import states_success
 
 
 def judged(demos: Demonstrations, env: Environment | None = None) -> tuple[Demonstrations, success.Rule]:
-    """The set with every episode judged by the rule that the set calls for, and that rule.
+    """Infers the set's success rule, and returns the set with every episode judged by it, and the rule.
 
-    Where the environment states success, and the set kept no trace of it, all its episodes count as successes.
+    If the environment reports success but the set recorded none, all its episodes count as successes.
     """
     played = list(map(_played, demos.episodes, _rewards(demos)))
     rule = success.rule_for(played, are_demonstrations=True)
@@ -35,7 +35,7 @@ def judged(demos: Demonstrations, env: Environment | None = None) -> tuple[Demon
 
 
 def until_success(demos: Demonstrations) -> Demonstrations:
-    """Without what follows the step at which an episode was first reported to succeed."""
+    """Cuts each episode at the step at which success was first reported."""
     lengths = [episode.success_step or episode.steps for episode in demos.episodes]
     if lengths == [episode.steps for episode in demos.episodes]:
         return demos

@@ -14,7 +14,7 @@ from hrl_lang.demos import curation, roster, store, unsaved
 from hrl_lang.demos.demonstrations import Demonstrations, Episode, checksums
 from hrl_lang.errors import InputError, check_choice
 
-Mark = tuple[Episode, int]  # Tells an episode, and its copies, from all others.
+Mark = tuple[Episode, int]  # Identifies an episode and its copies.
 
 
 class Removal(NamedTuple):
@@ -23,7 +23,7 @@ class Removal(NamedTuple):
 
 
 def episodes_of(folder: Path, name: str) -> dict[str, Episode]:
-    """By their numbers in the set or, for those outside its list, by their files. Raises for an unknown person."""
+    """Returns a person's episodes by number or, for unlisted ones, by file. Raises for an unknown person."""
     listed, shards = set(store.shard_paths(folder)), store.catalogue(_shard_files(folder))
     placed: dict[str, Episode] = {}
     for path, episodes in shards.items():
@@ -43,7 +43,7 @@ def marks(demos: Demonstrations) -> list[Mark]:
 
 
 def marks_in(folder: Path, name: str) -> list[Mark]:
-    """Of the episodes under that pseudonym, as far as they can be read."""
+    """Returns the marks of the readable episodes under that pseudonym."""
     found = []
     for path, episodes in store.catalogue(_shard_files(folder)).items():
         if name in roster.pseudonyms(episodes):
@@ -53,7 +53,10 @@ def marks_in(folder: Path, name: str) -> list[Mark]:
 
 
 def remove(folder: Path, name: str, only: Collection[Mark] | None = None) -> Removal:
-    """If it is cut short, calling it again finishes the job. With `only`, a namesake's episodes stay."""
+    """Removes a person's episodes. If it is interrupted, calling it again finishes the removal.
+
+    With `only`, it removes just those episodes, so that those of another person with the same name stay.
+    """
     removed, unreadable, stays = 0, [], False
     with store.locked(folder):
         paths = _shard_files(folder)
@@ -75,11 +78,11 @@ def remove(folder: Path, name: str, only: Collection[Mark] | None = None) -> Rem
             else:
                 path.unlink(missing_ok=True)  # An unsaved episode has a file to itself.
             removed += sum(goes)
-        # What killed writers left half written. A live one would hold the lock, or has its episode in memory too.
+        # Delete partial files of killed writers. A live writer would hold the lock, or has its episode in memory too.
         for place in [folder, *([unsaved.folder_of(roster.read(folder).study)] if roster.exists(folder) else [])]:
             for partial in place.glob(f"*{PARTIAL_SUFFIX}"):
                 partial.unlink(missing_ok=True)
-        # Last, so that the name stays taken, and known to a repeated command, while anything else is left.
+        # This comes last, so that the name stays reserved, and a retry finds it, while any episode is left.
         if roster.exists(folder) and not stays:
             study, names = roster.read(folder)
             roster.write(folder, roster.Roster(study, names - {name}))
@@ -98,7 +101,7 @@ def unreadable_error(paths: list[Path], name: str) -> InputError:
 
 
 def _shard_files(folder: Path) -> list[Path]:
-    """The set's shards, then any that were struck from its list, then the episodes that wait to be saved."""
+    """Returns the set's shards, then any that were taken off its list, then the unsaved episodes."""
     waiting = unsaved.paths(roster.read(folder).study) if roster.exists(folder) else []
     return list(dict.fromkeys([*store.shard_paths(folder), *sorted(folder.glob("shard-*.npz")), *waiting]))
 

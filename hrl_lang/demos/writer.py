@@ -1,4 +1,4 @@
-"""Adds episodes to a set as they are played: none of a person who has withdrawn, and none lost to a full disk."""
+"""Adds episodes to a set as they are played. It drops those of people who withdrew, and loses none to a full disk."""
 
 import contextlib
 from pathlib import Path
@@ -13,7 +13,7 @@ from hrl_lang.errors import InputError
 
 
 def notes_on(world: World) -> dict[str, str]:
-    """What a set notes of a user's environment."""
+    """Returns the notes that a set stores about a user's environment."""
     if world.entry.recipe:
         return {}
     if not hasattr(env := world.make(), "pool"):
@@ -24,7 +24,7 @@ def notes_on(world: World) -> dict[str, str]:
 
 
 class Writer:
-    """It begins by saving the episodes that an earlier writer had to leave outside the set."""
+    """Appends episodes to a set, beginning with any that an earlier writer could not save."""
 
     def __init__(self, folder: Path, source: dict[str, Any], like: Frames) -> None:
         store.prepare(folder, source, like)
@@ -33,7 +33,7 @@ class Writer:
         (self.study, _), episodes = roster.start(folder)
         self.at_start: list[Episode] = episodes
         own = unsaved.paths(self.study)
-        # If the set was moved away, a new one in its place takes what was promised to that place.
+        # If the set was moved away, a new set in the same folder takes its unsaved episodes.
         for path in own or ([] if episodes else unsaved.played_for(folder)):
             shard = store.read_shard(path)
             if not own:
@@ -48,7 +48,7 @@ class Writer:
             path.unlink(missing_ok=True)
 
     def append(self, shard: Demonstrations, again: bool) -> bool:
-        """Whether the set now has the episode. It does not if one of its people has withdrawn."""
+        """Appends an episode unless one of its people has withdrawn. Returns whether the set now has it."""
         enrolled = False
 
         def is_wanted() -> bool:
@@ -61,7 +61,7 @@ class Writer:
         return enrolled
 
     def add(self, shard: Demonstrations) -> None:
-        """Appends an episode, or else holds on to it. Call `flush` before the next is played."""
+        """Appends an episode, or keeps it for `flush` if that fails. Call `flush` before the next is played."""
         try:
             if not self.append(shard, again=False):
                 progress.note("Dropped an episode of one who has withdrawn.")
@@ -72,7 +72,7 @@ class Writer:
             progress.note(f"{self.folder} refused an episode, which waits in {self._waiting[1] or 'memory'}. {error}")
 
     def flush(self) -> None:
-        """Appends the episode that waits, if there is one, or else raises."""
+        """Appends the unsaved episode, if there is one. Raises if that fails."""
         if self._waiting:
             shard, spare = self._waiting
             self.append(shard, again=True)
@@ -81,7 +81,7 @@ class Writer:
                 spare.unlink(missing_ok=True)
 
     def _has(self, shard: Demonstrations) -> bool:
-        """Another writer may have saved the spare copy, or one may have been killed before it deleted that."""
+        """Returns whether the set has the episode. A writer may have saved the spare copy without deleting it."""
         return any(
             episodes == shard.episodes and checksums(store.read_shard(path)) == checksums(shard)
             for path, episodes in store.catalogue(store.shard_paths(self.folder)).items()

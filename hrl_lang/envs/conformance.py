@@ -1,4 +1,4 @@
-"""Checks that an environment keeps the protocol, with a message for each way not to."""
+"""Checks that an environment follows the protocol, with a message for each kind of violation."""
 
 import contextlib
 import math
@@ -26,7 +26,7 @@ def check(env: Environment, steps: int = 32) -> None:
     check_types(env)
     steps = check_count("steps", steps)
     keys = jax.random.split(jax.random.key(0), _EPISODES)
-    with _naming("stepping under jit, vmap and scan"), host_calls.own_errors():
+    with _as_input_error("stepping under jit, vmap and scan"), host_calls.own_errors():
         # Traced anew each time, since Python's and NumPy's random numbers are drawn while tracing.
         first, second = (
             jax.device_get(jax.jit(jax.vmap(lambda env, key: _play(env, key, steps), (None, 0)))(env, keys))
@@ -42,7 +42,7 @@ def check(env: Environment, steps: int = 32) -> None:
 
 
 def check_types(env: Environment) -> None:
-    """The part of `check` that compiles and runs nothing."""
+    """Runs the checks of `check` that need no compilation and no steps."""
     if not isinstance(env, Environment):
         raise InputError(
             f"A {type(env).__name__} is not an hrl_lang.envs.Environment; subclass that, or use an adapter."
@@ -51,24 +51,24 @@ def check_types(env: Environment) -> None:
         raise InputError("The environment is wrapped in AutoReset, which the learner does itself; unwrap it.")
     _check_action_spec(env.action_spec)
     key = jax.random.key(0)
-    with _naming("passing the environment to jit (mark fields that are not arrays `pytree_node=False`)"):
+    with _as_input_error("passing the environment to jit (mark fields that are not arrays `pytree_node=False`)"):
         jax.eval_shape(lambda env: None, env)
-    with _naming("start"):
+    with _as_input_error("start"):
         state = jax.eval_shape(lambda env: env.start(key), env)
-    with _naming("advance"):
+    with _as_input_error("advance"):
         after, outcome = jax.eval_shape(lambda env, state: env.advance(state, env.sample_action(key)), env, state)
-    with _naming("observe"):
+    with _as_input_error("observe"):
         observation = jax.eval_shape(lambda env, state: env.observe(state), env, state)
     if _types(state) != _types(after):
         raise InputError(f"advance turned a state of {_types(state)} into {_types(after)}; keep shapes and types.")
     if not isinstance(outcome, Outcome) or _types(outcome) != _types(no_outcome()):
         raise InputError(f"advance must give the state and {_types(no_outcome())}, not {_types(outcome)}.")
     _check_observation(observation)
-    with _naming("is_success"):
+    with _as_input_error("is_success"):
         verdict = jax.eval_shape(lambda env, state: env.is_success(state), env, state)
     if verdict is not None and getattr(verdict, "shape", None) != ():
         raise InputError(f"is_success must give one bool, not {_types(verdict)}.")
-    with _naming("subgoals_reached"):
+    with _as_input_error("subgoals_reached"):
         reached = jax.eval_shape(lambda env, seen: env.subgoals_reached(seen, seen), env, observation)
     if _types(reached) != f"bool[{len(env.subgoal_sentences)}]":
         raise InputError(f"subgoals_reached must give a bool for each of subgoal_sentences, not {_types(reached)}.")
@@ -111,7 +111,7 @@ def _types(tree: PyTree) -> str:
 
 
 @contextlib.contextmanager
-def _naming(what: str) -> Iterator[None]:
+def _as_input_error(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The user's code may raise anything.

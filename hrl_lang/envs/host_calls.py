@@ -18,7 +18,7 @@ logging.getLogger("jax._src.callback").addFilter(lambda log: not log.exc_info or
 
 
 def call(function: Callable[[Any], PyTree], like: PyTree, argument: PyTree, skip: Bool[Array, ""]) -> PyTree:
-    """`function(argument)` in the shapes of `like`, or zeros if `skip`. JAX neither drops nor repeats the call."""
+    """Returns `function(argument)`, shaped as `like`, or zeros if `skip`. JAX neither drops nor repeats the call."""
 
     def on_host(argument: PyTree, skip: np.ndarray) -> PyTree:
         argument, skip = jax.tree.map(np.asarray, (argument, skip))
@@ -57,7 +57,7 @@ def call(function: Callable[[Any], PyTree], like: PyTree, argument: PyTree, skip
 
 @contextlib.contextmanager
 def own_errors() -> Iterator[None]:
-    """Within it, what a call raised is raised as it was."""
+    """Re-raises a host call's original exception in place of the error that JAX wraps it in."""
     _failures.clear()
     try:
         yield

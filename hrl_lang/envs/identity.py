@@ -12,17 +12,17 @@ from hrl_lang.envs.protocol import Environment
 
 
 def name_of(env: Environment) -> str:
-    """Its class, or the `label` by which an adapter names what it wraps."""
+    """Returns the class name, or the `label` by which an adapter names what it wraps."""
     return str(getattr(env, "label", type(env).__name__))
 
 
 def fingerprint(env: Environment) -> int:
-    """A checksum of its classes, settings and arrays, and of what an adapter wraps. `source_code` covers the code."""
+    """Returns a checksum of the classes, settings and arrays, also of wrapped objects. `source_code` covers code."""
     return checksum(env, of_object)
 
 
 def checksum(value: Any, describe: Callable[[Any, Callable[[Any], Any]], Any]) -> int:
-    """`describe(thing, summary)` summarises whatever is no container, array or plain value."""
+    """Returns a checksum of `value`. `describe(thing, summary)` handles all but containers, arrays and scalars."""
 
     def summary(value: Any) -> Any:
         if isinstance(value, dict):

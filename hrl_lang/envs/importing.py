@@ -17,10 +17,10 @@ _GYMNASIUM = "gymnasium:"
 
 
 def resolve(source: Environment | str) -> Environment:
-    """`source` is an environment, a registered task, "gymnasium:ID", or an import path.
+    """Returns the environment that `source` gives: an environment, a task, "gymnasium:ID", or an import path.
 
-    That is "package.module:name" or "file.py:name", of an environment or of a callable that makes one, ours or
-    Gymnasium's.
+    An import path is "package.module:name" or "file.py:name". It names an environment, or a callable that makes one,
+    of this library or of Gymnasium.
     """
     env = _open(source) if isinstance(source, str) else source
     if isinstance(env, type):
@@ -35,7 +35,7 @@ def _open(name: str) -> Environment:
     if name.startswith(_GYMNASIUM):
         from hrl_lang.envs.adapters.hosted import from_gymnasium  # Gymnasium is an optional extra.
 
-        _search_too(Path.cwd())  # An id may name the module that registers it, as in "lab:Lab-v0".
+        _add_to_path(Path.cwd())  # An id may name the module that registers it, as in "lab:Lab-v0".
         return from_gymnasium(name.removeprefix(_GYMNASIUM))
     return _import(name)
 
@@ -58,15 +58,15 @@ def _import(path: str) -> Environment:
     return from_gymnasium(found)
 
 
-def _search_too(folder: Path) -> None:
-    """As `python` would. An installed command has neither the current folder nor a file's on its path."""
+def _add_to_path(folder: Path) -> None:
+    """Adds `folder` to `sys.path`, as `python` would. An installed command lacks the current and a file's folder."""
     if os.fspath(folder) not in sys.path:
         sys.path.append(os.fspath(folder))
 
 
 def _module(where: str) -> ModuleType:
     file = Path(where).expanduser().resolve() if where.endswith(".py") else None
-    _search_too(file.parent if file else Path.cwd())
+    _add_to_path(file.parent if file else Path.cwd())
     if file is None:
         return importlib.import_module(where)
     spec = importlib.util.spec_from_file_location(f"_environment_{file.stem}", file)

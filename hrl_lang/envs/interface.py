@@ -100,7 +100,7 @@ class Status(NamedTuple):
 
 
 def as_image(picture: Any, least_height: int, most_height: int) -> Image.Image:
-    """What `render` drew, enlarged by whole pixels or reduced, so that its height lies within the bounds."""
+    """Scales a rendered frame, up by a whole factor or down, so that its height lies within the bounds."""
     pixels = np.asarray(picture)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[-1] != 3:
         raise InputError(f"render must give uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}.")

@@ -12,7 +12,7 @@ MISSION, MISSION_WORDS, MISSION_VOCABULARY = "mission", 32, 4096
 
 
 def encode_mission(text: str) -> Int[np.ndarray, " words"]:
-    """The value for an observation's "mission". Words are hashed, so an environment needs no agent's tokenizer."""
+    """Encodes text for an observation's "mission". Words are hashed, so that no agent's tokenizer is needed."""
     check_type("The mission", text, str, "a string")
     words = re.findall(r"\w+", text.casefold())
     if len(words) > MISSION_WORDS:

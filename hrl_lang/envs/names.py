@@ -37,7 +37,7 @@ class Span(NamedTuple):
 
 
 def spans(env: Environment) -> dict[str, Span]:
-    """Of the vectors of floats."""
+    """Returns the named spans of the observation's float vectors."""
     if env.named_entries:
         return {name: Span("", *ends) for name, ends in env.named_entries.items()}
     return {
@@ -49,17 +49,20 @@ def spans(env: Environment) -> dict[str, Span]:
 
 
 def is_derived(name: str) -> bool:
-    """Whether it is a velocity, a rotation, a force or an offset. These have three entries too, but are no places."""
+    """Returns whether `name` is a velocity, rotation, force or offset. These may look like positions, but are not."""
     return bool(_DERIVED.search(name))
 
 
 def _read_size(name: str, size: int) -> int:
-    """A pose begins with its place, as robosuite's "object" does. A gripper's two fingers mirror each other."""
+    """Returns how many entries to read: only the position of a pose, and one of a gripper's two mirrored fingers.
+
+    A pose begins with its position, as robosuite's "object" does.
+    """
     return 3 if size >= 7 and _POSE.search(name) else 1 if size == 2 and "gripper" in name.lower() else size
 
 
 def checked(names: Mapping[str, Any] | None, observation: PyTree) -> dict[str, tuple[int, int]]:
-    """From a slice, an index or a list of indices for each name, to a start and a stop."""
+    """Converts each name's slice, index or list of indices to a start and a stop."""
     check_type("names", names, Mapping | None, 'a dict such as {"hand": slice(0, 3), "gripper": 3}')
     if names and (isinstance(observation, dict) or observation.ndim != 1):
         raise InputError("names is for an observation that is one vector; drop it, since a Dict's keys are its names.")

@@ -14,18 +14,18 @@ _MAX_NUMBERS_SHOWN = 256
 
 
 def named(observation: PyTree) -> dict[str, Any]:
-    """The leaves by their paths, such as "arm/joints". A lone array has the name ""."""
+    """Returns the leaves by their paths, such as "arm/joints". A lone array has the name ""."""
     return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(observation)}
 
 
 def flat(observation: PyTree) -> Any:
-    """A lone array as it is, and any other pytree as a dict of its leaves by their paths."""
+    """Returns a lone array as it is, and any other pytree as a dict of its leaves by their paths."""
     parts = named(observation)
     return parts.get("", parts)
 
 
 def stack(observations: Sequence[Any]) -> dict[str, np.ndarray]:
-    """Named arrays with a row for each observation. Text, under any name, becomes the mission."""
+    """Returns named arrays with a row for each observation. Text, under any name, becomes the mission."""
     rows = [_arrays(observation) for observation in observations]
     if any(row.keys() != rows[0].keys() for row in rows):
         raise ValueError("its observations differ in their parts")
@@ -42,7 +42,7 @@ def stacked(observations: PyTree) -> dict[str, np.ndarray]:
 
 
 def conform(parts: dict[str, np.ndarray], spec: PyTree[jax.ShapeDtypeStruct]) -> PyTree:
-    """Named arrays with a leading axis, in the structure and types of `spec`. Raises `ValueError` unless they fit."""
+    """Converts batched named arrays to the structure and types of `spec`. Raises `ValueError` unless they fit."""
     wanted = named(spec)
     parts = unpacked(parts, list(wanted))
     if parts.keys() != wanted.keys() or any(parts[name].shape[1:] != like.shape for name, like in wanted.items()):
@@ -55,7 +55,7 @@ def conform(parts: dict[str, np.ndarray], spec: PyTree[jax.ShapeDtypeStruct]) ->
 
 
 def unpacked(parts: dict[str, np.ndarray], names: Sequence[str]) -> dict[str, np.ndarray]:
-    """`stack` takes a tuple of numbers for one array. This cuts it up again where `names` has its entries."""
+    """Splits arrays that `stack` made from tuples of numbers, wherever `names` lists their entries separately."""
     result: dict[str, np.ndarray] = {}
     for name, part in parts.items():
         entries = [f"{name}/{place}".lstrip("/") for place in range(part.shape[1])] if part.ndim > 1 else []
@@ -65,7 +65,7 @@ def unpacked(parts: dict[str, np.ndarray], names: Sequence[str]) -> dict[str, np
 
 
 def cast(values: np.ndarray, dtype: Any) -> np.ndarray:
-    """Raises `ValueError` unless the values survive. Floats may be rounded."""
+    """Casts to `dtype`, and raises `ValueError` if that changes a value. Floats may be rounded."""
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{values.dtype}, and not numbers")
     with np.errstate(invalid="ignore", over="ignore"):
@@ -76,7 +76,7 @@ def cast(values: np.ndarray, dtype: Any) -> np.ndarray:
 
 
 def describe(observation: Any) -> str:
-    """A line for each part, with its values unless there are too many to read."""
+    """Returns a line for each part, with its values unless there are too many to read."""
     lines = []
     for name, part in named(observation).items():
         if name == MISSION and not isinstance(part, str):  # Its words are hashed.
@@ -101,7 +101,7 @@ def _arrays(observation: Any) -> dict[str, np.ndarray]:
 
 
 def _is_array(node: Any) -> bool:
-    """Plain lists and tuples of numbers, nested evenly, stand for arrays."""
+    """Returns whether `node` is an evenly nested list or tuple of numbers, which counts as one array."""
     if type(node) not in (list, tuple) or not node:
         return False
     if all(isinstance(item, numbers.Number | np.bool_) for item in node):

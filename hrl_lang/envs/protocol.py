@@ -16,11 +16,11 @@ from hrl_lang.envs.interface import Briefing, Controls, Status
 
 State = Any
 Picture = UInt8[ArrayLike, "height width 3"]
-UNREPORTED = -1  # Beside 0 and 1, for a success that nothing has stated.
+UNREPORTED = -1  # The success value, besides 0 and 1, when nothing has reported success or failure.
 
 
 class Outcome(struct.PyTreeNode):
-    """What an action brought. `terminated` means the task ended, `truncated` that only the clock did."""
+    """The result of an action. `terminated` means that the task ended, and `truncated` that time ran out."""
 
     reward: Float[Array, "..."]
     terminated: Bool[Array, "..."]
@@ -98,7 +98,7 @@ Spec = ActionSpec | BoxSpec
 class Environment(struct.PyTreeNode, abc.ABC):
     """Callers use `reset` and `step`; implementations supply `start`, `advance` and `observe`.
 
-    Observing is apart from advancing so that a wrapper can settle on a state before it pays for a frame.
+    `observe` is separate from `advance`, so that a wrapper can choose a state before the cost of rendering it.
     An environment is a pytree, so one that holds weights can be an argument of a jitted function.
 
     `action_spec`, `start`, `advance`, `observe`, `reset`, `step`, `sample_action` and `observation_spec`, and the
@@ -178,7 +178,7 @@ class Environment(struct.PyTreeNode, abc.ABC):
         return ()
 
     def subgoals_reached(self, before: PyTree, after: PyTree) -> Bool[Array, " subgoals"]:
-        """Which sub-goals the step between two observations has reached."""
+        """Returns which sub-goals the step between two observations has reached."""
         return jnp.zeros(0, bool)
 
     def step_discount(self, state: State, discount: float) -> Float[ArrayLike, ""]:
@@ -238,11 +238,11 @@ class Environment(struct.PyTreeNode, abc.ABC):
 
     @property
     def reports_success(self) -> bool:
-        """Whether its steps are known to have that in their `info`."""
+        """Whether its steps are known to report success in their `info`."""
         return False
 
     def until_success(self) -> "Environment":
-        """The same, but an episode terminates as soon as it reports success."""
+        """Returns this environment, changed so that an episode terminates as soon as it reports success."""
         from hrl_lang.envs.wrappers import UntilSuccess  # It is a subclass.
 
         return UntilSuccess(self) if self.reports_success else self
@@ -253,7 +253,7 @@ class Environment(struct.PyTreeNode, abc.ABC):
         return True
 
     def watched(self) -> "Environment":
-        """The same, for episodes that are to be drawn as they are played."""
+        """Returns a version of this environment for episodes that are rendered as they are played."""
         return self
 
     @property
@@ -278,11 +278,11 @@ class Environment(struct.PyTreeNode, abc.ABC):
 
     @property
     def parts_with_features(self) -> tuple[str, ...] | None:
-        """The parts of the observation that `event_features` stands in for. None is all of them."""
+        """The parts of the observation that `event_features` replaces. None means all of them."""
         return None
 
     def import_observations(self, parts: dict[str, np.ndarray]) -> PyTree:
-        """From `observations.stack` of the user's observations to a batch of `observe`'s, or else `ValueError`."""
+        """Converts the user's stacked observations to a batch in the format of `observe`, or raises `ValueError`."""
         return observations.conform(parts, self.observation_spec)
 
     def import_actions(self, actions: Num[np.ndarray, "steps action"]) -> Num[np.ndarray, "steps action"]:
@@ -300,7 +300,7 @@ def states_success(env: Environment) -> bool:
 
 
 def stated_success(env: Environment, state: State) -> Int[Array, ""]:
-    """Of an episode that ends in `state`: 0, 1 or `UNREPORTED`."""
+    """Returns the stated success of an episode that ends in `state`: 0, 1 or `UNREPORTED`."""
     verdict = env.is_success(state)
     return jnp.int32(env.reported_success(state) if verdict is None else jnp.asarray(verdict, bool))
 

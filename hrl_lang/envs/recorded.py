@@ -1,4 +1,4 @@
-"""Stands in for the environment where there are only demonstrations. It has their forms, and cannot be played."""
+"""Replaces the environment when there are only demonstrations. It has their specs, and cannot be stepped."""
 
 from flax import struct
 from jaxtyping import Array, PRNGKeyArray, PyTree

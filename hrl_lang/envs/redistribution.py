@@ -26,7 +26,7 @@ class DelayState(struct.PyTreeNode):
 class DelayReward(Wrapper):
     """Pays an episode's whole return on its last step.
 
-    That step counts as terminated even at a time limit, which belongs inside this wrapper: the deadline now pays,
+    That step counts as terminated even at a time limit, which belongs inside this wrapper: the return is paid there,
     and a learner that bootstrapped there would count the return twice.
     """
 
@@ -44,13 +44,13 @@ class DelayReward(Wrapper):
 
 class PlanCarry(struct.PyTreeNode):
     progress: Any  # The plan's own carry.
-    event: Int[Array, ""]  # That of the last step that changed the observation,
-    earlier: PyTree  # and the observation before it.
+    event: Int[Array, ""]  # The event of the last step that changed the observation.
+    earlier: PyTree  # The observation before that step.
 
 
 class RedistributionState(struct.PyTreeNode):
     inner: State
-    observation: PyTree  # Kept, so that the frame which the events needed is not drawn again.
+    observation: PyTree  # Cached, so that the frame used to detect events is not rendered again.
     carry: Any  # A `PlanCarry`, or the model's: for a profile, one row of the alignment table per strategy.
     unpaid: Float[Array, ""]  # The environment's rewards so far, less the model's.
     ended: Bool[Array, ""]
@@ -58,19 +58,20 @@ class RedistributionState(struct.PyTreeNode):
 
 
 class RedistributeReward(Wrapper):
-    """Adds a plan's pay to the reward, a step at a time, and takes it back when a step is undone or the episode ends.
+    """Adds a plan's reward step by step, and subtracts it again when a step is undone or the episode ends.
 
-    `model` is a plan, or a model, whose plan is paid unless `profile` is set. `events` takes the observations before
+    `model` is a plan, or a model, whose plan is used unless `profile` is set. `events` takes the observations before
     and after a step, and gives the id of the event between them, or -1 for none. It must be jittable. With
     `reversals` it is also called with its arguments swapped, to see if a change reverses the latest step. With
     `sense`, it gets what that function makes of the states, in place of the observations.
 
     This is potential-based shaping, and the sum is multiplied by 20: neither changes the best policy at the learner's
-    `discount`. Below 1, a time limit stays a truncation. At 1 it takes the pay back and counts as terminated, so it
-    belongs inside. With `correction` true, the paper's reward is paid; with it false, nothing is taken back at the end.
-    Neither multiplies. `keep_reward` pays the task's reward as it comes; by default, unless `correction` is true.
+    `discount`. Below 1, a time limit stays a truncation. At 1 it subtracts the plan's reward and counts as terminated,
+    so it belongs inside this wrapper. With `correction` true, the reward is the paper's; with it false, nothing is
+    subtracted at the end. Neither is multiplied by 20. `keep_reward` passes the task's reward on as it comes, which is
+    the default unless `correction` is true.
 
-    A step draws one frame. `AutoReset` can go on either side, but outside it costs a second, of the next level.
+    A step renders one frame. `AutoReset` can go inside or outside, but outside it also renders the next level.
     """
 
     model: Any
@@ -125,7 +126,7 @@ class RedistributeReward(Wrapper):
         if not isinstance(carry, PlanCarry):
             return self._paying.step(carry, event)
         reverse = self._event(after, before, state.ended)
-        # Walking on from a place reverses the arrival there, but only going straight back undoes it.
+        # Leaving a place looks like the reverse of arriving, but only a return to the earlier observation undoes it.
         reverse = jnp.where((reverse == carry.event) & ~_equal(after, carry.earlier), -1, reverse)
         progress, reward = self._paying.step(carry.progress, event, reverse)
         last_change = trees.select(_equal(before, after), (carry.event, carry.earlier), (event, before))

@@ -17,11 +17,9 @@ class Entry:
     """A world's tasks, and the import paths of its parts."""
 
     tasks: tuple[str, ...]
-    make: str  # From a task, or several, and options to an `Environment`.
+    make: str  # A function from one or more tasks, and options, to an `Environment`.
     scripts: str = ""  # Its scripted players: a `demos.scripts.Scripts`.
-    listener: str = (
-        ""  # What tells the orders that its low levels know from other text: a `language.own_words.OwnWords`.
-    )
+    listener: str = ""  # Tells the orders that its low levels know from other text: a `language.own_words.OwnWords`.
     frames: str = ""  # A compact format for its demonstrations: a `demos.frames.Frames`.
     options: str = ""  # A module that does not load JAX, with the record `Options`, and `PRESETS` that change `BASE`.
     recipe: str = ""  # A module with `open_world(settings)` and `Additions`, a `training.additions.Additions`.

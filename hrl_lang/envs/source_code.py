@@ -25,7 +25,7 @@ _CONSTANTS = int, float, str, np.ndarray, np.generic, jax.Array
 
 
 def checksum(env: Environment) -> int:
-    """Covers its methods, and the functions and constants that they use. Comments and drawing do not count."""
+    """Returns a checksum of the methods and the functions and constants they use, without comments or rendering."""
     found: dict[str, Any] = {}
     assigned: set[str] = set()  # These are variables, such as counters.
 
@@ -46,7 +46,7 @@ def checksum(env: Environment) -> int:
 
 
 def _things_in(thing: Any) -> Iterator[Any]:
-    """The environment, and all that it wraps or holds."""
+    """Yields the environment, and all that it wraps or holds."""
     if not _is_constant(thing):
         yield thing
     if isinstance(thing, Environment):

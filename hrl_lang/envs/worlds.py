@@ -1,4 +1,4 @@
-"""Where an agent lives: registered tasks, or a user's environment. All code above this treats the two alike."""
+"""The tasks that an agent trains on: registered ones, or a user's environment. Callers treat the two alike."""
 
 import dataclasses
 import functools
@@ -13,7 +13,7 @@ from hrl_lang.envs.success import Rule
 from hrl_lang.envs.wrappers import SuccessBar
 from hrl_lang.errors import check_choice
 
-# A built-in world's preset may be used with any environment, which these then suit.
+# These settings adapt a built-in world's preset to any environment.
 _FOR_ANY_ENVIRONMENT = {
     **{f"{role}.network.encoder": "generic" for role in ("low", "high", "flat")},
     "low.source": "",
@@ -33,11 +33,11 @@ class World:
     options: Settings = dataclasses.field(default_factory=dict)  # Its own settings.
     defaults: Settings = dataclasses.field(default_factory=dict)  # Settings that take the place of a preset's.
     perceiver: Callable[[Any], Any] | None = None  # From trained weights to an `agents.policy.Perceiver`.
-    success: Rule | None = None  # That of the demonstrations. Without it, the episodes that are played decide.
-    ends_at_success: bool = False  # For an agent that is paid for goals, and not by the task.
+    success: Rule | None = None  # The demonstrations' rule. Without it, the rule is inferred from the agent's episodes.
+    ends_at_success: bool = False  # For an agent whose reward comes from goals, and not from the task.
 
     def make(self, task: str | Sequence[str] | None = None) -> Environment:
-        """One task or, given several, an environment that draws one for each level. By default, `tasks`."""
+        """Makes one task or, given several, an environment that samples one per level. The default is `tasks`."""
         names: Any = self.tasks if task is None else task if isinstance(task, list | tuple) else [task]
         for name in names:
             check_choice("task", name, self.playable)
@@ -50,7 +50,7 @@ class World:
 
 
 def open_world(settings: Settings, env: Environment | str | None = None) -> World:
-    """The user's `env`, or else the built-in tasks that `settings` name."""
+    """Returns the world of the user's `env`, or else of the built-in tasks that `settings` name."""
     if env is None:
         return importlib.import_module(registry.DEFAULT.recipe).open_world(settings)
     env = importing.resolve(env)

@@ -1,4 +1,4 @@
-"""Environments around environments."""
+"""Environment wrappers."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _STARTS_AT_ONCE = 8
 
 
 def _forwarded(name: str, states: int = 0) -> Any:
-    """The wrapped environment's method. Its first arguments, `states` in number, are unwrapped."""
+    """Returns a method that calls the wrapped environment's, after unwrapping its first `states` arguments."""
 
     def method(self: "Wrapper", *arguments: Any) -> Any:
         return getattr(self.env, name)(*(state.inner for state in arguments[:states]), *arguments[states:])
@@ -97,7 +97,7 @@ class AutoReset(Wrapper):
 
 @jax.custom_batching.custom_vmap
 def _start_if(env: Environment, key: PRNGKeyArray, needed: Bool[Array, ""]) -> State:
-    """`env.start(key)` where it is needed, and any state elsewhere."""
+    """Returns `env.start(key)` where `needed` is set, and an arbitrary state elsewhere."""
     return env.start(key)
 
 

@@ -15,7 +15,7 @@ from hrl_lang.errors import InputError, check_count, check_number, check_type
 from hrl_lang.llm import replies
 from hrl_lang.llm.history import History
 
-KEY_VARIABLE = "HRL_LANG_API_KEY"  # Not a provider's own variable, whose key would then go to any URL unasked.
+KEY_VARIABLE = "HRL_LANG_API_KEY"  # A provider's own variable would send its key to any URL without the user asking.
 _SHORTEST_SECRET = 8  # Servers that need no key are often given one such as "x" or "key", which commands contain.
 _HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 
@@ -89,7 +89,7 @@ class Endpoint:
         return ""
 
     def _ask(self, history: History) -> tuple[str, str | None]:
-        """The reply's text, and why it ended."""
+        """Returns the reply's text, and why it ended."""
         key, body = _key_for(self._url), {"model": self.name, "messages": history.messages(), **self._options}
         try:
             reply = self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
@@ -139,7 +139,7 @@ def _is_loopback(url: httpx2.URL) -> bool:
 
 
 def _key_for(url: httpx2.URL) -> str:
-    """Read at each use, so that no object holds it."""
+    """Reads and checks the API key. It is read at each use, so that no object holds it."""
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not (key.isascii() and key.isprintable()):  # The HTTP library's own refusal would quote it.
         raise InputError(f"{KEY_VARIABLE} has a line break or a character outside ASCII; set it to the key alone.")
@@ -157,7 +157,7 @@ def _authorize(request: httpx2.Request) -> None:
 
 
 def _quote(text: str, key: str) -> str:
-    """A server's words on one line. Servers show a key's two ends, so any word that has one is hidden."""
+    """Returns a server's text on one line. Servers echo a key's two ends, so any word that has one is hidden."""
     ends = (key[:4], key[-4:]) if len(key) >= _SHORTEST_SECRET else ()
     words = ["[key]" if any(end in word for end in ends) else word for word in text.split()]
     return "".join(filter(str.isprintable, " ".join(words)[:300]))

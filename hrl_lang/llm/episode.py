@@ -13,7 +13,7 @@ from hrl_lang.llm.history import History, Speaker, instructions_for
 
 
 def play(speaker: Speaker, agent: Agent, task: str, key: PRNGKeyArray) -> tuple[Recorder, int]:
-    """The finished episode, which has an utterance for each turn that had a sentence, and its number of turns."""
+    """Plays an episode, and returns it with its number of turns. Each turn with a sentence has an utterance."""
     episode = Recorder(agent.world, task, key)
     policy, instructions = agent.interactive(episode.env, key), instructions_for(episode.env, agent.sentences)
     views: tuple[str, ...] = ()
@@ -24,7 +24,7 @@ def play(speaker: Speaker, agent: Agent, task: str, key: PRNGKeyArray) -> tuple[
         reply = speaker(History(views, sentences, instructions))
         if not isinstance(reply, str):
             raise InputError(f"A speaker must return a string, not {type(reply).__name__}; '' says nothing.")
-        # After a silence the last sentence stands, as it does when training reads a demonstration.
+        # After an empty reply the last sentence still applies, as it does in training on demonstrations.
         if said := replies.sentence_of(reply):
             with contextlib.suppress(NotUnderstood):
                 policy.tell(said)

@@ -1,4 +1,4 @@
-"""All that a speaker is told, and the same as a chat."""
+"""The input of a speaker, and its conversion to chat messages."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ _SILENCE = "..."  # Some servers refuse an empty message.
 
 
 def instructions_for(env: Environment, examples: Sequence[str] = ()) -> str:
-    """The environment's own, or else its rules and `examples` of what the low level has learned to follow."""
+    """Returns the environment's instructions, or else its rules and `examples` of what the low level can follow."""
     if env.briefing.instructions:
         return env.briefing.instructions
     task = "You guide an agent. Each turn you are told what it sees. Reply with one short command and nothing else."

@@ -38,7 +38,7 @@ class HuggingFace:
             dtype = "float32" if device == "cpu" else "auto"
             self._model = kind.from_pretrained(source, dtype=dtype, trust_remote_code=False).to(device)
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        except Exception as error:  # The Hub, the decoders and the devices raise all sorts.
+        except Exception as error:  # The Hub, the decoders and the devices raise many types of error.
             cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
             raise InputError(
                 f"{model} could not be loaded on {device} ({cause}); check its name, the device and the network."
@@ -93,9 +93,9 @@ class HuggingFace:
         return self._tokenizer.encode(text, add_special_tokens=not self._tokenizer.chat_template, verbose=False)
 
     def _take_cache(self, prompt: list[int]) -> Any:
-        """The keys and values that the last call shares with this one, so that a turn costs only its own tokens."""
+        """Returns the key-value cache of the prefix shared with the last call, so that only new tokens are run."""
         cache, self._cache = self._cache, None
-        # Sliding windows and recurrent layers have forgotten what they would be wound back to.
+        # The caches of sliding-window and recurrent layers cannot be rewound.
         if cache is None or {type(layer).__name__ for layer in getattr(cache, "layers", [])} != {"DynamicLayer"}:
             return None
         shared = sum(itertools.takewhile(bool, map(operator.eq, self._cached, prompt[:-1])))

@@ -2,7 +2,7 @@
 
 import re
 
-MAX_CHARACTERS = 200  # More than the low level hears.
+MAX_CHARACTERS = 200  # More than the low level reads.
 
 # A reasoning model may be cut off before the closing tag, and its chat template may hold the opening one.
 _TAG = r"(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|scratchpad)"
@@ -23,7 +23,7 @@ _PLEASANTRY = re.compile(r"(sure|certainly|of course|okay|ok|got it|understood)(
 
 
 def sentence_of(reply: str, cut_off: bool = False) -> str:
-    """The sentence, or "" if there is none, the reply is a refusal, or a limit on tokens `cut_off` the sentence.
+    """Returns the sentence, or "" if there is none, the reply is a refusal, or a token limit `cut_off` the sentence.
 
     It is what follows the last label such as "Command:", or else the first line that is more than a preamble.
     A quotation that opens that line, or follows a colon or "say", is taken alone.

@@ -94,7 +94,7 @@ def play(
 def prepare(
     run: str | os.PathLike[str] | None, env: Environment | str | None, tasks: str | Sequence[str] | None
 ) -> tuple[Agent, list[str]]:
-    """The agent and the tasks, or else `InputError`."""
+    """Returns the agent and the tasks, or raises `InputError`."""
     agent = api.load(run, env)
     agent.check_follows()
     names: Any = agent.world.tasks if tasks is None else tasks if isinstance(tasks, list | tuple) else [tasks]

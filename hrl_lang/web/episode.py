@@ -1,4 +1,4 @@
-"""One live episode: the world, the machines that play in it, and what is said. Pace and people are `game`'s job."""
+"""One live episode: the environment, its scripts and agents, and the sentences. `game` handles timing and people."""
 
 import io
 import time
@@ -36,7 +36,7 @@ class Cast(NamedTuple):
 
 
 class Episode:
-    """Making one blocks on JAX, and so do `consult`, `step`, `picture` and `demonstration`."""
+    """A live episode. The constructor blocks on JAX, and so do `consult`, `step`, `picture` and `demonstration`."""
 
     def __init__(
         self, world: World, task: str, agent: Agent | None, scripts: Scripts | None, pairing: Pairing, key: PRNGKeyArray
@@ -53,7 +53,9 @@ class Episode:
         self._rule = agent.turn_rule(self.env) if agent else TurnRule(TurnConfig().steps)
         self.order, self._taken, self._progress = "", 0, self._rule.start()
         self.log: list[tuple[str, bool, str]] = []  # Each row's role, whether it overrules, and its text.
-        self._unrun: tuple[str, str, bool, float | None] | None = None  # An order that no step has followed yet.
+        self._pending_order: tuple[str, str, bool, float | None] | None = (
+            None  # An order that no step has followed yet.
+        )
         self._is_commanded = False  # Whether the agent follows a person's order.
         self._driven: list[int] = []  # The steps that a person took in the agent's place.
         self._check_turn()
@@ -64,7 +66,7 @@ class Episode:
     def consult(self) -> str:
         """Begins a turn, and gives what a machine Setter would say, if anything.
 
-        It must be asked at every turn, overruled or not, since it remembers.
+        Call it at every turn, overruled or not, since the Setter has memory.
         """
         self.turn_is_over, self._taken = False, 0
         if self._scripted and self._pairing.setter == "scripted":
@@ -76,12 +78,12 @@ class Episode:
         return self._high.speak(self.record.observation)
 
     def hear(self, text: str, seconds: float | None = None, role: str = "setter", overrules: bool = False) -> None:
-        """An order to a machine is recorded with the first step that follows it, so never if none does."""
+        """Passes on a sentence. An order to a machine is recorded only with the first step that follows it."""
         self.log.append((role, overrules, text))
         if self._pairing.solver == "person":
             self.record.say(text, role, overrules, seconds)
         else:
-            self._unrun = text, role, overrules, self.record.clock() if seconds is None else seconds
+            self._pending_order = text, role, overrules, self.record.clock() if seconds is None else seconds
         if role != "setter":
             return
         self.order = text
@@ -93,15 +95,15 @@ class Episode:
             (self._low.tell if self._is_commanded else self._low.hear)(text)
 
     def change_hands(self, role: str) -> None:
-        """A person takes the keys, as "take_over", or gives way, as "hand_back". The order that stood has ended."""
+        """Logs that a person takes control ("take_over") or returns it ("hand_back"). The current order ends."""
         self.log.append((role, True, ""))
-        self.order, self._unrun, self._is_commanded, self.turn_is_over = "", None, False, True
+        self.order, self._pending_order, self._is_commanded, self.turn_is_over = "", None, False, True
 
     def step(self, persons_action: np.ndarray | None) -> None:
         record, self._before = self.record, self.record.state
-        if self._unrun:
-            record.say(*self._unrun)
-            self._unrun = None
+        if self._pending_order:
+            record.say(*self._pending_order)
+            self._pending_order = None
         if persons_action is not None and self._low:
             self._driven.append(record.steps)
             self._low.watch(record.observation, persons_action)
@@ -125,7 +127,7 @@ class Episode:
 
     @property
     def account(self) -> dict[str, Any]:
-        """For the page: the sentence that is followed, how a person's order stands, and the plan's finished steps."""
+        """For the page: the current sentence, the status of a person's order, and the plan's finished steps."""
         status = self._low.status if self._low and self._is_commanded else None
         reached = self._progress.happened.tolist() if self._agent and self._agent.subgoals else []
         return {
@@ -136,7 +138,7 @@ class Episode:
         }
 
     def picture(self, progress: float = 1.0) -> bytes | None:
-        """A JPEG of the view at the share `progress` of the last step, if there is one."""
+        """Returns a JPEG of the view at the share `progress` of the last step, if there is one."""
         drawn = self.env.render_live(self._before, self.record.state, progress)
         if drawn is None:
             if progress == 1:

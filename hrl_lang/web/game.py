@@ -25,7 +25,7 @@ _MAX_SENTENCES, _SHOWN_SENTENCES = 2000, 40
 class _Wishes:
     """What the people have asked of the episode."""
 
-    running: bool  # Turns follow one another unasked.
+    running: bool  # Turns follow one another automatically.
     one_turn: bool = False
     finishing: bool = False  # A turn that was asked for has begun, and goes on after an interruption.
     interrupted: bool = False
@@ -43,8 +43,8 @@ class Game:
         self.keyboard, self._wishes = self._new_keyboard(), _Wishes(running=False)
         self._proposal = ""  # A machine Setter's, for this turn.
         self._typing = False  # It outlasts an episode, as the text in the box does.
-        self._hands = "hand_back"  # Who has the episode, as it was last told.
-        self._held = False  # By the disk, as the pages were last told.
+        self._hands = "hand_back"  # Who is in control, as last reported to the episode.
+        self._held = False  # Whether a failed save blocks play, as last reported to the pages.
         self._ending: str | None = None
         self._fate: str | None = None  # What became of the recording.
         self._results: list[bool] = []  # Whether each episode that was played to an end succeeded.
@@ -66,18 +66,18 @@ class Game:
         return self.episode is not None and not self._ending and self.episode.record.steps > 0
 
     def close(self) -> None:
-        """Ends `run`, by way of the saver if the episode has just been finished."""
+        """Ends `run`. An episode that has just finished is saved first."""
         self._closed, self._ending, self.visitors = True, self._ending or "discarded", []
         self._changed.set()
 
     def greet(self, visitor: Visitor) -> None:
-        """For a page that has come back."""
+        """Sends the current picture and state to a page that has reconnected."""
         if self._picture:
             visitor.send(self._picture)
         self._publish()
 
     def miss(self, visitor: Visitor) -> None:
-        """For a page that has gone, and can no longer say that a key came up."""
+        """Releases all keys when a page disconnects, since it can no longer report their release."""
         self.keyboard = self._new_keyboard()
         self._publish()
 
@@ -94,7 +94,7 @@ class Game:
         elif kind == "typing" and commands_machine:
             self._typing = message["on"]
             wishes.interrupted |= self._typing
-        elif self._ending or self.episode is None:  # It was on its way when the episode ended.
+        elif self._ending or self.episode is None:  # The message was sent before the episode ended.
             if kind == "say":
                 raise RefusedError("The episode ended before that was heard.")
             return
@@ -180,10 +180,10 @@ class Game:
     async def _await_turn(self, episode: Episode) -> None:
         wishes = self._wishes
         while not self._ending:
-            self._note_hands(episode)
+            self._report_control(episode)
             if episode.turn_is_over or (wishes.unheard and self._pairing.solver != "person"):
                 self._proposal = await asyncio.to_thread(episode.consult)
-                self._note_hands(episode)
+                self._report_control(episode)
                 if episode.turn_is_over:
                     continue
             self._hear_people(episode)
@@ -201,7 +201,7 @@ class Game:
         wishes.finishing |= wishes.one_turn
         wishes.one_turn = wishes.interrupted = False
 
-    def _note_hands(self, episode: Episode) -> None:
+    def _report_control(self, episode: Episode) -> None:
         """Tells the episode if a person has taken the keys, or has handed back, since the last step."""
         wishes = self._wishes
         hands = (
@@ -213,7 +213,7 @@ class Game:
         self._hands = hands
 
     def _why_lost(self, episode: Episode) -> str:
-        """Only the first goal, the task itself, can be lost."""
+        """Returns why the task can no longer be done, or "". Only the first goal, the task itself, can be lost."""
         goals = episode.env.briefing.goals
         return episode.status.lost if not goals or self._goal == goals[0].name else ""
 
@@ -272,7 +272,7 @@ class Game:
         return Keyboard(self._venue.env.keyboard_controls, self._venue.env.action_spec.shape[0])
 
     def _keep(self, episode: Episode) -> None:
-        """Pages learn that an episode has ended only once the saver has it."""
+        """Hands the episode to the saver, if it is to be recorded, and only then tells the pages that it has ended."""
         self._hear_people(episode)
         saver, self.moving = self._venue.saver, False
         if episode.record.steps and self._ending != "discarded":

@@ -1,4 +1,4 @@
-"""Who may come in: the links' tokens, the Host and Origin headers, and rates.
+"""Access control: the links' tokens, the Host and Origin headers, and rate limits.
 
 A token is its link's fragment, so it is in no HTTP request. A message of over 4 kB or of the wrong form ends the
 connection. A connection may send 100 messages a second, of which 4 may be sentences.
@@ -20,7 +20,7 @@ _URL = re.compile(r"(?P<origin>\w+://[^/?#]+)(?P<prefix>(/[\w~-][\w.~-]*)*)/?", 
 
 
 class Guard:
-    """For a server that listens on `host`, and that people may also reach at `url`."""
+    """Checks requests to a server that listens on `host`, and that people may also reach at `url`."""
 
     def __init__(self, host: str, url: str | None) -> None:
         parts = _URL.fullmatch(url or "")
@@ -41,7 +41,7 @@ class Guard:
         return self._host == "localhost" or bool((address := _address(self._host)) and address.is_loopback)
 
     def links(self, port: int) -> dict[str, str]:
-        """A token is the link's fragment, which browsers keep out of requests, and so out of any proxy's log."""
+        """Returns each seat's link. The token is the fragment, which browsers keep out of requests and proxy logs."""
         base = self._url or URL.build(scheme="http", host=self._host, port=port)
         return {seat: f"{base}{self.prefix}/{seat}#{token}" for seat, token in self._tokens.items()}
 
@@ -49,16 +49,16 @@ class Guard:
         return seat in SEATS and token.isascii() and secrets.compare_digest(token, self._tokens[seat])
 
     def finds_token(self, text: str) -> bool:
-        """A link that someone pastes must reach neither a partner nor a recording."""
+        """Returns whether `text` holds a token. A pasted link must reach neither a partner nor a recording."""
         return any(token in text for token in self._tokens.values())
 
     def knows_host(self, host: str) -> bool:
-        """Stops a site that points its own name at this machine. Any port will do, since a tunnel may change it."""
+        """Checks the Host header against DNS rebinding. Any port is accepted, since a tunnel may change it."""
         address = _origin(f"http://{host}")
         return address is not None and address.host in self._names
 
     def knows_origin(self, origin: str, host: str) -> bool:
-        """Whether a page is one of ours. A proxy may have replaced `host`, and then `url` vouches for it."""
+        """Returns whether a page is this server's. A proxy may have replaced `host`, so `url` is accepted too."""
         address = _origin(origin)
         return address is not None and address in (self._url, _origin(f"http://{host}"))
 

@@ -37,7 +37,7 @@ class Keyboard:
         self.held = known
 
     def rest_at(self, action: Float[np.ndarray, " action"] | None) -> None:
-        """Gives the entries that no key sets other values, such as those that keep a grasp."""
+        """Sets the default of the action entries that no key sets, for example to keep a grasp."""
         if action is not None and not self.is_turn_based:
             self._idle = np.array(action, float)
 
@@ -59,7 +59,7 @@ class Keyboard:
         return action
 
     def _aimed_bins(self) -> list[int]:
-        """For each axis of the mouse, the largest step from the idle bin that does not overshoot."""
+        """Returns, for each mouse axis, the largest step from the idle bin that does not overshoot."""
         return [
             int(np.sign(aim)) * sum(abs(aim) >= radians for radians in axis.radians)
             for axis, aim in zip(self._controls.mouse, self._aim.tolist(), strict=True)

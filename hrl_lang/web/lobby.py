@@ -38,7 +38,7 @@ class Lobby:
         self.games: dict[Game, asyncio.Task[None]] = {}
 
     def arrive(self, seat: str, key: str, browser_key: str, line: Line) -> None:
-        """`key` is that of the tab's own place, and `browser_key` that of the last place in any of its tabs."""
+        """Connects a page. `key` identifies this tab's visitor, and `browser_key` the browser's latest visitor."""
         visitor = self._visitors.get(key)
         # Where episodes are recorded, a new tab may be a new person, so the way back is through the consent form.
         if not (visitor or self._venue.saver) and (last := self._visitors.get(browser_key)) and not last.is_present:
@@ -56,7 +56,7 @@ class Lobby:
             self._expiries[visitor] = asyncio.get_running_loop().call_later(GRACE_SECONDS, self._forget, visitor)
 
     def note_silence(self, line: Line) -> None:
-        """For a line that has fallen silent, or is heard again."""
+        """Updates a visitor's presence when their connection stops answering, or answers again."""
         if visitor := self._visitor_at(line):
             self._note_presence(visitor)
 
@@ -79,7 +79,7 @@ class Lobby:
                 visitor, Pairing(message["setter"], message["solver"]), _Request(message["room"], message["goal"])
             )
         elif game and kind == "say":
-            # After a cut, a page cannot know what arrived, and sends a sentence again under its old number.
+            # After a lost connection, a page cannot know what arrived, and resends a sentence with its old number.
             if (number := message.get("number")) not in visitor.taken:
                 game.handle(visitor, message)
                 visitor.taken = [*visitor.taken, number][-_KEPT_NUMBERS:] if number is not None else visitor.taken
@@ -91,7 +91,7 @@ class Lobby:
         """Acts on what changes outside the pages: a person withdraws, or the disk takes episodes again."""
         while saver := self._venue.saver:
             await asyncio.sleep(_WATCH_SECONDS)
-            # Before the roster is read, since whoever consents meanwhile may not be on that copy.
+            # Take the names before reading the roster, which may lack someone who consents meanwhile.
             named = {visitor: visitor.player.name for visitor in self._visitors.values() if visitor.player}
             with contextlib.suppress(OSError, InputError):  # The saver reports these.
                 enrolled = (await asyncio.to_thread(roster.read, saver.folder)).names
@@ -139,7 +139,7 @@ class Lobby:
         assert self._venue.saver
         self._absent_namesake(name)
         player = await asyncio.to_thread(consent.sign, self._settings, self._venue.saver.folder, name, returning)
-        former, line = self._absent_namesake(name), visitor.line  # Again, since time has passed.
+        former, line = self._absent_namesake(name), visitor.line  # Check again after the wait.
         if former and former.seat == visitor.seat and line:
             self._forget(visitor)
             self._connect(former, line)
@@ -151,19 +151,19 @@ class Lobby:
         self._show(visitor)
 
     def _absent_namesake(self, name: str) -> Visitor | None:
-        """Whoever holds a place under `name` and is away. Raises if they are here."""
+        """Returns the disconnected visitor named `name`, if any. Raises if that visitor is connected."""
         holder = next((one for one in self._visitors.values() if one.player and one.player.name == name), None)
         if holder and holder.is_present:
             raise RefusedError("That pseudonym is in use on another page. Close that page, or choose another name.")
         return holder
 
     def _sign_out(self, visitor: Visitor, notice: str = "") -> None:
-        """The page goes on as a new visitor, so that no key of the last person's opens the next one's place."""
+        """Signs out, and gives the page a new visitor, so that the last person's key does not work for the next."""
         self._forget(visitor)
         if line := visitor.line:
             line.send({"type": "signed_out"})
             self._connect(self._new_visitor(visitor.seat), line)
-            if notice:  # It fades, since whoever sits down next must not read it.
+            if notice:  # A notice fades, since the next person at this computer must not read it.
                 line.send({"type": "notice", "text": notice})
 
     def _join(self, visitor: Visitor, pairing: Pairing, request: _Request) -> None:
@@ -187,7 +187,7 @@ class Lobby:
             self._show(visitor)
 
     def _obstacle(self) -> str:
-        """Why no game can start now, if none can."""
+        """Returns why no game can start now, or "" if one can."""
         if self._venue.is_held:
             return consent.CANNOT_RECORD
         return "Every game is taken. Try again in a few minutes." if len(self.games) >= self._settings.games else ""

@@ -15,7 +15,7 @@ Message = dict[str, Any]
 
 
 class MalformedError(Exception):
-    """Our page never sends this, so the connection ends."""
+    """A message that this app's page never sends. It ends the connection."""
 
 
 class RefusedError(Exception):

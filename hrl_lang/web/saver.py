@@ -1,7 +1,7 @@
-"""Saves finished episodes, and holds on to those that the disk refuses.
+"""Saves finished episodes, and keeps those that cannot be written.
 
-A refused episode is tried again every five seconds, and no new one begins meanwhile. A copy waits in the user's state
-folder. If that refuses it too, Ctrl-C waits until one of the two takes it.
+A failed write is retried every five seconds, and no new episode begins meanwhile. A copy goes to the user's state
+folder. If that fails too, Ctrl-C waits until one of the two writes succeeds.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ class Saver:
         self._saves: set[asyncio.Task[None]] = set()
         self._refused: set[int] = set()  # The `id` of each episode that waits for the disk.
         episodes = self._writer.at_start
-        # Of the episodes that the set has at the start, if it has any.
+        # The checksum of the episodes that the set has at the start, if it has any.
         self.checksum = zlib.crc32(store.episodes_to_json(episodes).encode()) if episodes else None
 
     @property
@@ -36,7 +36,7 @@ class Saver:
         return bool(self._refused)
 
     def save(self, assemble: Callable[[], Demonstrations], on_fate: Callable[[str], None]) -> None:
-        """Goes on when its game has gone. The fate is "saved" or "withdrawn", and before that it may be "delayed"."""
+        """Saves even if the game has closed. `on_fate` may get "delayed", and then gets "saved" or "withdrawn"."""
         task = asyncio.create_task(self._save(assemble, on_fate))
         self._saves.add(task)
         task.add_done_callback(self._saves.discard)
@@ -65,7 +65,7 @@ class Saver:
         on_fate("saved" if saved else "withdrawn")
 
     async def _retry(self, shard: Demonstrations) -> bool | None:
-        """As `Writer.append`, or None if the server stops while the episode is safe outside the set."""
+        """Retries `Writer.append`. Returns None if the server stops while a copy is safe outside the set."""
         spare, stopping = None, False
         while True:
             if spare is None:

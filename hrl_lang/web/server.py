@@ -70,7 +70,7 @@ def build(venue: Venue, guard: Guard) -> web.Application:
             sockets.add(socket)
             code, reason = await _admit(socket, request.match_info["seat"], guard, lobby)
             await socket.close(code=code, message=reason.encode())
-        except ConnectionError:  # The page has gone, as pages do. aiohttp would answer it, and log that it cannot.
+        except ConnectionError:  # The page has closed. aiohttp would try to answer, and log the failure.
             raise web.HTTPGone from None
         finally:
             sockets.discard(socket)
@@ -150,6 +150,6 @@ async def _converse(socket: web.WebSocketResponse, line: Line, guard: Guard, lob
                 raise RefusedError("That holds a link's secret part, so it was not sent.")
             await lobby.handle(line, message)
         except RefusedError as error:
-            number = message.get("number") if message["type"] == "say" else None  # The page puts that one back.
+            number = message.get("number") if message["type"] == "say" else None  # The page restores that text.
             line.send({"type": "notice", "text": str(error), "number": number})
     return WSCloseCode.OK, ""

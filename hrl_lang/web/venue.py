@@ -19,7 +19,7 @@ from hrl_lang.web.settings import TIME_LIMIT, Settings
 
 
 class Venue:
-    """Without an agent, and in a world without scripts, only people play."""
+    """The world, agent and saver of a server. Without an agent or scripts, only people play."""
 
     def __init__(self, settings: Settings, world: World, agent: Agent | None, agent_name: str) -> None:
         self.settings, self.agent, self.agent_name = settings, agent, agent_name
@@ -28,7 +28,7 @@ class Venue:
         self.env, self.scripts = self._world.make(), scripts_of(world)
         self.menu = self.scripts.menu if self.scripts else ()
         self.follows = agent is not None and "low" in agent.params
-        # In a world with scripts, people have the Solver's link for that.
+        # In a world with scripts, people who want to move the avatar use the Solver's link.
         self.can_take_over = self.follows and bool(self.env.keyboard_controls.keys) and not self.scripts
         if not (agent or self.env.keyboard_controls.keys):
             raise InputError("This environment has too many actions for a keyboard; give it `keyboard_controls`.")
@@ -37,17 +37,17 @@ class Venue:
         self._numbers = itertools.count()
         self.saver = None if settings.out is None else Saver(settings.out, self._world)
         if self.saver and self.saver.checksum is not None:
-            # No episode of a set was dealt by the series that this very set gives, so no level comes twice.
+            # The set's checksum changes as the set grows, so a restart does not repeat the levels that it holds.
             self._key = jax.random.fold_in(self._key, np.uint32(self.saver.checksum))
 
     @property
     def is_held(self) -> bool:
-        """No episode begins while the disk refuses one."""
+        """Whether a failed save blocks new episodes."""
         return self.saver is not None and self.saver.is_refused
 
     @property
     def pairings(self) -> list[Pairing]:
-        """Those that can be played here."""
+        """The pairings that this server can play."""
         scripted = ["scripted"] if self.scripts else []
         setters = ["person", *(["agent"] if self.agent and self.agent.speaks else []), *scripted]
         solvers = [
@@ -75,7 +75,7 @@ class Venue:
         return self._episode(pairing, next(self._numbers))
 
     def describe(self) -> dict[str, Any]:
-        """What a page needs to know of the world."""
+        """Returns what a page needs to know of the world."""
         briefing, controls = self.env.briefing, self.env.keyboard_controls
         return {
             "rules": briefing.rules,

@@ -1,4 +1,4 @@
-"""A person at a seat, who outlasts a dropped connection, and the line to their page."""
+"""A visitor, who keeps their seat across dropped connections, and the connection to their page."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from aiohttp import web
 
 from hrl_lang.demos.demonstrations import Player
 
-# A cut network closes no socket. Beats are counted and not timed, so that a busy server blames no page.
+# A network failure closes no socket. Heartbeats are counted, not timed, so that a busy server does not drop pages.
 _BEAT_SECONDS, _SILENT_BEATS = 0.25, 4
 
 
@@ -21,7 +21,7 @@ class Line:
     def __init__(self, socket: web.WebSocketResponse) -> None:
         self._socket, self._changed = socket, asyncio.Event()
         self._waiting: dict[str, dict[str, Any] | bytes] = {}
-        self._farewell: tuple[int, str] | None = None
+        self._close_with: tuple[int, str] | None = None
         self._unanswered = 0
         self.is_behind = False  # After a silence, until the page's answer shows that all it sent meanwhile has come.
 
@@ -31,16 +31,16 @@ class Line:
 
     def send(self, message: dict[str, Any] | bytes) -> None:
         kind = "picture" if isinstance(message, bytes) else message["type"]
-        self._waiting.pop(kind, None)  # It goes behind what was sent before it.
+        self._waiting.pop(kind, None)  # The new message goes to the end of the queue.
         self._waiting[kind] = message
         self._changed.set()
 
     def hang_up(self, code: int, reason: str) -> None:
-        self._farewell = code, reason
+        self._close_with = code, reason
         self._changed.set()
 
     def hear(self) -> bool:
-        """Notes a sign of life. True if it ends a silence."""
+        """Notes that the page has answered, and returns whether that ends a silence."""
         was_silent, self._unanswered = self.is_silent, 0
         if was_silent:
             self.is_behind = True
@@ -49,17 +49,17 @@ class Line:
 
     async def deliver(self) -> None:
         with contextlib.suppress(ConnectionError):
-            while self._farewell is None:
+            while self._close_with is None:
                 await self._changed.wait()
                 self._changed.clear()
                 while self._waiting:
                     message = self._waiting.pop(next(iter(self._waiting)))
                     sender: Any = self._socket.send_bytes if isinstance(message, bytes) else self._socket.send_json
                     await sender(message)
-            await self._socket.close(code=self._farewell[0], message=self._farewell[1].encode())
+            await self._socket.close(code=self._close_with[0], message=self._close_with[1].encode())
 
     async def beat(self, on_silence: Callable[[], None]) -> None:
-        """The page answers each beat. It does not keep the time itself, since a hidden tab's timers are slowed."""
+        """Sends heartbeats for the page to answer. The page cannot time them, since a hidden tab's timers are slow."""
         while True:
             await asyncio.sleep(_BEAT_SECONDS)
             if not self.is_silent:

@@ -1,1 +1,1 @@
-"""The files that people keep robots' demonstrations in: LeRobot, robomimic and ManiSkill."""
+"""File formats for robot demonstrations: LeRobot, robomimic and ManiSkill."""

@@ -45,7 +45,7 @@ class Robomimic(Reader):
                 ends = _parts(group.get("next_obs"), self.with_pictures, np.s_[-1:]) if with_parts else {}
                 parts = {name: np.concatenate([own, ends.get(name, own[-1:])]) for name, own in parts.items()}
                 rewards = _column(group, "rewards")
-                # `dones` may also mark an end that is no success, so a sparse reward comes first.
+                # `dones` may also mark a failure, so a sparse reward takes precedence.
                 success = None if is_sparse(rewards) else _column(group, "dones")
                 yield Trajectory(number, parts, group["actions"][()], rewards, success)
 
@@ -87,7 +87,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _numbered(group: Any, prefix: str) -> list[tuple[int, Any]]:
-    """HDF5 lists demo_10 before demo_2."""
+    """Returns the episodes in numerical order. HDF5 lists demo_10 before demo_2."""
     matches = filter(None, (re.fullmatch(rf"{prefix}_([0-9]+)", name) for name in group))
     return [(int(match[1]), group[match[0]]) for match in sorted(matches, key=lambda match: int(match[1]))]
 
@@ -97,7 +97,7 @@ def _column(group: Any, name: str) -> np.ndarray | None:
 
 
 def _parts(node: Any, with_pictures: bool, rows: slice = np.s_[:], name: str = "") -> dict[str, np.ndarray]:
-    """The arrays under `node`, by their paths."""
+    """Returns the arrays under `node`, by their paths."""
     if isinstance(node, h5py.Group):
         children = (_parts(node[key], with_pictures, rows, f"{name}/{key}".lstrip("/")) for key in node)
         return {path: part for child in children for path, part in child.items()}

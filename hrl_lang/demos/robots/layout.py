@@ -1,4 +1,4 @@
-"""Puts the parts that a robot's file has into the form that an environment observes, or else into a named vector."""
+"""Converts the observations in a robot's file to an environment's format, or else to a vector with named entries."""
 
 import itertools
 import math
@@ -14,9 +14,9 @@ from hrl_lang.envs.names import is_derived
 
 EntryNames = Mapping[str, Sequence[str]]  # As `Reader.entry_names`.
 _AXIS = re.compile(r"(?:(.*)[._ /-])?([xyz])(?:\.pos)?", re.IGNORECASE)
-# Every movement turns these, so they mark no step.
+# Every movement changes the joints, so they do not mark a step of the plan.
 _JOINT = re.compile(r"shoulder|elbow|wrist|waist|forearm|joint|motor|\d$", re.IGNORECASE)
-_LEROBOTS = {"agent_pos": "state", "pixels": "image"}  # What its environments and its files call the same thing.
+_LEROBOTS = {"agent_pos": "state", "pixels": "image"}  # LeRobot's names in environments, and in files.
 
 
 def wants_pictures(env: Environment) -> bool:
@@ -24,7 +24,7 @@ def wants_pictures(env: Environment) -> bool:
 
 
 def for_environment(parts: dict[str, np.ndarray], entry_names: EntryNames | None, env: Environment) -> PyTree:
-    """Files often hold more than the environment shows. Parts that do not fit are left for it to refuse."""
+    """Selects the parts that `env` observes. If they do not fit, it returns all parts, and `env` refuses them."""
     wanted = observations.named(env.observation_spec)
     if "" not in wanted:
         stored = {
@@ -46,7 +46,7 @@ def joined(parts: dict[str, np.ndarray], order: Any) -> np.ndarray:
 
 
 def named_entries(parts: dict[str, np.ndarray], entry_names: EntryNames) -> dict[str, tuple[int, int]]:
-    """Of the joined vector. Entries such as "hand_x", "hand_y" and "hand_z" make one point."""
+    """Returns the named spans of the joined vector. "hand_x", "hand_y" and "hand_z", for example, form one point."""
     named, start = {}, 0
     for part, names in entry_names.items():
         size = math.prod(parts[part].shape[1:])
@@ -63,5 +63,5 @@ def named_entries(parts: dict[str, np.ndarray], entry_names: EntryNames) -> dict
 
 
 def _bare(part: str) -> str:
-    """The point whose entries are just "x", "y" and "z"."""
+    """Returns a name for the point whose entries are just "x", "y" and "z"."""
     return {"state": "hand", "environment_state": "object"}.get(part, part)

@@ -133,7 +133,7 @@ class LeRobot(Reader):
         return _array(rows[OBSERVATION + name]).reshape(len(rows), *feature["shape"])
 
     def _video(self, key: str, number: int, count: int) -> np.ndarray:
-        """Version 3 keeps several episodes in one file."""
+        """Decodes one episode's video frames. Version 3 keeps several episodes in one file."""
         with needs_extra("robots"):
             import av
 
@@ -151,7 +151,7 @@ class LeRobot(Reader):
 
 
 def episodes_in(path: Path, columns: list[str] | None = None) -> Iterator[Any]:
-    """A table for each. Only a few are in memory at a time."""
+    """Yields a table for each episode. Only a few are in memory at a time."""
     with reading(path):
         pieces: list[Any] = []
         for batch in pq.ParquetFile(path).iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False):
@@ -166,7 +166,7 @@ def episodes_in(path: Path, columns: list[str] | None = None) -> Iterator[Any]:
 
 
 def _array(column: Any) -> np.ndarray:
-    """With a row for each cell, which may be a list."""
+    """Converts a column to an array with a row for each cell. A cell may be a list."""
     values = column.combine_chunks()
     values = getattr(values, "storage", values)  # `datasets` has a type of its own for matrices.
     while not values.null_count and pa.types.is_nested(values.type):
@@ -179,7 +179,7 @@ def _array(column: Any) -> np.ndarray:
 
 
 def _names(feature: dict[str, Any]) -> list[str]:
-    """Empty unless each entry has one. They stand in a list, or under a key such as "motors"."""
+    """Returns the entries' names, or [] unless all have one. They are in a list, or under a key such as "motors"."""
     names = feature.get("names") or []
     if isinstance(names, dict):
         names = [name for key, own in names.items() for name in (own if isinstance(own, list) else [key])]

@@ -29,12 +29,15 @@ _FEATURES = {
 _TEXTS = dict.fromkeys(["role", "content", "style"], pa.string())
 _CALLS = {"camera": pa.string(), "tool_calls": pa.list_(pa.string())}
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
-_FIRST, _FPS = _FILE.format(chunk_index=0, file_index=0), 30  # Only LeRobot's own files say how fast they run.
+_FIRST, _FPS = _FILE.format(chunk_index=0, file_index=0), 30  # Only LeRobot's files state a frame rate.
 
 
 @contextlib.contextmanager
 def writing(folder: Path, source: Source) -> Iterator[Callable[[Numbered, np.ndarray, np.ndarray], object]]:
-    """A set of version 3 is copied whole, and any other source becomes one. The folder appears once it is complete."""
+    """Yields a function that adds a labelled episode. The folder appears only once it is complete.
+
+    A LeRobot set of version 3 is copied whole, and any other source is converted to one.
+    """
     files.make_folder(folder.parent)
     with tempfile.TemporaryDirectory(files.PARTIAL_SUFFIX, ".", folder.parent) as scratch:
         staged, reader = Path(scratch, "set"), source.reader
@@ -66,7 +69,7 @@ def writing(folder: Path, source: Source) -> Iterator[Callable[[Numbered, np.nda
 
 
 def _labelled(rows: Any, sentences: np.ndarray, shares: np.ndarray) -> Any:
-    """Language of other styles is kept, and earlier sub-tasks are replaced."""
+    """Adds sub-task labels and progress. Earlier sub-tasks are replaced, and language of other styles is kept."""
     starts, times = np.flatnonzero(sentences != np.append("", sentences[:-1])), rows["timestamp"].to_pylist()
     said = rows[_PERSISTENT][0].as_py() or [] if _PERSISTENT in rows.column_names else []
     said = [row for row in said if row["style"] != "subtask"]
@@ -111,7 +114,7 @@ class _New:
             raise InputError(f"{source.path} has pictures, which only version 3 keeps; have LeRobot convert it first.")
         self._folder, self._original, self._fps = folder, info, info.get("fps", _FPS)
         self._tasks, self._episodes, self._features = dict[str, int](), list[dict[str, Any]](), dict[str, Any]()
-        self._moments = dict[str, list[np.ndarray]]()  # For each episode: the least, the most, the sum and the squares.
+        self._moments = dict[str, list[np.ndarray]]()  # Per episode: minimum, maximum, sum and sum of squares.
 
     def rows(self, one: Numbered) -> tuple[Path, Any]:
         (episode,), frames, task = one.single.episodes, one.single.frames, one.task or "do the task"

@@ -1,4 +1,4 @@
-"""What the formats have in common, and the way from their episodes to ours."""
+"""The base class of the robot file readers, which converts their episodes to this library's format."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ class Reader:
         raise NotImplementedError
 
     def episodes(self, player: Player, quietly: bool) -> Iterator[tuple[Trajectory, Demonstrations]]:
-        """One at a time. Where the last action has no observation after it, the one before stands in."""
+        """Yields episodes one at a time. If the final observation is missing, the previous one is repeated."""
         shows_success = any(np.any(_success(one)) for one in self.trajectories(with_parts=False))
         if not (shows_success or quietly):
             progress.note(f"{self.path} marks no episode as a success, so all count as successes.")
@@ -66,12 +66,15 @@ class Reader:
 
 
 def is_sparse(rewards: np.ndarray | None) -> bool:
-    """Whether they take two values at most, of which one is no pay."""
+    """Returns whether the rewards take at most two values, of which one is not positive."""
     return rewards is not None and len(rewards) > 0 and len(np.unique(rewards)) <= 2 and rewards.min() <= 0
 
 
 def _success(one: Trajectory) -> Bool[np.ndarray, "*steps"]:
-    """Without flags, a sparse reward tells. Success begins with its last stretch, since others may be for sub-goals."""
+    """Returns the success flags, or else infers them from a sparse reward.
+
+    Success begins with the last run of positive rewards, since earlier ones may be for sub-goals.
+    """
     if one.success is not None:
         return np.asarray(one.success, bool)
     if one.rewards is None or not is_sparse(one.rewards):

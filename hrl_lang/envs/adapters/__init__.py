@@ -1,1 +1,1 @@
-"""Other projects' environments, on this one's protocol. Each needs an optional extra."""
+"""Adapters for other libraries' environments. Each needs an optional extra."""

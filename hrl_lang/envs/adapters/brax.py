@@ -1,4 +1,4 @@
-"""Brax, both ways: its environments on the protocol, and the protocol's environments for its trainers."""
+"""Adapts Brax's environments to the protocol, and the protocol's environments to Brax's trainers."""
 
 import contextlib
 import functools
@@ -48,7 +48,7 @@ class FromBrax(Environment):
     @jax.numpy_rank_promotion("allow")
     def start(self, key: PRNGKeyArray) -> brax_envs.State:
         # Brax only checks that all geoms have the same `solmix`, which in newer MuJoCo is one setting for them all.
-        with _lending(mujoco.MjModel, "geom_solmix", np.ones(1)):
+        with _restoring(mujoco.MjModel, "geom_solmix", np.ones(1)):
             state = self.env.reset(jax.random.key_data(key))  # Its wrappers need a legacy key's shape.
         return strongly_typed(state.replace(info=state.info | {_REPORTED: reported({})}))
 
@@ -119,7 +119,7 @@ class ToBrax(brax_envs.Env):
 
     Observation: one float32 vector; or, with frames, a dict of "pixels/..." from 0 to 1, and "state" for any rest.
     Action: float32 from -1 to 1. Each entry's range is cut into equal bins, or scaled to a `BoxSpec`'s.
-    End: `done` is termination. In Brax the clock is a wrapper's, so `info["truncation"]` only tells of the limit.
+    End: `done` is termination. In Brax a wrapper applies the time limit, so `info["truncation"]` only reports it.
     """
 
     def __init__(self, environment: Environment) -> None:
@@ -219,16 +219,16 @@ def wrap_for_training(
 def train_ppo(env: brax_envs.Env, **options: Any) -> tuple[Any, Any, dict[str, Any]]:
     """Brax's `ppo.train`, with its options and results, on what `to_brax` or `get_environment` gives.
 
-    It uses `wrap_for_training`, and lends JAX the `device_put_replicated` that JAX 0.10 removed.
+    It uses `wrap_for_training`, and temporarily restores `jax.device_put_replicated`, which JAX 0.10 removed.
     """
     from brax.training.agents.ppo import train  # Slow to import.
 
-    with _lending(jax, "device_put_replicated", _replicate), jax.numpy_rank_promotion("allow"):
+    with _restoring(jax, "device_put_replicated", _replicate), jax.numpy_rank_promotion("allow"):
         return train.train(env, wrap_env_fn=wrap_for_training, **options)
 
 
 def _limited(env: Environment, steps: int) -> Environment:
-    """The limit goes inside the wrappers that pay at an episode's end, so that they see it."""
+    """Adds a time limit inside the wrappers that give reward at an episode's end, so that they see it."""
     if isinstance(env, DelayReward | RedistributeReward | TimeLimit):
         return env.replace(env=_limited(env.env, steps))
     return TimeLimit(env, steps)
@@ -262,8 +262,8 @@ def _replicate(tree: PyTree, devices: Sequence[Any]) -> PyTree:
 
 
 @contextlib.contextmanager
-def _lending(owner: object, name: str, stand_in: object) -> Iterator[None]:
-    """Puts back, for a while, an attribute that Brax uses and a newer library has removed."""
+def _restoring(owner: object, name: str, stand_in: object) -> Iterator[None]:
+    """Temporarily restores an attribute that Brax uses and a newer library has removed."""
     if hasattr(owner, name):
         yield
         return

@@ -116,7 +116,7 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv):
 
 
 def _prepare(env: Environment | str, render_mode: str | None, options: dict[str, Any]) -> tuple[Environment, dict]:
-    """The environment, and its metadata."""
+    """Returns the environment and its metadata."""
     if isinstance(env, str):
         env = envs.make(env, **options)
     elif not isinstance(env, Environment):
@@ -144,7 +144,7 @@ def _action_space(spec: Spec) -> spaces.Space:
 
 def _observation_space(env: Environment) -> spaces.Space:
     def box(spec: Any) -> spaces.Box:
-        """The protocol has no bounds, so these are the type's."""
+        """Returns a Box with the bounds of the dtype, since the protocol has none."""
         if spec.dtype == bool:
             return spaces.Box(0, 1, spec.shape, spec.dtype)
         limits = np.finfo(spec.dtype) if spec.dtype.kind == "f" else np.iinfo(spec.dtype)
@@ -174,7 +174,7 @@ def _checked(action: ArrayLike, space: Any) -> np.ndarray:
 
 
 def _on_host(timestep: TimeStep) -> TimeStep:
-    """Copies, since NumPy's views of JAX's arrays are read-only."""
+    """Copies the time step to NumPy, since NumPy's views of JAX's arrays are read-only."""
     return jax.tree.map(np.array, timestep.replace(observation=observations.flat(timestep.observation)))
 
 

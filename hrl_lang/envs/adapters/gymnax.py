@@ -25,12 +25,12 @@ class GymnaxState(struct.PyTreeNode):
 
 
 class FromGymnax(Environment):
-    """Calls `reset_env` and `step_env`, because `step` would reset unasked and lose the final observation.
+    """A Gymnax environment. It calls `step_env`, because `step` would auto-reset and lose the final observation.
 
     Observation: the environment's; one that is not an array becomes a flat dict.
     Action: int32 [1] for a `Discrete` space, and a float32 vector for a `Box`, clipped to its bounds.
     Reward: the environment's.
-    End: truncated by `params.max_steps_in_episode`, unless the observation shows that clock. Otherwise terminated.
+    End: truncated by `params.max_steps_in_episode`, unless the observation shows the time left. Otherwise terminated.
     """
 
     params: Any
@@ -57,7 +57,7 @@ class FromGymnax(Environment):
         if hasattr(self.env, "is_truncated"):
             last = jnp.logical_or(done, self.env.is_truncated(inner, self.params))
         if hasattr(self.params, "max_steps_in_episode"):
-            # An end is the task's if it would come with more time too, or if the agent is shown how much is left.
+            # An end is a termination if it also happens with a longer limit, or if the agent observes the time left.
             later = self.params.replace(max_steps_in_episode=self.params.max_steps_in_episode + 1)
             with_more_time, _, _, ends_anyway, _ = self.env.step_env(step_key, state.inner, action, later)
             differs = jax.tree.map(lambda one, other: jnp.any(one != other), observation, with_more_time)
@@ -102,7 +102,7 @@ def from_gymnax(env: Any, params: Any = None) -> Environment:
             import gymnax
         check_choice("Gymnax environment", env, gymnax.registered_envs)
         env, _ = gymnax.make(env)
-    # On the type, since Gymnax's wrappers pass these names through to what they wrap, and would be skipped.
+    # Check the type: Gymnax's wrappers forward these names to what they wrap, and would be skipped.
     if missing := [name for name in ("reset_env", "step_env") if not hasattr(type(env), name)]:
         raise InputError(
             f"{type(env).__name__} does not define {' or '.join(missing)}; give the environment itself, without "

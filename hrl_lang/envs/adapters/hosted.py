@@ -97,7 +97,7 @@ class Hosted(Environment):
     time_limit: int = struct.field(pytree_node=False)
     # The host must know of every end, or it would keep an instance for each episode that is cut off.
     ends_at_success: bool = struct.field(pytree_node=False, default=False)
-    is_watched: bool = struct.field(pytree_node=False, default=False)  # Whether it plays in instances that draw.
+    is_watched: bool = struct.field(pytree_node=False, default=False)  # Whether it uses instances that can render.
 
     @property
     def label(self) -> str:
@@ -235,7 +235,7 @@ class Hosted(Environment):
         return self.pool.drawing if self.is_watched else self.pool.playing
 
     def _step(self, history: History) -> tuple[PyTree, Outcome, int, bool]:
-        """On the host. It takes the action at `history.time`."""
+        """Takes the action at `history.time`. It runs on the host."""
         actions = np.asarray(history.actions[: history.time + 1])
 
         def outcome_of(step: Step) -> Any:
@@ -278,7 +278,7 @@ class Host:
         self.drawing = Pool(trial, functools.partial(trial.simulator.drawing, first), [])
 
     def fingerprint(self) -> list[Any]:
-        """For `identity`: its wrappers, its options, and what a fixed series of actions brings."""
+        """Returns, for `identity`, the wrappers, the options, and the results of a fixed series of actions."""
         env = self.trial.instances[0].env
         options = {
             name: value for name, value in (env.spec.kwargs if env.spec else {}).items() if name != "render_mode"

@@ -1,4 +1,4 @@
-"""What MiniGrid's grid of codes means: in words, and as goals."""
+"""Interprets MiniGrid's symbolic observations, as text and as sub-goals."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,18 +9,18 @@ from jaxtyping import Array, Bool
 
 _SCENERY = ("unseen", "empty", "floor")
 SENTENCES = "open a door", "unlock the door"
-PARTS = "image", "direction"  # All that these say about the plan is in `event_features` and `subgoals_reached`.
+PARTS = "image", "direction"  # For these parts, the plan uses only `event_features` and `subgoals_reached`.
 
 
 def has_own_view(env: Any) -> bool:
-    """Whether a Gymnasium environment is MiniGrid's, with the view that it comes with."""
+    """Returns whether a Gymnasium environment is MiniGrid's, with its default observation."""
     parts = getattr(env.observation_space, "spaces", None)
     is_minigrid = hasattr(env.unwrapped, "agent_view_size") and isinstance(parts, Mapping)
     return is_minigrid and parts.get("image") == env.unwrapped.observation_space["image"]  # type: ignore[union-attr]
 
 
 def event_features(observation: Mapping[str, Any]) -> dict[str, Any]:
-    """What is carried, which the view shows in the agent's own cell."""
+    """Returns flags for the carried object, which the view shows in the agent's own cell."""
     from minigrid.core.constants import OBJECT_TO_IDX
 
     carried = observation["image"][len(observation["image"]) // 2, -1, 0]
@@ -28,7 +28,10 @@ def event_features(observation: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def subgoals_reached(before: Mapping[str, Any], after: Mapping[str, Any]) -> Bool[Array, "2"]:
-    """One view cannot tell a door that has just been opened from one that the agent has turned to, but two can."""
+    """Returns whether the step opened a closed door, and whether it unlocked one.
+
+    It compares two views, since one cannot tell a door that was just opened from an open door that the agent turned to.
+    """
     from minigrid.core.constants import OBJECT_TO_IDX, STATE_TO_IDX
 
     middle = len(before["image"]) // 2
@@ -39,7 +42,7 @@ def subgoals_reached(before: Mapping[str, Any], after: Mapping[str, Any]) -> Boo
 
 
 def describe(observation: Mapping[str, Any]) -> str:
-    """The mission, what is carried, and each thing in the egocentric view. Of walls, only those next to the agent."""
+    """Describes the mission, the carried object and the objects in view. Only adjacent walls are listed."""
     from minigrid.core.constants import IDX_TO_COLOR, IDX_TO_OBJECT, STATE_TO_IDX
 
     image, states = observation["image"], {number: name for name, number in STATE_TO_IDX.items()}

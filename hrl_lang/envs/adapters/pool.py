@@ -14,14 +14,14 @@ Moment = tuple[int, bytes]  # An episode's seed, and its actions so far.
 
 
 class Pool:
-    """An episode that has no live instance is replayed, where the trial has shown that to be sound."""
+    """Assigns instances to episodes. An episode without one is replayed, if the trial showed replay to be exact."""
 
     def __init__(self, trial: Trial, make: Callable[[], Instance], free: list[Instance]) -> None:
         self._trial, self._make, self._free, self._lock = trial, make, free, threading.RLock()
         self._live = collections.OrderedDict[Moment, Instance]()
-        self._ended: dict[Instance, Moment] = {}  # A free instance can still draw where it ended.
+        self._ended: dict[Instance, Moment] = {}  # A free instance can still render its final state.
         self._firsts: dict[int, PyTree] = {}  # By seed, until the second step.
-        self._levels = max(instance.resets for instance in trial.instances)  # Of one series, the number used.
+        self._levels = max(instance.resets for instance in trial.instances)  # Levels used, if all share one series.
 
     def first_observation(self, seed: int) -> PyTree:
         with self._lock:
@@ -30,7 +30,7 @@ class Pool:
             return self._firsts[seed]
 
     def step(self, seed: int, actions: np.ndarray, ends: Callable[[Step], bool]) -> Step | None:
-        """Takes the last of `actions`. None if the episode is lost, as is one of an earlier process."""
+        """Takes the last of `actions`. Returns None if the episode is lost, such as one from an earlier process."""
         with self._lock:
             if (instance := self._take(seed, actions[:-1])) is None:
                 return None
@@ -45,14 +45,14 @@ class Pool:
             return step
 
     def show(self, seed: int, actions: np.ndarray, look: Callable[[Instance], object]) -> object:
-        """Looks at an instance at this moment of an episode, if there can be one."""
+        """Calls `look` on an instance at this point of an episode. Returns None if it cannot be reproduced."""
         with self._lock:
             moment = seed, actions.tobytes()
             if found := self._live.get(moment) or next((one for one, at in self._ended.items() if at == moment), None):
                 return look(found)
             if not self._trial.can_replay:
                 return None if len(actions) else look(self._keep(moment, self._started(seed)))
-            # Videos go through one episode in order, so the instance of the last look usually goes on.
+            # Videos go through one episode in order, so the last call's instance can usually continue.
             (at, instance), done = self._live.popitem() if self._live else (None, None), 0
             if instance and at and at[0] == seed and moment[1].startswith(at[1]):
                 done = len(at[1]) // actions[0].nbytes
@@ -77,7 +77,7 @@ class Pool:
     def _started(self, seed: int) -> Instance:
         instance = self._free.pop() if self._free else self._make()
         self._ended.pop(instance, None)
-        while self._trial.has_one_series and instance.resets < self._levels:  # Other instances have had these.
+        while self._trial.has_one_series and instance.resets < self._levels:  # Skip levels already used.
             instance.reset(seed)
         self._firsts[seed], self._levels = instance.reset(seed), instance.resets
         return instance

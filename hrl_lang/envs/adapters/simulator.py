@@ -33,7 +33,7 @@ _REGISTERED_BY = {
     **{"ALE/": "ale_py", "MiniWorld-": "miniworld"},
 }
 _STATISTICS = "obs_rms", "return_rms"  # Of Gymnasium's normalising wrappers.
-Judge = Callable[[Any, float, bool, bool, dict[str, Any]], bool]  # From what `step` returns to success.
+Judge = Callable[[Any, float, bool, bool, dict[str, Any]], bool]  # Maps the results of `step` to success.
 
 
 class Step(NamedTuple):
@@ -41,12 +41,12 @@ class Step(NamedTuple):
     reward: float
     terminated: bool
     truncated: bool
-    success: bool | None  # None if nothing says.
+    success: bool | None  # None if success is not reported.
 
 
 @dataclasses.dataclass(frozen=True)
 class Simulator:
-    """It can be pickled, so that other processes can make instances too."""
+    """Makes instances of an environment. It can be pickled, so that other processes can make them too."""
 
     make: Callable[..., gymnasium.Env]
     time_limit: int | None = None  # The user's, which takes the place of the environment's own.
@@ -54,7 +54,7 @@ class Simulator:
     reseeds: bool = False  # Whether `reset` ignores its seed, and draws from `np_random` all the same.
 
     def instance(self, like: "Instance | None" = None, **options: Any) -> "Instance":
-        """A new one, which shares the running statistics of `like`."""
+        """Returns a new instance, which shares the running statistics of `like`."""
         try:
             env = self.make(**options)
         except (gymnasium.error.Error, ModuleNotFoundError) as error:
@@ -68,13 +68,13 @@ class Simulator:
         return Instance(env, self)
 
     def drawing(self, like: "Instance") -> "Instance":
-        """One that draws, if the environment can. A renderer is often built in the constructor."""
+        """Returns an instance that renders, if the environment can. A renderer is often built in the constructor."""
         if "rgb_array" not in like.env.metadata.get("render_modes", ()) or like.env.render_mode == "rgb_array":
             return self.instance(like)
-        with contextlib.suppress(TypeError, ValueError):  # Of a function that takes no such argument.
+        with contextlib.suppress(TypeError, ValueError):  # The function may take no such argument.
             inspect.signature(self.make).bind_partial(render_mode="rgb_array")
             return self.instance(like, render_mode="rgb_array")
-        # The function may change what it has made, so its own instance is the better one if that will draw.
+        # `make` may modify the environment, so prefer its instance, if that renders, to one built from the spec.
         instance = self.instance(like)
         instance.env.unwrapped.render_mode = "rgb_array"
         with contextlib.suppress(Exception):
@@ -98,20 +98,20 @@ class Instance:
         self._can_draw = True
 
     def reset(self, seed: int) -> PyTree:
-        with _blamed("reset"):
+        with _as_input_error("reset"):
             if self.simulator.reseeds:
                 self.env.np_random = np.random.default_rng(seed)
             self.raw_observation, self.resets = self.env.reset(seed=seed)[0], self.resets + 1
         return self._observation()
 
     def step(self, action: np.ndarray) -> Step:
-        with _blamed("step"):
+        with _as_input_error("step"):
             self.raw_observation, *_ = results = self.env.step(spaces.to_action(self.env.action_space, action))
         outcome = outcome_of(results, self.simulator.judge)
         return Step(self._observation(), *outcome)
 
     def render(self) -> np.ndarray | None:
-        """A renderer that fails, as for want of a display, must not cost a run its report."""
+        """Returns a frame, or None. A failed renderer, such as one without a display, must not stop a run's report."""
         has_no_modes = not self.env.metadata.get("render_modes")  # OGBench declares none, and draws all the same.
         if self._can_draw and (self.env.render_mode == "rgb_array" or has_no_modes):
             try:
@@ -126,14 +126,14 @@ class Instance:
         return None
 
     def _observation(self) -> PyTree:
-        """A copy, since many environments write each observation into the same array."""
+        """Returns a copy, since many environments write each observation into the same array."""
         return jax.tree.map(np.array, spaces.from_observation(self.env.observation_space, self.raw_observation))
 
 
 def outcome_of(results: tuple, judge: Judge | None) -> tuple[float, bool, bool, bool | None]:
-    """From what `step` returns: the reward, the two ends, and success if anything states it."""
+    """Returns the reward, terminated, truncated and success (None if unreported) from the results of `step`."""
     _, reward, terminated, truncated, info = results
-    with _blamed("`success`"):
+    with _as_input_error("`success`"):
         stated = judge(*results) if judge else success.in_info(info)
     for name, value in {"reward": reward, "terminated": terminated, "truncated": truncated, "success": stated}.items():
         if np.size(value) != 1:
@@ -163,16 +163,16 @@ def maker(name: str) -> Callable[..., gymnasium.Env]:
 
 @dataclasses.dataclass(frozen=True)
 class Trial:
-    """What two new instances did with the same seeds and actions."""
+    """The results of running two new instances with the same seeds and actions."""
 
     simulator: Simulator
     instances: list[Instance]
-    steps: list[Step]  # Of the first, with a step for each reset too.
+    steps: list[Step]  # The first instance's steps, with one for each reset too.
     is_reproducible: bool  # Whether new instances agree.
     can_replay: bool  # Whether a seed and actions give one episode, in any instance and at any time.
     has_one_series: bool  # Whether seeds are ignored, and every instance goes through the same series of levels.
-    seconds: float = 0.0  # That a step takes,
-    busy_share: float = 1.0  # and the share of them in which it computes.
+    seconds: float = 0.0  # The time that a step takes.
+    busy_share: float = 1.0  # The share of that time in which it uses the CPU.
 
     @classmethod
     def of(cls, simulator: Simulator) -> "Trial":
@@ -214,14 +214,14 @@ def layers(env: gymnasium.Env) -> list[gymnasium.Env]:
 
 
 def own_time_limit(env: gymnasium.Env) -> int | None:
-    """MiniGrid keeps the clock itself, and BabyAI sets it with each mission."""
+    """Returns the time limit, if any. MiniGrid counts steps itself, and BabyAI sets the limit with each mission."""
     clocks = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
     limit = min(clocks) if clocks else getattr(env.unwrapped, "max_steps", None)
     return int(limit) if isinstance(limit, int | float | np.number) and 0 < limit < np.inf else None
 
 
 def action_names(env: gymnasium.Env) -> list[str]:
-    """As MiniGrid's and Atari's environments name their discrete actions; none for others."""
+    """Returns the names of the discrete actions of MiniGrid's and Atari's environments, and [] for others."""
     game, names = env.unwrapped, []
     if isinstance(actions := getattr(game, "actions", None), enum.EnumMeta):
         names = list(actions.__members__)
@@ -231,7 +231,7 @@ def action_names(env: gymnasium.Env) -> list[str]:
 
 
 @contextlib.contextmanager
-def _blamed(method: str) -> Iterator[None]:
+def _as_input_error(method: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The user's code may raise anything.

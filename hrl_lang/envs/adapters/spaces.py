@@ -1,4 +1,4 @@
-"""Gymnasium's spaces and their values, as the protocol's. Needs the `gymnasium` extra."""
+"""Converts between Gymnasium's spaces and values and the protocol's. Needs the `gymnasium` extra."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -24,7 +24,7 @@ def action_spec(space: spaces.Space) -> Spec:
 
 
 def to_action(space: spaces.Space, action: np.ndarray) -> Any:
-    """From the protocol's vector to the space's value."""
+    """Converts the protocol's action vector to a value of the space."""
     value = action.reshape(space.shape or ())
     if isinstance(space, spaces.Box) and _is_continuous(space):
         # As float32, a bound can lie just outside the space.
@@ -41,12 +41,12 @@ def from_action(space: spaces.Space, value: Any) -> np.ndarray:
 
 
 def first_action(space: spaces.Space) -> np.ndarray:
-    """What the space calls the protocol's action of all zeros."""
+    """Returns the value of the space that corresponds to the protocol's all-zero action."""
     return np.zeros(1, np.int32) if _is_continuous(space) else _bins(space)[1].astype(np.int32).ravel()
 
 
 def from_observation(space: spaces.Space, value: Any) -> np.ndarray | dict[str, np.ndarray]:
-    """An array or a flat dict of them. Discrete values become one-hot, and text becomes the mission."""
+    """Returns an array or a flat dict of arrays. Discrete values become one-hot, and text becomes the mission."""
     if isinstance(value, str):
         return {MISSION: encode_mission(value)}
     if isinstance(space, spaces.Box):
@@ -81,7 +81,7 @@ def one_hot(space: spaces.Space, parts: dict[str, np.ndarray]) -> dict[str, np.n
 
 
 def categories(space: spaces.Space) -> dict[str, list[range]]:
-    """For each part that `from_observation` makes one-hot, the values of each of its entries."""
+    """Returns the possible values of each entry, for each part that `from_observation` makes one-hot."""
     return {
         name: [range(first, first + count) for count, first in zip(*(one.ravel() for one in _bins(leaf)), strict=True)]
         for name, leaf in _leaves(space)
@@ -98,14 +98,14 @@ def _leaves(space: spaces.Space, name: str = "") -> Iterator[tuple[str, spaces.S
 
 
 def _is_continuous(space: spaces.Space) -> bool:
-    """A Box of integers with many values is, and its actions are rounded."""
+    """Returns whether actions are continuous. An integer Box with many values counts; its actions are rounded."""
     if not (isinstance(space, spaces.Box) and space.is_bounded()):
         return False
     return space.dtype.kind == "f" or bool(np.any(space.high.astype(float) - space.low >= _MOST_BINS))
 
 
 def _bins(space: spaces.Space) -> tuple[np.ndarray, np.ndarray]:
-    """How many values each entry has, and its first."""
+    """Returns each entry's number of values, and its first value."""
     if isinstance(space, spaces.Discrete):
         return np.asarray(space.n), np.asarray(space.start)
     if isinstance(space, spaces.MultiDiscrete):

@@ -29,7 +29,7 @@ with needs_extra("gymnasium"):
     import gymnasium
 
 _START_SECONDS, _STEP_SECONDS = 300, 60  # The longest waits. A very slow simulator gets more for a step.
-_MOST_FAILURES = 3  # Of one worker, with no episode finished in between.
+_MOST_FAILURES = 3  # Failures of one worker, with no episode finished in between.
 _LEARNER_SECONDS = 1.3e-3  # About what the learner takes for each step, on a CPU. More workers would only wait for it.
 Command = int | np.ndarray  # The seed of a new episode, or an action.
 
@@ -69,7 +69,7 @@ class _Local:
 
 
 class _Remote:
-    """The same in a process, which ends with this one. `multiprocessing` would run the user's script again in it."""
+    """Runs `_Local` in a child process that ends with this one. `multiprocessing` would rerun the user's script."""
 
     def __init__(self, share: Share, patience: float) -> None:
         # The script may have registered the environment, or imported what does.
@@ -90,7 +90,7 @@ class _Remote:
         self.has_answered = False
 
     def send(self, commands: Sequence[Command]) -> None:
-        with contextlib.suppress(OSError):  # `receive` tells of it.
+        with contextlib.suppress(OSError):  # `receive` reports the failure.
             self._connection.send(commands)
 
     def receive(self) -> list[Step]:
@@ -126,16 +126,16 @@ class Workers:
         for share in self._shares:
             try:
                 self._workers.append(_Remote(share, self._patience) if processes else self._local(share))
-            except Exception as error:  # Pickling raises all sorts.
+            except Exception as error:  # Pickling can raise any type of error.
                 self._workers.append(self._local(share, f"{type(error).__name__}: {error}."))
 
     def send(self, actions: np.ndarray, is_over: np.ndarray) -> None:
-        """Where an episode is over, a new one starts."""
+        """Starts a step of each instance, or a new episode where `is_over` is set."""
         for share, worker in zip(self._shares, self._workers, strict=True):
             worker.send([self._seed() if is_over[lane] else actions[lane] for lane in share.lanes])
 
     def receive(self) -> list[Step]:
-        """A new episode's reward is NaN. Those of a worker that had to be replaced are all new."""
+        """Waits for the steps. A new episode's reward is NaN. A replaced worker starts all its episodes anew."""
         return [step for number in range(len(self._workers)) for step in self._results_of(number)]
 
     def close(self) -> None:
@@ -172,7 +172,10 @@ class Workers:
 
 
 def _processes_for(trial: Trial, count: int) -> int:
-    """None where handing a step over takes as long as the step. One that only waits needs no core of its own."""
+    """Returns the number of worker processes: 0 if sending a step to one takes about as long as the step.
+
+    A simulator that mostly waits does not need a core of its own.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if os.name != "posix" or trial.seconds < 0.1 * _LEARNER_SECONDS or cores / trial.busy_share < 1.5:
         return 0

@@ -21,7 +21,7 @@ _TRIES_PER_SUCCESS = 100
 
 
 def demonstrate(env: Rooms, key: PRNGKeyArray, count: int, epsilon: float = 0.2) -> Steps:
-    """The first `count` successes, [count, 200], of a script that takes a shortest path but for random actions."""
+    """Returns the first `count` successes, [count, 200], of an epsilon-greedy shortest-path script."""
     check_chance("epsilon", epsilon)
     count = check_count("count", count)
     policy, found = _shortest_paths(env), []
@@ -34,7 +34,7 @@ def demonstrate(env: Rooms, key: PRNGKeyArray, count: int, epsilon: float = 0.2)
 
 
 def _shortest_paths(env: Rooms) -> Int[np.ndarray, " cells"]:
-    """Each cell's first action towards the goal. Going back to a first room never helps, so it counts as staying."""
+    """Returns each cell's best action. Going back to a first room never helps, so it counts as staying."""
     moves = np.asarray(env.moves)
     moves = np.where(moves == layout.BACK, np.arange(len(moves))[:, None], moves)
     distance = np.where(np.arange(len(moves)) == int(env.goal), 0, np.inf)
@@ -67,7 +67,7 @@ def read_demonstrations(env: Rooms, path: str | os.PathLike[str]) -> Steps:
 
 
 def _checked(env: Rooms, lines: list[list[int]], where: str) -> Steps:
-    """A padded episode, if some action, the chosen one or a slip, explains each of its steps."""
+    """Returns the padded episode. Raises unless some action, chosen or slipped, explains each of its steps."""
     table, moves, length = np.array(lines), np.asarray(env.moves), len(lines)
     bounds = [layout.SIDE, layout.SIDE, len(moves) // layout.SIDE**2, ACTIONS]
     if length > TIME_LIMIT or not ((table >= 0) & (table < bounds)).all():

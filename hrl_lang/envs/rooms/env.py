@@ -31,7 +31,7 @@ class Rooms(Environment):
     Action: int32 [1], for north, south, west or east. With probability `slip` a uniform one is taken instead.
         A blocked move does nothing.
     Reward: 3.2666 - t / 200 for the goal at step t, and 1 for step 200 without it. Otherwise 0.
-    End: terminated by either. The deadline pays, so it belongs to the task and nothing is to be bootstrapped there.
+    End: terminated by either. The time limit gives a reward, so it is part of the task and is not bootstrapped.
     """
 
     moves: Int[Array, "cells 4"]
@@ -60,27 +60,27 @@ class Rooms(Environment):
         return jnp.stack(layout.position_of(state.cell))
 
     def is_success(self, state: RoomsState) -> Bool[Array, ""]:
-        return state.cell == self.goal  # The deadline pays too.
+        return state.cell == self.goal  # The reward cannot tell, since the time limit gives one too.
 
     @property
     def keyboard_controls(self) -> Controls:
         return Controls.of([(name, 0, value) for value, name in enumerate(("north", "south", "west", "east"))])
 
     def move(self, cell: Int[Array, ""], action: Int[Array, ""], luck: UInt32[Array, ""]) -> Int[Array, ""]:
-        """The next cell, given 32 random bits. Drawing a whole episode's at once is far cheaper than a key a step."""
+        """Returns the next cell, given 32 random bits. Sampling an episode's bits at once beats a key per step."""
         target = self.moves.at[cell, perturb(action, self.slip, luck)].get(mode="promise_in_bounds")
         way_back = (luck >> 2) % 2**14 % len(self.ways_back)
         return jnp.where(target == layout.BACK, self.ways_back.at[way_back].get(mode="promise_in_bounds"), target)
 
     def outcome(self, cell: Int[Array, ""], time: Int[Array, ""]) -> Outcome:
-        """What it brings to be in `cell` after `time` steps."""
+        """Returns the outcome of being in `cell` after `time` steps."""
         arrived, late = cell == self.goal, time >= TIME_LIMIT
         reward = jnp.where(arrived, GOAL_REWARD - time / TIME_LIMIT, late * TIMEOUT_REWARD)
         return Outcome(reward.astype(jnp.float32), arrived | late, jnp.bool(False))
 
 
 def perturb(action: Int[Array, ""], chance: Float[Array, ""] | float, luck: UInt32[Array, ""]) -> Int[Array, ""]:
-    """`action`, or with probability `chance` a uniform one. Reads the top 16 and the bottom 2 of the random bits."""
+    """Returns `action`, or with probability `chance` a uniform one. Uses the top 16 and bottom 2 random bits."""
     return jnp.where((luck >> 16) < chance * 2**16, (luck % ACTIONS).astype(jnp.int32), action)
 
 

@@ -77,7 +77,7 @@ def test_writers_at_once_lose_nothing(tmp_path):
     assert sorted(solvers(tmp_path / "new")) == sorted(shards)
 
 
-def test_a_shard_struck_from_the_list_does_not_get_another_overwritten(tmp_path):
+def test_removing_a_shard_from_the_header_does_not_make_appending_overwrite_another(tmp_path):
     store.save(tmp_path, [named("a"), named("b")], {})
     header = tmp_path / store.HEADER
     header.write_text(json.dumps(json.loads(header.read_text()) | {"shards": ["shard-00001.npz"]}))

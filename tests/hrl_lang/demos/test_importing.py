@@ -69,7 +69,7 @@ def test_a_set_must_fit_its_environment(episode, message):
 
 
 @pytest.mark.parametrize("world", ["keygate", "foreign"])
-def test_a_set_comes_back_from_minari_as_it_left(world, demos, tmp_path):
+def test_a_set_is_unchanged_by_a_round_trip_through_minari(world, demos, tmp_path):
     if world == "keygate":
         store.save(tmp_path / "set", [curation.select(demos, range(3))], {})
     else:

@@ -1,4 +1,4 @@
-"""What was played is what is stored, and a mishap loses nothing else."""
+"""Episodes are stored as they were played, and an error loses no other episode."""
 
 import sys
 from unittest import mock
@@ -41,7 +41,7 @@ def test_actions_are_stored_as_given_and_clipped_for_training(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("mishap", [hrl_lang.InputError, KeyboardInterrupt])
-def test_the_episodes_before_a_mishap_are_kept(mishap, tmp_path):
+def test_the_episodes_before_an_error_are_kept(mishap, tmp_path):
     def play(number):
         if number == 3 and mishap is KeyboardInterrupt:
             raise KeyboardInterrupt
@@ -52,7 +52,7 @@ def test_the_episodes_before_a_mishap_are_kept(mishap, tmp_path):
     assert store.load(tmp_path).frames.observation[::2, 0].tolist() == [0, 1, 2]
 
 
-def test_a_shard_is_written_before_it_outgrows_its_bytes(tmp_path, monkeypatch):
+def test_a_shard_is_written_once_it_reaches_the_size_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "SHARD_BYTES", 1500)
     episodes = [hrl_lang.Demonstration(np.zeros((2, 100), np.float32), [0], [1])] * 5
     hrl_lang.save_demos(tmp_path, episodes, played_by="scripted")

@@ -159,7 +159,7 @@ def test_remove_lists_asks_and_leaves_the_others_as_they_were(run, tmp_path, mon
     assert "no episodes" in run("list people", succeeds=False).err
 
 
-def test_remove_reaches_shared_shards_struck_ones_and_half_written_ones(run, tmp_path):
+def test_remove_reaches_shared_unlisted_and_half_written_shards(run, tmp_path):
     run("mix people scripts --out=both")
     both = tmp_path / "both"
     before = store.load(both)

@@ -164,7 +164,7 @@ def test_a_labelled_lerobot_set_has_the_tables_labels_and_reads_back(name, tmp_p
         ("robomimic.hdf5", ""),
     ],
 )
-def test_a_cut_file_is_named_and_nothing_is_written(name, file, tmp_path, capsys):
+def test_a_truncated_file_is_named_and_nothing_is_written(name, file, tmp_path, capsys):
     copy = (shutil.copytree if file else shutil.copy)(SAMPLES / name, tmp_path / name)
     (cut := Path(copy, file)).write_bytes(cut.read_bytes()[:-200])
     for command in ["demos", "import", str(copy), "--out=OUT"], ["label", f"--demos={copy}", "--out=OUT.csv"]:

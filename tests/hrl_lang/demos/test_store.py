@@ -87,7 +87,7 @@ def flip_bytes(path):
         (lambda folder: flip_bytes(folder / "shard-00000.npz"), "shard-00000.npz is damaged"),
     ],
 )
-def test_harm_is_named_in_one_line(saved, harm, message):
+def test_a_damaged_set_gets_a_one_line_error(saved, harm, message):
     harm(saved)
     with pytest.raises(InputError, match=message) as error:
         store.load(saved)
@@ -107,7 +107,7 @@ def test_a_header_saved_by_an_editor_opens(saved, encoding):
     assert len(store.load(saved).episodes) == 4
 
 
-def test_batches_hear_the_setter_at_the_next_turn_and_clone_the_action_that_was_meant(typed, shipped, split):
+def test_batches_apply_a_sentence_from_the_next_turn_and_clone_the_intended_action(typed, shipped, split):
     corpus, held_out = split(typed)
     assert len(corpus.turns.frame) == len(held_out.turns.frame) == 3
     assert not set(corpus.turns.frame.tolist()) & set(held_out.turns.frame.tolist())

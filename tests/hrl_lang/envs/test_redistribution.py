@@ -74,7 +74,7 @@ def test_by_default_steps_are_paid_beside_the_reward_and_going_back_undoes_them(
 
 @pytest.mark.parametrize("discount", [1, 0.9])
 @pytest.mark.parametrize("cells", [[1, 0, 1, 2, 4], [1, 0, 1, 2, 2]], ids=["won", "out of time"])
-def test_by_default_a_return_is_only_scaled_or_awaits_its_bootstrap(model, cells, discount):
+def test_by_default_the_return_is_only_scaled_once_the_bootstrap_is_counted(model, cells, discount):
     plain = TimeLimit(Jumps(), 5)
     steps = play(RedistributeReward(plain, model, entered, discount=discount), cells)
     change, bootstraps = steps.reward / 20 - play(plain, cells).reward, discount < 1 and cells[-1] != 4

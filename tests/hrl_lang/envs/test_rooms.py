@@ -70,7 +70,7 @@ def test_the_way_back_leads_to_a_random_portal(task, repaired, count):
     assert reached(envs.make(task, repaired=repaired, slip=0), (0, 3, 20), "N") == portals
 
 
-def test_the_deadline_pays_one_and_a_late_goal_pays_more():
+def test_the_time_limit_gives_a_reward_of_one_and_a_late_goal_gives_more():
     env = envs.make("FourRooms", slip=0)
     assert not step_from(env, (2, 2, 0), 0, time=198).last.any()
     late = step_from(env, [(2, 2, 0), (4, 3, 22)], 3, time=199)

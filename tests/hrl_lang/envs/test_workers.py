@@ -66,7 +66,7 @@ def test_a_worker_that_raises_dies_or_hangs_is_replaced_and_reported_and_none_is
     assert len({*processes, os.getpid()}) == 5 and not any(psutil.pid_exists(int(pid)) for pid in processes)
 
 
-def test_what_cannot_be_sent_is_stepped_here_and_lanes_take_turns_in_one_series_of_levels(capsys):
+def test_an_unpicklable_environment_is_stepped_locally_and_lanes_share_one_series_of_levels(capsys):
     lock = threading.Lock()
     with running(lambda: lock and Moody()) as team:
         starts = np.array([one.observation for _ in range(3) for one in step(team, 0, ALL)])

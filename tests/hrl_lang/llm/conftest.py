@@ -59,7 +59,7 @@ def serve(monkeypatch):
 
 @pytest.fixture
 def waits(monkeypatch):
-    """The pauses between attempts, which are noted and not taken."""
+    """Records the pauses between attempts without sleeping."""
     noted = []
     monkeypatch.setattr("time.sleep", noted.append)
     return noted

@@ -19,7 +19,7 @@ def transformers():
 
 
 def download(model):
-    """Apart from loading, so that a fault in our loading fails and does not skip."""
+    """Kept separate from loading, so that a bug in the library's loading fails the test and does not skip it."""
     import huggingface_hub
 
     try:

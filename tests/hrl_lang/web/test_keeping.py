@@ -1,4 +1,4 @@
-"""What a live study keeps, when the disk refuses, the server restarts, or a person withdraws."""
+"""What a live study keeps when a write fails, the server restarts, or a person withdraws."""
 
 import asyncio
 import dataclasses
@@ -97,7 +97,7 @@ def test_a_set_that_is_renamed_under_the_server_leaves_its_episode_to_the_next_i
     assert store.load(site.out).setter_sentences == ["kept"] and not list((tmp_path / "state").rglob("*.npz"))
 
 
-def test_with_no_room_anywhere_a_stop_waits_for_some(serve, full, tmp_path, eventually, capsys):
+def test_stopping_waits_for_disk_space_if_no_folder_has_any(serve, full, tmp_path, eventually, capsys):
     site = serve()
     full.append(tmp_path)
     play(site.visit("solo").join(), fate="delayed").close()

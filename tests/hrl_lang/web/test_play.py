@@ -33,7 +33,7 @@ def play_a_turn(page):
     page.until(step=8, moving=False)
 
 
-def test_keys_that_a_cut_network_held_up_are_dropped(serve, eventually):
+def test_keys_delayed_by_a_network_failure_are_dropped(serve, eventually):
     site = serve(strict=True)
     solver = site.visit("solver").join(setter="scripted")
     solver.until(screen="game")
@@ -215,7 +215,7 @@ def test_nothing_is_kept_without_a_folder_or_against_a_persons_will(changes, end
     assert not list(tmp_path.rglob("*.npz"))
 
 
-def test_a_tap_counts_once_and_the_mouse_is_paid_off_in_notches():
+def test_a_tap_counts_once_and_mouse_movement_is_spread_over_steps_in_bins():
     keyboard = Keyboard(interface.CONTROLS, 10)
     keyboard.hold(["KeyW"])
     keyboard.hold([])
@@ -286,5 +286,5 @@ def test_people_see_the_apples_leaf_and_agents_do_not(shipped):
 
 
 @pytest.mark.parametrize("name", ["J\u030c", "\u0391\u0342", "H\u0331 \u00a8"])
-def test_a_pseudonym_is_tidied_once_and_for_all(name):
+def test_tidying_a_pseudonym_is_idempotent(name):
     assert roster.tidy(roster.tidy(name)) == roster.tidy(name)

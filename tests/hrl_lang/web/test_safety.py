@@ -102,7 +102,7 @@ def test_a_malformed_message_ends_the_connection(text, serve):
     page.until("closed", code=POLICY_VIOLATION)
 
 
-def test_sentences_and_messages_have_a_rate(serve, monkeypatch):
+def test_sentences_and_messages_are_rate_limited(serve, monkeypatch):
     monkeypatch.setattr(guard, "time", type("Frozen", (), {"monotonic": staticmethod(lambda: 0.0)}))
     setter, solver = serve().pair()
     for _ in range(11):  # With consenting and joining, one more than a burst.

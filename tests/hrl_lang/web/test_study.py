@@ -261,7 +261,7 @@ def test_a_study_works_behind_https_with_a_prefix_and_pauses_when_the_network_is
     assert "/study/static/main.js" in log and " 404 " not in log and solver.url.split("#")[1] not in log
 
 
-def test_a_refused_episode_is_told_and_holds_the_next(serve, visit, full, hurry):
+def test_a_failed_save_is_announced_and_blocks_the_next_episode(serve, visit, full, hurry):
     site = serve()
     page = start(visit(site.links["solo"], "ann"))
     move(page)

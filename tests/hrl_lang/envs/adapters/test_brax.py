@@ -67,7 +67,7 @@ def test_a_pendulum_falls_as_in_brax_and_is_not_reset(adapter, brax_envs):
 
 
 @pytest.mark.parametrize("their_clock", [False, True])
-def test_either_clock_truncates_and_a_step_leaves_its_input_alone(adapter, brax_envs, their_clock):
+def test_either_time_limit_truncates_and_a_step_does_not_change_its_input(adapter, brax_envs, their_clock):
     timed = brax_envs.create("fast", episode_length=2, auto_reset=False)
     env = adapter.from_brax(timed) if their_clock else adapter.from_brax("fast", time_limit=2)
     start = env.start(jax.random.key(0))

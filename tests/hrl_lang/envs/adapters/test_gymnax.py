@@ -56,7 +56,7 @@ def play(env, actions):
 
 @pytest.mark.parametrize("style", [Slide, NewSlide])
 @pytest.mark.parametrize(("actions", "won"), [([0.0, 0, 1], False), ([0.0, 1, 1], True), ([9.0, 9], True)])
-def test_the_clock_truncates_and_the_task_terminates_even_on_the_last_step(style, actions, won):
+def test_the_time_limit_truncates_and_the_task_terminates_even_on_the_last_step(style, actions, won):
     steps = play(from_gymnax(style()), actions)
     assert not steps.last[:-1].any()
     assert (steps.terminated[-1], steps.truncated[-1]) == (won, not won)
@@ -135,7 +135,7 @@ def test_wrappers_and_unknown_names_are_refused(gymnax):
         from_gymnax("Cartpole-v1")
 
 
-def test_a_clock_that_the_agent_is_shown_belongs_to_the_task():
+def test_a_time_limit_that_the_agent_observes_is_a_termination():
     env = from_gymnax("DiscountingChain-bsuite")
     timesteps = jax.lax.scan(env.step, env.start(jax.random.key(0)), jnp.full((100, 1), 4))[1]
     assert timesteps.won.tolist() == [False] * 99 + [True] and env.own_time_limit == 100
