@@ -48,7 +48,7 @@ class Agent:
     sentences: tuple[str, ...] = ()  # The commonest in the demonstrations that the user gave, or else the plan's.
     inputs: Inputs = ()
     repertoire: Repertoire | None = None
-    tracker: Callable[[Environment], Tracker] | None = None  # Where a turn ends once its goal is reached.
+    tracker: Callable[[Environment], Tracker] | None = None  # Set if a turn ends once its goal is reached.
 
     @property
     def plan(self) -> align.Plan | None:
@@ -66,7 +66,10 @@ class Agent:
 
     @property
     def episodes_at_once(self) -> int:
-        """In evaluation. An instance of a hosted robot takes a second to make, and its environment already has two."""
+        """The number of parallel episodes in evaluation.
+
+        An instance of a hosted robot takes a second to create, and its environment already has two.
+        """
         if not isinstance(self.config, OffPolicyConfig):
             return rollout.BATCH
         return 2 if self.world.make().is_hosted else self.config.evaluation.curve_episodes
@@ -132,7 +135,7 @@ class Agent:
         return top
 
     def hierarchy(self, env: Environment) -> Hierarchy:
-        """`env` inside the frozen low level."""
+        """Returns `env` wrapped in the frozen low level, so that its action is a sentence."""
         self.check_follows()
         low, discount = self.network("low"), self.config.stage("high").discount
         return Hierarchy(self.perceived(env), self.params["low"], self.turn_rule(env), low, discount)
@@ -165,7 +168,7 @@ class Agent:
 
     @functools.cached_property
     def input_spec(self) -> PyTree[jax.ShapeDtypeStruct]:
-        """Of what the levels see."""
+        """The spec of the observation that the networks receive."""
         return self.perceived(self.world.make()).observation_spec
 
     def with_params(self, name: str, params: Params) -> "Agent":

@@ -18,7 +18,7 @@ from hrl_lang.agents.memory import Memory
 from hrl_lang.agents.network import Params
 from hrl_lang.envs.protocol import BoxSpec, Spec
 
-_DROPPED = 26  # Units of every 256, in training.
+_DROPPED = 26  # The dropout rate in training, in 256ths.
 Inputs = Float[Array, "batch inputs"]
 Actions = Float[Array, "batch units"]
 
@@ -66,7 +66,7 @@ class _Policy(nn.Module):
 
 
 def _random_bytes(key: PRNGKeyArray, batch: tuple[int, ...], count: int) -> Int[Array, "*batch count"]:
-    """Four from each hash. JAX's own would take one."""
+    """Returns random bytes, four from each 32-bit hash. JAX's own sampler would use one hash for each byte."""
     words = jax.random.bits(key, (*batch, -(-count // 4)), jnp.uint32)
     return jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(*batch, -1)[..., :count]
 
@@ -82,7 +82,7 @@ class _Critic(nn.Module):
 
 
 class Controller(nn.Module):
-    """It has no memory, and hears a sentence as the number of a step of the plan, from 1."""
+    """The two policies and the critics. It has no memory, and a sentence is the number of a plan step, from 1."""
 
     inputs: vector.Vector
     units: Units
@@ -100,17 +100,17 @@ class Controller(nn.Module):
         return jnp.concatenate([self.inputs(x), nn.one_hot(step, self.steps)], axis=1)
 
     def logits(self, features: Inputs, actions: Actions) -> Float[Array, "critics batch"]:
-        """Of the values, which lie from 0 to 1."""
+        """Returns the logit of each critic's value. The values lie from 0 to 1."""
         both = jnp.concatenate([features, actions], axis=1)
         return jnp.stack([critic(both) for critic in self.critics])
 
     def best(self, features: Inputs, critics: "Controller | None" = None) -> tuple[Actions, Float[Array, " batch"]]:
-        """The better of the two policies' actions, and its logit, by the lower of the `critics`."""
+        """Returns the better of the two policies' actions and its logit, as scored by the minimum of the critics."""
         proposals = self.units.nearest(jnp.concatenate([self.imitator(features), self.actor(features)]))
         logits = (critics or self).logits(jnp.tile(features, (2, 1)), proposals).min(axis=0).reshape(2, -1)
         return trees.select(logits[1] > logits[0], *jnp.split(proposals, 2)[::-1]), logits.max(axis=0)
 
-    # As `Network` has them.
+    # The methods below have the same interface as those of `Network`.
 
     def encode_sentence(self, sentence: Int[Array, " 1"]) -> Int[Array, " 1"]:
         return sentence - 1

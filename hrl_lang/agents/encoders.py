@@ -24,7 +24,7 @@ def token_mask(tokens: Int[Array, "*batch tokens"]) -> Bool[Array, "*batch token
 
 
 class EncodedSentence(struct.PyTreeNode):
-    """It is computed once, and reused for as long as the sentence stands."""
+    """A sentence's encoding, which is computed once and reused until the sentence changes."""
 
     embedding: Float[Array, "*batch width"]
     words: Float[Array, "*batch tokens width"]
@@ -34,7 +34,8 @@ class EncodedSentence(struct.PyTreeNode):
 class SentenceEncoder(nn.Module):
     """A convolution over five tokens, sums of the context on either side, and max pooling.
 
-    The convolution mends words that a typo has split. The context gives word order, which a correction depends on.
+    The convolution rejoins words that a typo has split. The context gives word order, which matters when a speaker
+    corrects a word.
     """
 
     vocabulary: int
@@ -59,14 +60,14 @@ class SentenceEncoder(nn.Module):
 
 
 class BagOfWords(nn.Module):
-    """Enough for the high level to recall its own sentence, at a small part of the cost of reading it in order."""
+    """A sum of word embeddings, which lets the high level recall its own sentence at a very low cost."""
 
     vocabulary: int
     width: int
 
     @nn.compact
     def __call__(self, tokens: Int[Array, "*batch tokens"]) -> EncodedSentence:
-        # Faint at first, or each wording would scale what is seen in its own random way.
+        # The embeddings start small, or each wording would scale the observation's features in its own random way.
         embed = nn.Embed(self.vocabulary, self.width, embedding_init=nn.initializers.normal(0.01))
         mask = token_mask(tokens)
         words = embed(jnp.where(tokens < self.vocabulary, tokens, UNUSED)) * mask[..., None]
@@ -74,7 +75,7 @@ class BagOfWords(nn.Module):
 
 
 def encode_choice(token: Int[Array, "*batch 1"], vocabulary: int) -> EncodedSentence:
-    """A sentence that is one token of a menu. Whatever reads it holds a row of weights for each sentence."""
+    """Encodes a sentence that is one token of a menu as a one-hot vector, so each sentence gets its own weights."""
     words = 2 * nn.one_hot(token, vocabulary)
     return EncodedSentence(words[..., 0, :], words, token != END)
 

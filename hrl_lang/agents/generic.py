@@ -26,7 +26,7 @@ class GenericEncoder(nn.Module):
     | other uint8 of three axes or more, like MiniGrid's | a grid of categories, or a tiny image     |
     | all else                                           | numbers, squashed by a signed logarithm   |
 
-    Parts that `inputs` were fitted to are read as those say.
+    A part that has an entry in `inputs` is encoded by that entry.
     """
 
     channels: int
@@ -67,7 +67,7 @@ def is_picture(shape: tuple[int, ...], dtype: Any) -> bool:
 
 
 def _row_axis(shape: tuple[int, ...], dtype: Any) -> int | None:
-    """The first of the two adjacent axes that are most like a height and a width. None for what is only numbers."""
+    """The first of the two adjacent axes that are most like a height and a width. None if it is no image."""
     if not (sides := [min(pair) for pair in itertools.pairwise(shape)]):
         return None
     if dtype == jnp.uint8:
@@ -79,7 +79,10 @@ def _row_axis(shape: tuple[int, ...], dtype: Any) -> int | None:
 
 
 class _Marks(nn.Module):
-    """Mixes a grid's planes into a few, as the sentence says. What it takes to reach a tree then serves for a stone."""
+    """Mixes a grid's planes into a few, with weights that depend on the sentence.
+
+    A policy that has learned to reach a tree can then also reach a stone.
+    """
 
     @nn.compact
     def __call__(
@@ -104,7 +107,7 @@ class _GridEncoder(nn.Module):
         self, grid: UInt8[Array, "*batch rows columns c"], sentence: EncodedSentence | None
     ) -> Float[Array, "*batch n"]:
         batch = grid.shape[:-3]
-        # The value itself goes along, since a tiny picture's lies beyond the categories.
+        # The raw value is included too, since a tiny image's pixel values exceed the one-hot range.
         codes = [nn.one_hot(grid, _CATEGORIES), grid[..., None].astype(jnp.float32) / 128]
         cells = jnp.concatenate(codes, axis=-1).reshape(*batch, -1, grid.shape[-1] * (_CATEGORIES + 1))
         cells = nn.relu(Modulation()(nn.Dense(self.channels)(cells), sentence))

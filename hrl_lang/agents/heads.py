@@ -1,7 +1,7 @@
 """Policy heads: distributions over vectors, with `sample` and `log_prob`.
 
-The speech decoder scores only real tokens, and stops sampling when every sentence has ended. The Setter's tokens come
-first in the vocabulary, so its softmax covers those alone.
+The speech decoder scores only real tokens, and stops sampling when every sentence has ended. The tokens of the
+demonstrated sentences come first in the vocabulary, so its softmax covers those alone.
 """
 
 import functools
@@ -23,7 +23,7 @@ from hrl_lang.language.tokenizer import END
 
 _IMPOSSIBLE = -1e9
 _BLOCK = 32
-_MIN_DEVIATION = 0.05  # Of half the range. Without it, cloning a script drives the density to infinity.
+_MIN_DEVIATION = 0.05  # As a share of half the range. Without it, cloning a script drives the density to infinity.
 USUAL_LENGTHS = 12, 6
 
 
@@ -50,7 +50,10 @@ def _sample_categorical(
 
 
 def _invert(weights: Float[Array, "*batch choices"], share: Float[Array, "*batch"]) -> tuple[Array, Array]:
-    """The choice at which the running sum reaches `share` of the total, and how far into its weight. Both exclude 0."""
+    """Returns the choice at which the running sum reaches `share` of the total, and how far into its weight that is.
+
+    Both `share` and the returned fraction lie in (0, 1].
+    """
     below = jnp.cumsum(weights, axis=-1)
     target = share[..., None] * below[..., -1:]
     choice = jnp.sum(below < target, axis=-1, keepdims=True)
@@ -59,9 +62,9 @@ def _invert(weights: Float[Array, "*batch choices"], share: Float[Array, "*batch
 
 
 def _sharpened(logits: Float[Array, "n choices"], temperature: float) -> Float[Array, "n choices"]:
-    """Cools the choice of whether to end, and then that of the token.
+    """Applies the temperature separately to the choice of whether to end and to the choice of the token.
 
-    Cooling all at once would favour silence, which is one token, over an order that has many wordings.
+    Applying it to all logits at once would favour silence, which is one token, over an order that has many wordings.
     """
     is_end = jnp.arange(logits.shape[-1])[None] == END
     tokens = jnp.where(is_end, _IMPOSSIBLE, logits)
@@ -104,7 +107,7 @@ class IndependentHead(nn.Module):
 
 
 class GaussianHead(nn.Module):
-    """A normal distribution for each entry, clipped to its bounds. A bound has the probability of all beyond it."""
+    """A normal distribution for each entry, clipped to its bounds. A bound gets all the probability beyond it."""
 
     box: BoxSpec
 
@@ -139,7 +142,7 @@ class AutoregressiveHead(nn.Module):
     is_sentence: bool  # If so, END closes the sequence, and what follows it is padding.
     # Most of a batch of sentences is padding. When it fits this longest and mean length, only real tokens are scored.
     usual_lengths: tuple[int, int] = USUAL_LENGTHS
-    temperature: float = 1.0  # Of `sample` alone.
+    temperature: float = 1.0  # It affects only `sample`.
 
     def setup(self) -> None:
         choices, normal = max(self.sizes), nn.initializers.normal

@@ -21,14 +21,14 @@ class HierarchyState(struct.PyTreeNode):
     memory: Memory
     key: PRNGKeyArray
     taken: Int[Array, ""] | None = None  # The motor steps of the last turn, where turns differ in length.
-    order: Int[Array, " tokens"] | None = None  # Where orders stand.
+    order: Int[Array, " tokens"] | None = None  # The current order, with `TurnRule.standing_orders`.
     pace: Float[Array, ""] | None = None  # The share of a turn's steps that are taken, where some episodes are slow.
 
 
 class Hierarchy(Environment):
-    """The world as the high level meets it.
+    """The environment that the high level acts in.
 
-    Observation: the world's. Where orders stand, it is `Instructed`.
+    Observation: the world's. With standing orders, it is `Instructed`.
     Action: a sentence, as int32 tokens. It is all that reaches the low level, which follows it for one turn.
     Reward: the sum over the turn's steps.
     End: the world's. The steps that remain of the turn are not taken.
@@ -71,7 +71,7 @@ class Hierarchy(Environment):
         return discount if state.taken is None else discount ** (state.taken / self.turn.steps)
 
     def follow(self, state: HierarchyState, sentence: Int[Array, " tokens"]) -> tuple[HierarchyState, Outcome, State]:
-        """`advance`, with the world's state after each motor step too. It stands still once the turn is over."""
+        """Like `advance`, but also returns the world's state after each motor step, repeated once the turn is over."""
         chex.assert_rank(sentence, 1)
         low = self.low.bind(self.params)
         encoded, memory = low.encode_sentence(sentence), state.memory

@@ -16,7 +16,7 @@ from hrl_lang.envs.mission import MISSION
 
 _MOST_VALUES, _MOST_ENTRIES = 16, 4096
 _NEAR = np.arange(-2, 3)
-_FALL_OFF = 4.0  # For each cell of distance. It is steep, so that a sector's weighted sum tells of its nearest cell.
+_FALL_OFF = 4.0  # For each cell of distance. It is steep, so the nearest cell dominates a sector's weighted sum.
 _MOVING = 0.25  # The share of steps on which the agent's own position changes, at least.
 
 
@@ -52,9 +52,9 @@ class Numbers(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """A plane for each category, seen from the agent: cell by cell, and by how near it is in each of nine sectors.
+    """Encodes a grid as one plane per category, centred on the agent: its cells, and nearness in each of nine sectors.
 
-    On a map, where the agent moves, the cells are the 25 around it. In a view that moves with the agent, they are all.
+    On a fixed map, the cells are the 25 around the agent. In an egocentric view, all cells are used.
     """
 
     part: str
@@ -62,8 +62,8 @@ class Grid(NamedTuple):
     planes: tuple[tuple[int, int], ...]  # Each one's channel and value.
     usual_change: float = 0.0  # How many cells of the planes a step changes, if any. It is 0 for a still map.
     marker: int = -1  # The plane that shows the agent on a map.
-    origin: str = ""  # Or else the part that has its position,
-    swapped: bool = False  # with the column first.
+    origin: str = ""  # Without a marker, the part that has the agent's position.
+    swapped: bool = False  # Whether that position has the column first.
 
     def __call__(self, parts: Mapping[str, Array], batch: tuple[int, ...]) -> Float[Array, "*batch regions planes"]:
         planes = self.split(parts[self.part], len(batch)).astype(jnp.float32)
@@ -93,7 +93,7 @@ Inputs = tuple[Numbers | Grid | Vector, ...]  # A controller has one `Vector`, a
 
 
 def fit(parts: Mapping[str, Num[np.ndarray, "frames ..."]], is_picture: Any) -> Inputs:
-    """For all parts but text, and those of which `is_picture(shape, dtype)` holds."""
+    """Fits an input to each part, except text and the parts for which `is_picture(shape, dtype)` holds."""
     parts = {name: part for name, part in sorted(parts.items()) if name != MISSION and part.size}
     axes = {name: grids.row_axis(part) for name, part in parts.items()}
     origin = _origin(parts)
@@ -137,7 +137,7 @@ def _grid(parts: Mapping[str, np.ndarray], name: str, rows: int, origin: str) ->
     changes = np.sum(flat[1:] != flat[:-1], axis=(1, 2))
     if np.mean(changes > 0) >= _MOVING:
         grid = grid._replace(usual_change=float(np.median(changes[changes > 0])))
-    # The agent is what there is always one of, and moves the most. In a view that moves with it, nothing is.
+    # The agent's plane has exactly one cell set in every frame, and moves the most. An egocentric view has none.
     moves = np.mean(np.diff(flat.argmax(axis=1), axis=0) != 0, axis=0) * np.all(flat.sum(axis=1) == 1, axis=0)
     scenery_moves = np.mean(np.diff(cells, axis=0).any(axis=-1).sum(axis=(1, 2)) > 4)
     if scenery_moves >= _MOVING:
@@ -145,7 +145,7 @@ def _grid(parts: Mapping[str, np.ndarray], name: str, rows: int, origin: str) ->
     if moves.max() >= _MOVING:
         return grid._replace(marker=int(moves.argmax()))
     if origin and parts[origin].shape[1:] == (2,):
-        # Read the wrong way round, the position would put the agent on all sorts of things, or off the map.
+        # With row and column confused, the position would put the agent on many kinds of cell, or off the map.
         places = {swapped: parts[origin].astype(int)[:, :: -1 if swapped else 1] for swapped in (False, True)}
         usual = {
             swapped: np.unique(cells[np.arange(len(cells)), *place.T], axis=0, return_counts=True)[1].max()
@@ -167,7 +167,7 @@ def _origin(parts: Mapping[str, np.ndarray]) -> str:
 
 
 def _is_place(part: np.ndarray) -> bool:
-    """Offsets have signs already, and flags have only two values."""
+    """Returns whether the part looks like a position, unlike an offset (signed) or a flag (two values)."""
     return bool(part.min() >= 0 and len(np.unique(part)) > 2)
 
 
@@ -181,7 +181,7 @@ def _relative(parts: Mapping[str, Any], name: str, origin: str) -> Any:
 def _around(
     planes: Float[Array, "*batch rows columns planes"], row: Any, column: Any
 ) -> Float[Array, "*batch 25 planes"]:
-    """Beyond the edge, all planes are 0."""
+    """Returns the 5 x 5 cells around a position. Beyond the grid's edge, all planes are 0."""
     *batch, rows, columns, count = planes.shape
     down, across = np.reshape(np.meshgrid(_NEAR, _NEAR, indexing="ij"), (2, 1, -1))
     row, column = row.reshape(-1, 1) + down, column.reshape(-1, 1) + across

@@ -15,15 +15,15 @@ from hrl_lang.language.listener import Listener
 from hrl_lang.language.menu import Menu
 from hrl_lang.language.tokenizer import Tokenizer
 
-_RESTS = 3  # So many idle actions in a row show that a standing order is done.
-_MOST_TURNS = 10  # For a sentence that another waits behind.
+_RESTS = 3  # This many idle actions in a row show that a standing order is done.
+_MOST_TURNS = 10  # The limit for a sentence that has another queued after it.
 
 _start, _step, _watch = jax.jit(Policy.start), jax.jit(Policy.step), jax.jit(Policy.watch)
 _begin_turn, _choose = jax.jit(Policy.begin_turn), jax.jit(Policy.choose)
 
 
 class Idling(NamedTuple):
-    """How a stopped agent waits: with `action`, but for the entries that it keeps as they last were."""
+    """How a stopped agent waits: it takes `action`, except that the `kept` entries repeat those of its last action."""
 
     action: Sequence[float]
     kept: tuple[int, ...] = ()
@@ -71,10 +71,10 @@ class InteractivePolicy:
         self._queue: list[str] | None = None  # and its sentences that are not done. None if there is no order.
         self._done, self._given_up = list[str](), list[str]()
         self._last: np.ndarray | None = None  # Its last action.
-        self._steps, self._rests = 0, 0  # Since it began the sentence, and of those the last that were idle.
+        self._steps, self._rests = 0, 0  # The steps under this sentence, and the idle steps in a row at their end.
 
     def __call__(self, observation: Any) -> Any:
-        """The action. Both are in the environment's own forms, so Gymnasium's for a hosted one."""
+        """Returns the action. It and the observation are in the environment's own format: Gymnasium's, if hosted."""
         try:
             imported = trees.index(self._env.import_observations(observations.stack([observation])), 0)
         except (TypeError, ValueError) as error:
@@ -92,27 +92,27 @@ class InteractivePolicy:
 
     @property
     def status(self) -> Status:
-        """As of the last observation. Without a plan, it tells only of the order's own sentences."""
+        """The status at the last observation. Without a plan, it covers only the order's own sentences."""
         if self._queue is None:
             return Status([], self.sentence, [], [])
         return Status(list(self._done), "".join(self._queue[:1]), self._queue[1:], self._given_up)
 
     def tell(self, sentence: str | None) -> None:
-        """Gives an order in your own words, and None hands back. Repeating the order that stands changes nothing."""
+        """Gives an order in your own words, or withdraws it with None. Repeating the current order changes nothing."""
         if sentence is None or sentence != self._text or self._given_up:
             self._queue = None if sentence is None else self._understood(sentence)
             self._text, self._done, self._given_up = sentence, [], []
             self.hear(None if self._queue is None else "".join(self._queue[:1]))
 
     def hear(self, sentence: str | None) -> None:
-        """From the next step on, the low level follows `sentence` as it is. None hands back."""
+        """From the next step on, the low level follows `sentence` as it is. None returns control to the high level."""
         if sentence is not None or self._told is not None:
             tokens = self._tokenizer.encode([sentence or ""])[0]
             self._told, self._order = sentence, Order(tokens, np.bool(sentence is not None), np.True_)  # type: ignore[arg-type]
             self._steps, self._rests = 0, 0
 
     def act(self, observation: PyTree) -> Num[np.ndarray, " action"]:
-        """The same as a call, in the protocol's forms."""
+        """Like a call, but the observation and the action are in the format of the `Environment` protocol."""
         self.keep_up(observation)
         self._state, chosen = _step(self._policy, self._state, observation, self._order)
         self._order = self._order.replace(is_new=np.False_)
@@ -126,7 +126,7 @@ class InteractivePolicy:
         return self._agent.idling.after(self._last) if self._agent.idling else None
 
     def keep_up(self, observation: PyTree) -> None:
-        """Goes on to an order's next sentence once one is done. The last one stands, since it may have no end."""
+        """Goes on to an order's next sentence once one is done. The last one stays, since it may have no end."""
         if not self._queue:
             return
         rule, is_done = self._policy.rule, self._rests >= _RESTS and self._policy.rule.standing_orders
@@ -134,13 +134,13 @@ class InteractivePolicy:
             is_done |= bool(np.any(self.progress_at(observation).reached & rule.tracker.told(self._order.sentence)))
         if len(self._queue) > 1 and self._steps % rule.steps == 0:
             is_done |= self._steps >= (self._agent.listener.duration(self._queue[0]) or np.inf)
-        can_tell = rule.tracker or rule.standing_orders  # Whether a sentence is done.
+        can_tell = rule.tracker or rule.standing_orders  # Whether the end of a sentence can be detected.
         is_late = self._steps >= rule.steps * (_MOST_TURNS if can_tell else 1) and len(self._queue) > 1
         if is_done or (is_late and not can_tell):
             self._done.append(self._queue.pop(0))
             if self._queue:
                 self.hear(self._queue[0])
-        elif is_late:  # What follows may rely on it, as a jump does on having the key.
+        elif is_late:  # Later sentences may depend on this one, as a jump depends on having the key.
             self._given_up, self._queue = self._queue, []
             self.hear("")
 
@@ -156,11 +156,11 @@ class InteractivePolicy:
         return bool(_watch(self._policy, self._state, observation)[1])
 
     def progress_at(self, observation: PyTree) -> Any:
-        """What the tracker will make of `observation`, on the host."""
+        """Returns the tracker's progress after `observation`, on the host, without changing the policy's state."""
         return jax.device_get(_watch(self._policy, self._state, observation)[0].turn.progress)
 
     def watch(self, observation: PyTree, action: Num[np.ndarray, " action"] | None = None) -> None:
-        """Follows a step that someone else took. If it is then stopped, it holds what `action` held."""
+        """Tracks a step that someone else took. If the agent is then stopped, it idles as if `action` were its own."""
         self._state, self._last = _watch(self._policy, self._state, observation)[0], action
 
     def speak(self, observation: PyTree) -> str:

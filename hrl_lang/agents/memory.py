@@ -16,7 +16,7 @@ def blank(width: int, batch: tuple[int, ...] = ()) -> Memory:
 
 
 def step(memory: Memory, drive: Float[Array, "*batch gates"], recurrent: Float[Array, "width gates"]) -> Memory:
-    """One step, given the input's share of the gates. That share is computed for all steps at once beforehand."""
+    """One LSTM step. `drive` is the input's contribution to the gates, which is computed for all steps beforehand."""
     cell, output = memory
     write, keep, read, content = jnp.split(drive + output @ recurrent, 4, axis=-1)
     cell = nn.sigmoid(keep + 1) * cell + nn.sigmoid(write) * jnp.tanh(content)

@@ -26,7 +26,7 @@ _Head = heads.IndependentHead | heads.AutoregressiveHead | heads.GaussianHead
 
 
 class Instructed(struct.PyTreeNode):
-    """An observation that brings the standing sentence along."""
+    """An observation together with the current sentence."""
 
     observation: PyTree
     sentence: Int[Array, "*batch tokens"]
@@ -50,8 +50,8 @@ class Network(nn.Module):
     usual_lengths: tuple[int, int] = heads.USUAL_LENGTHS  # Of the sentences that it says. Only speed depends on them.
     inputs: Inputs = ()
     standing_orders: bool = False
-    temperature: float = 1.0  # Of its speech.
-    remembered: int = 0  # How many of the encoder's features, from the first on, have their largest values kept.
+    temperature: float = 1.0  # For sampling sentences.
+    remembered: int = 0  # How many of the encoder's first features have a running maximum in the memory.
     meanings: tuple[int, ...] = ()  # Where each sentence is one token of a menu: its place in the vocabulary.
 
     def setup(self) -> None:
@@ -89,7 +89,7 @@ class Network(nn.Module):
         return self.listener(sentence)
 
     def perceive(self, observation: PyTree, sentence: EncodedSentence | None, batch: tuple[int, ...]) -> Array:
-        """With `frames_at_once`, a longer unroll is encoded piece by piece, and again so for its gradient."""
+        """Encodes observations. An unroll of more than `frames_at_once` is encoded in chunks, with checkpointing."""
         most, per_step = self.architecture.frames_at_once, math.prod(batch[1:])
         if not most or batch[0] == 1 or batch[0] * per_step <= most:
             return _encode(self.encoder, observation, sentence, batch)
@@ -192,7 +192,7 @@ def _encode(encoder: nn.Module, observation: PyTree, sentence: EncodedSentence |
 
 
 def encoders_for(observation_spec: PyTree[jax.ShapeDtypeStruct]) -> tuple[str, ...]:
-    """Those that can read the observation, the most specialised first."""
+    """Returns the names of the encoders that can read the observation, the most specialised first."""
     if isinstance(observation_spec, dict) and observation_spec.keys() == {"objects", "pose"}:
         return "objects", "generic"
     is_frame = getattr(observation_spec, "ndim", 0) == 3 and observation_spec.dtype == jnp.uint8
@@ -200,5 +200,5 @@ def encoders_for(observation_spec: PyTree[jax.ShapeDtypeStruct]) -> tuple[str, .
 
 
 def _image_dtype(shape: Architecture) -> Any:
-    """A CPU would only emulate bfloat16."""
+    """Returns bfloat16 if it is configured, except on a CPU, which would only emulate it."""
     return jnp.bfloat16 if shape.bfloat16 and jax.default_backend() != "cpu" else jnp.float32

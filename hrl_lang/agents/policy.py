@@ -90,7 +90,7 @@ class Policy(struct.PyTreeNode):
     perceiver: Perceiver | None = None
 
     def start(self, key: PRNGKeyArray) -> PolicyState:
-        """For the episode whose level has this key."""
+        """Returns the initial state for the episode whose level has this key."""
 
         def blank(level: TopLevel | None) -> Memory:
             return level.blank_memory() if level else lstm.blank(0)
@@ -138,7 +138,7 @@ class Policy(struct.PyTreeNode):
         return state.replace(turn=turn.replace(progress=progress)), is_over
 
     def begin_turn(self, state: PolicyState, observation: PyTree, order: Order | None = None) -> PolicyState:
-        """The high level speaks. It does so under an order too, unheard, so that its memory follows the episode."""
+        """Has the high level choose a sentence. It also runs under an order, to keep its memory up to date."""
         return self._begin_turn(self.watch(state, observation)[0], self._see(observation), order)
 
     def choose(

@@ -46,7 +46,7 @@ def level_keys(world: World, task: str, seed: int, first: int = 0, count: int = 
 
 
 def played(steps: Steps) -> Played:
-    """Of one whole episode, on the host."""
+    """Returns the rewards and the ending of one whole episode, on the host."""
     last = int(steps.running.sum()) - 1
     stated = None if steps.stated[last] == UNREPORTED else bool(steps.stated[last])
     return Played(np.asarray(steps.outcome.reward[: last + 1], float), bool(steps.outcome.terminated[last]), stated)

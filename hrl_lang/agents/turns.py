@@ -1,6 +1,6 @@
 """When a turn ends, and which sentence the low level follows in the next.
 
-Training, evaluation, the user's loop and the browser all ask this one rule.
+Training, evaluation, the user's loop and the browser all use this one rule.
 """
 
 from typing import Any, Protocol
@@ -32,8 +32,8 @@ class TurnRule(struct.PyTreeNode):
 
     That makes a sentence an option in the sense of Sutton, Precup and Singh (1999), and this its termination condition.
 
-    With `standing_orders`, a sentence outlasts its turn until another is said. The high level hears it, and keeps it by
-    silence. The low level's memory starts anew with each, so that it can tell how far it has gone since.
+    With `standing_orders`, a sentence stays in force until another is said. The high level observes it, and keeps it by
+    saying nothing. The low level's memory is reset at each new sentence, so that it can tell how far it has gone since.
     """
 
     steps: int = struct.field(pytree_node=False)
@@ -42,7 +42,7 @@ class TurnRule(struct.PyTreeNode):
     repertoire: Repertoire | None = None  # Whatever else the high level says counts as silence.
 
     def start(self) -> Progress:
-        """Before the first observation."""
+        """Returns the progress before the first observation."""
         return self.tracker and self.tracker.start()
 
     def check(

@@ -14,13 +14,16 @@ from hrl_lang import trees
 from hrl_lang.envs import observations
 from hrl_lang.envs.names import Span
 
-_CLOSE = 0.3  # Of an offset's usual size. Within this, the fine copy of the offset is not saturated.
+_CLOSE = 0.3  # A share of an offset's usual size. Within it, the tanh copy of the offset is not saturated.
 _FLOOR = 0.5  # The least scale of an entry, as a share of the median.
 _CLIP = 5.0
 
 
 class Vector(NamedTuple):
-    """With ten demonstrations, offsets matter more than anything else: a grasp is the same wherever the object is."""
+    """Normalises the observation, and appends the offsets between its points.
+
+    With ten demonstrations, offsets matter more than anything else: a grasp is the same wherever the object is.
+    """
 
     mean: tuple[float, ...]
     scale: tuple[float, ...]
@@ -51,7 +54,7 @@ def fit(seen: PyTree, spans: Mapping[str, Span]) -> Vector:
     """`seen` has a row for each frame of the demonstrations."""
     x = np.concatenate([np.reshape(part, (len(part), -1)) for part in jax.tree.leaves(seen)], axis=1).astype(float)
     points = [entries for span, entries in entries_of(trees.index(seen, 0), spans).items() if span.is_point]
-    points = [point for point in points if np.any(x[:, point])]  # Some simulators leave a place for what is absent.
+    points = [point for point in points if np.any(x[:, point])]  # Some simulators fill in zeros for absent objects.
 
     spread = x.std(axis=0)
     # An entry that hardly varies in the demonstrations may vary as much as the others in play.

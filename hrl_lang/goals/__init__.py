@@ -1,1 +1,1 @@
-"""The main job: finding goals in demonstrations, following a plan of them, and paying for them."""
+"""Finds goals in demonstrations, follows a plan of them, and computes their rewards."""

@@ -30,14 +30,17 @@ from hrl_lang.language.menu import Menu
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PlanAgent(Agent):
-    """Its sentences are the plan's steps. The networks hear only a step's event, so one skill fetches every log."""
+    """An agent whose sentences are the plan's steps.
+
+    The networks see only a step's event, so "get log" and "get log a 2nd time" share one skill.
+    """
 
     steps: Plan
-    insists: bool = False  # As `PlanSpeaker` has it.
+    insists: bool = False  # See `PlanSpeaker`.
 
     @classmethod
     def of(cls, config: Config, world: World, plan: Plan, inputs: Inputs) -> "PlanAgent":
-        """Without weights yet."""
+        """Returns an agent that has no weights yet."""
         menu, tracker = Menu(plan.sentences), functools.partial(PlanTracker.of, plan)
         agent = cls(config, world, menu, {}, len(plan.events) + 1, plan.sentences, inputs, tracker=tracker, steps=plan)
         return dataclasses.replace(agent, insists=isinstance(config, OffPolicyConfig))

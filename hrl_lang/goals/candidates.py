@@ -1,4 +1,4 @@
-"""Proposes goals: from counters, flags, categories, grids and frames, all together. `filter` judges them."""
+"""Proposes goals from counters, flags, categories, grids and frames. `filter` decides which to keep."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,7 @@ from hrl_lang.goals.goals import Goal
 from hrl_lang.goals.play import Play
 from hrl_lang.goals.readings import MOST_ENTRIES, Patterns, Reading
 
-MOST = 0.8  # The share of demonstrations, or of changes, that makes a rule.
+MOST = 0.8  # The share of demonstrations, or of changes, that counts as "most".
 _MOST_CATEGORIES = 16
 _SMALLEST_FRAME, _MOST_VIDEOS = 16, 20
 
@@ -23,7 +23,7 @@ def mostly(verdicts: Sequence[object] | np.ndarray) -> bool:
 
 
 def searched(shown: Play) -> list[Reading]:
-    """The readings of all parts that the environment's `event_features` does not stand in for, the best named first."""
+    """Returns the readings of all parts that `event_features` does not cover, with the best-named ones first."""
     cells: list[Reading] = []
     pictures: list[Reading] = []
     for name, part in _open_parts(shown).items():
@@ -35,7 +35,7 @@ def searched(shown: Play) -> list[Reading]:
 
 
 def numbers(shown: Play) -> list[Reading]:
-    """Those of scalars and vectors. Where the user has named some entries, only those."""
+    """Returns the readings of scalars and vectors. If the user has named some entries, only those are read."""
     by_part, spans = list[list[Reading]](), names.spans(shown.env)
     for name, part in _open_parts(shown).items():
         if shown.env.named_entries:
@@ -60,7 +60,10 @@ def _open_parts(shown: Play) -> dict[str, np.ndarray]:
 
 
 def goals_of(reading: Reading, shown: Play) -> list[Goal]:
-    """A counter or a flag, which progresses the way that it usually first changes; or else each of its categories."""
+    """Returns one goal for a counter or a flag, or one goal for each usual value of a categorical reading.
+
+    A counter or a flag progresses in the direction in which it usually first changes.
+    """
     episodes = shown.split(reading.read(shown.sources))
     changes = [steps[steps != 0] for steps in map(np.diff, episodes)]
     if not any(map(len, changes)):
@@ -72,16 +75,16 @@ def goals_of(reading: Reading, shown: Play) -> list[Goal]:
     values, gains = np.unique(np.concatenate(episodes)), sign * np.concatenate(changes)
     is_whole = reading.source == "observation" and reading.counted is None and np.all(values == np.round(values))
     sizes = np.unique(gains[gains > 0], return_counts=True)[1]
-    if is_whole and 2 < len(values) <= _MOST_CATEGORIES and sizes.max() < MOST * sizes.sum():  # It jumps.
+    if is_whole and 2 < len(values) <= _MOST_CATEGORIES and sizes.max() < MOST * sizes.sum():  # Categorical.
         if reading.first_category is None and shown.sources["observation", reading.part].shape[1] > _MOST_CATEGORIES:
-            return []  # Among many bare entries, some always do.
+            return []  # Among many unnamed entries, some always look categorical by chance.
         usual = [value for value in values.tolist() if mostly([value in own[own != own[0]] for own in episodes])]
         return [Goal("", reading, "is", value) for value in usual] or [counter]
     return [counter]
 
 
 def _of_grid(shown: Play, name: str, part: np.ndarray, rows: int) -> Iterator[Reading]:
-    """The number of cells of each kind, the rarest kinds first; then the single cells that change for good."""
+    """Yields the count of each kind of cell, rarest first, and then the single cells that change permanently."""
     table, label = part.reshape(len(part), -1), name or "grid"
     places = grids.channels_last(np.arange(table.shape[1]).reshape(part.shape[1:]), part.ndim - 1, rows)
     totals = []
@@ -101,7 +104,7 @@ def _of_grid(shown: Play, name: str, part: np.ndarray, rows: int) -> Iterator[Re
 
 
 def _of_frames(shown: Play, name: str, part: np.ndarray, known: int) -> list[Reading]:
-    """Flags for what comes or goes for good in a picture."""
+    """Returns flags for patterns that appear or disappear permanently in an image."""
     if part.dtype != np.uint8 or part.ndim != 4 or part.shape[3] > 4 or min(part.shape[1:3]) < _SMALLEST_FRAME:
         return []
     try:

@@ -1,6 +1,6 @@
 """The plan as a high level, and the network that can learn to choose better among what the plan allows.
 
-The network is trained only if the agent has not passed without it, and is kept only if it evaluates better.
+The network is trained only if the agent has not passed its evaluation without it, and is kept only if it scores better.
 """
 
 import flax.linen as nn
@@ -23,7 +23,7 @@ from hrl_lang.goals.tracker import PlanTracker, Progress
 from hrl_lang.language.tokenizer import END
 
 _FORBIDDEN = -1e4
-_DETOUR = -3.0  # The logit of leaving the plan, beside 0 for keeping to it.
+_DETOUR = -3.0  # The logit of leaving the plan. Following it has the logit 0.
 
 
 class Planned(struct.PyTreeNode):
@@ -43,7 +43,10 @@ class Planned(struct.PyTreeNode):
         sentence: Int[Array, " 1"],
         ran_out: Bool[Array, ""],
     ) -> "Planned":
-        """At the start of a turn. After one that `ran_out` of steps, it may change routes or skip a step."""
+        """Builds the input at the start of a turn.
+
+        If the last turn `ran_out` of steps, the chooser may change routes or skip a step.
+        """
         has_stalled = ran_out & jnp.any(tracker.told(sentence) & progress.due)
         detours = (progress.ready | tracker.next_but_one(progress)) & has_stalled
         preference = jnp.where(
@@ -55,8 +58,8 @@ class Planned(struct.PyTreeNode):
 class PlanSpeaker(struct.PyTreeNode):
     """Says one of the steps that are due: as `chooser` prefers, or else at random.
 
-    After a turn that led nowhere, it may try another route.
-    One that `insists` says a step at random, and keeps to it for as long as it is due, as a user's order stands.
+    After a turn that runs out of steps, it may try another route. If `insists` is set, it picks a step at random and
+    repeats it for as long as that step is due, as with a user's order.
     """
 
     rule: TurnRule
@@ -82,7 +85,7 @@ class PlanSpeaker(struct.PyTreeNode):
 
 
 class Chooser(Network):
-    """The plan's progress is all the memory that it has. Its features are the logits, and then the value."""
+    """A high level whose only memory is the plan's progress. Its features are the logits, and then the value."""
 
     def setup(self) -> None:
         super().setup()
@@ -126,17 +129,19 @@ class ChoiceState(struct.PyTreeNode):
     progress: Progress
     memory: Memory
     sentence: Int[Array, " 1"]
-    taken: Int[Array, ""]  # Of this turn.
-    is_over: Bool[Array, ""]  # Whether the turn is.
+    taken: Int[Array, ""]  # The motor steps taken in this turn.
+    is_over: Bool[Array, ""]  # Whether the turn is over.
     key: PRNGKeyArray
 
 
 class ChoiceTask(Wrapper):
-    """Where the chooser learns, over the frozen low level. A step is one motor step, so a short turn wastes none.
+    """The chooser's training environment, which contains the frozen low level.
 
-    Observation: `Planned`. Within a turn, it forbids all sentences but the one that stands.
+    A step is one motor step, so a short turn wastes no steps.
+
+    Observation: `Planned`. Within a turn, it forbids all sentences but the current one.
     Action: a sentence, as one token.
-    Reward: the task's, as a share of what a demonstration earns, and the share of the plan that the step has done.
+    Reward: the task's reward divided by a demonstration's return, plus the share of the plan that the step completed.
     End: the environment's.
     """
 

@@ -9,9 +9,9 @@ from hrl_lang.goals.candidates import mostly
 from hrl_lang.goals.goals import Goal
 from hrl_lang.goals.play import Play
 
-_RARE = 1 / 3  # The most random episodes that may get as far, as soon.
-_BUSY_AT_RANDOM, _BUSY_IN_DEMOS = 0.1, 0.35  # What changes on more of the steps is a position or a clock.
-_SHORT = 16  # In demonstrations of no more steps, anything changes on a large share of them.
+_RARE = 1 / 3  # The largest share of random episodes that may get as far as the demonstrations, and as soon.
+_BUSY_AT_RANDOM, _BUSY_IN_DEMOS = 0.1, 0.35  # A reading that changes on more steps is a position or a clock.
+_SHORT = 16  # In demonstrations of at most this many steps, every reading changes on a large share of the steps.
 _MOST_FRACTIONS = 32  # A reading that takes more values than this, not all whole, is continuous.
 _LEAST_WORTH, _PHASES = 0.3, 10
 
@@ -19,15 +19,21 @@ Levels = Sequence[Float[np.ndarray, " _frames"]]
 
 
 def is_reached(goal: Goal, shown: Play) -> bool:
-    """In most successes; or before the end of a few, since it may belong to one route."""
+    """Returns whether most demonstrations reach the goal, or at least two reach it before their last step.
+
+    Two are enough because the goal may belong to only one route.
+    """
     rises = [np.diff(level) > 0 for level in shown.levels(goal)]
-    if goal.reading.source == "picture":  # What only the last frame shows says no more than success does.
+    if goal.reading.source == "picture":  # A change in the last frame alone adds nothing to the success flag.
         return mostly([own[:-1].any() for own in rises])
     return mostly([own.any() for own in rises]) or sum(bool(own[:-1].any()) for own in rises) >= 2
 
 
 def is_plausible(goal: Goal, shown: Play) -> bool:
-    """Whether it is false at the start, and changes in steps. One that counts down must reach 0, unlike health."""
+    """Returns whether the goal is false at the start and its reading changes in discrete steps.
+
+    A reading that counts down must reach 0, which excludes health.
+    """
     levels, values = shown.levels(goal), np.unique(goal.reading.read(shown.sources))
     if not mostly([level[: level.argmax() + 1].min() >= level[0] for level in levels]):
         return False
@@ -39,18 +45,25 @@ def is_plausible(goal: Goal, shown: Play) -> bool:
 
 
 def is_whole(goal: Goal, shown: Play) -> bool:
-    """Whether it is a flag or counts in whole numbers. Without random play, nothing else is told from a movement."""
+    """Returns whether the reading is a flag or an integer counter.
+
+    Without random play, no other reading can be distinguished from a movement.
+    """
     values = np.unique(goal.reading.read(shown.sources))
     return len(values) == 2 or bool(np.all(values == np.round(values)))
 
 
 def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
-    """Whether random play rarely gets as far as soon; or else it marks progress far better than it marks time."""
+    """Returns whether the goal is unlikely to be reached by chance.
+
+    Either random play rarely gets as far in the same time, or the reading follows progress in the demonstrations far
+    better than it follows time in random play.
+    """
     levels = [level for level in shown.levels(goal) if level.max() > level[0]]
     at_random, changes = random.levels(goal), _changes(goal, random)
     is_calm = np.mean(changes != 0) <= _BUSY_AT_RANDOM
     if not is_calm and changes.min() < 0 < changes.max() and len(np.unique(goal.reading.read(shown.sources))) > 2:
-        return False  # It wanders.
+        return False  # The reading moves up and down under random actions.
     top = np.quantile([level.max() for level in levels], 0.5, method="lower")
     soon = int(np.median([np.argmax(level >= top) for level in levels if level.max() >= top]))
     as_far = [level[0] < top <= level[: soon + 1].max() for level in at_random]
@@ -58,13 +71,13 @@ def is_earned(goal: Goal, shown: Play, random: Play) -> bool:
     by_progress = _explained(levels, [np.arange(len(level)) / (len(level) - 1) for level in levels])
     by_time = _explained(at_random, [np.arange(len(level)) / longest for level in at_random])
     if is_calm and np.mean(as_far) <= _RARE:
-        # Of many bare entries, some are always rare.
+        # Among many unnamed entries, some are always rare by chance.
         return by_progress >= _LEAST_WORTH or not goal.reading.is_nameless
     return by_progress - by_time >= _LEAST_WORTH
 
 
 def distinct(goals: Iterable[Goal], shown: Play) -> list[Goal]:
-    """Without those that only repeat others. Of plain numbers, gains are preferred. Otherwise the order decides."""
+    """Returns the goals without duplicates. Among plain numbers a gain is preferred, and otherwise the earlier goal."""
     kept: list[Goal] = []
     rises, changes = np.zeros((2, shown.starts[-1]), bool)
     for goal in sorted(goals, key=lambda goal: (_is_vague(goal), goal.test == "falls to" and not _is_vague(goal))):
@@ -79,7 +92,7 @@ def distinct(goals: Iterable[Goal], shown: Play) -> list[Goal]:
 
 
 def _is_vague(goal: Goal) -> bool:
-    """Of a grid or a frame, where one event changes many things."""
+    """Returns whether the goal is read from a grid or a frame, where one event changes many readings."""
     return goal.reading.source == "picture" or goal.reading.counted is not None
 
 

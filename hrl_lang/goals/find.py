@@ -1,4 +1,4 @@
-"""From wordless demonstrations to a plan."""
+"""Finds a plan in demonstrations that have no sentences."""
 
 import collections
 import dataclasses
@@ -22,7 +22,7 @@ from hrl_lang.goals.play import Play
 
 MOST_DEMOS = 200  # More would change no plan.
 MOST_STEPS = 200
-_MOST_NAMELESS_STEPS = 24  # A longer list of bare entries is a machine's memory, and no plan that a person could read.
+_MOST_NAMELESS_STEPS = 24  # More steps on unnamed entries suggest raw memory, and give no readable plan.
 _FEWEST_COUNTED = 2
 _HOOK = "name its parts with `names=`, or its counters and flags in the environment's `event_features`"
 ONE_STEP = Plan((sequences.FINISH._replace(sentence="finish the task"),), (), ((0,),))
@@ -37,19 +37,19 @@ class NoPlan(InputError):
 
 
 def successes(demos: Demonstrations) -> Demonstrations:
-    """Those that a plan is learned from."""
+    """Returns the successful demonstrations that a plan is learned from."""
     if not (won := [number for number, episode in enumerate(demos.episodes) if episode.success and episode.steps]):
         raise NoPlan("no demonstration is a success", "give some that are, and say so with `success=`")
     return curation.select(demos, won[:MOST_DEMOS])
 
 
 def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
-    """The plan, and the steps of random play that finding it took. Raises `NoPlan` if there is none."""
+    """Returns the plan and the number of random steps used to find it. Raises `NoPlan` if there is none."""
     won = successes(demos)
     if env.event_observer is not env:
         raise NoPlan("the events of this world cannot be read from the agent's observation", "choose another one")
     shown, random_steps = Play.of(won, env), 0
-    # What marks progress in a JPEG may be on from the first live frame, or in none.
+    # A pattern found in JPEG frames may match every live frame, or none.
     lossy = {part for episode in won.episodes for part in episode.lossy}
     searched = [
         one for one in candidates.searched(shown) if (one.patterns.frame if one.patterns else one.part) not in lossy
@@ -61,7 +61,7 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
         return [goal for one in those for goal in candidates.goals_of(one, shown) if judge.is_reached(goal, shown)]
 
     given, found = reached(readings.given_by(env)), [one for one in reached(searched) if judge.is_plausible(one, shown)]
-    # Where counters and flags already tell the story, thresholds would only retell it.
+    # If counters and flags already describe the task, thresholds would only duplicate them.
     is_continuous = env.named_entries or (isinstance(env.action_spec, BoxSpec) and len(given + found) < _FEWEST_COUNTED)
     passed = thresholds.chosen(thresholds.proposed(shown), shown) if is_continuous and searched else []
     if isinstance(env, Recorded):
@@ -80,7 +80,7 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
 
     plan = _fitted(goals, shown)
     while len(needed := [goal for goal in goals if goal.event in plan.events]) < len(goals):
-        goals, plan = needed, _fitted(needed, shown)  # A stray event may have hidden a slip.
+        goals, plan = needed, _fitted(needed, shown)  # An unused event may have hidden a slip (see `sequences`).
     nameless = [goal for goal in plan.goals if goal.reading.is_nameless]
     if len(nameless) > _MOST_NAMELESS_STEPS:
         raise NoPlan(f"the demonstrations share {len(nameless)} changes of nameless entries, too many to mean anything")
@@ -91,16 +91,16 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
 
 
 def _fitted(goals: Sequence[Goal], shown: Play) -> Plan:
-    """Its steps have no sentences yet."""
+    """Fits a plan to the sequences of goals in the demonstrations. Its steps have no sentences yet."""
     episodes = sequences.of(goals, shown)
     numbers = {event: at for at, event in enumerate(dict.fromkeys(goal.event for one in episodes for goal in one))}
     try:
-        # The readings tell what undoes a step.
+        # The readings already show when a step is undone.
         order = align.fit_plan([[numbers[goal.event] for goal in one] for one in episodes], find_undoes=False)
     except align.InputError as error:
         raise NoPlan(str(error).partition(";")[0]) from error
 
-    # Each step asks for no more than every demonstration had there.
+    # A step's target is the lowest value that any demonstration reached at that step.
     reached = collections.defaultdict(list)
     for episode in episodes:
         for step, goal in zip(_occurrences([numbers[goal.event] for goal in episode]), episode, strict=True):
@@ -125,7 +125,7 @@ def _occurrences(events: Sequence[Hashable]) -> list[tuple[Hashable, int]]:
 
 
 def _merged(routes: Sequence[list[tuple[Hashable, int]]]) -> list[tuple[Hashable, int]]:
-    """All the routes' steps, once each. A route's own steps go just before the next one that it shares."""
+    """Returns each step of all routes once. A step of only one route goes just before that route's next shared step."""
     merged: list[tuple[Hashable, int]] = []
     for route in routes:
         place = len(merged)

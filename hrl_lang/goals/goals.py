@@ -18,12 +18,12 @@ from hrl_lang.goals.readings import Reading, Sources
 
 Test = Literal["rises to", "falls to", "is", "is not", "is above", "is below", "happens"]
 TOLERANCE = 1e-4  # For counters that are stored as fractions.
-MARGINS_ON_THE_WAY = 4  # From where episodes start to a threshold that was found.
-UNDECIDED = 0.5  # The level of a threshold within its margin, where it stays as it was.
+MARGINS_ON_THE_WAY = 4  # The distance, in margins, from where episodes start to a threshold that was found.
+UNDECIDED = 0.5  # The level of a threshold goal inside its margin, where the goal keeps its previous state.
 
 
 class Goal(NamedTuple):
-    """It reads like its fields: "get wood a 2nd time" is reached when wood rises to 2."""
+    """A sentence and a test of one reading: "get wood a 2nd time" is reached when "wood" "rises to" 2."""
 
     sentence: str
     reading: Reading
@@ -50,7 +50,7 @@ class Goal(NamedTuple):
         return {"rises to": self.value, "falls to": -self.value}.get(self.test, 1.0)
 
     def level(self, sources: Sources) -> Float[Any, "*frames"]:
-        """The reading, turned so that it rises toward the goal."""
+        """Returns a value of the reading that rises as the goal is approached."""
         x = self.reading.read(sources)
         match self.test:
             case "rises to" | "happens":
@@ -65,7 +65,7 @@ class Goal(NamedTuple):
         return passes.astype(np.float32)
 
     def nearness(self, sources: Sources) -> Float[Any, "*frames"]:
-        """From 0 to 1, how much of the way to a threshold is behind. It is 0 for other goals."""
+        """Returns the share of the distance to a threshold that is covered, from 0 to 1. It is 0 for other goals."""
         if not self.margin:
             return 0 * self.level(sources)
         gap = (self.value - self.reading.read(sources)) * (1 if self.test == "is above" else -1)
@@ -80,7 +80,7 @@ class Goals(struct.PyTreeNode):
 
     @classmethod
     def declared_by(cls, env: Environment) -> "Goals":
-        """Those of the environment's own `subgoal_sentences`."""
+        """Returns the goals that the environment declares in `subgoal_sentences`."""
         return cls(env, tuple(Goal(one, Reading(one, "subgoal", one), "happens") for one in env.subgoal_sentences))
 
     @property
@@ -89,7 +89,7 @@ class Goals(struct.PyTreeNode):
 
     @property
     def is_momentary(self) -> Bool[np.ndarray, " goals"]:
-        """Those that only a step can show, and no single observation, such as the unlocking of a door."""
+        """Marks the goals that show only in a transition and in no single observation, such as unlocking a door."""
         return np.array([goal.reading.is_momentary for goal in self.goals])
 
     def achieved(self, observation: PyTree) -> Bool[Array, " goals"]:

@@ -1,4 +1,4 @@
-"""Checks an agent's word against what happens."""
+"""Checks whether an agent does what its sentences say."""
 
 import itertools
 
@@ -7,10 +7,10 @@ from jaxtyping import Bool, Int
 
 
 def tally(said: Int[np.ndarray, " time"], reached: Bool[np.ndarray, "time steps"]) -> Int[np.ndarray, "3 steps"]:
-    """For each step of the plan, counts over one episode. `said` has the step whose sentence stands at each time.
+    """Returns three counts for each step of the plan in one episode. `said` is the announced step at each time.
 
-    The rows are how often its sentence was taken up, how often the step was then the next to be reached, and how often
-    it was reached while the sentence stood.
+    The rows are how often the agent began to say the step's sentence, how often that step was then the next to be
+    reached, and how often it was reached before the sentence changed.
     """
     counts = np.zeros((3, reached.shape[1]), int)
     times = np.flatnonzero(reached.any(axis=1))

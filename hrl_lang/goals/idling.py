@@ -13,19 +13,20 @@ from hrl_lang.agents.interactive import Idling, InteractivePolicy
 from hrl_lang.demos.recorder import Recorder
 from hrl_lang.envs import ActionSpec, Environment
 
-_TRIALS, _MOST_BETWEEN = 12, 40  # For each way to wait; and the agent's own steps before one.
-# In steps. A gripper that is let go may take over 30 to open, but a trial must fit many times into an episode.
+_TRIALS, _MOST_BETWEEN = 12, 40  # Trials of each way to wait, and the most agent steps between trials.
+# These are in steps. A released gripper may take over 30 to open, but many trials must fit into an episode.
 _SHORTEST_WAIT, _LONGEST_WAIT, _WAITS_IN_EPISODE = 6, 22, 20
 _LONGEST_EPISODE, _MOST_ENTRIES = 300, 8
-# Beside 1 for harm. An arm's momentum does some harm whichever way it waits, so there drift is the surer sign.
+# The weights of drift in the observation, where harm has the weight 1. An arm's momentum does some harm however it
+# waits, so drift is the more reliable signal for continuous actions.
 _DISCRETE_DRIFT, _CONTINUOUS_DRIFT = 0.1, 10
 
 
 def least_harmful(agent: Agent) -> Idling:
-    """The way that least often moves a goal or ends an episode, and that changes the observation least.
+    """Returns the way to wait that least often changes a goal or ends an episode, and changes the observation least.
 
-    The agent plays, and each time that it reaches a goal, it tries one. With continuous actions the body first
-    coasts to rest, so only the drift after that counts, and only a goal that is undone.
+    The agent plays, and tries one way each time that it reaches a goal. With continuous actions the body first coasts
+    to rest, so only the drift after that counts, and a goal's change counts only if the goal is undone.
     """
     env, rng = agent.world.make(), np.random.default_rng(0)
     ways, coasts = _ways(env), not isinstance(env.action_spec, ActionSpec)
@@ -46,7 +47,7 @@ def least_harmful(agent: Agent) -> Idling:
 
 
 def _wait(episode: Recorder, action: np.ndarray, steps: int) -> Float[Array, " features"]:
-    """Gives the observation afterwards."""
+    """Repeats `action` for `steps` steps, and returns the flattened observation."""
     for _ in range(steps):
         if not episode.outcome.last:
             episode.step(action)
@@ -54,7 +55,10 @@ def _wait(episode: Recorder, action: np.ndarray, steps: int) -> Float[Array, " f
 
 
 def _moments(agent: Agent) -> Iterator[tuple[Recorder, InteractivePolicy, np.ndarray]]:
-    """Without end, and each with the action that led to it. An agent that reaches nothing is interrupted as well."""
+    """Yields an endless series of moments for a trial, each with the action that led to it.
+
+    They also come at fixed intervals, so an agent that reaches no goal still has some.
+    """
     for number in itertools.count():
         key = seeds.key(number, seeds.Stream.RANDOM_PLAY)
         episode = Recorder(agent.world, agent.world.tasks[0], key)
@@ -67,7 +71,10 @@ def _moments(agent: Agent) -> Iterator[tuple[Recorder, InteractivePolicy, np.nda
 
 
 def _ways(env: Environment) -> list[Idling]:
-    """A gripper must be kept as it is, and so must all joints where actions are positions and not moves."""
+    """Returns the candidate ways to wait.
+
+    Some keep entries of the last action, which a gripper needs, as do all joints under position control.
+    """
     spec, controls = env.action_spec, env.keyboard_controls
     if controls.idle is None and isinstance(spec, ActionSpec) and len(spec.sizes) == 1:
         return [Idling((value,)) for value in range(spec.sizes[0])]

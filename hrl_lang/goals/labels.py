@@ -21,12 +21,12 @@ from hrl_lang.goals.play import Play
 from hrl_lang.goals.tracker import PlanTracker, Progress
 from hrl_lang.language.menu import words_of
 
-_LONGEST = 10  # In medians. A longer stretch is a pause, and must not set the pace for all.
+_LONGEST = 10  # In medians. A longer turn is a pause, and is clipped so that it does not inflate the horizons.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Labels:
-    """For each demonstration, what the tracker makes of each of its frames."""
+    """The tracker's state at each frame of each demonstration."""
 
     plan: Plan
     reached: list[Bool[np.ndarray, "_frames steps"]]
@@ -35,7 +35,7 @@ class Labels:
 
     @classmethod
     def of(cls, plan: Plan, demos: Demonstrations, env: Environment, excused: Sequence[int] = ()) -> "Labels":
-        """`excused` may have a step for each demonstration, or -1, which counts as soon as it is ready."""
+        """`excused` may give each demonstration one step (or -1 for none) that counts as reached once it is ready."""
         shown = Play.of(demos, env, [goal.reading for goal in plan.goals])
         levels = np.stack([goal.level(shown.sources) for goal in plan.goals], axis=1)
         for own, step in zip(shown.split(levels), excused, strict=False):
@@ -51,12 +51,12 @@ class Labels:
 
     @property
     def routes(self) -> Int[np.ndarray, " demonstrations"]:
-        """The route of which each has the largest share."""
+        """For each demonstration, the route of which it completes the largest share."""
         return np.argmax([np.mean(self.times[:, steps] >= 0, axis=1) for steps in self.plan.routes], axis=0)
 
     @property
     def turns(self) -> Turns:
-        """The stretches that lead up to a step, each with that step's token. A failure's last actions are in none."""
+        """The segments that lead up to a step, each with that step's token. A failure's last actions are in none."""
         rows, start = [], 0
         for reached in self.reached:
             cuts = np.union1d(0, np.flatnonzero(reached.any(axis=1)))
@@ -72,7 +72,7 @@ class Labels:
         return Corpus(demos.frames, tokens, self.turns, TurnConfig(until_reached=True))
 
     def suggested_settings(self) -> dict[str, Any]:
-        """Horizons in proportion to how long the demonstrations took over their slowest event."""
+        """Returns horizons in proportion to the time that the demonstrations needed for their slowest event."""
         turns = self.turns
         of_turn = self.plan.event_of[turns.sentence - 1]
         lengths = (turns.steps[of_turn == event] for event in set(of_turn))
@@ -84,7 +84,7 @@ class Labels:
         }
 
     def off_policy_settings(self, successes: Sequence[int]) -> dict[str, Any]:
-        """The same for the off-policy learner, from the demonstrations with these numbers."""
+        """Returns the off-policy learner's horizons and budget, from the demonstrations with these indices."""
         times = np.sort(self.times[list(successes)], axis=1)
         slowest = np.median(np.diff(times, prepend=0, axis=1), axis=0).max()
         length = float(np.median([len(self.reached[number]) - 1 for number in successes]))
@@ -97,7 +97,10 @@ class Labels:
 
 
 def measured(plan: Plan, successes: Demonstrations, env: Environment) -> Plan:
-    """With each step's needs: the earlier steps whose goals hold just before it, in all demonstrations of its route."""
+    """Returns the plan with the demonstrations' mean absolute return and each step's needs.
+
+    A step needs the earlier steps whose goals hold just before it in all demonstrations of its route.
+    """
     labels, needs = Labels.of(plan, successes, env), []
     times, routes, goals = labels.times, labels.routes, plan.goals
     if len(missed := np.flatnonzero(np.all(times < 0, axis=0))):
@@ -107,7 +110,7 @@ def measured(plan: Plan, successes: Demonstrations, env: Environment) -> Plan:
         own = np.flatnonzero((routes == route) & (times[:, step] > 0))
         held = [labels.holds[demo][times[demo, step] - 1] for demo in own]
         earlier = np.flatnonzero(plan.before[route, :, step] & np.all(held, axis=0) & bool(held))
-        # Of steps with one and the same test, the latest stands for all.
+        # If several steps have the same test, only the latest is kept.
         latest = {(goals[at].event, goals[at].value): int(at) for at in earlier if not goals[at].reading.is_momentary}
         needs += [(route, at, step) for at in sorted(latest.values())]
     returns = np.add.reduceat(np.asarray(successes.frames.reward), successes.starts[:-1])
@@ -115,7 +118,7 @@ def measured(plan: Plan, successes: Demonstrations, env: Environment) -> Plan:
 
 
 def in_own_words(plan: Plan, demos: Demonstrations, env: Environment) -> Plan:
-    """A sentence that was said in a demonstration names the step that came next. The commonest wins."""
+    """Renames each step with the sentence that the demonstrations most often say before it."""
     if not demos.has_sentences:
         return plan
     votes = collections.Counter[tuple[int, str]]()

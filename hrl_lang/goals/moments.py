@@ -27,7 +27,10 @@ class _Walker(struct.PyTreeNode):
 
 
 def in_play(rollout: Iterable[Steps], count: int) -> Moments:
-    """The first time that an agent reaches each of `count` steps, other than with an episode's first action."""
+    """Returns the states around the first time that each of `count` steps is reached.
+
+    A step that is reached by an episode's first action does not count.
+    """
     moments: Moments = {}
     earlier = None
     for steps in rollout:
@@ -42,9 +45,10 @@ def in_play(rollout: Iterable[Steps], count: int) -> Moments:
 
 
 def by_exploring(plan: Plan, demos: Demonstrations, env: Environment) -> Moments:
-    """Demonstrations hold no states, so stretches of their actions are tried on new levels, from each step on.
+    """Finds the states by replaying segments of the demonstrated actions on new levels.
 
-    It gives up after a few tries that reach nothing new.
+    Demonstrations store no states. The search continues from each step that it reaches, and gives up after a few tries
+    that reach nothing new.
     """
     tracker, rng, moments, failures = PlanTracker.of(plan, env), np.random.default_rng(0), Moments(), 0
     actions = np.delete(np.asarray(demos.frames.target_action()), demos.starts[1:] - 1, axis=0)

@@ -10,7 +10,7 @@ from hrl_lang.goals.goals import Goals
 from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.tracker import Progress
 
-_PATIENCE = 3  # It gives an order up after this many times the steps that training allows for one goal.
+_PATIENCE = 3  # An order is abandoned after this many times the steps that training allows for one goal.
 
 
 class PlanPolicy(InteractivePolicy):
@@ -28,7 +28,7 @@ class PlanPolicy(InteractivePolicy):
 
     @property
     def status(self) -> Status:
-        """What is done counts from the episode's start. What remains is of the order, or without one of the plan."""
+        """`done` counts from the episode's start. `remaining` is the rest of the order or, without one, of the plan."""
         sentences, happened = self._plan.sentences, np.asarray(self._progress.happened)
         if self._targets is None:
             wanted = list(max(self._plan.routes, key=lambda route: happened[list(route)].sum()))
@@ -74,7 +74,10 @@ class PlanPolicy(InteractivePolicy):
             self.hear(sentence)
 
     def _is_finished(self, targets: list[int], before: Progress) -> bool:
-        """Whether the first is. On beginning it, "get wood" becomes the next of the plan's times for that."""
+        """Returns whether the first target is finished.
+
+        When a target such as "get wood" is begun, it is replaced by the plan's next occurrence of that event.
+        """
         plan, now = self._plan, self._progress
         if self._is_repeat is None:
             later = np.flatnonzero((plan.event_of == plan.event_of[targets[0]]) & ~np.asarray(before.happened))
@@ -89,15 +92,15 @@ class PlanPolicy(InteractivePolicy):
 
     def _missing(self, target: int) -> list[int]:
         """The steps before `target` that have not happened or have been undone, in the route that lacks the fewest."""
-        plan, holds, ways = self._plan, self._goals.passes(self._progress.levels), []
+        plan, holds, missing_by_route = self._plan, self._goals.passes(self._progress.levels), []
         for route in (number for number, steps in enumerate(plan.routes) if target in steps):
             missing = set(np.flatnonzero(plan.before[route, :, target] & ~np.asarray(self._progress.happened)).tolist())
             first = min(missing, default=target)
             for own, need, step in sorted(plan.needs, key=lambda need: -need[2]):
                 if own == route and step <= first and step in {target, *missing} and not holds[need]:
                     missing.add(need)
-            ways.append(sorted(missing))
-        return min(ways, key=len)
+            missing_by_route.append(sorted(missing))
+        return min(missing_by_route, key=len)
 
     def _next_step(self, target: int) -> int:
         missing = self._missing(target)

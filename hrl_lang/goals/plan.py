@@ -20,8 +20,8 @@ class Plan:
     routes: tuple[tuple[int, ...], ...]  # The steps of each way to succeed.
     # Triples (route, i, j): in that route, what step i achieved must still hold for step j to be done.
     needs: tuple[tuple[int, int, int], ...] = ()
-    task_return: float = 1.0  # What a demonstration earns.
-    wordings: Wordings = dataclasses.field(default=(), repr=False)  # No part of the checksum of a run's plan.
+    task_return: float = 1.0  # The mean absolute return of the demonstrations.
+    wordings: Wordings = dataclasses.field(default=(), repr=False)  # Left out of the checksum of a run's plan.
 
     @property
     def sentences(self) -> tuple[str, ...]:
@@ -39,13 +39,13 @@ class Plan:
 
     @property
     def lets_go(self) -> Bool[np.ndarray, " steps"]:
-        """The steps that go back on an earlier one, as putting a key down does."""
+        """Marks the steps that reverse an earlier one, such as putting a key down."""
         first = {goal.reading: goal.test for goal in reversed(self.goals)}
         return np.array([goal.test != first[goal.reading] for goal in self.goals])
 
     @property
     def first_climb(self) -> Bool[np.ndarray, " steps"]:
-        """The steps that one observation can vouch for: an event's first, and then each that asks for more."""
+        """Marks the steps that one observation can verify: an event's first, and the next while their targets rise."""
         climbing, targets = [], dict[Hashable, float]()
         for goal in self.goals:
             climbing.append(goal.target > targets.get(goal.event, -np.inf) and not goal.reading.is_momentary)

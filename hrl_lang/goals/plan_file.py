@@ -45,7 +45,7 @@ class _Step:
     say: str
     when: str
     after: tuple[float, ...] = ()
-    routes: tuple[int, ...] = ()  # None is all.
+    routes: tuple[int, ...] = ()  # Empty means all routes.
     also: tuple[str, ...] = ()
     margin: Annotated[float, Field(ge=0)] = 0.0
 
@@ -85,7 +85,7 @@ def _content(plan: Plan) -> bytes:
 
 
 def read(path: Path, env: Environment) -> Plan:
-    """The steps as the user left them. What they need is still to be measured."""
+    """Returns the plan as the user edited it. The needs of its steps are not measured yet."""
     if not path.is_file():
         raise InputError(f"There is no plan at {path}; {FORMAT.cure}.")
     try:  # JSON5 forgives the comma that deleting the last line leaves.
@@ -121,7 +121,7 @@ def fitting(plan: Plan, env: Environment, path: Path) -> Plan:
 
 
 def write_for_run(run: Path, plan: Plan) -> None:
-    """The steps come last, so a run that has them has both files."""
+    """Writes a run's two plan files. `STEPS` is written last, so a run that has it has both."""
     lines = [
         f"\n# When {' '.join(when(goal).split())}\n{number}: {goal.sentence}\n"
         + "".join(f"also: {wording}\n" for wording in _also(plan, number - 1))
@@ -196,7 +196,7 @@ def _plan(steps: list[_Step], known: dict[str, Reading]) -> Plan:
         for number in step.after:
             if number in numbers[at:] or (number not in numbers and number > step.number):
                 raise ValueError(f"step {step.number:g} is after {number:g}, which is not above it; move one of them")
-            # In place of a step that was deleted, it waits for all that stood above that one.
+            # If the predecessor was deleted, the step waits for all steps with a lower number than the deleted one.
             edges |= {
                 (i, at) for i in range(at) if numbers[i] == number or (number not in numbers and numbers[i] < number)
             }
@@ -222,7 +222,7 @@ def _goal(step: _Step, known: dict[str, Reading]) -> Goal:
 
 
 def _fields(reading: Reading) -> dict[str, Any]:
-    """Without those that have their defaults."""
+    """Returns the reading's fields, except those that have their default values."""
     defaults = Reading._field_defaults
     return {name: value for name, value in reading._asdict().items() if name not in defaults or value != defaults[name]}
 

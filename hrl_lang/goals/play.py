@@ -37,13 +37,13 @@ class Play:
 
     @classmethod
     def at_random(cls, env: Environment, steps: int) -> "Play":
-        """A few thousand steps, in episodes of at most `steps`. They do not depend on a run's seed."""
+        """Plays a few thousand random steps, in episodes of at most `steps`. They do not depend on a run's seed."""
         count = int(np.clip(_RANDOM_STEPS // steps, _FEWEST_EPISODES, _MOST_EPISODES))
         count = (
             _FEWEST_EPISODES if env.is_hosted and isinstance(env.action_spec, BoxSpec) else count
         )  # A robot is slow.
         keys = jax.random.split(seeds.key(0, seeds.Stream.RANDOM_PLAY), count)
-        seen, last = jax.device_get(_wander(env.with_time_limit(steps), keys, steps))
+        seen, last = jax.device_get(_play_randomly(env.with_time_limit(steps), keys, steps))
         frames = 2 + last.argmax(axis=1)
         seen = trees.index(seen, np.arange(steps + 1)[None] < frames[:, None])
         return cls(env, seen, np.cumsum([0, *frames]), np.zeros(count, bool)).read()
@@ -57,7 +57,7 @@ class Play:
         return np.isin(np.arange(self.starts[-1]), self.starts)
 
     def read(self, wanted: Sequence[Reading] = ()) -> "Play":
-        """With its `sources`, including the patterns that `wanted` looks for in frames."""
+        """Returns a copy with `sources` filled in, including the patterns that `wanted` looks for in frames."""
         frames = np.arange(self.starts[-1])
         success = np.isin(frames, self.starts[1:][self.successes] - 1)
 
@@ -95,7 +95,9 @@ def mapped(function: Any, arguments_at: Any, count: int) -> PyTree:
 
 
 @jax.jit(static_argnames="steps", compiler_options=compilation.RUN_ONCE)
-def _wander(env: Environment, keys: PRNGKeyArray, steps: int) -> tuple[PyTree, Bool[jax.Array, "episodes steps+1"]]:
+def _play_randomly(
+    env: Environment, keys: PRNGKeyArray, steps: int
+) -> tuple[PyTree, Bool[jax.Array, "episodes steps+1"]]:
     def step(state: Any, key: PRNGKeyArray) -> tuple[Any, tuple]:
         after, outcome = env.advance(state, env.sample_action(key))
         return after, (env.observe(state), outcome.last)

@@ -54,7 +54,7 @@ class Reading(NamedTuple):
     # Where the entries are a point, it is the distance to another point's part and first entry, or to a fixed place.
     to: tuple[str, int] | None = None
     place: tuple[float, ...] | None = None
-    of: tuple[str, ...] = ()  # The names of the points that it tells of.
+    of: tuple[str, ...] = ()  # The names of the points that it measures.
 
     @property
     def is_momentary(self) -> bool:
@@ -62,7 +62,7 @@ class Reading(NamedTuple):
 
     @property
     def is_nameless(self) -> bool:
-        """Whether only its place in an array tells it from others."""
+        """Whether it is identified only by its index in an array."""
         return (
             self.source == "observation"
             and not self.of
@@ -93,7 +93,7 @@ def sources(
     success: Bool[Array, ""] | bool,
     wanted: Iterable[Reading] = (),
 ) -> Sources:
-    """All that can be read after one step. Of patterns in frames, only the `wanted` ones."""
+    """Returns all arrays that readings can use after one step. Only the `wanted` image patterns are computed."""
     parts = observations.named(after)
     found: dict[tuple[Source, str], Any] = {("observation", name): part for name, part in parts.items()}
     found |= {("feature", name): value for name, value in (env.event_features(after) or {}).items()}
@@ -108,14 +108,14 @@ def sources(
 
 
 def given_by(env: Environment) -> list[Reading]:
-    """Those that the environment names itself."""
+    """Returns the readings that the environment names itself."""
     features = jax.eval_shape(lambda seen: env.event_features(seen), env.observation_spec) or ()
     declared = [Reading(sentence, "subgoal", sentence) for sentence in env.subgoal_sentences]
     return [*(Reading(name, "feature", name) for name in features), *declared]
 
 
 def of_part(name: str, size: int, categories: list[range] | None = None) -> Iterator[Reading]:
-    """One for each entry of a part, or for each block of `categories` if it is one-hot."""
+    """Yields a reading for each entry of a part, or for each block of `categories` if the part is one-hot."""
     blocks: list[range | None] = [*categories] if categories else [None] * size
     starts = itertools.accumulate((len(block) if block else 1 for block in blocks), initial=0)
     for at, (block, (start, stop)) in enumerate(zip(blocks, itertools.pairwise(starts), strict=True)):
@@ -124,14 +124,14 @@ def of_part(name: str, size: int, categories: list[range] | None = None) -> Iter
 
 
 def named_by_user(env: Environment) -> Iterator[Reading]:
-    """One for each entry that the user's `names` cover."""
+    """Yields a reading for each entry that the user's `names` cover."""
     for name, (start, stop) in env.named_entries.items():
         for at in range(start, stop):
             yield Reading(name if stop == start + 1 else f"{name} {at - start}", "observation", "", (at, at + 1, 1))
 
 
 def by_name(env: Environment) -> Mapping[str, Reading]:
-    """Those that a user can name in a plan's file without saying where to read them."""
+    """Returns the readings that a plan file can refer to by name alone."""
     sizes = {name: math.prod(spec.shape) for name, spec in observations.named(env.observation_spec).items()}
     parts = (name for name, size in sizes.items() if name != MISSION and size <= MOST_ENTRIES)
     entries = (reading for name in parts for reading in of_part(name, sizes[name], env.categories.get(name)))

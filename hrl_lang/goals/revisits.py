@@ -1,6 +1,6 @@
-"""Tells when an agent in a grid comes back to where it has just been, from what it sees.
+"""Detects from observations when an agent in a grid returns to a place that it has just visited.
 
-A search pays so rarely that its own reward cannot teach the agent not to walk in circles.
+The reward of a search is too sparse to teach the agent not to walk in circles.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from hrl_lang.agents.inputs import Grid
 from hrl_lang.envs import observations
 
 _REMEMBERED, _WIDTH = 32, 16
-_LATEST = 2  # Views that do not count, since it takes a step or two to turn to a thing and use it.
+_LATEST = 2  # The latest views are ignored, since it takes a step or two to turn to an object and use it.
 _ALIKE = 0.3  # Views are alike if they differ by less than this share of what a step usually changes.
 
 Trail = Float[Array, "remembered width"]
@@ -24,12 +24,12 @@ def blank(grids: Sequence[Grid]) -> Trail:
 
 
 def extend(trail: Trail, grids: Sequence[Grid], observation: PyTree) -> tuple[Trail, Float[Array, ""]]:
-    """The trail with one more view, and how like an earlier one that is, from 0 to 1."""
+    """Returns the trail with this view added, and the view's similarity to an earlier one, from 0 to 1."""
     if not grids:
         return trail, jnp.float32(0)
     parts = observations.named(observation)
     cells = jnp.concatenate([grid.split(parts[grid.part], 0).ravel() for grid in grids]).astype(jnp.float32)
-    # A random projection keeps the number of cells in which two views differ, nearly enough.
+    # A random projection approximately preserves the number of cells in which two views differ.
     sketch = cells @ np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(cells), _WIDTH))
     distance = jnp.mean((trail[:-_LATEST] - sketch[None]) ** 2, axis=1).min()
     likeness = jnp.maximum(0, 1 - distance / (_ALIKE * sum(grid.usual_change for grid in grids)))

@@ -8,7 +8,7 @@ from hrl_lang.goals.goals import Goal
 from hrl_lang.language.menu import words_of
 
 _FILLERS = ("has", "have", "is", "n", "num", "count", "got", "holding", "carrying")
-_STATE = re.compile(r"^(at|in|near|on) | (open|on|off|up|down|ready|shut)$|[^e]ed$")  # Nothing that can be dropped.
+_STATE = re.compile(r"^(at|in|near|on) | (open|on|off|up|down|ready|shut)$|[^e]ed$")  # A state, not an item.
 _OF_A_POINT = "pos", "qpos", "pose", "position", "robot0", "extra", "xyz", "xy", "angle", "opening", "width"
 _IN_FULL = {"eef": "hand", "ee": "hand", "tcp": "hand", "obj": "object"}
 _GRIPPER, _HINGED = re.compile(r"(gripper|claw|fingers?)$"), re.compile(r"(door|drawer|window|lid|gate)$")
@@ -16,9 +16,10 @@ _TURNED = re.compile(r"(latch|knob|valve|dial|lever|wheel)$")
 
 
 def for_steps(goals: Sequence[Goal], of_events: Sequence[str] | None = None) -> list[str]:
-    """A repeated event says which time it is.
+    """Returns a sentence for each step. A repeated event gets a suffix such as "a 2nd time".
 
-    Without a sentence for each in `of_events`, they get short names if those differ, or else whole or numbered ones.
+    Unless `of_events` gives a sentence for each event, the first of these forms that is unambiguous is used: short
+    names, full names, numbered names.
     """
     events = {goal.event: goal for goal in goals}
     short, whole = ([_sentence(goal, goals, brief) for goal in events.values()] for brief in (True, False))
@@ -35,7 +36,7 @@ def _sentence(goal: Goal, goals: Sequence[Goal], brief: bool) -> str:
     if goal.reading.is_momentary:
         return goal.reading.name if goal.reading.source == "subgoal" else "finish the task"
     name = _words(_last_part(goal.reading.name), _FILLERS) if brief else _words(goal.reading.name)
-    name = f"entry {name}" if name.replace(" ", "").isdecimal() else name  # Of a tuple.
+    name = f"entry {name}" if name.replace(" ", "").isdecimal() else name  # An index into a tuple.
     first = next(other for other in goals if other.reading == goal.reading)
     if goal.is_threshold:
         return _for_threshold(goal, name, goal.test == first.test)
@@ -73,7 +74,7 @@ def _which_time(count: int) -> str:
 
 
 def _last_part(name: str) -> str:
-    """Of a path such as "inventory/wood". A place in a tuple says nothing by itself."""
+    """Returns the last part of a path such as "inventory/wood", or the whole path if that part is an index."""
     return name if (last := name.rpartition("/")[2])[:1].isdigit() else last
 
 

@@ -1,4 +1,7 @@
-"""Turns each demonstration into the sequence of goals that it reaches, without its slips."""
+"""Turns each demonstration into the sequence of goals that it reaches, without its slips.
+
+In a slip, a goal loses a unit and regains it before anything else happens, as when a log is dropped and picked up.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -18,7 +21,10 @@ Table = Float[np.ndarray, "frames goals"]
 
 
 def of(goals: Sequence[Goal], shown: Play) -> list[list[Goal]]:
-    """Each goal stands with the value that it reached. `FINISH` ends all, unless every last step reaches a goal."""
+    """Returns each demonstration's goals in order, each with the value that it reached.
+
+    `FINISH` is appended to all sequences, unless every demonstration reaches a goal on its last step.
+    """
     tables = [np.stack(columns, axis=1) for columns in zip(*(_levels(goal, shown) for goal in goals), strict=True)]
     changes = np.concatenate([np.diff(table, axis=0) for table in tables]).T
     units = np.array([np.median(own[own > 0]) for own in changes])
@@ -27,7 +33,7 @@ def of(goals: Sequence[Goal], shown: Play) -> list[list[Goal]]:
     def read(table: Table, used_up: Collection[int]) -> tuple[list[Goal], np.ndarray]:
         return _read(goals, table, units, np.array(is_flag), used_up)
 
-    # What all demonstrations lose and regain equally often is used up, and is no slip.
+    # If most demonstrations lose and regain something equally often, the task consumes it, so that is not a slip.
     slips = np.array([read(table, ())[1] for table in tables]).T
     is_usual = [
         len(own) >= _FEWEST_FOR_A_HABIT and np.median(own) > 0 and mostly(own == np.median(own)) for own in slips
@@ -39,7 +45,7 @@ def of(goals: Sequence[Goal], shown: Play) -> list[list[Goal]]:
 
 
 def _levels(goal: Goal, shown: Play) -> list[np.ndarray]:
-    """A threshold counts once in an episode, where it is passed for longest."""
+    """Returns the goal's levels. A threshold counts once an episode, from the start of its longest interval."""
     if not goal.is_threshold:
         return shown.levels(goal)
     return [np.float32(1) * (np.arange(len(own)) >= (thresholds.onset(own) or len(own))) for own in shown.levels(goal)]
@@ -48,9 +54,9 @@ def _levels(goal: Goal, shown: Play) -> list[np.ndarray]:
 def _add_head_starts(
     sequences: list[list[Goal]], goals: Sequence[Goal], tables: Sequence[Table], units: np.ndarray
 ) -> None:
-    """Where a counter starts at different values and has to reach the same one, some levels give steps for free.
+    """Inserts the steps that an episode skips because its counter starts closer to a target that all episodes share.
 
-    They go just before the first that the demonstration had to take itself, which keeps the order of all.
+    They go just before the first such step that the demonstration took itself, so all sequences keep the same order.
     """
     starts, tops = np.array([table[0] for table in tables]), np.array([table.max(axis=0) for table in tables])
     for at in np.flatnonzero(tops.std(axis=0) < (tops - starts).std(axis=0)).tolist():
@@ -63,9 +69,9 @@ def _add_head_starts(
 def _read(
     goals: Sequence[Goal], table: Table, units: np.ndarray, is_flag: np.ndarray, used_up: Collection[int]
 ) -> tuple[list[Goal], np.ndarray]:
-    """The sequence, and how often each goal slipped: it lost a unit, and regained it before anything else happened.
+    """Returns one demonstration's sequence of goals, and how often each goal slipped.
 
-    Letting go of a flag, other than by a slip or in exchange for a gain, is a goal of its own.
+    Resetting a flag is a goal of its own, unless it is a slip or happens together with a gain.
     """
     is_momentary = np.array([goal.reading.is_momentary for goal in goals])
     sequence, slips, peaks = [], np.zeros(len(goals), int), table[0] * ~is_momentary
@@ -83,7 +89,7 @@ def _read(
         for at in np.flatnonzero(now < before).tolist():
             if at in used_up or before[at] - now[at] > units[at] + TOLERANCE:
                 peaks[at] = now[at]
-            was_held = step > 1 and table[step - 2, at] == before[at]  # For longer than a passing step.
+            was_held = step > 1 and table[step - 2, at] == before[at]  # For more than one step.
             if is_flag[at] and was_held and before[at] > table[0, at] and step < len(table) - 1:
                 let_go[at] = _reverse(goals[at], now[at])
     return sequence + [goal for at, goal in let_go.items() if has_served[at]], slips

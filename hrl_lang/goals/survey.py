@@ -53,7 +53,7 @@ class Survey:
         return cls(source, world, made, find.successes(verdicts.until_success(judged)))
 
     def batches(self) -> Iterator[tuple[list[Numbered], Demonstrations]]:
-        """All the episodes, a few at a time: as they are stored, and as the environment has them."""
+        """Yields all episodes in batches, each both as stored and in the environment's format."""
         env = self.env if self.world else None
         for batch in _batched(self.source.episodes(quietly=True)):
             demos = self.source.laid_out(Demonstrations.join(one.single for one in batch), env)

@@ -1,4 +1,4 @@
-"""The environment in which a low level learns by RL: it is told goals, and paid for reaching them."""
+"""The environment in which a low level learns by RL: it is given goals, and rewarded for reaching them."""
 
 import jax
 import jax.numpy as jnp
@@ -13,31 +13,31 @@ from hrl_lang.envs.wrappers import Wrapper
 from hrl_lang.goals import revisits
 from hrl_lang.goals.tracker import PlanTracker, Progress, Tracker
 
-# The discount into the next goal. With none, the quickest way to one may block the next. With a full one, quick goals
+# The discount into the next goal. At 0, the quickest way to one goal may block the next. At 1, quick goals
 # dominate the return of slow ones.
 CARRY_OVER = 0.4
 _OTHER_ROUTES = 0.1  # The weight of a step in a route that has been left, so that changing routes is practised too.
 
 
 class Told(Instructed):
-    task_reward: Float[Array, "*batch"]  # For the step that led here, so that a stored step can be paid anew.
+    task_reward: Float[Array, "*batch"]  # Of the step that led here, so that its reward can be recomputed.
 
 
 class TaskState(struct.PyTreeNode):
     inner: State
     progress: Progress
     goal: Int[Array, ""]
-    taken: Int[Array, ""]  # Steps since it was told.
+    taken: Int[Array, ""]  # Steps since the goal was given.
     task_reward: Float[Array, ""]
     key: PRNGKeyArray
     trail: revisits.Trail | None = None
 
 
 class GoalTask(Wrapper):
-    """Tells one of the goals that are due, at random, and another when the turn is over.
+    """Gives the agent a random goal among those that are due, and another when the turn is over.
 
     Observation: `Told`.
-    Reward: the tracker's, for the goal that was told. The return is cut wherever a new one is told.
+    Reward: the tracker's, for the current goal. The return is cut wherever a new goal is given.
     End: the environment's.
     """
 
@@ -97,9 +97,10 @@ class PlanTask(GoalTask):
         return after.replace(trail=trail), Outcome(reward, outcome.terminated, outcome.truncated | gives_up)
 
     def step_discount(self, state: TaskState, discount: float) -> Float[Array, ""]:
-        """The horizon grows by two steps with each that a goal takes, so one setting suits errands and searches.
+        """Returns the discount, whose horizon grows by two steps for each step spent on the current goal.
 
-        Letting go only prepares the next goal, so it shares that one's return.
+        One setting then suits both quick goals and long searches. A step that reverses an earlier one (`Plan.lets_go`)
+        only prepares the next goal, so it shares that goal's return.
         """
         rate, has_let_go = 1 - discount, jnp.any(state.progress.reached & self.tracker.plan.lets_go)
         return jnp.where((state.taken == 0) & ~has_let_go, CARRY_OVER, 1 - rate / (1 + 2 * rate * state.taken))

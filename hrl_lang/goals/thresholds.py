@@ -1,7 +1,7 @@
 """Proposes goals in continuous worlds: thresholds on distances between points, on heights and on values.
 
-A threshold lies at 80% of the way that all demonstrations go, and is undone only below 60%. It must hold in one
-stretch, and must not repeat another: the hand nears the target only because the object does.
+A threshold lies at 80% of the distance that all demonstrations cover, and is undone only below 60%. It must hold in one
+interval, and must not duplicate another: the hand approaches the target only because the object does.
 """
 
 import itertools
@@ -18,14 +18,14 @@ from hrl_lang.goals.goals import MARGINS_ON_THE_WAY, Goal, Test
 from hrl_lang.goals.play import Play
 from hrl_lang.goals.readings import Reading
 
-_ON = 0.8  # The share of the way that the demonstrations go, at which a goal comes on.
-_SHORTEST, _SHORTEST_LIFT = 0.1, 0.15  # The quantile of their ways that counts. A low target needs hardly any lift.
-_CLEAR = 0.5  # A thing is clear of its rest at this share of the full lift.
-_LEAST_WAY = 0.15  # That way, as a share of the reading's usual range in an episode.
-_MEETS = 0.75  # Two points meet if their distance falls to this share. A tool's own point never gets to 0.
-_STEADY = 0.7  # The least share of a goal's time on that lies in one stretch.
-_AT_ONCE = 0.06  # Of an episode. What comes this soon takes no effort, and what comes this close is one event.
-_APART = 0.12  # Of an episode. Unnamed entries that cross sooner after one another show the same event.
+_ON = 0.8  # A goal turns on at this share of the distance that the demonstrations cover.
+_SHORTEST, _SHORTEST_LIFT = 0.1, 0.15  # The quantile of those distances that is used. A low target needs little lift.
+_CLEAR = 0.5  # An object has left its resting place at this share of the full lift.
+_LEAST_WAY = 0.15  # The least such distance, as a share of the reading's usual range in an episode.
+_MEETS = 0.75  # Two points meet if their distance falls to this share. It never reaches 0 for a tool's own point.
+_STEADY = 0.7  # Of the time that a goal holds, at least this share must lie in one interval.
+_AT_ONCE = 0.06  # A share of an episode. An earlier goal takes no effort, and two goals this close are one event.
+_APART = 0.12  # A share of an episode. Unnamed entries that cross their thresholds closer in time show the same event.
 _OPENING = 0.15  # The share of an episode's movement in which only the body moves.
 _MOST_NAMELESS = 4
 
@@ -33,7 +33,7 @@ Series = Sequence[Float[np.ndarray, " _frames"]]
 
 
 def proposed(shown: Play) -> list[Goal]:
-    """Goals that every demonstration passes once, from the named parts or else from bare entries."""
+    """Returns goals that the demonstrations pass once, from the named parts or else from unnamed entries."""
     spans = names.spans(shown.env)
     points = {name: span for name, span in spans.items() if span.is_point}
     goals: list[Goal | None] = []
@@ -55,7 +55,7 @@ def proposed(shown: Play) -> list[Goal]:
 
 
 def chosen(goals: Sequence[Goal], shown: Play) -> list[Goal]:
-    """The few that a person would list."""
+    """Returns the few of `goals` that a person would list as the steps of the task."""
     points = {name: span for name, span in names.spans(shown.env).items() if span.is_point}
     body = _body(shown, points)
     meetings = [goal for goal in goals if len(goal.reading.of) == 2]
@@ -67,22 +67,22 @@ def chosen(goals: Sequence[Goal], shown: Play) -> list[Goal]:
             kept.append(goal)
     kept += [goal for goal in values if not goal.reading.is_nameless]
     kept = [goal for goal in kept if _time(goal, shown) > _AT_ONCE]
-    # A thing that is brought somewhere needs only to come clear of its rest, and is lowered on the way.
+    # An object that is carried somewhere only has to leave its resting place, and is lowered on the way.
     brought = {goal.reading.of[:1] for goal in kept if goal.reading.to}
     kept = [_scaled(goal, 1 / _CLEAR) if _is_lift(goal) and goal.reading.of not in brought else goal for goal in kept]
     kept += [back for goal in kept if goal.reading.of not in brought and (back := _way_back(goal, shown))]
-    kept = [goal for goal in kept if not (goal.reading.place and _is_told_otherwise(goal, kept, shown))]
+    kept = [goal for goal in kept if not (goal.reading.place and _is_redundant(goal, kept, shown))]
     return kept or _spread([goal for goal in values if goal.reading.is_nameless], shown)
 
 
 def onset(level: np.ndarray) -> int | None:
-    """Where its longest stretch begins, other than one that the episode starts with."""
+    """Returns the start of the longest interval in which the goal holds, ignoring one at the episode's start."""
     stretches = [(stop - start, start) for start, stop in _stretches(level) if start]
     return max(stretches)[1] if stretches else None
 
 
 def _meeting(shown: Play, name: str, span: names.Span, other: str, to: names.Span) -> Goal | None:
-    """Two points come together. The first in the goal's name is the one that goes to the other."""
+    """Returns the goal that two points meet, if they do. The point that moves to the other is named first."""
 
     def goal(name: str, span: names.Span, other: str, to: names.Span) -> Goal | None:
         label, entries = f"distance from {name} to {other}", (span.start, span.stop, 1)
@@ -97,7 +97,7 @@ def _meeting(shown: Play, name: str, span: names.Span, other: str, to: names.Spa
 
 
 def _arrival(shown: Play, name: str, span: names.Span) -> Goal | None:
-    """A point ends in much the same place in all demonstrations."""
+    """Returns the goal that a point reaches a fixed place, if it ends near that place in all demonstrations."""
     ends = span.read(shown.sources["observation", span.part])[shown.starts[1:] - 1]
     place = tuple(float(f"{value:.3g}") for value in np.median(ends, axis=0))
     label, entries = f"distance from {name} to its place", (span.start, span.stop, 1)
@@ -111,13 +111,13 @@ def _closing(distance: Reading, shown: Play) -> Goal | None:
 
 
 def _rise(values: np.ndarray) -> slice:
-    """The stretch over which they gain most. A thing may first fall into its place."""
+    """Returns the interval over which the values rise most, since an object may first fall into place."""
     top = int(np.argmax(values - np.minimum.accumulate(values)))
     return slice(int(np.argmin(values[: top + 1])), top + 1)
 
 
 def _passing(reading: Reading, test: Test, series: Series, shortest: float = _SHORTEST) -> Goal | None:
-    """The threshold lies between where the episodes start and the furthest that most of them get."""
+    """Returns a threshold between the episodes' start and the furthest that most get, or None if they barely move."""
     sign = 1 if test == "is above" else -1
     start = np.quantile([sign * own[0] for own in series], 0.9, method="higher")
     way = np.quantile([np.max(sign * own) for own in series], shortest, method="lower") - start
@@ -129,7 +129,7 @@ def _passing(reading: Reading, test: Test, series: Series, shortest: float = _SH
 
 
 def _way_back(goal: Goal, shown: Play) -> Goal | None:
-    """What was lifted is put down again, or what was opened is closed."""
+    """Returns the reverse goal, if the demonstrations put down what they lifted or close what they opened."""
     if goal.reading.to or goal.reading.place:
         return None
     sign = 1 if goal.test == "is above" else -1
@@ -143,13 +143,13 @@ def _is_lift(goal: Goal) -> bool:
 
 
 def _scaled(lift: Goal, factor: float) -> Goal:
-    """With `factor` times the way."""
+    """Returns the goal with `factor` times the distance from the start to its threshold."""
     value = lift.value + (factor - 1) * MARGINS_ON_THE_WAY * lift.margin
     return lift._replace(value=round(value, 2 - math.floor(math.log10(lift.margin))), margin=factor * lift.margin)
 
 
-def _is_told_otherwise(arrival: Goal, goals: Sequence[Goal], shown: Play) -> bool:
-    """Whether the thing is lowered into its place, or another goal comes at the same time."""
+def _is_redundant(arrival: Goal, goals: Sequence[Goal], shown: Play) -> bool:
+    """Returns whether the object is lowered into its place, or another goal is reached at the same time."""
     return any(
         (goal.reading.of == arrival.reading.of and goal.test == "is below")
         or abs(_time(goal, shown) - _time(arrival, shown)) < _AT_ONCE
@@ -159,7 +159,7 @@ def _is_told_otherwise(arrival: Goal, goals: Sequence[Goal], shown: Play) -> boo
 
 
 def _is_steady(goal: Goal, shown: Play) -> bool:
-    """What comes and goes is a habit of the movement, and no step."""
+    """Returns whether the goal holds mostly in one interval. One that flickers is a side effect of the movement."""
     lengths = [[stop - start for start, stop in _stretches(level) if start] or [0] for level in shown.levels(goal)]
     return mostly([max(own) > 0 and max(own) >= _STEADY * sum(own) for own in lengths])
 
@@ -177,7 +177,7 @@ def _is_carried_along(goal: Goal, meetings: Sequence[Goal], shown: Play) -> bool
 
 
 def _spread(goals: Sequence[Goal], shown: Play) -> list[Goal]:
-    """Of many bare entries, a few that cross at different times. Those that then stay longest come first."""
+    """Returns a few goals on unnamed entries that are reached at different times, preferring those that last."""
     kept = dict[Goal, float]()
     for goal in sorted(goals, key=lambda goal: -np.mean([level[-1] for level in shown.levels(goal)])):
         time = _time(goal, shown)
@@ -195,7 +195,7 @@ def _onsets(goal: Goal, shown: Play) -> np.ndarray:
 
 
 def _time(goal: Goal, shown: Play) -> float:
-    """When it usually comes on, as a share of the episode."""
+    """Returns the median time at which the goal turns on, as a share of the episode."""
     return float(np.median(_onsets(goal, shown) / np.diff(shown.starts)))
 
 
@@ -212,7 +212,7 @@ def _travel(play: Play, span: names.Span, until: np.ndarray) -> float:
 
 
 def _body(shown: Play, points: Mapping[str, names.Span]) -> set[str]:
-    """The points that move from the start. The others are things, which rest until they are touched."""
+    """Returns the points of the agent's body, which move from the start. Objects rest until they are touched."""
     paths = [shown.split(span.read(shown.sources["observation", span.part])) for span in points.values()]
     speeds = []
     for episode in zip(*paths, strict=True):

@@ -23,7 +23,7 @@ class Timeline(NamedTuple):
 
 
 def patience(usual: Labels) -> Float[np.ndarray, " steps"]:
-    """How many actions each step may take before it counts as a stall, going by these successes."""
+    """Returns how many actions each step may take before it counts as a stall, based on the successes in `usual`."""
     turns, length = usual.turns, np.median([len(own) for own in usual.reached])
     medians = [
         np.median([*turns.steps[turns.sentence == step + 1]] or [length]) for step in range(len(usual.plan.goals))
@@ -32,12 +32,12 @@ def patience(usual: Labels) -> Float[np.ndarray, " steps"]:
 
 
 def of(plan: Plan, demos: Demonstrations, env: Environment, limits: Float[np.ndarray, " steps"]) -> Iterator[Timeline]:
-    """What follows a success keeps the last label."""
+    """Yields a timeline for each demonstration. Actions after a success keep the last label."""
     labels = Labels.of(plan, cut := verdicts.until_success(demos), env)
     routes = [plan.routes[route] for route in labels.routes]
     missed = [next((at for at in route if own[at] < 0), -1) for route, own in zip(routes, labels.times, strict=True)]
     skipped = [step if episode.success else -1 for step, episode in zip(missed, demos.episodes, strict=True)]
-    if max(skipped) >= 0:  # The steps after it would wait for it in vain.
+    if max(skipped) >= 0:  # Otherwise the steps after a skipped one would never be ready.
         labels = Labels.of(plan, cut, env, skipped)
     for episode, route, step, reached, due in zip(
         demos.episodes, routes, missed, labels.reached, labels.due, strict=True
@@ -59,7 +59,10 @@ def _stretches(
     due: Bool[np.ndarray, "frames steps"],
     limits: Float[np.ndarray, " steps"],
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
-    """A stretch leads up to the next step that is reached, or to a slip. Progress rises evenly along it."""
+    """Returns each action's step and progress, and the steps that stall.
+
+    Progress rises linearly within each segment, which ends where a step is reached or undone.
+    """
     has_slipped = np.any(due[1:] & ~due[:-1], axis=1) & ~reached[1:].any(axis=1)
     ends = np.union1d(1 + np.flatnonzero(reached[1:].any(axis=1) | has_slipped), [len(reached) - 1])
     steps, progress, stalls = np.zeros(len(reached) - 1, int), np.zeros(len(reached) - 1), []

@@ -1,7 +1,7 @@
-"""Follows an episode through its goals, and says which are due and what a step has earned.
+"""Tracks an episode's goals: which are due (to be worked on now), and what reward a transition earns.
 
-Going back is judged from which goals still hold, and not from undoing events. Using wood for a table and wasting it are
-the same event, and only the amount that is left tells them apart.
+Lost progress is detected from which goals still hold, and not from events that undo them. Using wood for a table and
+wasting it are the same event, and only the amount that is left tells them apart.
 """
 
 import jax.numpy as jnp
@@ -14,19 +14,19 @@ from hrl_lang.envs import Environment
 from hrl_lang.goals.goals import TOLERANCE, Goals
 from hrl_lang.goals.plan import Plan
 
-_DEPTH = 4  # Of a chain of needs that is followed back. A step needs all that it keeps, so longer ones are rare.
+_DEPTH = 4  # How far a chain of needs is followed. A step lists all that must still hold, so longer chains are rare.
 
 
 class Progress(struct.PyTreeNode):
     has_begun: Bool[Array, ""]
-    observation: PyTree  # The last, if a goal needs two.
+    observation: PyTree  # The last observation, if a goal needs two.
     levels: Float[Array, " goals"]
     peaks: Float[Array, " goals"]  # The levels that have counted already, so that regaining them is nothing new.
-    happened: Bool[Array, " goals"]  # So far, in their turn or early.
+    happened: Bool[Array, " goals"]  # Those reached so far, whether they were ready or not.
     reached: Bool[Array, " goals"]  # By the last step: for the first time, or again because they were owed.
     ready: Bool[Array, " goals"]  # Those whose predecessors are all done.
     owed: Bool[Array, " goals"]  # Those that a ready goal needs, and that have been undone.
-    due: Bool[Array, " goals"]  # Those of the last two that lack nothing. At least one always is.
+    due: Bool[Array, " goals"]  # The ready or owed goals whose needs all hold. There is always at least one.
     elsewhere: Bool[Array, " goals"]  # Those that would be due in a route that is less far along.
 
 
@@ -37,7 +37,7 @@ class Tracker(struct.PyTreeNode):
     sentences: Int[Array, "goals tokens"]
 
     def start(self) -> Progress:
-        """Before the first observation."""
+        """Returns the progress before the first observation."""
         needs_two = any(goal.reading.source == "subgoal" for goal in self.goals.goals)
         observation = trees.zeros(self.goals.env.observation_spec) if needs_two else None
         zeros, none = jnp.zeros(len(self.sentences)), jnp.zeros(len(self.sentences), bool)
@@ -57,12 +57,12 @@ class Tracker(struct.PyTreeNode):
         return jnp.all(self.sentences == sentence[None], axis=-1)
 
     def ends_turn(self, before: Progress, after: Progress, sentence: Int[Array, " tokens"]) -> Bool[Array, ""]:
-        """Whether the sentence's goal is reached, or what is due has changed and left it out."""
+        """Returns whether the sentence's goal is reached, or the due goals have changed and do not include it."""
         told = self.told(sentence)
         return jnp.any(told & after.reached) | (jnp.any(after.due != before.due) & ~jnp.any(told & after.due))
 
     def reward(self, before: Progress, after: Progress) -> Float[Array, " goals"]:
-        """What the step earns under each sentence."""
+        """Returns the transition's reward for each goal."""
         return after.reached.astype(jnp.float32)
 
     def _rose(self, progress: Progress, levels: Float[Array, " goals"]) -> Bool[Array, " goals"]:
@@ -91,8 +91,8 @@ class PlanTracker(Tracker):
         holds, rose = self.goals.passes(levels), self._rose(progress, levels)
         peaks = jnp.where(progress.has_begun, progress.peaks, levels) * ~self.goals.is_momentary
 
-        # A step counts early only if it adds something: taking one log three times is not three logs, and letting go
-        # too soon is a slip. In its turn, a goal that asks for more than any before it may be true already.
+        # A step counts before it is ready only if it is a real gain: taking one log three times is not three logs, and
+        # letting go too soon is a mistake. A ready goal with a higher target than any before it may be true already.
         is_gain = rose & (levels > peaks + TOLERANCE) & ~self.plan.lets_go
         is_gain &= np.array([not goal.is_threshold for goal in self.plan.goals])  # Any movement passes some by chance.
         is_next = ~progress.happened & ~_any(~progress.happened, np.triu(same_event, 1))
@@ -100,15 +100,16 @@ class PlanTracker(Tracker):
         is_new = holds & ((is_next & (is_gain | (rose & progress.ready))) | is_true_already)
         reached = is_new | (rose & holds & (progress.owed | (progress.ready & progress.happened)))
 
-        is_spent = rose.any() & (levels != progress.levels)  # What falls as something else rises is not lost.
+        is_spent = rose.any() & (levels != progress.levels)  # What falls as something else rises was spent, not lost.
         peaks = jnp.where(is_spent, levels, jnp.maximum(peaks, levels))
         progress = progress.replace(has_begun=jnp.bool(True), levels=levels, peaks=peaks, reached=reached)
         return self._with_due(progress.replace(happened=progress.happened | is_new), holds)
 
     def reward(self, before: Progress, after: Progress) -> Float[Array, " goals"]:
-        """1 for a step's first time, and for making up what was owed. Each goal that comes to be owed costs 1.
+        """Returns 1 for reaching a step for the first time or restoring an owed one, and -1 for each newly owed goal.
 
-        Letting go earns nothing. Paid at once, it is done in the quickest way, such as back into the doorway.
+        A step in `Plan.lets_go` earns nothing. With an immediate reward, the agent would drop an object in the quickest
+        way, such as into the doorway that it needs.
         """
         is_new = after.happened & ~before.happened
         made_up = before.owed.sum() - after.owed.sum()
@@ -116,11 +117,11 @@ class PlanTracker(Tracker):
         return ((is_new | (after.reached & (made_up > 0))) & ~self.plan.lets_go).astype(jnp.float32) - cost
 
     def done(self, progress: Progress) -> Bool[Array, "routes goals"]:
-        """The steps that have happened, as have all before them."""
+        """Marks, for each route, the steps that have happened and whose predecessors all have too."""
         return self._by_route(progress, "done")
 
     def share(self, progress: Progress, observation: PyTree) -> Float[Array, ""]:
-        """How much of the plan is done and still stands, with part of a step for nearing one that is due."""
+        """Returns the share of the plan that is done and not undone, with partial credit for approaching a due step."""
         begun = jnp.max(self.goals.nearness(observation) * progress.due)
         done = self.done(progress).sum(axis=1).max() - progress.owed.sum()
         return jnp.clip((done + begun) / max(map(len, self.plan.routes)), 0, 1)
@@ -135,7 +136,7 @@ class PlanTracker(Tracker):
         plan, done = self.plan, self.done(progress)
         is_leading = (done.sum(axis=1) == done.sum(axis=1).max())[:, None]
         ready = self._by_route(progress, "ready")
-        # Once a route is through and the episode goes on, its last steps are ready again.
+        # If a route is complete and the episode goes on, its last steps are ready again.
         ready = jnp.where(ready.any(axis=1, keepdims=True), ready, done & ~plan.before.any(axis=2))
 
         needs = np.zeros_like(plan.before)
@@ -150,7 +151,7 @@ class PlanTracker(Tracker):
         return progress.replace(ready=ready, owed=owed, due=leading_due, elsewhere=due.any(axis=0) & ~leading_due)
 
     def _by_route(self, progress: Progress, question: str) -> Bool[Array, "routes goals"]:
-        """Asks `align`'s plan, which numbers each route's steps from 0."""
+        """Calls the method `question` of `align`'s plan for each route, and maps the route's step numbers to ours."""
         order, none = self.plan.order, jnp.zeros_like(progress.happened)
         carry = order.after(progress.happened.astype(jnp.int32))
         answers = (getattr(order, question)(carry, number) for number in range(len(self.plan.routes)))

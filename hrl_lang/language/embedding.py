@@ -17,7 +17,7 @@ def similarity(one: str, other: str) -> float:
 
 
 def is_english(word: str) -> bool:
-    """Whether it is among the 20,000 or so whole words that the model knows."""
+    """Returns whether the word is among the 20,000 or so whole words that the model knows."""
     return _model().model.tokenizer.token_to_id(word) is not None
 
 

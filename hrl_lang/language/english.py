@@ -29,7 +29,7 @@ VERBS = _sets(
     "decrease lower reduce",
 )
 NOUNS = _sets("block cube brick", "target goal destination", "hand arm gripper", "gripper claw fingers")
-# A verb of the first set is one way to do, or a part of, what a verb of the second says.
+# A verb of the first set is a way to do, or a part of, the action of the second: to bake a cake is to get one.
 WAYS = tuple(
     _sets(*pair)
     for pair in [

@@ -1,4 +1,4 @@
-"""The one way from a person's text to the sentences that an agent follows. Each kind of agent adds how it parses."""
+"""Turns a person's text into the sentences that an agent follows. Each kind of agent supplies its own parser."""
 
 import reprlib
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ _BRIEF.maxstring = 80
 
 
 class Listener:
-    """`wordings` has further texts for some of the agent's own `sentences`."""
+    """The base class of the parsers. `wordings` maps alternative texts to the agent's own `sentences`."""
 
     can_stop = True
 
@@ -44,11 +44,11 @@ class Listener:
             raise NotUnderstood(f"{_BRIEF.repr(text)} is not followed, since {error}; {cure}.", nearest) from None
 
     def duration(self, sentence: str) -> int | None:
-        """For a sentence that has no end of its own, the steps that it gets before the next."""
+        """Returns how many steps an open-ended sentence lasts before the next one, or None for other sentences."""
         return None
 
     def _parse(self, text: str) -> list[str]:
-        """Raises an `InputError` whose text is the reason alone."""
+        """Returns the sentences for `text`, or raises an `InputError` whose message is only the reason."""
         raise NotImplementedError
 
     def _nearest(self, text: str, among: Sequence[str] = ()) -> list[str]:

@@ -1,7 +1,7 @@
 """From a person's words to an agent's own sentences.
 
 A clause and a sentence are compared word by word, since a sentence model alone takes "left" for "right" and "do not
-open it" for "open it". The model only says which nouns are alike. What is in doubt is refused.
+open it" for "open it". The model only says which nouns are alike. An ambiguous order is refused.
 """
 
 import collections
@@ -19,7 +19,7 @@ from hrl_lang.language.listener import Listener
 from hrl_lang.language.menu import words_of
 from hrl_lang.language.requests import content, stem
 
-_SYNONYM, _WAY, _GENERAL = 0.9, 0.7, 0.5  # How well such a word stands for another, where the word itself has 1.
+_SYNONYM, _WAY, _GENERAL = 0.9, 0.7, 0.5  # The scores of these kinds of match. The same word scores 1.
 _LEAST_SIMILARITY = 0.65  # Of two nouns. "cup" and "mug" have 0.71, and "drawer" and "cabinet" 0.59.
 _LEAST_COVERED, _LEAST_LEAD = 0.6, 0.1
 _WHICH_TIME = re.compile(r" a \d+(?:st|nd|rd|th) time$")
@@ -35,7 +35,7 @@ class _Step(NamedTuple):
 
 
 class Matcher(Listener):
-    """Its `understand` turns orders into `sentences`. `wordings` has further texts, and the sentence of each."""
+    """Turns orders into `sentences`, with `understand`. `wordings` maps alternative texts to their sentences."""
 
     def __init__(self, sentences: Sequence[str], wordings: Mapping[str, str] | None = None) -> None:
         super().__init__(sentences, wordings)
@@ -59,7 +59,10 @@ class Matcher(Listener):
             raise InputError(objection)
 
     def _sequence(self, clauses: Sequence[str]) -> list[str]:
-        """A clause that means nothing alone may lead up to the next, as in "take the block and turn it left"."""
+        """Returns the sentences for the clauses.
+
+        A clause that matches no step alone may lead up to the next, as in "take the block and turn it left".
+        """
         sentences, waiting, last = list[str](), list[str](), tuple[str, ...]()
         for at, clause in enumerate(clauses):
             if words_of(clause) in self._exact and not waiting:
@@ -94,7 +97,7 @@ class Matcher(Listener):
         return sentences
 
     def _leads_to(self, words: Sequence[str], destination: str) -> bool:
-        """ "take the block off the target" has the same nouns as "bring the block to the target"."""
+        """Returns whether the words move something to `destination`, unlike "take the block off the target"."""
         places = [at for at, word in enumerate(words) if word in english.TOWARD]
         after = self._corrected(content(" ".join(words[places[-1] + 1 :]))) if places else None
         return after == [] or any(self._likeness(word, destination, False) for word in after or ())
@@ -109,9 +112,9 @@ class Matcher(Listener):
         return ranked[0][1]
 
     def _score(self, words: Sequence[str], wanted: Sequence[str]) -> float:
-        """The share of `wanted` that is said, plus that of the words that are explained. It is 0 for no match.
+        """Returns the share of `wanted` that is matched plus the share of `words` that is matched, or 0 for no match.
 
-        A sentence of which every word is said leads one that is only hinted at.
+        A sentence whose words are all matched gets a bonus, so that it beats a partial match.
         """
         for rivals in english.RIVALS:
             said, meant = rivals.intersection(words), rivals.intersection(wanted)
@@ -132,7 +135,7 @@ class Matcher(Listener):
             return 0
         if words[0] in stray_nouns:  # An order begins with its verb, unlike "fail to get wood".
             return 0
-        # It names another thing of the agent's in the place of this sentence's.
+        # The order replaces a word of this sentence with another known word, such as "blue key" for "red key".
         if not all(covered) and any(self._is_own(word) or word in _CLOSED for word in stray_nouns):
             return 0
         return sum(covered) / len(wanted) + sum(explained) / len(explained) + 2 * _LEAST_LEAD * all(covered)
@@ -155,14 +158,14 @@ class Matcher(Listener):
         return similarity if (similarity := embedding.similarity(word, target)) >= _LEAST_SIMILARITY else 0
 
     def _corrected(self, words: Sequence[str]) -> list[str]:
-        """Also joins what the agent writes as one word."""
+        """Corrects typos, drops fillers, and joins two words that the agent writes as one."""
         mended = list[str]()
         for word in words:
             mended.append(mended.pop() + word if mended and mended[-1] + word in self._own else self._spelled(word))
         return [word for word in mended if word not in english.FILLERS]
 
     def _spelled(self, word: str) -> str:
-        """Mends a slip of one key. "food" is no slip for "wood", since it is a word."""
+        """Corrects a typo of one letter. A real word is left alone, so "food" does not become "wood"."""
         known = self._own | ALL_VERBS | _CLOSED | english.NEGATIONS
         is_known = word in known or self._is_own(word) or (word.endswith("ing") and _plain(word) in known)
         if len(word) < 3 or is_known or embedding.is_english(word):
@@ -178,7 +181,7 @@ class Matcher(Listener):
 
 
 def _counted(step: _Step, words: Sequence[str]) -> list[str]:
-    """ "two planks" is the first two times, and "the second plank" the second."""
+    """Returns the occurrences that are asked for: the first two for "two planks", one for "the second plank"."""
     nouns = set(map(stem, (*step.words[1:], "time")))
     words = ["two", "time"] if "twice" in words else [word for word in words if word not in step.words[:1]]
     for at, word in enumerate(words):
@@ -197,5 +200,5 @@ def _number(word: str) -> int | None:
 
 
 def _plain(verb: str) -> str:
-    """ "fetch" for "fetching"."""
+    """Returns a verb's base form, such as "fetch" for "fetching"."""
     return min((one for one in ALL_VERBS if stem(one) == stem(verb)), default=verb)

@@ -1,6 +1,7 @@
 """A vocabulary in which each of a few whole sentences is one token.
 
-Ten demonstrations teach no language. With whole sentences none can be malformed, and renaming one needs no training.
+Ten demonstrations are too few to learn a language. A whole sentence cannot be malformed, and renaming one needs no
+training.
 """
 
 import dataclasses
@@ -37,7 +38,7 @@ class Menu:
         return len(self.sentences) + 1
 
     def encode(self, sentences: Sequence[str]) -> Int[np.ndarray, "sentences 1"]:
-        """An unknown sentence is silence."""
+        """Returns each sentence's token. An unknown sentence gets `END`, which means silence."""
         tokens = {words_of(sentence): token for token, sentence in enumerate(self.sentences, 1)}
         return np.array([tokens.get(words_of(sentence), END) for sentence in sentences], np.int32).reshape(-1, 1)
 
@@ -50,6 +51,6 @@ def folded(text: str) -> str:
 
 
 def words_of(sentence: str) -> tuple[str, ...]:
-    """What tells one sentence from another. A last word is kept, as in "get key a"."""
+    """Returns the words without case, punctuation or articles. The last word is always kept, as in "get key a"."""
     words = re.sub(r"[.,;:!?\"'“”‘_]", " ", folded(sentence)).split()  # noqa: RUF001
     return (*(word for word in words[:-1] if word not in _ARTICLES), *words[-1:])

@@ -1,4 +1,4 @@
-"""What happens to a sentence on its way from a person: slips of the fingers, hesitations and punctuation."""
+"""Adds the noise of human typing to a sentence: typos, hesitations and punctuation."""
 
 import random
 import string

@@ -9,7 +9,7 @@ from hrl_lang.language.tokenizer import Tokenizer
 
 
 class OwnWords(Matcher):
-    """A clause of known words is heard as it is. Any other is matched with `sentences`, the commonest."""
+    """Passes on a clause of known words unchanged, and matches any other to the commonest demonstrated `sentences`."""
 
     def __init__(self, sentences: Sequence[str], tokenizer: Tokenizer) -> None:
         super().__init__(sentences)
@@ -33,5 +33,5 @@ class OwnWords(Matcher):
         return True
 
     def _knows(self, word: str) -> bool:
-        """The tokenizer has learned the demonstrations' words whole, and spells any other in pieces."""
+        """Returns whether the word is one token. The demonstrations' words are, and others are split into pieces."""
         return self._tokenizer.lengths([word]) == [1]

@@ -59,7 +59,7 @@ def negates(said: Collection[str], negations: frozenset[str] = english.NEGATIONS
 
 
 def objection(text: str, own_words: frozenset[str] = frozenset()) -> str:
-    """Why the text is no order, if it is none. `own_words` are those of the agent's sentences, which mean no harm."""
+    """Returns why the text is not an order, or "" if it is one. The agent's `own_words` never cause an objection."""
     order = _POLITE.sub("", folded(text))
     said = words(re.sub("but (first|before)", "", order))
     foreign = set(said) - own_words
@@ -81,7 +81,7 @@ def objection(text: str, own_words: frozenset[str] = frozenset()) -> str:
 
 
 def clauses(text: str) -> list[str]:
-    """ "B after A" and "before B, A" give A and then B."""
+    """Returns the clauses in the order of execution: "B after A" and "before B, A" both give A and then B."""
     text = re.sub(r"\bafter(?: that\b| this\b|(?=,))", "then", _POLITE.sub("", folded(text)))
     text = re.sub(r"\b(?:but )?before (?:that|this)\b", "but first", text)
     if match := re.fullmatch(r"(after|before) (.+?), ?(.+)", text):

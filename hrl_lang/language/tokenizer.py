@@ -11,7 +11,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec  # typ
 
 MAX_TOKENS = 24  # Of a sentence, unless a run's demonstrations have a longer one.
 END = 0  # Ends a sentence and pads it.
-UNUSED = 1  # SentencePiece insists on a token for the unknown, which the bytes make needless.
+UNUSED = 1  # SentencePiece requires an "unknown" token, which the byte fallback never produces.
 _FIXED = 2 + 256
 
 
@@ -31,7 +31,7 @@ class Tokenizer:
         model = ModelProto.FromString(base.model if base else merges.serialized_model_proto())
         if base is None:
             del model.pieces[_FIXED:]
-        # Byte pairs only propose the tokens. As unigrams of equal score, more can be added later.
+        # BPE only proposes the tokens. They are stored as unigrams of equal score, so that more can be added later.
         model.trainer_spec.model_type = TrainerSpec.UNIGRAM
         # Most merges are mere steps toward a word, and would only slow the decoder.
         uses = collections.Counter(token for tokens in merges.encode(list(sentences)) for token in tokens)

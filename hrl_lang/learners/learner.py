@@ -14,7 +14,7 @@ LearnerState = Any  # A pytree with `update`, the number made so far, and `param
 
 
 class Trajectory(struct.PyTreeNode):
-    """Time-major experience: `time` actions between `time + 1` timesteps. An action after a last step is void.
+    """Time-major experience: `time` actions between `time + 1` timesteps. An action after a last step is ignored.
 
     It keeps every observation, an episode's final one too, so any step can be stored and scored for any goal.
     """
@@ -37,7 +37,7 @@ class Learner(Protocol):
 
 
 class Actor(Protocol):
-    """A learner that gathers its own experience is this too."""
+    """The further methods of a learner that collects its own experience."""
 
     def blank_memory(self, count: int) -> Memory: ...
 

@@ -15,7 +15,7 @@ from hrl_lang.envs.protocol import Outcome
 from hrl_lang.sharding import concatenated, summed
 
 _INFO_NCE_WEIGHT, _INVERSE_TEMPERATURE = 0.25, 16
-_LEAST_DEVIATION = 0.05  # Of advantages. A batch without any reward would have its rounding noise blown up.
+_LEAST_DEVIATION = 0.05  # A floor on the advantages' deviation, so a batch without reward does not amplify noise.
 
 
 def masked_mean(values: Float[Array, "*shape"], valid: Bool[Array, "*shape"]) -> Float[Array, ""]:
@@ -65,7 +65,7 @@ def vtrace(
     chex.assert_equal_shape(
         [v_tm1, v_t, outcome_t.reward, outcome_t.terminated, outcome_t.truncated, log_rho_tm1, discount]
     )
-    # rlax knows no truncation. Folding the cut-off future into the reward lets a zero discount end both kinds.
+    # rlax has no truncation. With the bootstrap value added to the reward, a zero discount handles both kinds of end.
     cut_off = outcome_t.truncated & ~outcome_t.terminated
     r_t = outcome_t.reward + jnp.where(cut_off, discount * jax.lax.stop_gradient(v_t), 0)
     discount_t = jnp.where(outcome_t.last, 0.0, discount)
@@ -79,6 +79,6 @@ def actor_critic(
     """The policy-gradient loss, with advantages normalised over the batch, and the value loss."""
     centred = returns.advantage - summed(masked_mean(returns.advantage, valid))
     advantage = centred / jnp.maximum(jnp.sqrt(summed(masked_mean(centred**2, valid))), _LEAST_DEVIATION)
-    # The entropy's gradient, from samples: a sentence's has no closed form.
+    # The entropy's gradient is estimated from samples, since it has no closed form for sentences.
     advantage += w_entropy * jax.lax.stop_gradient(summed(masked_mean(log_prob, valid)) - log_prob)
     return -masked_mean(advantage * log_prob, valid), 0.5 * masked_mean(returns.value_error**2, valid)

@@ -1,7 +1,7 @@
 """Teaches a cloned policy to return to the examples' paths, where the actions move one point, such as a hand.
 
-A few demonstrations do not show what to do beside their paths. So an example's hand is displaced, and its action gets
-a part of the move back. Entries without a name get noise, since they would give away where the hand really was.
+A few demonstrations do not show what to do off their paths. So the hand in an example is displaced, and the action is
+changed to undo part of the displacement. Unnamed entries get noise, since they would reveal the hand's true position.
 """
 
 import dataclasses
@@ -38,7 +38,7 @@ class Nudges:
 
 
 def fit(shown: Rows, named: Mapping[Span, np.ndarray], inputs: Vector) -> Nudges | None:
-    """`named` has the entries of each named part. None if the actions move no point."""
+    """Fits the nudges, or returns None if the actions move no point. `named` has the entries of each named part."""
     x, rows = np.asarray(shown.observation, float), np.flatnonzero(shown.is_example)
     actions, changes = np.asarray(shown.action, float)[rows], x[shown.next[rows]] - x[rows]
     effects, misses = np.linalg.lstsq(actions, changes)[0], {}

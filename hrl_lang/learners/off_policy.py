@@ -1,8 +1,8 @@
-"""Learns from a replay of demonstrations and of its own play, for simulators whose steps are dear.
+"""Learns from a replay of demonstrations and its own play, for simulators whose steps are expensive.
 
-An imitator clones the examples, and a TD3 actor stays near it and climbs the critics. A value is the discounted mean of
-the plan's progress, where success counts as 1 for good. Over the second half of the budget the pay for progress
-fades out, which leaves the discounted chance of success: the task's own objective.
+An imitator clones the examples, and a TD3 actor maximises the critics' value while staying near the imitator. A value
+is the discounted mean of the plan's progress, where success counts as 1 from then on. Over the second half of the
+budget the reward for progress fades out, which leaves the discounted probability of success: the task's own objective.
 """
 
 import dataclasses
@@ -21,14 +21,14 @@ from hrl_lang.learners.learner import Metrics
 from hrl_lang.learners.nudges import Nudges
 from hrl_lang.learners.replay import Replay, Rows
 
-_STEPS = 3  # Of a return, before it is bootstrapped.
+_STEPS = 3  # The n of the n-step return.
 _TARGET_RATE = 0.01
-_ACTOR_PACE = 0.3  # Its learning rate, as a share of the others'.
+_ACTOR_PACE = 0.3  # The actor's learning rate, as a share of that of the other networks.
 
 
 class State(struct.PyTreeNode):
     params: Params
-    target: Params  # The critics, smoothed.
+    target: Params  # A moving average of the critics' weights.
     optimizer: optax.OptState
     replay: Replay
     update: Int[Array, ""]
@@ -50,12 +50,12 @@ class OffPolicy:
         numbers, paths = state.replay.sample(sample_key, self.config.batch, _STEPS)
         moves = numbers[1:] != numbers[:-1]
         targets = self._targets(state, paths, moves)
-        climbs = state.update >= self.config.first_rl_update
+        uses_critic = state.update >= self.config.first_rl_update
         gradients, metrics = jax.grad(self._loss, has_aux=True)(
-            state.params, trees.index(paths, 0), moves[0], targets, climbs, key
+            state.params, trees.index(paths, 0), moves[0], targets, uses_critic, key
         )
         changes, optimizer = self._optimizer.update(gradients, state.optimizer)
-        actor = jax.tree.map(lambda change: change * jnp.where(climbs, _ACTOR_PACE, 1), changes["params"]["actor"])
+        actor = jax.tree.map(lambda change: change * jnp.where(uses_critic, _ACTOR_PACE, 1), changes["params"]["actor"])
         params = optax.apply_updates(state.params, {"params": changes["params"] | {"actor": actor}})
         target = optax.incremental_update(_critics(params), state.target, _TARGET_RATE)
         return State(params, target, optimizer, state.replay, state.update + 1), metrics
@@ -74,7 +74,7 @@ class OffPolicy:
         return later + weight * (1 - discount) * progress
 
     def _loss(
-        self, params: Params, rows: Rows, has_action: Array, targets: Array, climbs: Array, key: PRNGKeyArray
+        self, params: Params, rows: Rows, has_action: Array, targets: Array, uses_critic: Array, key: PRNGKeyArray
     ) -> tuple[Float[Array, ""], Metrics]:
         network, frozen = self.network.bind(params), self.network.bind(jax.lax.stop_gradient(params))
         features, half = network.features(rows.observation, rows.goal), len(targets) // 2
@@ -90,7 +90,7 @@ class OffPolicy:
         actions = network.actor(features, actor_key)
         values = jax.nn.sigmoid(frozen.critics[0](jnp.concatenate([features, network.units.nearest(actions)], axis=1)))
         distance = jnp.mean(jnp.sum((actions - frozen.imitator(features)) ** 2, axis=1))
-        actor_loss = self.config.w_bc * distance - climbs * values.mean() / jax.lax.stop_gradient(values.mean())
+        actor_loss = self.config.w_bc * distance - uses_critic * values.mean() / jax.lax.stop_gradient(values.mean())
         metrics = {"value_loss": critic_loss, "cloning_loss": cloning_loss, "value": values.mean()}
         return critic_loss + cloning_loss + actor_loss, metrics
 

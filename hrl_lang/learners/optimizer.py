@@ -1,6 +1,7 @@
 """Muon for the hidden matrices and Adam for the rest, on a schedule that counts updates.
 
-Matching colours is a rare signal beside the noise of wording, and Adam alone takes over twice the updates to learn it.
+The signal for matching colours is weak compared with the noise from varied wording, and Adam alone takes over twice the
+updates to learn it.
 """
 
 from typing import Any
@@ -13,7 +14,7 @@ from hrl_lang.agents.network import Params
 
 
 def schedule(learning_rate: float, updates: int) -> optax.Schedule:
-    """Up over the first 2% of the updates, level until half way, then down to almost nothing."""
+    """The rate warms up over the first 2% of the updates, is constant until half way, and then decays to 2%."""
 
     def rate(update: jax.typing.ArrayLike) -> jax.Array:
         rising, falling = (update + 1) / (0.02 * updates + 1), 1 - 0.98 * (2 * update / updates - 1)

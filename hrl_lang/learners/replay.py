@@ -1,4 +1,4 @@
-"""A replay buffer on the device. The demonstrations stay in it for good, and the agent's steps go round a ring.
+"""A replay buffer on the device. The demonstrations stay in it permanently, and the agent's steps use a ring buffer.
 
 Each row is one moment and points to the next, so returns, relabelling and resuming need no episode to be whole.
 """
@@ -32,13 +32,13 @@ class Replay(struct.PyTreeNode):
     examples: Int[Array, " capacity"]  # The numbers of the rows to imitate, the demonstrations' first.
     example_count: Int[Array, ""]
     time: Int[Array, ""]  # The number of rows that each lane has added.
-    kept: int = struct.field(pytree_node=False)  # The demonstrations' rows,
-    kept_examples: int = struct.field(pytree_node=False)  # and their examples.
+    kept: int = struct.field(pytree_node=False)  # The number of the demonstrations' rows.
+    kept_examples: int = struct.field(pytree_node=False)  # The number of those that are examples.
     lanes: int = struct.field(pytree_node=False)
 
     @classmethod
     def of(cls, shown: Rows, lanes: int, length: int) -> "Replay":
-        """With room for `length` rows from each lane."""
+        """Returns a buffer that holds `shown`, with room for `length` rows from each lane."""
         rows = jax.tree.map(lambda own: np.pad(own, [(0, lanes * length)] + [(0, 0)] * (own.ndim - 1)), shown)
         examples = np.flatnonzero(shown.is_example).astype(np.int32)
         count, room = len(examples), np.pad(examples, (0, lanes * length))
@@ -49,7 +49,7 @@ class Replay(struct.PyTreeNode):
         return (len(self.rows.next) - self.kept) // self.lanes
 
     def own_rows(self) -> Rows:
-        """The agent's, on the host and in the order of time. Their `next` counts from the first of them."""
+        """Returns the agent's own rows, on the host and in time order. Their `next` indexes the returned rows."""
         replay = jax.device_get(self)
         times = np.arange(max(0, replay.time - self.length), replay.time)
         numbers = np.ravel(self.at(times[:, None], np.arange(self.lanes)[None]))  # type: ignore[arg-type]
@@ -57,7 +57,7 @@ class Replay(struct.PyTreeNode):
         return rows.replace(next=np.arange(len(numbers), dtype=np.int32) + self.lanes * (rows.next != numbers))
 
     def after(self, earlier: Rows) -> "Replay":
-        """An empty one, with the newest of another's `own_rows` in half of its room."""
+        """Returns this empty buffer, filled up to half with the newest of another buffer's `own_rows`."""
         if not (count := min(len(earlier.next) // self.lanes, self.length // 2) * self.lanes):
             return self
         rows, here = trees.index(earlier, np.s_[-count:]), self.kept + np.arange(count)
@@ -74,7 +74,7 @@ class Replay(struct.PyTreeNode):
         return self.kept + time % self.length * self.lanes + lane
 
     def add(self, new: Rows, is_first: Bool[Array, " lanes"]) -> "Replay":
-        """A row for each lane, which follows that lane's last unless it starts an episode."""
+        """Adds a row for each lane, and links it to that lane's previous row unless it starts an episode."""
         here, last = (self.at(time, jnp.arange(self.lanes)) for time in (self.time, self.time - 1))
         rows = jax.tree.map(lambda all, own: all.at[here].set(own), self.rows, new.replace(next=here))
         return self.replace(
@@ -98,9 +98,12 @@ class Replay(struct.PyTreeNode):
         )
 
     def sample(self, key: PRNGKeyArray, count: int, steps: int) -> tuple[Int[Array, "steps+1 count"], Rows]:
-        """Paths of `steps` steps, and their rows. The first half start at examples. A path stands still at its end."""
+        """Samples paths of `steps` steps, and returns their row numbers and rows.
+
+        The first half start at examples. A path that reaches the end of its episode repeats the last row.
+        """
         shares = jax.random.uniform(key, (2, count // 2))
-        # Its own examples are of the first goals long before the last, and must not crowd out the demonstrations'.
+        # The agent's examples cover early goals long before late ones, so they must not crowd out the demonstrations'.
         stored = jnp.minimum(self.example_count, len(self.examples))
         choices = jnp.where(np.arange(count // 2) % 2, self.kept_examples, stored)
         examples = self.examples[(shares[0] * choices).astype(int)]
@@ -111,7 +114,7 @@ class Replay(struct.PyTreeNode):
         return jnp.stack(path), trees.index(self.rows, jnp.stack(path))
 
     def _last(self, counts: Int[Array, " lanes"], most: int) -> Int[Array, "most lanes"]:
-        """Past the end of the buffer where a lane has fewer."""
+        """Returns the numbers of each lane's last `counts` rows, padded with a number past the end of the buffer."""
         back = jnp.arange(min(most, self.length))[:, None]
         numbers = self.at(self.time - 1 - back, jnp.arange(self.lanes)[None])
         return jnp.where(back < counts[None], numbers, len(self.rows.next))

@@ -73,7 +73,7 @@ class VTrace:
 
         if self.mesh is None:
             return of_one_share(params, memory, batch, trajectory)
-        # By hand, since XLA would gather the whole batch on every device wherever time and batch are made one axis.
+        # This is sharded by hand, since XLA would gather the whole batch on every device when time and batch merge.
         whole, by_slot, by_time_and_slot = sharding.WHOLE, sharding.split_at(0), sharding.split_at(1)
         experience = trajectory and jax.tree.map(lambda _: by_time_and_slot, trajectory).replace(memory=by_slot)
         return jax.shard_map(
@@ -119,7 +119,7 @@ class VTrace:
 def grown(trained: Params, fresh: Params) -> Params:
     """Trained weights in the shapes of `fresh`, which supplies any that they lack, such as a new value head.
 
-    A new token starts as a copy of the one that is never said.
+    The weights of a new token start as a copy of those of `UNUSED`.
     """
 
     def grow(weight: jax.Array, wanted: jax.Array) -> jax.Array:

@@ -74,7 +74,7 @@ def test_a_sentence_lasts_eight_steps_or_until_the_episode_ends(shipped):
     assert state.world.time == 11 and second.truncated
 
 
-def test_what_follows_the_end_of_a_sentence_is_no_back_channel(shipped):
+def test_tokens_after_the_end_of_a_sentence_do_not_reach_the_low_level(shipped):
     low = shipped.network("low").bind(shipped.params["low"])
     tokens = shipped.tokenizer.encode(["turn left"] * 2)
     tokens[1, 3:] = 300
@@ -87,7 +87,7 @@ def test_an_overlong_sentence_is_refused(shipped):
         shipped.follow("turn left " + "1 " * 30, KEYS[0])
 
 
-def test_weights_that_are_not_numbers_earn_no_success(shipped):
+def test_evaluation_refuses_nan_weights(shipped):
     broken = shipped.with_params(
         "high", jax.tree.map(lambda weight: np.full(weight.shape, np.nan), shipped.params["high"])
     )
@@ -118,7 +118,7 @@ def bump(folder, field):
         (lambda folder: (folder / "tokenizer.model").write_bytes(b""), "tokenizer.model is damaged"),
     ],
 )
-def test_harm_to_a_run_is_named(tmp_path, harm, message):
+def test_loading_a_damaged_run_names_the_damage(tmp_path, harm, message):
     harm(shutil.copytree(SHIPPED, tmp_path / "run"))
     with pytest.raises(InputError, match=message):
         hrl_lang.load(tmp_path / "run")

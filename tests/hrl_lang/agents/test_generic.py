@@ -39,7 +39,7 @@ def test_frames_reach_the_image_encoder(shape, dtype, channels):
         ((64, 40), np.float32, []),
     ],
 )
-def test_grids_and_tables_do_not(shape, dtype, modules):
+def test_grids_and_tables_do_not_reach_the_image_encoder(shape, dtype, modules):
     assert list(params_for(shape, dtype).get("params", {})) == modules
 
 

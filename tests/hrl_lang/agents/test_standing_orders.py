@@ -13,7 +13,7 @@ SILENCE, LEFT, RIGHT, NONSENSE = jnp.array([[0, 0, 0], [5, 6, 0], [5, 7, 0], [7,
 
 
 @pytest.mark.parametrize(("said", "followed"), [(SILENCE, LEFT), (RIGHT, RIGHT), (NONSENSE, LEFT)])
-def test_an_order_stands_through_silence_and_through_what_no_setter_said(said, followed):
+def test_an_order_stays_after_silence_or_a_sentence_outside_the_repertoire(said, followed):
     rule = TurnRule(8, standing_orders=True, repertoire=Repertoire.of(np.array([LEFT]), np.array([[5, 7]])))
     np.testing.assert_array_equal(rule.next_order(LEFT, said), followed)
     np.testing.assert_array_equal(TurnRule(8).next_order(LEFT, said), said)
@@ -25,7 +25,7 @@ def test_a_repertoire_has_all_its_sentences_and_no_others():
     assert has[::2].all() and not has[1::2].any()
 
 
-def test_cloning_keeps_silent_while_an_order_stands_and_forgets_at_each_new_one(demos):
+def test_cloning_targets_silence_while_an_order_stands_and_resets_memory_at_each_new_one(demos):
     turns = Turns(8 * np.arange(4), np.full(4, 8), np.array([True, False, False, True]), np.array([1, 1, 2, 2]))
     corpus = Corpus(demos.frames, np.array([SILENCE, LEFT, RIGHT]), turns, TurnConfig())
     high = corpus.read(range(1), 1, 4, motor=False, standing_orders=True)
@@ -35,7 +35,7 @@ def test_cloning_keeps_silent_while_an_order_stands_and_forgets_at_each_new_one(
     assert np.flatnonzero(low.first).tolist() == [0, 16, 24]
 
 
-def test_an_amount_is_done_once_for_each_time_that_it_is_told(shipped):
+def test_a_turn_by_an_angle_is_done_once_for_each_new_order(shipped):
     env = shipped.world.make("KeyChoice")
     step, (state, timestep), policy, yaws = jax.jit(env.step), env.reset(jax.random.key(0)), shipped.policy(), []
     for anew in (True, False, True):

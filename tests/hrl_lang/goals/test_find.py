@@ -58,7 +58,7 @@ def test_a_flag_beside_a_map_hides_none_of_its_events(channels_first):
     assert conditions(plan_of(Workshop(view))) == ["pick rises to 1", *weeds, "success happens"]
 
 
-def test_a_moving_view_gives_the_cell_that_changes_for_good():
+def test_an_egocentric_view_gives_the_cell_that_changes_permanently():
     def view(state):
         cells = (jnp.arange(49) ** 2 * (1 + state["time"] + state["luck"]) % 11 % 6).reshape(7, 7)
         return {"image": cells.at[3, 6].set(1 + 4 * state["pick"])}
@@ -74,7 +74,7 @@ def test_a_small_frame_is_read_as_a_picture_and_never_pixel_by_pixel():
     assert plan_of(Workshop(view), 4).sentences == ("get picture 1", "finish the task")
 
 
-def test_a_machines_memory_gives_no_plan_and_the_hook_is_named():
+def test_raw_memory_gives_no_plan_and_the_error_suggests_event_features():
     def memory(state):
         """Each byte is written once, at a place and a time of its own, but only once the pick is made."""
         return (state["pick"] * (state["time"] - state["luck"] > 16 + jnp.arange(128) % 40)).astype(jnp.uint8)
@@ -96,7 +96,7 @@ def test_each_route_is_kept():
     assert len(plan.goals) == 5 and len(plan.order.strategies) == 2
 
 
-def test_taxi_needs_no_hook():
+def test_taxi_needs_no_event_features():
     plan = find.find(*fitted(outside.make("Taxi"), outside.successes("Taxi", 10, 0)))[0]
     assert plan.sentences == ("set passenger to 4", "finish the task")
 

@@ -21,7 +21,7 @@ def videos(played):
     return [np.array(one.observations) for one in played]
 
 
-def test_what_vanishes_for_good_is_an_event_and_the_walker_is_none(played):
+def test_a_permanent_disappearance_is_an_event_and_the_agents_movement_is_not(played):
     clusters = align.events.cluster_images(videos(played[:6]))
     for frames in videos(played[6:]):
         coloured = frames[..., :2].astype(int) - frames[..., 2:] > 100
@@ -42,7 +42,7 @@ def test_a_users_function_gives_the_features(played):
     assert align.events.cluster_images(videos(played), features=redness).names == ("change 1",)
 
 
-def test_frames_in_which_nothing_lasts_are_refused():
+def test_frames_without_a_lasting_change_are_refused():
     with pytest.raises(align.InputError, match="nothing in the frames"):
         align.events.cluster_images(np.random.default_rng(0).integers(256, size=(6, 20, 8, 8, 3), dtype=np.uint8))
 

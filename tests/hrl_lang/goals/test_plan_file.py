@@ -61,7 +61,7 @@ def test_an_unedited_file_gives_the_same_plan(demos, found, tmp_path):
     assert asked.plan == found.labels.plan and asked.config.agent == "subgoals"
 
 
-def test_steps_can_be_renamed_deleted_added_and_freed_of_an_order(demos, edited, tmp_path):
+def test_steps_can_be_renamed_deleted_added_and_given_other_predecessors(demos, edited, tmp_path):
     def change(steps):
         steps[0]["say"] = "nimm das Seil, <schnell>"
         steps[1]["after"] = []
@@ -115,7 +115,7 @@ def test_a_users_edits_are_never_overwritten(found, edited):
     assert path.read_bytes() == before
 
 
-def test_one_long_pause_does_not_set_the_pace_for_all(found):
+def test_one_long_pause_does_not_inflate_the_turn_length(found):
     labels = found.labels
     paused = [np.pad(labels.reached[0], [(5000, 0), (0, 0)]), *labels.reached[1:]]
     usual, now = (

@@ -34,7 +34,7 @@ def test_the_plan_has_the_steps_that_a_person_would_list_whatever_the_noise(env,
     assert plan_file.read(tmp_path / "plan.json", env).goals == found.labels.plan.goals
 
 
-def test_the_keys_of_a_dict_are_names_and_bare_entries_are_cited(tmp_path):
+def test_steps_are_named_after_the_keys_of_a_dict_or_else_after_entry_numbers(tmp_path):
     def split(seen):
         return {f"{name}_pos": np.atleast_1d(seen[part]) for name, part in NAMES.items()}
 
@@ -52,7 +52,7 @@ def test_the_keys_of_a_dict_are_names_and_bare_entries_are_cited(tmp_path):
     assert 3 <= len(bare) <= 5 and all(" entry " in step for step in bare[:-1])
 
 
-def test_a_threshold_holds_within_its_margin_and_counts_only_in_its_turn(env):
+def test_a_threshold_holds_within_its_margin_and_counts_only_once_it_is_ready(env):
     first, second = (
         Goal(f"{at}", Reading("", "observation", "", (at, at + 1, 1)), "is above", 1, 0.5) for at in (0, 1)
     )

@@ -44,7 +44,7 @@ def test_any_stored_step_can_be_scored_for_any_goal():
 
 
 @pytest.mark.parametrize(("test", "passes"), [("is", 1), ("is not", 0), ("is above", 2), ("is below", 0)])
-def test_a_threshold_can_stand_on_any_reading(test, passes):
+def test_a_threshold_can_be_applied_to_any_reading(test, passes):
     goals = Goals(ENV, (Goal("", WOOD, test, 1),))
     achieved = [bool(goals.achieved(one)[0]) for one in seen((0, 0, 0), (1, 0, 0), (2, 0, 0))]
     assert achieved == ([True, False, True] if test == "is not" else [at == passes for at in range(3)])
@@ -61,7 +61,7 @@ def test_what_is_spent_on_a_step_costs_nothing_and_a_lost_tool_is_made_again_fro
     progress, rewards = following(LINE, seen((0, 0, 2), *made, (0, 0, 2), *made, (0, 1, 1), (0, 0, 1)))
     told = [steps[0] for steps in due(progress)]
     assert told == [0, 1, 2, 3, 0, 1, 2, 3, 4, 4]
-    # Letting go is no step if it comes too soon, and is never paid. The loop earns nothing.
+    # Dropping the pick too soon does not count as a step, and dropping is never rewarded. The loop earns nothing.
     assert rewards[np.arange(9), told[:-1]].tolist() == [1, 1, 1, -3, 1, 1, 1, 1, 0]
     assert [bool(one.happened[4]) for one in progress] == [False] * 9 + [True]
 
@@ -77,7 +77,7 @@ def test_the_route_that_is_furthest_along_is_followed():
     assert due(following(tracker, seen((0, 0, 2), (0, 1, 2)))[0]) == [[0, 2], [3]]
 
 
-def test_after_a_turn_that_led_nowhere_another_route_is_tried():
+def test_after_a_turn_that_runs_out_of_steps_another_route_is_tried():
     tracker = PlanTracker.of(Plan(GOALS[:4], ((0, 1), (2, 3)), ((0, 1), (2, 3))), ENV)
     progress = following(tracker, seen((0, 0, 2), (0, 1, 2)))[0][-1]
     speaker, keys = PlanSpeaker(TurnRule(8, tracker), None, np.False_), jax.random.split(jax.random.key(0), 32)
@@ -89,7 +89,7 @@ def test_after_a_turn_that_led_nowhere_another_route_is_tried():
     assert said(3) == {3} and said(8) == {0, 3}
 
 
-def test_the_task_tells_what_is_due_keeps_the_tasks_own_reward_and_gives_up():
+def test_the_task_gives_due_goals_stores_the_environments_reward_and_truncates_a_stalled_turn():
     task = PlanTask(ENV, LINE, 3, 0.0, ())
     state = jax.jit(task.start)(jax.random.key(0))
     state = state.replace(inner=state.inner | {"x": jnp.int32(0)})
@@ -101,7 +101,7 @@ def test_the_task_tells_what_is_due_keeps_the_tasks_own_reward_and_gives_up():
     assert steps.truncated.tolist() == [False] * 5 + [True]
 
 
-def test_a_sentence_is_kept_only_if_its_step_happens_next():
+def test_a_sentence_counts_as_true_only_if_its_step_happens_next():
     reached = np.zeros((6, 3), bool)
     reached[[1, 2, 4], [1, 0, 2]] = True
     said, next_up, done = honesty.tally(np.array([0, 0, 0, 2, 2, 1]), reached)

@@ -1,4 +1,4 @@
-"""The main job from end to end. The fast tests share one small run."""
+"""End-to-end tests of training with a plan. The fast tests share one small run."""
 
 import json
 import shutil
@@ -80,7 +80,7 @@ def test_a_budget_counts_random_play_and_both_levels(demos, tmp_path):
         settled(tmp_path, demos, steps=10)
 
 
-def test_where_no_events_are_found_the_hook_is_named_before_training(tmp_path, capsys):
+def test_if_no_events_are_found_event_features_is_suggested_before_training(tmp_path, capsys):
     env = Workshop(lambda state: {"x": state["x"], "time": state["time"]})
     hrl_lang.save_demos(tmp_path / "demos", recording.successes(env, env.play, 3, 0, 0.1), played_by="scripted")
     assert settled(tmp_path, tmp_path / "demos", env=env).fields["preset"] == "custom"
@@ -101,7 +101,7 @@ def test_a_cpu_and_an_accelerator_renew_the_same_spare_levels(monkeypatch):
     assert not one_by_one.used.any()
 
 
-def test_it_solves_the_task_keeps_its_word_and_stops_once_it_has_passed(run):
+def test_the_agent_solves_the_task_does_what_it_says_and_stops_training_once_it_passes(run):
     result, rows = folder.read_evaluation(run), metrics.read(run)
     assert hrl_lang.load(run, Kiln()).subgoals == STEPS
     assert min(result.success["Kiln"], *result.reached, *result.kept, *result.obeyed) >= 0.95
@@ -117,7 +117,7 @@ def test_it_speaks_when_a_step_is_reached_and_goes_back_when_one_is_undone(run):
     assert said == [0, 1, 1, 2, 1, 2, 3]
 
 
-def test_an_order_brings_what_it_needs_first_and_can_be_repeated(run):
+def test_an_orders_prerequisites_are_done_first_and_an_order_can_be_repeated(run):
     policy = hrl_lang.load(run, Kiln()).policy()
 
     def status_at(log, pot):
@@ -144,7 +144,7 @@ def test_a_stopped_agent_waits_harmlessly_and_gives_up_what_it_cannot_reach(run)
         state, now = step(state, policy(now.observation))
     assert policy.status == (STEPS[:1], "", [], []) and now.observation["log"] == 1
     policy.tell("get pot")
-    for _ in range(3 * agent.config.low.patience + 2):  # In a world that has stuck.
+    for _ in range(3 * agent.config.low.patience + 2):  # The observation never changes.
         policy(now.observation)
     assert policy.status == (STEPS[:1], "", [], ["get pot"])
 
@@ -166,7 +166,7 @@ def test_the_report_names_the_step_where_the_chain_breaks(run, reached, named):
     assert not plans.advice(steps, Evaluation(100, 0, {"Kiln": 97}, reached=[1, 0.98, 0.98, 0.97]))
 
 
-def test_the_report_checks_its_word_and_a_renamed_step_needs_no_training(run, demos, tmp_path, capsys):
+def test_the_report_shows_obedience_and_a_renamed_step_needs_no_training(run, demos, tmp_path, capsys):
     copy = shutil.copytree(run, tmp_path / "run")
     assert Image.open(copy / "episode.gif").n_frames > 10 and len(list((copy / "pictures").glob("*.png"))) == 4
     sentences = (copy / "sentences.txt").read_text()
@@ -182,7 +182,7 @@ def test_the_report_checks_its_word_and_a_renamed_step_needs_no_training(run, de
         hrl_lang.load(copy, Kiln()).policy().tell("get pot")
 
 
-def test_a_stopped_run_gets_a_report_with_a_failure_and_resumes_alike(run, demos, tmp_path, monkeypatch, request):
+def test_a_stopped_run_gets_a_report_and_resumes_identically(run, demos, tmp_path, monkeypatch, request):
     record, handler = Monitor.record, signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))  # A job in the background ignores the signal.
 
@@ -217,7 +217,7 @@ def test_a_cap_in_minutes_ends_the_run_with_its_report(demos, tmp_path):
     assert [row["update"] for row in metrics.read(tmp_path)] == [25] and folder.is_finished(tmp_path)
 
 
-def test_a_run_is_not_taken_up_with_other_settings_or_another_observation(run, demos, monkeypatch):
+def test_a_run_is_not_reopened_with_other_settings_or_another_observation(run, demos, monkeypatch):
     with pytest.raises(InputError, match=r"low\.updates is 600, not 1800"):
         hrl_lang.train(run, env=Kiln(), demos=demos, config={k: v for k, v in SMALL.items() if k != "low.updates"})
     monkeypatch.setattr(Kiln, "observe", lambda self, state: {"place": state["place"], "pot": state["pot"]})

@@ -70,7 +70,7 @@ class Workshop(envs.Environment):
 
 
 def fitted(env, episodes):
-    """The world as training has it, and a set of `episodes` in its forms."""
+    """Returns `episodes` as demonstrations, and the environment, both in the form that training uses."""
     world = worlds.open_world({}, env)
     demos = Demonstrations.join(importing.convert(one, 0, Player("scripted"), native=True) for one in episodes)
     return demos.fitted(world), world.make()

@@ -65,7 +65,7 @@ def test_orders_in_plain_verbs_need_no_model(text, expected, monkeypatch):
         ("wood " * 200, "500 characters"),
     ],
 )
-def test_what_is_no_order_of_its_own_is_refused_with_the_reason(text, cause, monkeypatch):
+def test_text_that_is_not_a_known_order_is_refused_with_the_reason(text, cause, monkeypatch):
     monkeypatch.setattr(embedding, "similarity", lambda *_: 0.0)
     monkeypatch.setattr(embedding, "is_english", lambda _: True)
     with pytest.raises(NotUnderstood, match=cause):
@@ -102,7 +102,7 @@ def test_without_the_model_a_refusal_names_it_and_the_nearest_sentences(monkeypa
 
 
 @pytest.mark.slow
-def test_the_model_knows_nouns_and_tells_a_slip_from_another_word():
+def test_the_model_matches_similar_nouns_and_tells_a_typo_from_another_word():
     assert CRAFT.understand("fetch timber and a mug") == [WOOD, "get cup"]
     assert CRAFT.understand("get wodo, then opne the door") == [WOOD, DOOR]
     for text in "get food", "asdf", "dnot get wood", "get wood, then fly to the moon", "take a nap, then get wood":

@@ -29,7 +29,7 @@ def test_the_low_level_hears_a_persons_own_words(shipped, text):
         ("stay still", []),
     ],
 )
-def test_what_it_was_not_taught_as_one_sentence_is_taken_apart(shipped, text, expected):
+def test_a_compound_order_is_split_into_sentences_that_the_agent_was_trained_on(shipped, text, expected):
     assert shipped.understand(text) == expected
 
 

@@ -68,7 +68,7 @@ def test_no_gradient_flows_through_targets_or_advantages():
     assert not np.any([jacobian.value_error[1], *jacobian.advantage])
 
 
-def test_the_contrastive_loss_pays_for_distance_and_for_targets_that_cannot_be_told_apart():
+def test_the_contrastive_loss_penalises_distance_and_indistinguishable_targets():
     apart, merged = jnp.array([[0.0, 0.0], [3.0, 3.0]]), jnp.zeros((2, 2))
     assert losses.contrastive(apart + 0.5, apart) == pytest.approx(0.5, abs=1e-3)
     # No distance is left but the floor of 0.01, and each code has an even chance of its own target.

@@ -26,6 +26,6 @@ def test_the_hand_is_displaced_and_the_action_takes_a_fifth_of_that_back():
     assert 1.5 < x[32:, 4].std() < 2.5
 
 
-def test_there_are_none_where_the_actions_move_no_point():
+def test_there_are_no_nudges_if_the_actions_move_no_point():
     assert nudges.fit(shown(False), NAMED, INPUTS) is None
     assert nudges.fit(shown(True), {}, INPUTS) is None

@@ -67,7 +67,7 @@ def test_the_critics_learn_the_values_of_a_chain(won, progress, first_update, ex
 
 
 @pytest.mark.optimised
-def test_an_end_that_is_no_termination_is_bootstrapped_and_the_actor_improves_on_its_examples():
+def test_a_truncation_is_bootstrapped_and_the_actor_improves_on_its_examples():
     # In one state the example loses, and another action wins. A third episode is cut off on reaching that state.
     seen = np.eye(6)[[0, 1, 0, 2, 3, 0]]
     ends = [False, True, False, True, False, False]
@@ -77,7 +77,7 @@ def test_an_end_that_is_no_termination_is_bootstrapped_and_the_actor_improves_on
     assert actions[0] > 0.3 and best[0] > 0.3 and abs(values[4] - 0.8 * best[0]) < 0.05
 
 
-def test_the_replay_links_episodes_relabels_them_and_keeps_the_demonstrations_as_it_goes_round():
+def test_the_replay_links_episodes_relabels_them_and_keeps_the_demonstrations_when_it_wraps_around():
     replay = Replay.of(rows([-1, -2], [1, 1]), lanes=2, length=3)
     for time in range(4):
         new = rows([time, 10 + time], [0, 1])
@@ -95,6 +95,6 @@ def test_the_replay_links_episodes_relabels_them_and_keeps_the_demonstrations_as
 @pytest.mark.parametrize(
     ("spec", "actions"), [(envs.BoxSpec((0.0, 2.0), (4.0, 2.0)), [[1.0, 2.0]]), (envs.ActionSpec((3, 2)), [[2, 0]])]
 )
-def test_actions_survive_being_units(spec, actions):
+def test_encoding_and_decoding_an_action_returns_it_unchanged(spec, actions):
     units = Units(spec).encode(jnp.array(actions))
     assert Units(spec).decode(units).tolist() == actions and abs(units).max() <= 1

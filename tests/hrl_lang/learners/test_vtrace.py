@@ -82,7 +82,7 @@ def test_values_are_discounted_back_from_a_late_reward():
     np.testing.assert_allclose(train(Probe(3))[1], [0.25, 0.5, 1], atol=0.03)
 
 
-def test_a_time_limit_is_not_taken_for_the_end():
+def test_a_time_limit_is_not_treated_as_a_termination():
     # The final observation is like the first, so its value is bootstrapped: more than the reward of 1 alone.
     assert train(Probe(1, truncates=True))[1][0] > 1.2
 
