@@ -197,12 +197,12 @@ def record(env: Any, folder: Folder, *, played_by: str, name: str = "", consent:
 
 
 def name_of(run: Folder | None) -> str:
-    """For recordings, which are shared, and so get a folder's name and not its path."""
+    """Returns the run's name for recordings. They get shared, so it is the folder's name and not its path."""
     return "shipped" if run is None else Path(run).expanduser().resolve().name
 
 
 def _reporting(job: run.Job) -> run.Job:
-    """The job, which now shows its plan as it starts, and writes its report if it is stopped."""
+    """Returns the job with callbacks that show its plan at the start, and write its report if it is stopped."""
     fields = job.request.fields
     return job._replace(
         on_start=functools.partial(plans.announce, job.run, fields["init"]),
@@ -218,10 +218,10 @@ def _report(path: Path, agent: Agent) -> None:
 
 
 def _report_stopped(path: Path, env: Environment | None, seed: int) -> None:
-    """Of the latest checkpoint, with a short evaluation if the agent can play yet."""
+    """Writes the report of the latest checkpoint, with a short evaluation if the agent can play yet."""
     try:
         agent = run_folder.load(path, env)
-    except InputError:  # None of its levels has begun.
+    except InputError:  # No network has a checkpoint yet.
         return
     can_play = agent.speaks or "low" not in agent.params
     result = evaluation.with_progress(agent, agent.config.evaluation.curve_episodes, seed) if can_play else None

@@ -1,4 +1,4 @@
-"""Makes compiling quicker, and rarer, through variables that JAX reads when it is imported. The user's own win.
+"""Makes compiling quicker, and rarer, through variables that JAX reads on import. The user's values have priority.
 
 Only commands call these functions, because a library must not change its host's settings.
 """
@@ -28,9 +28,9 @@ RUN_ONCE = {} if _has_accelerator() else {"xla_backend_optimization_level": 0}
 
 
 def speed_up(optimise: bool = True) -> None:
-    """Saves a third or more of the time to compile for a CPU. Learning is as fast, but the camera is far slower.
+    """Saves a third or more of the time to compile for a CPU. Learning is as fast, but rendering is far slower.
 
-    Without `optimise` it saves more, and all is slower.
+    Without `optimise` it saves more, and all compiled code is slower.
     """
     if not _has_accelerator():
         emitters = [_OLD_EMITTERS] if importlib.metadata.version("jaxlib").startswith(_LAST_WITH_OLD_EMITTERS) else []
@@ -38,9 +38,10 @@ def speed_up(optimise: bool = True) -> None:
 
 
 def tune_alone() -> None:
-    """Hosts that share the tuning of a program's GPU kernels wait for each other, so all must compile it.
+    """Makes each host autotune its own GPU kernels.
 
-    Ours do not: only the first writes the cache, and only it evaluates.
+    Hosts that share the tuning wait for each other, so all must compile the same programs. Ours do not, since only the
+    first writes the cache and evaluates.
     """
     _add_flags("--xla_gpu_shard_autotuning=false")
 
@@ -61,7 +62,7 @@ def use_cache() -> None:
 
 
 def _drop_entries_that_fail(folder: Path) -> None:
-    """JAX writes an entry in place and never again, so one that a full disk cut short would fail for ever."""
+    """Deletes cache entries that fail. JAX never rewrites one, so an entry cut short by a full disk would stay."""
     show_others = warnings.showwarning
 
     def show(message: Warning | str, *where: Any, **more: Any) -> None:
@@ -75,7 +76,7 @@ def _drop_entries_that_fail(folder: Path) -> None:
 
 
 def _private_cache() -> Path:
-    """What the cache holds is run as machine code, so nobody else may be able to write there."""
+    """Returns the cache folder. Its entries run as machine code, so it is refused if others can write there."""
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hrl-lang"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     status = folder.stat()

@@ -73,8 +73,8 @@ class Record:
 class Architecture:
     encoder: Literal["objects", "conv", "transformer", "generic"] = "generic"  # `generic` reads any observation.
     channels: Count = 32  # The encoder's size.
-    heads: Count = 8  # Of the `objects` and `transformer` encoders.
-    layers: Count = 1  # Of the `transformer` encoder.
+    heads: Count = 8  # Attention heads in the `objects` and `transformer` encoders.
+    layers: Count = 1  # Layers in the `transformer` encoder.
     width: Count = 128  # Units in the trunk.
     memory: Count = 64  # Units in the LSTM.
     text_width: Annotated[int, Field(ge=2)] = 64  # Units in the sentence encoder and the decoders.
@@ -96,21 +96,21 @@ class StageConfig:
     unroll: Count = 16  # Steps of each stream. A step of the high level is a sentence.
     learning_rate: Amount = 2e-3  # With V-trace it rises over the first 2% and falls over the second half.
     weight_decay: Amount = 0.01  # The optimizer's weight decay.
-    w_bc: Amount = 1.0  # The weight of cloning. Off-policy, that of the actor's distance from the imitator.
+    w_bc: Amount = 1.0  # The weight of cloning. Off-policy, it weighs the actor's distance from the imitator.
     w_rl: Amount = 2.0  # The weight of the RL loss. For the low level it needs a plan or sub-goals.
     w_value: Amount = 0.5  # The weight of the value loss within the RL loss.
-    w_entropy: Amount = 0.02  # A bonus for entropy, beside advantages of unit size.
+    w_entropy: Amount = 0.02  # The weight of the entropy bonus, relative to advantages of unit size.
     reward_scale: Amount = 1.0  # A factor on rewards. Set it if your returns are far from 1.
     warm_up_share: Share = 0.5  # The share of the updates that only clone.
     envs: Count = 32  # Environments that are played side by side.
-    discount: Share = 0.95  # For one step of this network.
+    discount: Share = 0.95  # The discount for one step of this network.
     trace_decay: Share = 0.9  # V-trace's lambda.
     spare_levels: bool = False  # Whether each environment keeps one spare level, for levels that are costly to make.
     network: Architecture = Architecture()
 
     @property
     def first_rl_update(self) -> int:
-        """Until then the learner only clones, and takes no steps in the environment."""
+        """The update at which RL starts. Until then the learner only clones, and takes no environment steps."""
         if not self.w_rl:
             return self.updates
         return round(self.warm_up_share * self.updates) if self.w_bc else 0
@@ -135,7 +135,7 @@ class LowConfig(StageConfig):
 @dataclass(frozen=True)
 class HighConfig(StageConfig):
     slow_share: Share = 0.25  # With standing orders, the share of RL episodes with a low level as slow as a person.
-    temperature: Annotated[float, Field(gt=0)] = 0.5  # With standing orders, of its speech outside training.
+    temperature: Annotated[float, Field(gt=0)] = 0.5  # Its temperature outside training, with standing orders.
 
 
 @dataclass(frozen=True)
@@ -172,12 +172,12 @@ class ReplayConfig(StageConfig):
 
     @property
     def updates_per_round(self) -> int:
-        """For one step in each environment."""
+        """The number of updates for one step in each environment."""
         return self.envs // self.steps_per_update
 
     @property
     def updates_per_call(self) -> int:
-        """Progress is shown between calls, and the numbers of updates are rounded up to whole ones."""
+        """The number of updates in a call. Progress is shown between calls, and training rounds up to whole calls."""
         return self.updates_per_round * max(1, 100 // self.updates_per_round)
 
 
@@ -208,7 +208,7 @@ class DemosConfig:
 
 @dataclass(frozen=True)
 class RedistributionConfig:
-    demos: CountOrZero = 0  # How many successes to align. 0 keeps the late reward.
+    demos: CountOrZero = 0  # How many successes to align. 0 keeps the task's delayed reward.
     agreement: Share = 0.8  # The share of them that must have an event at a place, for it to be a sub-goal.
     named_features: bool = True  # Whether events come from `event_features`, and not the whole observation.
     in_order: bool = True  # If false, the rise of the profile's score is paid, as in Align-RUDDER.
@@ -267,7 +267,7 @@ class Config(Record):
         return getattr(self, role)
 
     def steps_per_update(self, role: Role) -> int:
-        """Of the environment, during RL."""
+        """Returns the number of environment steps in one RL update."""
         return self.stage(role).envs * self.stage(role).unroll
 
 
@@ -313,7 +313,7 @@ _OF_ANY_PLAN = (
 
 @dataclass(frozen=True)
 class GoalsConfig(Config):
-    """The main job: an agent with a plan. Values other than its `settings` are part of the method."""
+    """An agent with a plan, which is the main kind. Values other than its `settings` are fixed by the method."""
 
     roles, optional_roles = ("low", "high"), ("high",)
     _SETTINGS: ClassVar[tuple[str, ...]] = (
@@ -342,7 +342,7 @@ class GoalsConfig(Config):
 
 @dataclass(frozen=True)
 class OffPolicyConfig(GoalsConfig):
-    """The main job in a slow simulator. The plan alone is the high level."""
+    """An agent with a plan that learns off-policy, for a slow simulator. The plan alone is the high level."""
 
     _SETTINGS = (
         *_OF_ANY_PLAN,

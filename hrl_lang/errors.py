@@ -1,4 +1,4 @@
-"""The error that a user can cure, and the checks that raise it. One class, so one `except` serves both packages."""
+"""The error that a user can fix, and the checks that raise it. One class, so one `except` serves both packages."""
 
 from align import InputError
 from align.plumbing.atomic import NO_ROOM

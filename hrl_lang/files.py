@@ -1,4 +1,4 @@
-"""What every stored thing shares: a folder of its own, atomic writes, and a versioned JSON header."""
+"""Helpers for everything that is stored: a folder of its own, atomic writes, and a versioned JSON header."""
 
 import functools
 import os
@@ -37,7 +37,7 @@ def check_unused(folder: Path, what: str, but: str = "") -> None:
 
 
 def state_folder(name: str) -> Path:
-    """Among the user's own. Not in the temporary folder or the cache, which get emptied without asking."""
+    """Returns a folder in the user's state directory. The temporary folder and the cache may get emptied."""
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "hrl-lang", name)
 
 
@@ -46,7 +46,7 @@ def write_header(path: Path, what: str, version: int, fields: dict[str, Any]) ->
 
 
 def read_header(path: Path, what: str, version: int, cure: str) -> dict[str, Any]:
-    """Reads a header of `version` or older. `cure` tells the user how to come by a `what`."""
+    """Reads a header of `version` or older. `cure` tells the user how to get a `what`."""
     if not path.is_file():
         raise InputError(f"There is no {what} in {path.parent} ({path.name} is missing); {cure}.")
     return Format(f"hrl-lang {what}", version, f"a {what}", cure).read(path)
@@ -58,7 +58,7 @@ def checked(record: Record) -> Record:
         if not isinstance(value := getattr(record, name), kinds):
             raise TypeError(f"{name} is {value!r}")
         if isinstance(value, str):
-            value.encode()  # JSON can spell half of a character.
+            value.encode()  # This raises on a lone surrogate, which JSON allows.
     return record
 
 

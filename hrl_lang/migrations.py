@@ -1,4 +1,4 @@
-"""All that knows an older format. The rest of the library sees only today's.
+"""Reads older file formats. The rest of the library sees only the current ones.
 
 Runs: version 1 and version 2 had one config for all kinds of agent, and version 2 stored a plan as counters.
 Demonstration sets are still at version 1, and `align` reads its own files.
@@ -29,7 +29,7 @@ _VERSION_1_VALUES = {
     **for_roles("low", {"drills": 0, "w_bc": 1.0, "w_rl": 0.0}),
     **for_roles("low high flat", {"network.any_image_layout": False, "network.remembers_objects": False}),
 }
-# Their defaults, in KeyChain or in the `quick` preset.
+# Settings whose defaults, in KeyChain or in the `quick` preset, differ from those of version 2.
 _CHANGED_SINCE_2 = {
     *("demos.chain_share", "demos.episodes", "demos.on_task_share", "evaluation.curve_points"),
     *("high.warm_up_share", "high.updates", "high.batch", "high.envs"),
@@ -76,9 +76,9 @@ def older_identity(fields: Mapping[str, Any], env: Environment | None) -> dict[s
 
 
 def restorable(stored: Mapping[str, tuple[int, ...]], wanted: Mapping[str, tuple[int, ...]]) -> set[str]:
-    """Of the `wanted` arrays of a training state, by their shapes, those to take from a checkpoint.
+    """Returns the names of the `wanted` arrays to take from a checkpoint. Both arguments map names to shapes.
 
-    An older one may lack some, which start afresh. If it kept its episodes in progress in another form, so do those.
+    Arrays that an older checkpoint lacks start afresh. So do the episodes in progress, if it has them in another form.
     """
     episodes_fit = all(wanted.get(name) == shape for name, shape in stored.items() if name.startswith("actors."))
     return {
@@ -93,7 +93,7 @@ def has_older_plan(run: Path) -> bool:
 
 
 def older_plan(run: Path, env: Environment) -> Plan:
-    """Version 2 had a sentence for each counter, and for each step the least that every counter had to be."""
+    """Reads a plan of version 2, which has a sentence for each counter, and each counter's minimum for each step."""
     stored = files.read_header(run / _COUNTERS, "list of counters", 1, "restore it from a copy")
     with files.reading(run / _ORDER):
         order: Any = align.load(run / _ORDER)

@@ -17,7 +17,7 @@ def bar(label: str, total: int, unit: str, done: int = 0) -> tqdm.tqdm:
         mininterval=interval,
         maxinterval=10,
         miniters=0,
-        position=None if sys.stderr.isatty() else 0,  # Nor for the escape codes that stack several bars.
+        position=None if sys.stderr.isatty() else 0,  # A log file needs no escape codes to stack the bars.
     )
 
 
@@ -26,5 +26,5 @@ def note(message: str) -> None:
 
 
 def printable(text: str) -> str:
-    """What someone typed, with nothing in it that a terminal would obey."""
+    """Returns `text`, escaped if it has control characters that a terminal would act on."""
     return text if text.isprintable() else repr(text)

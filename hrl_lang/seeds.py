@@ -36,5 +36,5 @@ def key(seed: int, stream: Stream) -> PRNGKeyArray:
 
 
 def policy_keys(level_key: PRNGKeyArray) -> tuple[PRNGKeyArray, PRNGKeyArray]:
-    """For the low level and for the top level, in the episode whose level has this key."""
+    """Returns the keys of the low level and of the top level, for the episode whose level has this key."""
     return jax.random.fold_in(level_key, 2**31), jax.random.fold_in(level_key, 2**31 + 1)

@@ -25,7 +25,7 @@ def split_at(axis: int) -> PartitionSpec:
 
 
 def mesh_for(sizes: dict[str, int]) -> Mesh | None:
-    """As many devices as divide all the named `sizes`; None for one device."""
+    """Returns a mesh of the most devices whose number divides all the `sizes`, or None for one device."""
     available, whole = jax.device_count(), math.gcd(*sizes.values())
     count = max(count for count in range(1, available + 1) if whole % count == 0)
     if count < available:
@@ -49,7 +49,7 @@ def constrain(tree: Tree, mesh: Mesh | None, spec: PartitionSpec) -> Tree:
 
 
 def to_host(tree: Tree, mesh: Mesh | None) -> Tree:
-    """Whole NumPy arrays. All hosts must call it together."""
+    """Gathers `tree` into whole NumPy arrays. All hosts must call it together."""
     return jax.device_get(tree if jax.process_count() == 1 else _gathered(tree, mesh, WHOLE))
 
 

@@ -12,7 +12,7 @@ from hrl_lang.errors import InputError
 from hrl_lang.training import settings
 
 _TASK_LEVELS = 1000
-_FEW_UPDATES = 16  # Compiling them well would take longer than it saves.
+_FEW_UPDATES = 16  # For this few, the compiler's optimisations would take longer than they save.
 
 
 def _define_train(values: flags.FlagValues) -> None:
@@ -55,7 +55,7 @@ def train(
     overrides: dict[str, str],
 ) -> None:
     """Trains an agent, evaluates it and writes a report."""
-    # All that can be checked is, before the slow imports.
+    # The arguments are checked as far as possible before the slow imports.
     draft = settings.Draft(settings.default_preset(init, env) if preset is None else preset, overrides)
     config = draft.config() if env is None or preset else None  # Otherwise the demonstrations choose the preset.
     if not distributed and (coordinator, processes, process) != (None, None, None):

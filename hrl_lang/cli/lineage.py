@@ -22,7 +22,7 @@ class Places(NamedTuple):
 
 
 def search(origin: Path, root: Path) -> Places:
-    """Under `root`, in Minari's store, and wherever a command has noted a copy. Not `origin`, or in hidden folders."""
+    """Searches `root`, Minari's store and every place with a noted copy. It skips `origin` and hidden folders."""
     found, seen = Places([], [], []), {origin.resolve()}
     in_minari = Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
     for place, folders, names in (entry for top in (root, in_minari, *copies.places()) for entry in os.walk(top)):
@@ -52,7 +52,7 @@ def _exported(path: Path, name: str) -> list[Mark]:
 
 
 def remove_copies(path: Path, name: str, theirs: Collection[Mark]) -> list[Path]:
-    """From a set or an export. Gives the files that cannot be read."""
+    """Removes the person's episodes from a set or an export, and returns the files that cannot be read."""
     if (path / store.HEADER).exists():
         return withdrawal.remove(path, name, theirs).unreadable
     from hrl_lang.demos import minari
@@ -62,7 +62,7 @@ def remove_copies(path: Path, name: str, theirs: Collection[Mark]) -> list[Path]
 
 
 def advice(origin: Path, name: str, theirs: Sequence[Episode], places: Places) -> Iterator[str]:
-    """The runs that must go when `name` and the episodes `theirs` leave the set `origin`."""
+    """Yields a line for each run to retrain once `name` and the episodes `theirs` are removed from `origin`."""
     sets = {path: _episodes(path) for path in (origin, *places.sets)}
     runs: dict[Path, Header] = {}
     for path in places.runs:
@@ -72,7 +72,7 @@ def advice(origin: Path, name: str, theirs: Sequence[Episode], places: Places) -
             yield f"Not checked: {error}"
     reasons = {path: why for path, header in runs.items() if (why := _exposure(header, name, theirs, sets))}
     pending = list(reasons)
-    for source in pending:  # It grows as heirs are found.
+    for source in pending:  # The list grows as runs that began from these are found.
         for heir in _heirs(source, runs):
             if heir not in reasons:
                 reasons[heir] = f"it began from {source}"
@@ -112,7 +112,7 @@ def _checksum(path: Path, episodes: int) -> int:
 
 
 def _heirs(source: Path, runs: dict[Path, Header]) -> Iterator[Path]:
-    """The runs that fine-tune `source` or reuse its low level: by its weights, or else by its folder's name."""
+    """Yields the runs that fine-tune `source` or reuse its low level, matched by weights or else by folder name."""
     roles = [role for role in runs[source].config.roles if folder.params_path(source, role).exists()]
     checksums = set()
     with contextlib.suppress(InputError):

@@ -26,7 +26,7 @@ _STAGES = {
 
 
 def success_by_task(rows: Rows, with_training: bool = False) -> list[bytes]:
-    """Success, and the return where that is not the same curve over again. Each is a chart, so that they can wrap.
+    """Plots each task's success, and its return if that differs. The charts are separate, so that they can wrap.
 
     `with_training` adds the share of training episodes that were won, where winning them means success.
     """
@@ -85,7 +85,7 @@ def cloning_losses(rows: Rows) -> list[bytes]:
 
 
 def payments(recording: Recording) -> bytes:
-    """The reward so far along an episode. Each rise has the sentence that stood when it was earned."""
+    """The reward so far along an episode. Each rise is labelled with the sentence in effect at that step."""
     rises = np.flatnonzero(recording.paid).tolist()
     labels = [(sentence, next(steps) + 1) for sentence, steps in itertools.groupby(rises, recording.sentence_at)]
     figure = Figure(figsize=(10, max(3.6, 1 + 0.2 * len(labels))), layout="constrained")
@@ -105,7 +105,7 @@ def payments(recording: Recording) -> bytes:
 
 
 def _pooled_wins(rows: Rows) -> Iterator[dict[str, float]]:
-    """The share won, over as many rows as it takes to be more than noise."""
+    """Yields the share of episodes won, pooling rows until they have enough episodes to smooth out noise."""
     wins = episodes = 0.0
     for row in (row for row in rows if "wins" in row):
         wins, episodes = wins + row["wins"], episodes + row["episodes"]

@@ -23,7 +23,7 @@ from hrl_lang.progress import printable
 from hrl_lang.reports import video
 from hrl_lang.training.redistribution import Subgoals
 
-_LIVE_FRAMES = 200  # After each so many steps, pictures that must be kept are drawn less often.
+_LIVE_FRAMES = 200  # Pictures that must be drawn during play are drawn less often each time this many steps pass.
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -37,7 +37,7 @@ class Recording:
     task: str
     states: list[State]  # One more than there were steps.
     transcript: list[tuple[int, str]]  # Each sentence, with the step at which it was said.
-    success: bool | None  # None where the environment pays all along, and does not say what success is.
+    success: bool | None  # None if the environment has dense rewards and does not define success.
     episode_return: float
     silence: str = ""  # The caption while nothing has been said.
     failure: str = "ended"
@@ -141,7 +141,7 @@ def record(agent: Agent, task: str, seed: int, level: int = 0) -> Recording:
 
 
 def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: int) -> Recording:
-    """The same level, with the low level following each sentence for its number of steps."""
+    """Plays the first level of evaluation, with the low level following each sentence for its number of steps."""
     agent.check_follows()
     key = rollout.level_keys(agent.world, task, seed, count=1)[0]
     trial = agent.interactive(agent.world.make(task), key)
@@ -151,7 +151,7 @@ def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: 
 
 
 def _record_live(agent: Agent, task: str, key: PRNGKeyArray, orders: Iterable[tuple[str | None, int]]) -> Recording:
-    """One step at a time. An order of None leaves the agent to itself."""
+    """Records an episode one step at a time. With an order of None, the agent acts on its own."""
     episode = Recorder(agent.world, task, key)
     env, policy, states = episode.env, agent.interactive(episode.env, key), [episode.state]
     transcript, pictures = list[tuple[int, str]](), None if env.can_replay else {0: env.render_video(states[0])}

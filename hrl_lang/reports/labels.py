@@ -30,7 +30,7 @@ Writer = Callable[[Numbered, np.ndarray, np.ndarray], object]
 
 class Row(NamedTuple):
     number: int
-    stretches: list[tuple[int, int]]  # Each one's step of the plan, and its length.
+    stretches: list[tuple[int, int]]  # For each run of frames with one label: the plan's step and the run's length.
     marks: list[str]
 
 
@@ -44,7 +44,7 @@ class Labelled:
 
     @property
     def marks(self) -> dict[int, list[str]]:
-        """For each episode that has any, by its number in its file."""
+        """The marks of each episode that has any, by the episode's number in its file."""
         return {row.number: row.marks for row in self.rows if row.marks}
 
     def __repr__(self) -> str:

@@ -18,7 +18,7 @@ from hrl_lang.training import folder, metrics, redistribution, request
 from hrl_lang.training.evaluation import Evaluation
 
 VIDEO = "episode.gif"
-_HOSTED_LEVELS = 2  # In which pictures of the steps are looked for.
+_HOSTED_LEVELS = 2  # How many levels of a hosted environment are played to find pictures of the plan's steps.
 # A longer episode is sped up, since drawing it could take longer than the training did.
 _MAX_FRAMES, _MAX_HOSTED_FRAMES = 480, 64  # In all videos together.
 
@@ -42,7 +42,7 @@ def steps_taken(run: Path, result: Evaluation | None) -> str:
 
 
 def against_cloning(rows: list[dict[str, Any]], result: Evaluation | None) -> str:
-    """Empty unless the agent was evaluated before it took any step."""
+    """Returns a comparison with cloning alone. It is empty unless the agent was evaluated before its first RL step."""
     cloned = [rate for row in rows if not row["env_steps"] for name, rate in row.items() if name.startswith("success/")]
     if not (cloned and result and result.success and any("reached/1" in row for row in rows)):
         return ""
@@ -114,7 +114,7 @@ def template(name: str) -> jinja2.Template:
 
 
 def _recordings(agent: Agent, result: Evaluation) -> list[episodes.Recording]:
-    """The first level of each task, and the first that the agent failed."""
+    """Records the first level of each task, and the first that the agent failed."""
     levels = [(task, level) for task in agent.world.tasks for level in sorted({0, result.first_failure.get(task, 0)})]
     return [episodes.record(agent, task, result.seed, level) for task, level in levels]
 

@@ -110,7 +110,7 @@ def table(plan: Plan, header: Sequence[str], *columns: Sequence[str], footer: Se
 
 
 def graph(plan: Plan) -> Figure:
-    """All routes in one, so that each step has its printed number."""
+    """Draws all routes in one graph, so that each step has the same number as in the printed table."""
     return align.plots.plan(align.Plan((align.Route(plan.sentences, plan.edges),), plan.sentences))
 
 
@@ -149,7 +149,7 @@ def png(image: Image.Image) -> bytes:
 
 
 def _routes(plan: Plan, counts: Sequence[int] | np.ndarray = ()) -> list[str]:
-    """Nothing if there is just one."""
+    """Returns a line for each route, or no lines if there is just one route."""
     lines = [f"Route {at}: steps {', '.join(str(step + 1) for step in own)}" for at, own in enumerate(plan.routes, 1)]
     lines = [f"{line}, in {count} demonstrations" for line, count in zip(lines, counts, strict=False)] or lines
     return lines if len(lines) > 1 else []

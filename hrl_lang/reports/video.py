@@ -33,7 +33,7 @@ def to_gif(frames: Sequence[Frame], step_seconds: float) -> bytes:
     width = max(_MIN_WIDTH, pictures[0].width)
     texts = {frame.caption for frame in frames}
     path, missing = _font_for(set("".join(texts)))
-    # What no installed font has is spelled by its code, and not lost in a row of equal boxes.
+    # A character that the font lacks is shown as its escape code, and not as an empty box.
     codes, font = {ord(character): ascii(character)[1:-1] for character in missing}, _font(path, _CAPTION_SIZE)
     captions = {text: _wrap(text.translate(codes), font, width - 2 * _MARGIN) for text in texts}
     size = width, pictures[0].height + 30 + _LINE_HEIGHT * max(map(len, captions.values()))
@@ -62,7 +62,7 @@ def _draw(
 
 
 def _wrap(text: str, font: ImageFont.FreeTypeFont, width: int) -> list[str]:
-    """Lines that fit. They break at spaces, or anywhere in a word that is wider than a line."""
+    """Splits `text` into lines that fit `width`. They break at spaces, or inside a word wider than a line."""
     lines = [""]
     for character in " ".join(text.split()):
         lines[-1] += character

@@ -1,1 +1,1 @@
-"""Losses, the learner, presets, checkpoints, metrics, and whole runs."""
+"""Training runs: their settings, stages, training loop, checkpoints and metrics."""

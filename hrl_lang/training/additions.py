@@ -14,7 +14,7 @@ from hrl_lang.training import data, settings
 from hrl_lang.training.data import Corpora, TrainingSet
 from hrl_lang.training.stage import Stage
 
-Stages = dict[str, Callable[[Agent], Stage]]  # In order. Each is made from the agent that those before it have trained.
+Stages = dict[str, Callable[[Agent], Stage]]  # In order. Each stage is built from the agent trained so far.
 
 
 class Additions:
@@ -25,7 +25,7 @@ class Additions:
         """Refuses a request that the world cannot serve."""
 
     def unused(self, config: Config, has_demos: bool) -> Iterator[tuple[str, str]]:
-        """Pairs of an option of the built-in worlds and why it has no effect."""
+        """Yields each option of the built-in worlds that has no effect, with the reason."""
         return ((key, "--env takes the place of the built-in tasks") for key in settings.WORLD_OPTIONS)
 
     def training_set(self, config: SentencesConfig, given: Demonstrations | None, seed: int) -> TrainingSet:
@@ -36,7 +36,7 @@ class Additions:
         return TrainingSet(given, said, holdout.split(given, hold_out=config.demos.hold_out), rewordings)
 
     def shaped(self, env: Environment) -> Environment:
-        """`env` as the top level trains in it."""
+        """Returns `env` with any reward shaping that the top level trains with."""
         return env
 
     def stages(self, stages: Stages, corpora: Corpora) -> Stages:

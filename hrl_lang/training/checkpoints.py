@@ -36,12 +36,12 @@ class Checkpoints:
         # Orbax's manager will not open a folder that has a damaged checkpoint in it.
         self._checkpointer = ocp.Checkpointer(ocp.StandardCheckpointHandler())
         for name in ("absl", "asyncio"):
-            logging.getLogger(name).addFilter(_is_news)
+            logging.getLogger(name).addFilter(_should_log)
 
     def save(self, state: State) -> None:
-        """The oldest checkpoint goes only once the new one is whole."""
+        """Saves `state`. The oldest checkpoint is deleted only once the new one is complete."""
         path, arrays = self._folder / str(int(state.update)), _arrays(state)
-        hosts.on_leader(functools.partial(files.make_folder, self._folder))  # Orbax would make a moved run anew.
+        hosts.on_leader(functools.partial(files.make_folder, self._folder))  # Orbax would recreate a moved run.
         try:
             self._checkpointer.save(path, args=ocp.args.StandardSave(arrays | {_CHECKSUM: self._checksum(arrays)}))
         except (ValueError, OSError) as error:
@@ -51,7 +51,7 @@ class Checkpoints:
         hosts.on_leader(self._prune)
 
     def restore(self, fresh: State) -> State:
-        """The newest sound state, or else `fresh`, on the devices of `fresh`. Damaged ones are set aside."""
+        """Returns the newest intact state, or else `fresh`, on the devices of `fresh`. Moves damaged ones aside."""
         for path in _newest_first(self._folder):
             if (arrays := self._read(path, _arrays(fresh))) is not None:
                 return jax.tree.map_with_path(functools.partial(_leaf, arrays), fresh)
@@ -66,7 +66,7 @@ class Checkpoints:
             shutil.rmtree(path)
 
     def _read(self, path: Path, wanted: dict[str, jax.Array]) -> dict[str, jax.Array] | None:
-        """Those of the `wanted` arrays that the checkpoint has. The checksum covers any others too."""
+        """Returns the `wanted` arrays that the checkpoint has, or None if it is damaged. All arrays are checksummed."""
         try:
             stored = dict(self._checkpointer.metadata(path).item_metadata.tree)
             shapes = ({name: tuple(leaf.shape) for name, leaf in tree.items()} for tree in (stored, wanted))
@@ -74,7 +74,7 @@ class Checkpoints:
             like: dict[str, Any] = {name: np.zeros(leaf.shape, leaf.dtype) for name, leaf in stored.items()}
             like |= {name: wanted[name] for name in taken} | {_CHECKSUM: 0}
             arrays = self._checkpointer.restore(path, args=ocp.args.StandardRestore(like))
-        except Exception as error:  # Orbax and TensorStore raise all sorts.
+        except Exception as error:  # Orbax and TensorStore raise many types of exception.
             if not _is_damage(error):
                 raise
             arrays = None
@@ -91,7 +91,7 @@ class Checkpoints:
 
 
 def latest_params(folder: Path) -> tuple[int, Params] | None:
-    """The update and the weights of the newest sound checkpoint. It changes nothing, so the run may be going on."""
+    """Returns the update and the weights of the newest intact checkpoint. It only reads, so the run may be active."""
     alone = ocp.options.MultiprocessingOptions(active_processes={jax.process_index()})  # The others may not be reading.
     with ocp.Checkpointer(ocp.PyTreeCheckpointHandler(), multiprocessing_options=alone) as checkpointer:
         for path in _newest_first(folder.resolve()):
@@ -130,12 +130,12 @@ def _is_damage(error: BaseException | None) -> bool:
 
 
 def _no_room(error: BaseException | None) -> int | None:
-    """The number of the error, if the disk is full. TensorStore gives it only as text."""
+    """Returns the errno if the disk is full. TensorStore gives it only as text."""
     return next((code for code in NO_ROOM if os.strerror(code) in str(error)), None)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """On a full disk, Orbax logs a traceback for every array beside the error that it raises."""
+def _should_log(record: logging.LogRecord) -> bool:
+    """Drops the traceback that Orbax logs for every array on a full disk, since it also raises the error."""
     return not (record.exc_info and _no_room(record.exc_info[1]))
 
 

@@ -12,7 +12,7 @@ from hrl_lang.envs.mission import MISSION
 from hrl_lang.envs.success import Rule
 from hrl_lang.goals.plan import Plan
 
-# Steps a second, below which V-trace's two million steps take too long. It needs more of them for continuous actions.
+# Below these steps per second, V-trace's two million steps take too long. Continuous actions need even more steps.
 _SLOW_CONTINUOUS, _SLOW_DISCRETE = 30_000, 1_000
 _MOST_ENTRIES = 1024
 _TIMED_EPISODES, _TIMED_STEPS = 16, 16
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
 
 
 def obstacle(env: Environment, rule: Rule | None) -> str:
-    """Why the off-policy learner cannot serve, if it cannot."""
+    """Returns why the off-policy learner cannot be used, or an empty string if it can."""
     parts = observations.named(env.observation_spec)
     if MISSION in parts or any(is_picture(part.shape, part.dtype) for part in parts.values()):
         return "the observation has text or pictures"
@@ -64,7 +64,7 @@ def steps_per_second(env: Any) -> float:
         return jax.lax.scan(env.step, env.start(key), actions)[1]
 
     keys, seconds = jax.random.split(jax.random.key(0), _TIMED_EPISODES), []
-    for _ in range(4):  # The first compiles, and any may be interrupted.
+    for _ in range(4):  # The fastest run counts, since the first one compiles and any may be interrupted.
         started = time.perf_counter()
         jax.block_until_ready(play(keys))
         seconds.append(time.perf_counter() - started)

@@ -10,14 +10,14 @@ from hrl_lang.training.request import Request
 
 
 def baseline_of(request: Request) -> Request | None:
-    """None if the run has no RL to leave out, or nothing to clone."""
+    """Returns the request without RL, or None if it has no RL to leave out or nothing to clone."""
     if not (changes := _without_rl(request.config)):
         return None
     return dataclasses.replace(request, config=config_of(request.config.values | changes))
 
 
 def share_weights(trained: Agent, run: Path, baseline: Agent) -> None:
-    """Gives the baseline in `run` those networks that it would train in just the same way."""
+    """Copies into the baseline's folder `run` the trained networks that the baseline would train identically."""
     for name, params in trained.params.items():
         if name in trained.config.roles and trained.config.stage(name) != baseline.config.stage(name):
             break

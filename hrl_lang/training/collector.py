@@ -26,7 +26,7 @@ class Actors(struct.PyTreeNode):
 
 @dataclasses.dataclass(frozen=True)
 class Collector:
-    """Has `envs` episodes in progress, and takes `unroll` steps in each for a trajectory."""
+    """Runs `envs` environments in parallel, and collects `unroll` steps from each for a trajectory."""
 
     actor: Actor
     envs: int
@@ -65,7 +65,7 @@ class Collector:
 
 
 def _renew_spares(actors: Actors, env: Environment, key: PRNGKeyArray) -> Actors:
-    """Replaces those that were used: one by one on a CPU, and all at once elsewhere, with the same result."""
+    """Replaces the used spare levels: one by one on a CPU, and all at once elsewhere, with the same result."""
     used, spares = actors.state.used, actors.state.spare
     keys = jax.random.split(key, len(used))
 

@@ -26,7 +26,7 @@ _MAX_UPDATES_PER_CALL, _MAX_BYTES_PER_CALL = 25, 2**28
 @dataclasses.dataclass(frozen=True, eq=False)
 class Compiled:
     stages: Sequence[Stage]  # One for each seed.
-    points: int  # Of the learning curve. Each needs a call of its own.
+    points: int  # The number of points on the learning curve. Each needs a call of its own.
 
     @property
     def stage(self) -> Stage:
@@ -34,7 +34,7 @@ class Compiled:
 
     @functools.cached_property
     def updates_per_call(self) -> int:
-        """Calls of one length need one compilation for each phase."""
+        """The number of updates in a call. It is the same for all calls, so that each phase compiles only once."""
         stage = self.stage
         size = sum(leaf.nbytes for leaf in jax.tree.leaves(stage.data and stage.data(range(1))))
         longest = max(1, min(_MAX_UPDATES_PER_CALL, _MAX_BYTES_PER_CALL // max(1, size), stage.updates // self.points))
@@ -67,7 +67,7 @@ class Compiled:
             if compiling and update - per_call == stage.first_rl_update:
                 compiling.result()
             state, metrics = advance(*arguments(state, update))
-            batches = batches_from(update)  # While the devices work.
+            batches = batches_from(update)  # The next batches are read while the devices work.
             return state, sharding.to_host(metrics, mesh)
 
         with ThreadPoolExecutor(1) as spare_core:
@@ -78,7 +78,7 @@ class Compiled:
             yield one_call
 
     def finish(self, state: Training) -> None:
-        """Its experience is used once, so there is none to store."""
+        """Stores nothing, since on-policy experience is used only once."""
 
 
 @functools.partial(jax.jit, static_argnames=("learner", "collector", "mesh"), compiler_options=compilation.RUN_ONCE)

@@ -1,4 +1,4 @@
-"""What an agent with sentences learns from: demonstrations, rewordings, and the tokenizer that spells both."""
+"""What an agent with sentences learns from: demonstrations, rewordings, and the tokenizer that encodes both."""
 
 import collections
 import dataclasses
@@ -44,11 +44,11 @@ class TrainingSet(NamedTuple):
 class Corpora(NamedTuple):
     trained: Corpus | None = None
     held_out: Corpus | None = None
-    of_low_level: Corpus | None = None  # If it has more than `trained`.
+    of_low_level: Corpus | None = None  # The low level's corpus, if it has more episodes than `trained`.
 
 
 def describe(demos: Demonstrations) -> dict[str, Any]:
-    """Identifies a set by its content, so that it may move between two sittings."""
+    """Identifies a set by its content, so that it may be moved before the run is resumed."""
     checksum = zlib.crc32(json.dumps(demos.setter_sentences).encode())
     for column in demos.frames.in_stored_order():
         checksum = zlib.crc32(np.ascontiguousarray(column).data, checksum)
@@ -73,7 +73,7 @@ def prepare(
     given: Demonstrations | None,
     source: Agent | None,
 ) -> tuple[Agent, Corpora]:
-    """An agent without weights yet, and its corpora. `source` is fine-tuned, or lends its low level."""
+    """Returns an agent without weights, and its corpora. `source` is fine-tuned, or its low level is reused."""
     hosts.write_once(run / folder.TOKENIZER, lambda: _write_tokenizer(run, config, episodes, source, given))
     agent = folder.blank_agent(run, world)
     sentences = agent.tokenizer.encode(list({"", *episodes.said}))
@@ -105,7 +105,7 @@ def _corpora(agent: Agent, episodes: TrainingSet) -> Corpora:
 
 
 def _reached(demos: Demonstrations, agent: Agent, sentences: np.ndarray) -> set[tuple[int, int]]:
-    """Pairs of a frame and a sentence whose goal the step from that frame reaches."""
+    """Returns the pairs (frame, sentence) where the step from that frame reaches the sentence's goal."""
     goals = Goals.declared_by(env := agent.world.make())
     rewards = play.mapped(
         lambda step: goals.reward(*(frame.observe(env) for frame in step)),
@@ -117,7 +117,7 @@ def _reached(demos: Demonstrations, agent: Agent, sentences: np.ndarray) -> set[
 
 
 def _within(corpora: Corpora, vocabulary: int) -> Corpora:
-    """For a decoder that was begun on other scripted episodes, and lacks a token of these."""
+    """Replaces tokens beyond `vocabulary` with `UNUSED`. A decoder begun on other scripted episodes may lack them."""
     trained, held_out = (
         corpus
         and dataclasses.replace(corpus, sentences=np.where(corpus.sentences < vocabulary, corpus.sentences, UNUSED))
@@ -129,7 +129,7 @@ def _within(corpora: Corpora, vocabulary: int) -> Corpora:
 def _write_tokenizer(
     run: Path, config: SentencesConfig, episodes: TrainingSet, source: Agent | None, given: Demonstrations | None
 ) -> None:
-    """Also notes in the header how long the run's sentences may be, and the commonest of those that were `given`."""
+    """Writes the tokenizer, and adds the sentence length limit and the commonest `given` sentences to the header."""
     tokenizer = source.tokenizer if source else None
     assert not isinstance(tokenizer, Menu)
     if tokenizer is None or not config.low_source:

@@ -1,4 +1,4 @@
-"""Success in episodes whose seeds neither the demonstrations nor training have used."""
+"""Measures success in episodes whose seeds neither the demonstrations nor training have used."""
 
 import dataclasses
 import math
@@ -31,12 +31,12 @@ class Evaluation:
     successes: dict[str, int]  # Empty where success is undefined.
     _: dataclasses.KW_ONLY
     returns: dict[str, float] = dataclasses.field(default_factory=dict)  # Means.
-    steps: int = 0  # Of the environment, in all these episodes.
+    steps: int = 0  # Environment steps in all these episodes.
     first_failure: dict[str, int] = dataclasses.field(default_factory=dict)  # The number of a level, by task.
     # For each step of the plan, if there is one. The last two are None for a sentence that was never said.
     reached: list[float] = dataclasses.field(default_factory=list)  # The share of episodes in which it happened.
     kept: list[float | None] = dataclasses.field(default_factory=list)  # How often, once said, it happened next.
-    obeyed: list[float | None] = dataclasses.field(default_factory=list)  # How often it was done while it stood.
+    obeyed: list[float | None] = dataclasses.field(default_factory=list)  # How often it was done while commanded.
 
     @property
     def success(self) -> dict[str, float]:
@@ -49,7 +49,7 @@ class Evaluation:
 
     @property
     def telling_returns(self) -> dict[str, float]:
-        """Those that are not just the success rate over again."""
+        """The mean returns that differ from their task's success rate."""
         return {
             task: mean for task, mean in self.returns.items() if not np.isclose(mean, self.success.get(task, np.nan))
         }
@@ -109,7 +109,7 @@ def evaluate(
 
 
 def with_progress(agent: Agent, episodes: int, seed: int) -> Evaluation:
-    """With a plan, `obeyed` comes from further episodes, in which the steps that are due are ordered at random."""
+    """Evaluates with a progress bar. With a plan, `obeyed` is from extra episodes that command due steps at random."""
     seed, episodes = seeds.check(seed), check_count("episodes", episodes)
     with progress.bar("evaluation", episodes * len(agent.world.tasks), "level") as bar:
         result = evaluate(agent, episodes, seed, on_progress=bar.update)
@@ -127,7 +127,7 @@ def warm_up(agent: Agent) -> None:
 
 
 def _wilson(successes: int, episodes: int) -> tuple[float, float]:
-    """`scipy.stats` has it too, but takes most of a second to import."""
+    """Returns Wilson's 95% interval. `scipy.stats` has it too, but takes most of a second to import."""
     if not 0 <= successes <= episodes or not episodes:
         raise ValueError(f"it has {successes} successes in {episodes} episodes")
     centre, radius = successes + _Z**2 / 2, _Z * math.sqrt(successes * (1 - successes / episodes) + _Z**2 / 4)
@@ -136,13 +136,13 @@ def _wilson(successes: int, episodes: int) -> tuple[float, float]:
 
 
 def _episodes(agent: Agent, task: str, seed: int, levels: range) -> Iterator[Any]:
-    """The `rollout.Steps` of each episode, whole, on the host and without its states."""
+    """Yields the `rollout.Steps` of each whole episode, on the host and without the environment's states."""
     env = agent.world.make(task)
     policy = agent.pure_policy(env)
     batch = agent.episodes_at_once
     for first in levels[::batch]:
         pieces, count = [], min(batch, levels.stop - first)
-        # A hosted environment pays for each level, and keeps an instance for one that is left unfinished.
+        # In a hosted environment each extra level costs time, and an unfinished one keeps its instance in use.
         keys = rollout.level_keys(agent.world, task, seed, first, count if env.is_hosted else batch)
         for steps in rollout.play(env, policy, keys):
             pieces.append(trees.index(jax.device_get(steps.replace(state=None)), slice(count)))

@@ -33,7 +33,7 @@ from hrl_lang.training.evaluation import Evaluation
 VERSION = 3
 HEADER, TOKENIZER, EVALUATION, REPORT = "run.json", "tokenizer.model", "evaluation.json", "report.html"
 REPERTOIRE, REPLAY = "repertoire.npz", "replay.npz"
-SEED_PREFIX = "seed-"  # Of each run's folder, where one command trained several.
+SEED_PREFIX = "seed-"  # It starts the name of each run's folder when one command trains several seeds.
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 SHIPPED_RUNS = {"shipped": SHIPPED, "shipped-pixels": SHIPPED / "pixels"}
 
@@ -41,7 +41,7 @@ SHIPPED_RUNS = {"shipped": SHIPPED, "shipped-pixels": SHIPPED / "pixels"}
 @dataclasses.dataclass(frozen=True)
 class Header:
     config: Config
-    options: Settings  # Of a built-in world.
+    options: Settings  # The options of a built-in world.
     fields: dict[str, Any]  # The rest of the file.
 
     @property
@@ -53,7 +53,7 @@ class Header:
         return {**self.config.values, **self.options}
 
     def write(self, folder: Path) -> None:
-        """Values that are no settings are stored too, so that a run keeps them if a release changes its own."""
+        """Writes the header. It includes values that users cannot set, so that a new release does not change them."""
         fixed = {key: value for key, value in self.values.items() if key not in self.settings}
         stored = {"environment_version": registry.VERSION, **self.fields, "config": nest(self.settings), "fixed": fixed}
         files.write_header(folder / HEADER, "run", VERSION, stored)
@@ -78,7 +78,7 @@ def read_header(folder: Path) -> Header:
 
 
 def load(folder: Path, env: Environment | str | None = None, roles: tuple[Role, ...] | None = None) -> Agent:
-    """The agent in a run. With `roles`, only those networks, which must be finished."""
+    """Loads the agent of a run. With `roles`, it loads only those networks, which must be finished."""
     header = read_header(folder)
     config, trained_on = header.config, header.fields.get("env")
     if trained_on and env is None:
@@ -106,7 +106,7 @@ def load(folder: Path, env: Environment | str | None = None, roles: tuple[Role, 
 
 
 def blank_agent(folder: Path, world: worlds.World) -> Agent:
-    """All of a run's agent but its weights."""
+    """Returns the run's agent without its weights."""
     header = read_header(folder)
     with files.reading(folder / HEADER):
         fitted, sentences = inputs.from_json(header.fields.get("inputs", [])), tuple(header.fields.get("sentences", ()))
@@ -141,13 +141,13 @@ def read_plan(folder: Path, env: Environment) -> Plan:
 
 
 def begun_speech_vocabulary(folder: Path, config: Config) -> int:
-    """That of the top network's latest checkpoint, or 0 if there is none."""
+    """Returns the size of the speech vocabulary in the top network's latest checkpoint, or 0 if there is none."""
     latest = checkpoints.latest_params(checkpoints_path(folder, config.roles[-1]))
     return latest[1]["params"]["speech"]["bias"].shape[-1] if latest else 0
 
 
 def has_repertoire(config: Config) -> bool:
-    """A high level that clones no sentences has to find its own."""
+    """Returns whether the high level has a repertoire. One that clones no sentences has to find its own."""
     return config.has_standing_orders and config.stage("high").w_bc > 0
 
 
@@ -162,7 +162,7 @@ def read_repertoire(folder: Path) -> Repertoire:
 
 
 def is_finished(folder: Path) -> bool:
-    """By the run's own settings."""
+    """Returns whether the folder has every file that the run's own settings require."""
     if not ((folder / EVALUATION).exists() and (folder / HEADER).exists()):
         return False
     config, options = (header := read_header(folder)).config, header.options
@@ -202,7 +202,7 @@ def read_weights(path: Path) -> Params:
     with files.reading(path), np.load(path) as archive:
         arrays = {name: archive[name].astype(np.float32, casting="same_kind") for name in archive}
         params = flax.traverse_util.unflatten_dict(arrays, sep="/")
-    return jax.device_put(params)  # Out here, since a full device is no damage to the file.
+    return jax.device_put(params)  # Outside `reading`, since a full device does not mean a damaged file.
 
 
 def read_params(folder: Path, name: str) -> Params:

@@ -1,4 +1,4 @@
-"""Several processes that run the same command on a shared folder. The first leads, and alone writes plain files.
+"""Coordinates processes that run one command on a shared folder. Only the first, the leader, writes plain files.
 
 Each process reads or plays the demonstrations for itself, and writes its own shards of a checkpoint.
 """
@@ -35,7 +35,7 @@ def join(coordinator: str | None, processes: int | None, process: int | None) ->
     except (ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise InputError(f"The hosts could not meet ({cause}); set --coordinator, --processes and --process.") from None
-    largest(0)  # The first exchange has a short deadline, so have it while all are here.
+    largest(0)  # The first exchange has a short deadline, so do it while the hosts are in step.
 
 
 def leads() -> bool:
@@ -50,7 +50,7 @@ def largest(*values: int) -> list[int]:
 
 
 def on_leader(work: Callable[[], object]) -> bool:
-    """Has the leader do `work` while the others wait. All learn whether its result was true, or fail with it."""
+    """Runs `work` on the leader while the others wait. Every host returns whether its result was true, or raises."""
     try:
         result = leads() and bool(work())
     except Exception:

@@ -1,4 +1,4 @@
-"""The one training loop. It runs a stage in calls of a few updates, with checkpoints between them."""
+"""The training loop of all learners. It runs a stage in calls of a few updates, with checkpoints between them."""
 
 import contextlib
 import dataclasses
@@ -26,7 +26,7 @@ _MAX_SECONDS_UNSAVED = 300
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Seed:
-    """One run's part in a stage."""
+    """What one seed's run needs to train a stage."""
 
     run: Path
     stage: Stage
@@ -40,7 +40,7 @@ class Seed:
 
 
 def train(seeds: Sequence[Seed], deadline: float = math.inf) -> None:
-    """Each seed goes on from its newest checkpoint, if any, and its monitor stores its best weights.
+    """Trains each seed from its newest checkpoint, if any. The seed's monitor stores its best weights.
 
     A seed ends early if it passes its evaluation, or at the `deadline`. Seeds that can share a program are vmapped.
     """
@@ -66,7 +66,7 @@ def _train_group(seeds: Sequence[Seed], resumed_at: int, state: Training, deadli
         return own(seed, sharding.to_host(state.learner.params, stage.mesh))
 
     def finish(seed: Seed) -> None:
-        """It saves no checkpoint, or a resumed run would go on from there."""
+        """Stores the seed's results. It saves no checkpoint, since a resumed run would train on from that."""
         if seed.stage.runner:
             seed.stage.runner.finish(own(seed, state))
         hosts.on_leader(functools.partial(seed.monitor.keep_best, weights(seed)))

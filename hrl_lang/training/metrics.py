@@ -6,7 +6,8 @@ A row has its `stage` and `update`, and means over the updates since the row bef
   first falls, collect more episodes. For the off-policy learner, cloning is a squared error.
 - `policy_loss`, `value_loss` and `entropy` are those of RL, and `wording_loss` is that of the rewordings.
 - `gradient_norm` is taken before the gradient is clipped to 1.
-- `reward`, `episodes` and `wins` count what one update's rollouts earned, ended, and ended on a positive reward.
+- `reward`, `episodes` and `wins` are, for one update's rollouts, the total reward, the number of episodes that ended,
+  and the number that ended on a positive reward.
 - `success/TASK` and `return/TASK` come from unseen levels, and `evaluation_steps` is what that evaluation cost.
 - `passed` says whether fresh levels confirmed `evaluation.stop_at`.
 - `env_steps` counts the environment's steps so far.
@@ -27,7 +28,7 @@ FILE = "metrics.jsonl"
 
 
 def read(run: Path) -> list[dict[str, Any]]:
-    """The rows so far, without a last one that a kill cut short."""
+    """Returns the rows so far. It drops a last row that a killed process left incomplete."""
     path = run / FILE
     with files.reading(path):
         lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
@@ -40,7 +41,7 @@ def read(run: Path) -> list[dict[str, Any]]:
 
 
 def steps_taken(rows: list[dict[str, Any]]) -> tuple[int, int]:
-    """Of the environment: in training, and in the evaluations along the way."""
+    """Returns the environment steps taken in training, and those taken in the evaluations during training."""
     by_stage = {row["stage"]: row["env_steps"] for row in rows}
     return sum(by_stage.values()), sum(row.get("evaluation_steps", 0) for row in rows)
 

@@ -17,30 +17,34 @@ from hrl_lang.training import evaluation, folder, metrics
 from hrl_lang.training.stage import Stage
 
 _NEARLY = 0.03  # Once success in training is this close to `evaluation.stop_at`, every call is evaluated.
-_NOISELESS_EPISODES = 25  # Where steps are dear, so many must have done that well since the last evaluation.
-# Where steps are dear, the last failures cost more than all before them, so the bar is lower after this many steps.
+_NOISELESS_EPISODES = 25  # Off-policy, that success must hold over this many episodes since the last evaluation.
+# Off-policy, environment steps are expensive, and removing the last failures takes more of them than all the rest.
+# So after this many steps the success that is needed to stop is lowered by the allowance.
 _LONG_RUN, _ALLOWANCE = 75_000, 0.04
-_CLONING_EPISODES = 20  # In a hosted environment, where each failure is played to the time limit.
+_CLONING_EPISODES = 20  # Cloning alone gets this few in a hosted environment, where failures run to the time limit.
 
 
 class Monitor:
     def __init__(self, run: Path, stage: Stage, agent: Agent, seed: int, names_seed: bool = False) -> None:
-        """`agent` has the networks of the stages before. `names_seed` tells its output from that of other seeds."""
+        """`agent` has the networks of the earlier stages. With `names_seed`, the output is prefixed with the seed."""
         self._prefix = f"seed {seed}: " if names_seed else ""
         self._run, self._stage, self._agent, self._seed = run, stage, agent, seed
         self._best_path = folder.checkpoints_path(run, stage.name) / "best.npz"
         self._is_optional, self.schedule = stage.name in agent.config.optional_roles, agent.config.evaluation
-        self._rows: list[Mapping[str, float]] = []  # Of the off-policy learner's calls.
-        self._evaluated_at = 0  # The number of those that came before the last evaluation.
+        self._rows: list[Mapping[str, float]] = []  # The metrics of each call of the off-policy learner.
+        self._evaluated_at = 0  # The number of rows that came before the last evaluation.
         self._compiling: threading.Thread | None = None
 
     def is_needless(self, is_late: bool) -> bool:
-        """An optional stage is, once the agent has passed or time has run out."""
+        """Returns whether to skip an optional stage: the agent has passed, time has run out, or it has no updates."""
         has_passed = any(row.get("passed") and row["stage"] != self._stage.name for row in metrics.read(self._run))
         return self._is_optional and (has_passed or is_late or not self._stage.updates)
 
     def compile_evaluation(self, params: Params) -> None:
-        """In the background, since tracing and training leave a core idle. A hosted simulator must not be disturbed."""
+        """Compiles the evaluation in a background thread, since tracing and training leave a core idle.
+
+        It does nothing for a hosted simulator, which must not be disturbed.
+        """
         agent = self._agent.with_params(self._stage.name, jax.device_put(params))
 
         def play_a_little() -> None:
@@ -65,7 +69,7 @@ class Monitor:
             yield
 
     def wants_evaluation(self, update: int, row: Mapping[str, float]) -> bool:
-        """Once the agent does well in training. The off-policy learner is also evaluated when it has only cloned."""
+        """Returns whether training success is near `stop_at`, or the off-policy learner has just finished cloning."""
         stage, goal = self._stage, self._stop_at(update)
         if not stage.runner:
             success = row.get("wins", 0) / row["episodes"] if row.get("episodes") else 0
@@ -109,19 +113,23 @@ class Monitor:
         self._bar.update(0)  # A slow evaluation must not look like a hang.
 
     def _position(self, update: int) -> int:
-        """On the progress bar."""
+        """Returns the position on the progress bar: environment steps for the off-policy learner, or else updates."""
         stage = self._stage
         return max(0, update - stage.first_rl_update) * stage.steps_per_update if stage.runner else update
 
     def _is_best(self, row: Mapping[str, float]) -> bool:
-        """Later weights are usually better, so earlier ones must lead by a standard error. A new stage must gain."""
+        """Returns whether the weights evaluated in `row` should replace the best so far.
+
+        Later weights are usually better, so earlier ones stay only if they lead by a standard error. An optional stage
+        must improve on the best score.
+        """
         if self._is_optional:
             return _score(row) > self._best_score
         best, is_success = self._best_score, any(name.startswith("success/") for name in row)
         return _score(row) >= best - (math.sqrt(max(0, best * (1 - best)) / self.schedule.curve_episodes) * is_success)
 
     def _evaluate(self, agent: Agent, update: int) -> dict[str, float]:
-        """The curves have levels of their own, after those of the final evaluation. A pass is confirmed on new ones."""
+        """Evaluates on levels numbered after those of the final evaluation. A pass is confirmed on new levels."""
         if self._compiling:
             self._compiling.join()
         count, first, goal = self.schedule.curve_episodes, self.schedule.episodes, self._stop_at(update)
@@ -144,7 +152,7 @@ class Monitor:
 
 
 def _recent(rows: Sequence[Mapping[str, float]], counter: str, least: int) -> collections.Counter[str]:
-    """The sums over the last rows, of which there are enough for `counter` to reach `least` if it can."""
+    """Sums the latest rows, going back until `counter` reaches `least` or no rows are left."""
     sums = collections.Counter[str]()
     for row in reversed(rows):
         if sums[counter] >= least:

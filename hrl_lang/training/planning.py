@@ -18,13 +18,13 @@ from hrl_lang.goals.plan import Plan
 from hrl_lang.training import choice, folder
 from hrl_lang.training.settings import Draft
 
-_FEWER_EPISODES = {"evaluation.episodes": OffPolicyConfig().evaluation.episodes}  # The preset's are V-trace's.
+_FEWER_EPISODES = {"evaluation.episodes": OffPolicyConfig().evaluation.episodes}  # The preset has V-trace's.
 
 
 def called_for(
     run: Path, draft: Draft, world: World, demos: Demonstrations, fields: dict[str, Any]
 ) -> tuple[Plan, int] | None:
-    """Settings of a flat agent ask for one."""
+    """Returns the plan in `demos` and the random steps spent on it, or None for a begun, narrated or flat run."""
     wants_flat = any(key.startswith(("agent", "flat.", "redistribution.")) for key in draft.overrides)
     if (run / folder.HEADER).exists() or demos.is_narrated or wants_flat:
         return None
@@ -50,7 +50,7 @@ def adopt(
     found: tuple[Plan, int] | None,
     fields: dict[str, Any],
 ) -> Plan | None:
-    """The plan of an agent that is to have one. `draft` gets the horizons that suit it, and `fields` its origin."""
+    """Returns the agent's plan, if it has one. Adds horizons that suit it to `draft`, and its origin to `fields`."""
     if source and isinstance(source, PlanAgent) != (draft["agent"] == "subgoals"):
         has, cure = ("a", "use") if isinstance(source, PlanAgent) else ("no", "drop")
         raise InputError(f"The run to start from has {has} plan; {cure} --preset=subgoals.")
@@ -90,7 +90,7 @@ def adopt(
 
 
 def _changes(kept: Plan, demos: Demonstrations, env: Environment) -> str:
-    """How the plan of these demonstrations differs. The weights know only the steps that they were trained on."""
+    """Describes how the plan of `demos` differs from `kept`, which stays because the weights know only its steps."""
     try:
         found = find.find(demos, env)[0]
     except find.NoPlan as error:
@@ -110,7 +110,7 @@ def _changes(kept: Plan, demos: Demonstrations, env: Environment) -> str:
 
 
 def _choose_learner(run: Path, draft: Draft, env: Environment, plan: Plan, fields: dict[str, Any]) -> None:
-    """A run keeps the one that it began with. A setting that only one of them has chooses that one."""
+    """Sets the learner in `draft`. A resumed run keeps its own, and a setting that only one learner has selects it."""
     rule, given = fields.get("success_rule"), draft.overrides.keys()
     ours, theirs = (kind().settings.keys() for kind in (OffPolicyConfig, GoalsConfig))
     if (run / folder.HEADER).exists():

@@ -22,7 +22,7 @@ from hrl_lang.goals.tracker import PlanTracker, Progress
 from hrl_lang.learners.learner import Metrics
 from hrl_lang.learners.replay import Replay, Rows
 
-_DISCRETE_NOISE = 4.0  # Times the continuous, since a discrete action changes only if the noise spans its units.
+_DISCRETE_NOISE = 4.0  # A factor on the noise. A discrete action changes only if the noise spans the gap between units.
 
 
 class Arrival(struct.PyTreeNode):
@@ -40,8 +40,8 @@ class Lanes(struct.PyTreeNode):
 
     progress: Progress
     goal: Int[Array, " lanes"]
-    since_reached: Int[Array, " lanes"]  # Steps since any goal was reached,
-    since_new: Int[Array, " lanes"]  # and since one was for the first time.
+    since_reached: Int[Array, " lanes"]  # Steps since any goal was reached.
+    since_new: Int[Array, " lanes"]  # Steps since a goal was reached for the first time.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,7 +88,10 @@ class Practice:
 
 
 def demonstrated(demos: Demonstrations, tracker: PlanTracker, network: Controller) -> Rows:
-    """Each action is an example for the step that came next. What a failure did after its last step is none."""
+    """Returns the demonstrations as replay rows, with each action labelled by the plan step that was reached next.
+
+    In a failed episode, the actions after the last step that it reached are not examples to imitate.
+    """
     numbers, ends = np.arange(demos.starts[-1], dtype=np.int32), demos.starts[1:] - 1
     is_first, is_last = np.isin(numbers, demos.starts), np.isin(numbers, ends)
     # A recording that ends without success may only have been stopped, so it does not terminate.

@@ -36,13 +36,13 @@ _HELD_OUT_BATCHES = 9
 
 
 def prepare(run: Path, request: Request) -> tuple[Agent, Stages]:
-    """The run's agent, without weights yet, and its stages. The same call gives the same."""
+    """Returns the run's agent, without weights yet, and its stages. The result is deterministic."""
     agent, corpora, stages = _RECIPES[request.config.agent](run, request)
     return agent, additions.of(agent.world).stages(stages, corpora)
 
 
 def _with_plan(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
-    """The main job. The low level practises the plan's goals; a chooser then learns over it, if it is needed."""
+    """The main recipe. The low level learns the plan's goals, and then, if needed, a high level learns to choose."""
     assert request.plan and request.demos
     hosts.on_leader(functools.partial(folder.keep_plan, run, request.plan))
     agent: Any = folder.blank_agent(run, request.world)
@@ -81,7 +81,7 @@ def _off_policy_stage(run: Path, request: Request, agent: Any) -> Stage:
 
 
 def _hierarchical(run: Path, request: Request) -> tuple[Agent, Corpora, Stages]:
-    """The language paper's: a low level learns to follow the Setter's sentences, and a high level to say them."""
+    """The language paper's recipe: a low level learns to follow the Setter's sentences, a high level to say them."""
     agent, corpora = _with_sentences(run, request)
     config: Any = agent.config
 
@@ -153,13 +153,13 @@ def _with_sentences(run: Path, request: Request) -> tuple[Agent, Corpora]:
 
 
 def _paid(run: Path, agent: Agent) -> Environment:
-    """The world as the top level trains in it. Only training meets a moved reward; evaluation has the task's own."""
+    """Returns the top level's training environment, with redistributed or shaped reward. Evaluation has neither."""
     env, subgoals = agent.world.make(), redistribution.read(run, agent)
     return subgoals.wrap(env) if subgoals else additions.of(agent.world).shaped(env)
 
 
 def _sized_for(network: Network, corpus: Corpus | None) -> Network:
-    """A decoder is quicker if it knows how long the sentences usually are."""
+    """Returns `network` with the corpus's usual sentence lengths, which make its decoder faster."""
     if corpus is None or network.role == "low" or network.meanings:
         return network
     lengths = 1 + np.sum(corpus.sentences != END, axis=1)[corpus.turns.sentence]

@@ -2,8 +2,8 @@
 
 The changes of the environment's `event_features` are clustered into events. In the key and gate world those features
 are four answers that we chose: holding a key, upstairs, an open gate in view, and both sensors in view. Each sub-goal
-is named by what the Setter most often said at the time. By default only the next sub-goal is paid, and together they
-pay 1. Without the correction the best policy could differ from the task's.
+is named by what the Setter most often said at the time. By default only the next sub-goal is rewarded, and all the
+rewards add up to 1. Without the correction the best policy could differ from the task's.
 """
 
 import collections
@@ -42,13 +42,13 @@ class Subgoal(NamedTuple):
 
 
 class Line(struct.PyTreeNode):
-    """Sub-goals of which only the next counts, so that the number of those reached is all the carry."""
+    """Sub-goals in a fixed order. Only the next one counts, so the carry is just the number reached."""
 
     plan: align.Plan = struct.field(pytree_node=False)
 
     @classmethod
     def of(cls, model: align.Model, agreement: float) -> "Line":
-        # Counting early events would let a player bank a repeated sub-goal by doing and undoing its first occurrence.
+        # Counting early events would let a player earn a repeated sub-goal by undoing and redoing its first occurrence.
         return cls(align.Plan.line(model.subgoals(agreement), model.alphabet, counts_early=False))
 
     def init(self) -> Int[Array, ""]:
@@ -63,21 +63,21 @@ class Line(struct.PyTreeNode):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Subgoals:
-    """What a run has found in its demonstrations."""
+    """The sub-goals that a run has found in its demonstrations."""
 
     agent: Agent
     model: align.Model
     named: list[Subgoal]
 
     def wrap(self, env: Environment) -> RedistributeReward:
-        """`env`, paying for the sub-goals."""
+        """Returns `env` with rewards for the sub-goals."""
         settings, observer = _settings(self.agent), env.event_observer
         model = Line.of(self.model, settings.agreement) if settings.in_order else self.model
         sense = None if observer is env else observer.observe
         return RedistributeReward(env, model, self._event, settings.correction, sense=sense, profile=True)
 
     def paid_along(self, observations: PyTree) -> Float[np.ndarray, " steps"]:
-        """What each step between an episode's observations earns for sub-goals."""
+        """Returns the sub-goal reward of each step between an episode's observations."""
         model: Any = self.wrap(self.agent.world.make()).model
         events = jax.vmap(self._event)(trees.index(observations, slice(-1)), trees.index(observations, slice(1, None)))
         return np.asarray(jax.lax.scan(model.step, model.init(), events)[1])
@@ -86,7 +86,7 @@ class Subgoals:
         clusters = self.model.definition.clusters
         assert isinstance(clusters, DeltaEvents)
         env = self.agent.world.make()
-        # The environment may have come by `event_features` after the run found its events in whole observations.
+        # The environment may have gained `event_features` after the run found its events in whole observations.
         read = _reader(env, set(clusters.features) == set(env.event_features(before) or ()))
         return clusters.ids(read(before), read(after))
 
@@ -111,7 +111,7 @@ def find(run: Path, agent: Agent, demos: Demonstrations | None, seed: int) -> No
 
 
 def read(run: Path, agent: Agent) -> Subgoals | None:
-    """None for a run without redistribution."""
+    """Returns the run's stored sub-goals, or None for a run without redistribution."""
     if not agent.config.values.get("redistribution.demos"):
         return None
     header = files.read_header(run / NAMES, "sub-goal list", _VERSION, "restore it from a copy")
@@ -153,7 +153,7 @@ def _whole(observation: PyTree) -> Float[Array, " features"]:
 
 
 def _named(model: align.Model, agreement: float, timed: list[dict], episodes: Sequence[Episode]) -> list[Subgoal]:
-    """A sub-goal's sentences are those that stood whenever its event happened."""
+    """Returns the sub-goals, each named by the sentence that was most often the latest when its event happened."""
     heard: dict[object, collections.Counter] = collections.defaultdict(collections.Counter)
     for events, episode in zip(timed, episodes, strict=True):
         for step, event in events.items():

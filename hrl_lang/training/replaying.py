@@ -25,23 +25,22 @@ from hrl_lang.training import stacking
 from hrl_lang.training.practice import Arrival, Lanes, Practice
 from hrl_lang.training.stage import Advance, Training
 
-_MOST_ROWS, _MOST_BYTES = 2**20, 2**28  # Of the replay.
-Rounds = Callable[
-    [Training], tuple[Training, Metrics, Metrics]
-]  # It gives the updates' metrics, and counts of episodes.
+_MOST_ROWS, _MOST_BYTES = 2**20, 2**28  # The limits of the replay buffer.
+# It runs the rounds of one call, and returns the new state, the updates' metrics, and counts of episodes.
+Rounds = Callable[[Training], tuple[Training, Metrics, Metrics]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Replaying:
-    """Episodes in progress are no part of a checkpoint, so a resumed run starts new ones."""
+    """The off-policy `Runner`. A checkpoint omits the episodes in progress, so a resumed run starts new ones."""
 
     learner: OffPolicy
     practice: Practice
     tracker: PlanTracker
     env: Environment
     shown: Rows
-    path: Path  # Where its own steps are left at the end,
-    earlier: Path | None = None  # and where those of a run to go on from were.
+    path: Path  # Where the collected steps are stored at the end.
+    earlier: Path | None = None  # Where the run that is being fine-tuned stored its steps.
 
     @property
     def updates_per_call(self) -> int:
@@ -87,7 +86,7 @@ class Replaying:
 
     @contextlib.contextmanager
     def _compiled(self, state: Training, key: PRNGKeyArray) -> Iterator[Rounds]:
-        """For an environment in JAX, where all the rounds of a call are one program."""
+        """Yields the `Rounds` for a JAX environment, where all the rounds of a call are one program."""
         count, env = self.learner.config.envs, AutoReset(self.env)
 
         def many(carry: tuple) -> tuple[tuple, Metrics, Metrics]:
@@ -119,7 +118,7 @@ class Replaying:
 
     @contextlib.contextmanager
     def _in_workers(self, hosted: Any, key: PRNGKeyArray) -> Iterator[Rounds]:
-        """For a hosted one, which takes its steps while the learner updates."""
+        """Yields the `Rounds` for a hosted environment, which takes its steps while the learner updates."""
         count = self.learner.config.envs
         lanes, times = jax.jit(lambda: self.practice.start(self.tracker, count))(), np.zeros(count, int)
 
@@ -141,7 +140,7 @@ class Replaying:
 
 
 def _arrival(steps: list[Any], times: np.ndarray, time_limit: int, bar: float) -> Arrival:
-    """From the workers' results. It advances the clocks, `times`. An episode terminates as soon as it succeeds."""
+    """Stacks the workers' results, and advances the step counts in `times`. Success terminates an episode at once."""
     observations, rewards, terminated, truncated, stated = zip(*steps, strict=True)
     is_first = np.isnan(rewards)
     times[:] = np.where(is_first, 0, times + 1)
@@ -152,7 +151,7 @@ def _arrival(steps: list[Any], times: np.ndarray, time_limit: int, bar: float) -
 
 
 def _act(practice: Practice, tracker: PlanTracker, state: Training, lanes: Lanes, arrival: Arrival) -> tuple:
-    """Each array adds to the time of a call, so the optimizer's stay outside it."""
+    """Runs `Practice.step` without passing the optimizer's state, since each array argument slows a jitted call."""
     key, replay, *results = _step(
         practice, tracker, state.key, state.learner.params, state.learner.replay, lanes, arrival
     )
@@ -175,7 +174,7 @@ def _step(
 
 @functools.partial(jax.jit, static_argnames="learner", donate_argnames="state")
 def learn(learner: OffPolicy, state: Training) -> tuple[Training, Metrics]:
-    """The updates of one round."""
+    """Runs the updates of one round."""
 
     def of_one_seed(state: Training) -> tuple[Training, Metrics]:
         keys = jax.random.split(state.key, 1 + learner.config.updates_per_round)

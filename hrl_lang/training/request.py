@@ -49,7 +49,7 @@ class Request:
         return Header(self.config, self.world.options, self.fields)
 
     def changes_from(self, stored: Header) -> list[str]:
-        """How it differs from a stored run, in what takes effect. A run keeps the defaults that it began with."""
+        """Lists the differences from a stored run that have an effect. A run keeps the defaults it began with."""
         wanted, fields = self.header, self.fields | migrations.older_identity(stored.fields, self.env)
         identity = {
             name: (stored.fields[key], fields.get(key)) for key, name in _IDENTITY.items() if key in stored.fields
@@ -58,7 +58,7 @@ class Request:
         if {fields["init"], self.config.low_source} & folder.SHIPPED_RUNS.keys():
             identity.pop(_IDENTITY["source_checksum"], None)  # A release may bring new weights.
 
-        # Where their weights are on record, only whether there is a source matters, and not where it lies now.
+        # If the source's checksum is stored, its path does not matter, only whether there is a source.
         by_content = "source_checksum" in stored.fields
         was, now = (
             header.settings
@@ -86,9 +86,10 @@ def settle(
     plan: Path | None = None,
     steps: int | None = None,
 ) -> Request:
-    """Without `demos`, the world's scripts play, if it has any. `init` is a run to fine-tune, or "shipped".
+    """Checks the arguments of `train`, and returns them as a `Request`. `init` is a run to fine-tune, or "shipped".
 
-    Without a `preset`, wordless demonstrations that show a plan get `subgoals`.
+    Without `demos`, the world's scripted players make them, if it has any. Without a `preset`, demonstrations that show
+    a plan and have no sentences get `subgoals`.
     """
     may_choose = preset is None and env is not None and not init
     preset = _default_preset(run, init, env, plan) if preset is None else preset
@@ -122,7 +123,7 @@ def settle(
         raise InputError(f"{init} is hierarchical, so fine-tuning it needs --demos with sentences.")
     frozen = reuse.adopt_low_level(draft, world, env, run)
     source = tuned or frozen
-    world = open_world(draft.settings, env) if source else world  # It may have brought options along.
+    world = open_world(draft.settings, env) if source else world  # The source may have changed the world's options.
     if demos is not None and draft["agent"] == "subgoals":
         demos = verdicts.until_success(demos)
 
@@ -151,7 +152,7 @@ def unused(config: Config, world: World, has_demos: bool) -> dict[str, str]:
 
 
 def _time_limit(draft: Draft, env: Environment, demos: Demonstrations | None) -> int:
-    """The user's or the environment's own, which must leave time to succeed. A preset's gives way if it does not."""
+    """Returns the time limit. If it is too short to succeed, a preset's is replaced and any other is refused."""
     lengths = [one.success_step or one.steps for one in (demos.episodes if demos else ()) if one.success]
     needed, own = statistics.median_low(lengths or [0]), env.own_time_limit
     limit = draft.settings.get("env.time_limit")
@@ -164,7 +165,7 @@ def _time_limit(draft: Draft, env: Environment, demos: Demonstrations | None) ->
 
 
 def _default_preset(run: Path, init: str | None, env: object, plan: Path | None) -> str:
-    """A run keeps the preset that it began with."""
+    """Returns the preset to use if none is given. A resumed run keeps the one that it began with."""
     has_plan = init and isinstance(folder.read_header(reuse.path_of(init)).config, GoalsConfig)
     has_begun_so = env and (run / folder.HEADER).exists() and folder.read_header(run).fields["preset"] == "subgoals"
     return "subgoals" if plan or has_plan or has_begun_so else settings.default_preset(init, env)
@@ -178,7 +179,7 @@ def _spend(draft: Draft, steps: int) -> None:
 
 
 def _fitted_inputs(config: Config, world: World, demos: Demonstrations | None, source: Agent | None) -> dict[str, Any]:
-    """For the header. Trained weights keep the inputs that they were trained on."""
+    """Returns the header's `inputs` field. Trained weights keep the inputs that they were trained on."""
     if source and source.inputs:
         return {"inputs": inputs.to_json(source.inputs)}
     if isinstance(config, OffPolicyConfig) and demos:

@@ -73,5 +73,5 @@ def path_of(name: str) -> Path:
 
 
 def checksum(params: object) -> int:
-    """Identifies weights by their content, so that their folder may move between two sittings."""
+    """Identifies weights by their content, so that their folder may be moved before the run is resumed."""
     return zlib.crc32(b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(params)))

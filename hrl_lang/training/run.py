@@ -55,7 +55,7 @@ def train(*jobs: Job) -> list[Agent]:
         names = list(stages[unfinished[0]]) if unfinished else []
         for done, name in enumerate(names):
             needed = len([other for other in names[done:] if other not in jobs[0].request.config.optional_roles])
-            deadline = time.monotonic() + (end - time.monotonic()) / max(1, needed)  # They share the time alike.
+            deadline = time.monotonic() + (end - time.monotonic()) / max(1, needed)  # The stages get equal time.
             due = [job for job in unfinished if not hosts.on_leader(folder.params_path(job.run, name).exists)]
             parts = [_part_in(stages[job][name](agents[job]), job, agents[job], deadline, len(jobs)) for job in due]
             loop.train([part for part in parts if part], deadline)
@@ -84,7 +84,7 @@ def _announce(jobs: Sequence[Job]) -> None:
 
 
 def _part_in(stage: Stage, job: Job, agent: Agent, deadline: float, runs: int) -> loop.Seed | None:
-    """None if the stage needs no training: its weights are frozen, or it is optional and would add nothing."""
+    """Returns the job's `loop.Seed`, or None if the stage is frozen, or is optional and would add nothing."""
     run, seed, roles = job.run, job.request.fields["seed"], agent.config.roles
     inherited = _inherited(run, agent, job.request.source, stage.name)
     monitor = Monitor(run, stage, agent, seed, names_seed=runs > 1)
@@ -98,7 +98,7 @@ def _part_in(stage: Stage, job: Job, agent: Agent, deadline: float, runs: int) -
 
 
 def _inherited(run: Path, agent: Agent, source: Agent | None, name: str) -> Params | None:
-    """The weights that a network starts from. If a release has replaced them, only a checkpoint can go on."""
+    """Returns a network's initial weights. If a release has replaced them, only a checkpoint can resume the run."""
     if source is None or name not in source.params:
         return None
     if not isinstance(agent.tokenizer, Tokenizer) or agent.tokenizer.extends(source.tokenizer):
@@ -109,7 +109,7 @@ def _inherited(run: Path, agent: Agent, source: Agent | None, name: str) -> Para
 
 
 def _evaluate(run: Path, agent: Agent, seed: int) -> None:
-    (run / folder.REPORT).unlink(missing_ok=True)  # A signal leaves one, even if the user's handler lets the run go on.
+    (run / folder.REPORT).unlink(missing_ok=True)  # A signal writes a report, even if the run then goes on.
     result = evaluation.with_progress(agent, agent.config.evaluation.episodes, seed).as_dict()
     files.write_bytes(run / EVALUATION, (json.dumps(result | {"device": describe_devices()}, indent=2) + "\n").encode())
 
@@ -140,6 +140,6 @@ def _claim(run: Path, request: Request, stack: contextlib.ExitStack) -> bool:
         )
     if folder.is_finished(run):
         return True
-    for name in (EVALUATION, folder.REPORT):  # Whatever is missing gets made again, and they would not describe it.
+    for name in (EVALUATION, folder.REPORT):  # They would be stale once the missing parts are trained again.
         (run / name).unlink(missing_ok=True)
     return False

@@ -56,7 +56,7 @@ _ENCODERS_THAT_READ = {
 
 
 class Draft:
-    """Settings that are still being settled. Overrides beat all else, and are never dropped silently."""
+    """Settings that are still being settled. Overrides have the highest priority, and are never dropped silently."""
 
     def __init__(self, preset: str, overrides: Settings | None = None) -> None:
         """A value of `overrides` may be text, as it comes from a flag."""
@@ -70,18 +70,18 @@ class Draft:
         return self.settings.get(key, DEFAULTS[key])
 
     def suggest(self, settings: Settings) -> None:
-        """They beat the preset, and give way to overrides."""
+        """Applies `settings` over the preset. The user's overrides still take priority."""
         self.settings |= {**settings, **self.overrides}
 
     def impose(self, settings: Settings, reason: str) -> None:
-        """They beat the preset, and an override that differs is refused."""
+        """Applies `settings` over the preset, and refuses an override that differs from them."""
         for key, value in settings.items():
             if self.overrides.get(key, value) != value:
                 raise InputError(f"{reason} keeps {key} at {value!r}; drop that setting.")
         self.settings |= settings
 
     def config(self) -> Config:
-        BUILT_IN.Options.of(self.settings)  # Refuses unsound ones.
+        BUILT_IN.Options.of(self.settings)  # Refuses invalid options.
         return config_of(self.settings)
 
 
@@ -117,7 +117,7 @@ def check_used(config: Config, overrides: Settings, idle: Mapping[str, str]) -> 
 
 
 def budget(config: Config, steps: int) -> dict[str, int]:
-    """The numbers of updates with which RL takes at most `steps` of the environment, shared out as in `config`."""
+    """Returns numbers of updates, in the proportions of `config`, that take at most `steps` environment steps."""
     if isinstance(config, OffPolicyConfig):
         calls = steps // (config.low.steps_per_update * config.low.updates_per_call)
         if calls < 1:

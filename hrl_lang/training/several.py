@@ -1,4 +1,4 @@
-"""Several seeds of one request, each beside cloning alone. Every run has a folder of its own within `out`."""
+"""Trains several seeds of one request, each with a cloning-only baseline. Each run has its own folder in `out`."""
 
 import dataclasses
 import functools
@@ -22,7 +22,7 @@ def check_out(out: Path) -> None:
 
 
 def begun(out: Path, seeds: Sequence[int]) -> Path:
-    """A run that has begun, if any, so that further seeds get its plan and its learner."""
+    """Returns a begun run's folder, so that new seeds get its plan and its learner, or else the first seed's."""
     headers = sorted(out.glob(f"{TRAINED}*/{folder.HEADER}"))
     return headers[0].parent if headers else out / f"{TRAINED}{seeds[0]}"
 

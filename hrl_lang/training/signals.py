@@ -9,7 +9,7 @@ from typing import Any, Self
 
 
 class Held:
-    """Within it, the first signal only sets `pending`, and acts on `release` or on leaving. A second acts at once."""
+    """A context that keeps the first signal in `pending` until `release` or exit. A second signal acts at once."""
 
     def __init__(self) -> None:
         self.pending = 0

@@ -14,7 +14,7 @@ Tree = TypeVar("Tree")
 
 
 def can_share(stage: Stage) -> bool:
-    """A hosted simulator gains nothing from it, and several devices are busy with one seed."""
+    """Returns whether seeds can be vmapped. Hosted simulators gain nothing, and one seed already fills a mesh."""
     return stage.mesh is None and not stage.phases[0].task.is_hosted
 
 
@@ -38,5 +38,5 @@ def member(tree: Tree, number: int, count: int) -> Tree:
 
 
 def over_seeds(function: Callable[..., Any], state: Training) -> Callable[..., Any]:
-    """`function` for as many seeds as `state` has."""
+    """Returns `function`, vmapped if `state` is a stack of several seeds."""
     return jax.vmap(function) if state.update.ndim else function

@@ -27,7 +27,7 @@ class Training(struct.PyTreeNode):
         return self.learner.update
 
 
-Advance = Callable[[Training, int], tuple[Training, Metrics]]  # One call, which ends with the update of that number.
+Advance = Callable[[Training, int], tuple[Training, Metrics]]  # It runs one call, up to the given update.
 
 
 class Runner(Protocol):
@@ -39,7 +39,7 @@ class Runner(Protocol):
     def start(self, key: PRNGKeyArray, initial: Params | None) -> Training: ...
 
     def running(self, state: Training) -> AbstractContextManager[Advance]:
-        """`state` may be a stack of several seeds'."""
+        """Yields the function that advances training. `state` may be a stack of several seeds' states."""
 
     def finish(self, state: Training) -> None:
         """Stores whatever a later run could use, besides the weights."""
@@ -48,19 +48,19 @@ class Runner(Protocol):
 class Phase(NamedTuple):
     start: float  # The number of updates before it.
     task: Environment
-    observer: Environment  # It draws the observations of the data.
+    observer: Environment  # It computes the observations of the demonstrations.
     acts: bool = False  # Whether the learner gathers experience in `task`, or only learns from the data.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Stage:
-    name: str  # Of its weights, its checkpoints, its metrics and its settings.
+    name: str  # It names the stage's weights, its checkpoints, its metrics and its settings.
     learner: Any  # A `Learner`, unless it has a `runner` of its own.
     updates: int
-    phases: Sequence[Phase]  # Of those that have started, the last holds.
+    phases: Sequence[Phase]  # The last one that has started is in effect.
     data: Callable[[range], Any] | None  # The batches of those updates, stacked. A batch has `observed(observer)`.
     collector: Collector | None = None
-    steps_per_update: int = 0  # Of the environment, in a phase that acts.
+    steps_per_update: int = 0  # Environment steps, in a phase that acts.
     mesh: Mesh | None = None
     held_out_loss: Callable[[Params], float] | None = None
     is_evaluated: bool = False  # Whether the agent can play its task after this stage.
@@ -71,5 +71,5 @@ class Stage:
         return int(min((phase.start for phase in self.phases if phase.acts), default=self.updates))
 
     def phase_at(self, update: int) -> Phase:
-        """That of the call which ends with `update`."""
+        """Returns the phase of the call that ends with `update`."""
         return [phase for phase in self.phases if phase.start < update][-1]

@@ -6,8 +6,8 @@ a brightness, so nothing of size pixels x primitives is ever built.
 Nearness is 1 / depth. For a plane it is linear in the ray's direction, so the divisions are done once a frame and
 not once a pixel, and what lies behind the camera is negative and loses every comparison.
 
-It is bound by arithmetic, about 760 operations a pixel, of which half are for the keys. A batch under `vmap` pays for
-its worst frame, so skipping the keys that are out of view would save little.
+It is bound by arithmetic, about 760 operations a pixel, of which half are for the keys. A batch under `vmap` is as
+slow as its worst frame, so skipping the keys that are out of view would save little.
 """
 
 import functools
@@ -64,7 +64,7 @@ class Span(NamedTuple):
 
     @property
     def struck(self) -> Array:
-        """False from the inside too, so that a key at the avatar's nose does not blind it."""
+        """Whether the ray hits the solid. It is false from inside, so that a key around the camera hides nothing."""
         return (self.enter > self.leave) & (self.enter < _INSIDE)
 
     def intersect(self, other: "Span") -> "Span":

@@ -19,7 +19,7 @@ _EXIT_X = layout.GATE_X + 0.5  # Out of reach while the gate stands.
 
 
 class KeyChainState(KeyGateState):
-    rooms: Scene  # Each as it is on entering: [stages, ...].
+    rooms: Scene  # The initial scene of each room: [stages, ...].
     stage: Int[Array, ""]
     entered: Int[Array, ""]  # The time at which this stage began.
 
@@ -61,6 +61,6 @@ def make(
 ) -> KeyChain:
     if stages not in (2, 3, 4):
         raise InputError(f"{levels.CHAIN} has 2, 3 or 4 stages, not {stages!r}.")
-    # With no apple to show the way, the sensors must; and one apple in the last room stands behind the right gate.
+    # In rooms without an apple, only the sensors show the right gate. In the last room, the one apple is behind it.
     room = make_room(["KeyGateChoice"] * (int(stages) - 1) + ["KeyChoice"], observation, height, width, time_limit)
     return KeyChain(**vars(room), stages=int(stages))

@@ -1,4 +1,4 @@
-"""Puts a `View` into words. It has nothing else to go by, so it cannot give away what the camera has not shown."""
+"""Puts a `View` into words. It reads nothing else, so it cannot reveal what the camera has not shown."""
 
 import math
 
@@ -9,7 +9,7 @@ from hrl_lang.worlds.keygate import layout
 from hrl_lang.worlds.keygate.scene import KINDS, Kind
 from hrl_lang.worlds.keygate.view import View
 
-# By quarter turns to the left.
+# What the avatar faces after each quarter turn to the left.
 _FACINGS = ("the gates", "the left wall", "the back wall", "the right wall")
 _STRAIGHT_AHEAD = math.radians(15)
 _UPPER_LEVEL, _LEFT_BAY, _RIGHT_BAY = _AREAS = ("upper level", "left bay", "right bay")

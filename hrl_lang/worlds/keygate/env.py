@@ -89,7 +89,7 @@ class KeyGate(Environment):
 
     @property
     def event_observer(self) -> Environment:
-        # `objects` holds only what the camera could see, so an agent that sees pixels is paid for the same events.
+        # `objects` holds only what the camera could see, so an agent that sees pixels is rewarded for the same events.
         return self if self.observation == "objects" else self.replace(observation="objects")
 
     def summarize_path(self, states: KeyGateState) -> AvatarPath:

@@ -38,10 +38,10 @@ def box_span(
 
 
 def computed_once(values: Array) -> Array:
-    """The identity, for values that float32 holds exactly, which XLA's CPU back end must store.
+    """Returns `values` unchanged, but makes XLA's CPU back end store them. float32 must hold them exactly.
 
-    It repeats a chain of cheap operations inside each use of the result, and drops barriers before it decides so.
-    A quotient it never repeats.
+    XLA recomputes a chain of cheap operations at each use of the result, and drops optimization barriers before it
+    decides that. It never recomputes a division.
     """
     if jax.default_backend() != "cpu":
         return values
@@ -50,7 +50,7 @@ def computed_once(values: Array) -> Array:
 
 
 def cos_sin(angle: Array) -> tuple[Array, Array]:
-    """By the half-angle tangent. XLA takes `cos` for cheap and recomputes it for every pixel; a quotient it stores."""
+    """Returns both from the half-angle tangent, since XLA recomputes `cos` for every pixel but stores a division."""
     tangent = jnp.tan(angle / 2)
     return (1 - tangent**2) / (1 + tangent**2), 2 * tangent / (1 + tangent**2)
 

@@ -118,7 +118,7 @@ def _status(scene: Scene, motion: physics.Motion) -> tuple[Array, ...]:
 
 
 def dead_ends(scene: Scene) -> tuple[Array, Array]:
-    """Whether the avatar has landed in a bay without its key, and whether in one without an apple."""
+    """Returns whether the avatar has landed in a bay without that bay's key, and whether that bay has no apple."""
     # Not before it lands, since a key on the ledge can still be grabbed on the way down.
     landed, side = scene.position[2] <= 0, (scene.position[1] < 0).astype(jnp.int32)
     at_hand = scene.key_present & (scene.in_hand | (scene.key_position[:, 0] > layout.LEDGE_X))

@@ -26,7 +26,7 @@ class _Value(NamedTuple):
         return jnp.shape(self.array)[: -1 if self.is_batched else None]
 
     def broadcast(self, shape: Sequence[int], size: int, axes: Iterable[int] | None = None) -> Array:
-        """To `[*shape, size]`. Its own axes become `axes`, by default the first."""
+        """Broadcasts to `[*shape, size]`. The value's own axes become `axes`, by default the leading ones."""
         axes = range(len(self.shape)) if axes is None else axes
         return jax.lax.broadcast_in_dim(
             self.array, (*shape, size), (*axes, len(shape)) if self.is_batched else (*axes,)
@@ -34,7 +34,7 @@ class _Value(NamedTuple):
 
 
 def batch_last(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The same function of pytrees of arrays. Only its speed under `vmap` on a CPU changes."""
+    """Wraps a function of pytrees of arrays. Only its speed under `vmap` on a CPU changes."""
     traced = jax.jit(function)
     mapped = jax.custom_batching.custom_vmap(traced)
 
@@ -52,7 +52,7 @@ def batch_last(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _over_batch(function: Callable, size: int, is_batched: tuple[bool, ...], arguments: tuple[PyTree, ...]) -> PyTree:
-    """The batch comes first in the arguments that have it, and in all results."""
+    """Maps `function` with the batch last inside. It is first in the arguments that have it, and in all results."""
     leaves, structure = jax.tree.flatten(arguments)
     values = [
         _Value(jnp.moveaxis(leaf, 0, -1) if flag else leaf, flag) for leaf, flag in zip(leaves, is_batched, strict=True)

@@ -11,7 +11,7 @@ from hrl_lang.envs.registry import TASKS
 from hrl_lang.errors import InputError
 
 CHAIN, TIME_LIMIT = "KeyChain", 320
-# The options that a fine-tuned agent keeps: unless it is told otherwise, and in any case.
+# The options that a fine-tuned agent keeps. The user may override the first group, but not the second.
 OF_THE_TASK, OF_THE_WEIGHTS = ("env.tasks", "env.stages"), ("env.observation", "env.height", "env.width")
 _PartialShare = Annotated[float, Field(ge=0, lt=1)]
 
@@ -19,10 +19,10 @@ _PartialShare = Annotated[float, Field(ge=0, lt=1)]
 @dataclass(frozen=True)
 class Levels:
     tasks: str = ",".join(TASKS)  # Some of the four built-in tasks, with commas between them, or KeyChain.
-    stages: Count = 3  # The rooms of KeyChain.
+    stages: Count = 3  # The number of rooms in KeyChain.
     observation: Literal["objects", "pixels"] = "objects"  # What the agent sees in the built-in tasks.
-    height: Count = 72  # Of a frame, in pixels.
-    width: Count = 96  # Of a frame, in pixels.
+    height: Count = 72  # The height of a frame, in pixels.
+    width: Count = 96  # The width of a frame, in pixels.
 
     @property
     def task_names(self) -> tuple[str, ...]:

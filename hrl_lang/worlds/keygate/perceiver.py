@@ -1,4 +1,4 @@
-"""Sees the objects in a frame, so that levels which read objects can act from pixels."""
+"""Detects the objects in a frame, so that policies which read the `objects` observation can act from pixels."""
 
 import math
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Estimate(struct.PyTreeNode):
 
 
 class PerceiverNetwork(nn.Module):
-    """Patches and matrix products, which a CPU runs far faster than XLA's convolutions.
+    """A detector built from patches and matrix products, which a CPU runs far faster than XLA's convolutions.
 
     Two layers read each patch, and one mixes the patches. Each slot then attends to the patch with its object.
     """
@@ -84,7 +84,7 @@ class Perceiver(struct.PyTreeNode):
 
     @classmethod
     def maker(cls, env: Environment) -> Callable[[PyTree], "Perceiver"]:
-        """From weights to a perceiver of `env`."""
+        """Returns a function that builds a perceiver of `env` from weights."""
         network, rows = PerceiverNetwork.of(env), len(env.event_observer.observation_spec["objects"])
         return lambda params: cls(network, params, rows)
 

@@ -117,7 +117,7 @@ def _use_hand(scene: Scene, controls: Controls) -> Scene:
     best = jnp.argmin(jnp.where(graspable, miss + dz**2, jnp.inf))
     grabs = jnp.greater(controls.grab, 0) & (scene.held == NONE) & graspable.any()
 
-    # The hand stays shut over the drop; otherwise every key could be thrown down and tried.
+    # A key cannot be released over the ledge; otherwise every key could be thrown down and tried.
     beyond_kerb = jnp.any(scene.in_hand & (scene.key_position[:, 0] > layout.LEDGE_X))
     releases = jnp.less(controls.grab, 0) & ~(beyond_kerb & (scene.position[2] > 0))
     return scene.replace(held=jnp.where(grabs, best, jnp.where(releases, NONE, scene.held)))

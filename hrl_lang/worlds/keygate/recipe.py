@@ -30,8 +30,8 @@ from hrl_lang.worlds.keygate.players.play import Flaws
 from hrl_lang.worlds.keygate.players.poses import Poses
 from hrl_lang.worlds.keygate.shaping import HandShaped
 
-_OWN_SHARE = 0.1  # Of the rewordings: the demonstrations' own sentences, garbled.
-_DRILL_SHARE = 0.6  # Of the low level's steps.
+_OWN_SHARE = 0.1  # The share of the rewordings that are the demonstrations' own sentences, garbled.
+_DRILL_SHARE = 0.6  # The share of the low level's training steps that come from drills.
 # Cloning leaves KeyChain at chance, so a preset that mostly clones gets a shorter warm-up there, and more training.
 _CHAIN_WARM_UP, _CHAIN_LEAST = 0.6, {"high.updates": 1750, "high.batch": 32, "high.envs": 32}
 _OF_SCRIPTS = "demos.episodes", "demos.on_task_share", "demos.slow_share", "demos.chains", "low.drills"
@@ -47,7 +47,7 @@ def open_world(settings: Settings) -> World:
         stages = {"stages": levels.stages} if CHAIN in tasks else {}
         return registry.make(tasks, levels.observation, levels.height, levels.width, time_limit, **stages)
 
-    env = build(levels.task_names, time_limit)  # Refuses unsound settings now.
+    env = build(levels.task_names, time_limit)  # Refuses invalid settings now.
     perceiver = Perceiver.maker(env) if options.perception.updates else None
     defaults: dict[str, Any] = {}
     if CHAIN in levels.task_names and settings.get("high.warm_up_share", 0) > _CHAIN_WARM_UP:
@@ -136,7 +136,7 @@ class Additions(additions.Additions):
         return {PERCEPTION: lambda _: first, **levels}
 
     def _perceiving_last(self, make: Callable[[Agent], Stage], agent: Agent) -> Stage:
-        """Frames cost far more than objects, so a level learns from what is really in view until near its end."""
+        """Returns a stage that trains on the true objects until near its end, since frames cost far more."""
         plain = dataclasses.replace(
             self.world, build=lambda *asked: self.world.build(*asked).event_observer, perceiver=None
         )

@@ -1,4 +1,4 @@
-"""A hand-shaped reward, which is the yardstick for a redistributed one. It reads the hidden state."""
+"""A hand-shaped reward, which is the baseline for a redistributed one. It reads the hidden state."""
 
 import jax.numpy as jnp
 from flax import struct
@@ -13,14 +13,14 @@ from hrl_lang.worlds.keygate.scene import SENSORS, Scene
 
 class ShapedState(struct.PyTreeNode):
     inner: KeyGateState
-    reached: Int[Array, ""]  # How many of this room's parts.
+    reached: Int[Array, ""]  # How many of this room's milestones have been rewarded.
 
 
 class HandShaped(Wrapper):
-    """Pays up to 1 more over an episode, in equal parts, each once and only after those before it in its room.
+    """Adds at most 1 to the return, in equal rewards for milestones. In a room, each counts once and in order.
 
-    They are for learning which gate is right, holding its key, taking that down into its bay, opening it, and leaving
-    the room or eating the apple.
+    The milestones are learning which gate is right, holding its key, taking that down into its bay, opening it,
+    and leaving the room or eating the apple.
     """
 
     def start(self, key: PRNGKeyArray) -> ShapedState:

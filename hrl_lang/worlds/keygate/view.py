@@ -105,7 +105,7 @@ def labels(scene: Scene) -> Labels:
 def status(observation: dict[str, Array]) -> dict[str, Bool[Array, ""]]:
     """The part of an `objects` observation that is like an inventory."""
     _, _, z, _, _, _, holding, *_ = observation["pose"]
-    # Half open comes a step after a key is let go at the earliest, so the two never merge into one event.
+    # A gate is half open at least one step after the key is released, so the two never merge into one event.
     gates = observation["objects"][GATES, _ACTIVE]
     both_sensors = jnp.any(observation["objects"][SENSORS] != 0, axis=-1).all()
     return {

@@ -21,7 +21,7 @@ def test_a_recording_is_the_first_level_of_evaluation(shipped):
     assert recording.success == bool(evaluation.evaluate(shipped, 1, seed=0).successes["KeyChoice"])
     steps, orders = zip(*recording.transcript, strict=True)
     assert steps[0] == 0 and all(step % 8 == 0 for step in steps)
-    assert all(map(str.__ne__, orders, orders[1:]))  # One that stands is not listed again.
+    assert all(map(str.__ne__, orders, orders[1:]))  # A standing order is not listed again.
     assert [recording.sentence_at(steps[1] + later) for later in (-1, 0, 7)] == [orders[0], orders[1], orders[1]]
     assert (
         recording.states[0].scene.apple_present.sum() - recording.states[-1].scene.apple_present.sum()

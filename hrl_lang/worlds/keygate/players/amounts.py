@@ -64,7 +64,7 @@ def angle(rng: random.Random) -> Amount:
 
 @functools.cache
 def _number(value: float) -> str:
-    """A pattern for its digits or its words."""
+    """Returns a pattern that spells `value` in digits or in words."""
     whole, fraction = divmod(value, 1)
     if fraction == 0.5:
         return f"{value:g}|{ONES[int(whole)]} and a half" if whole else f"{value:g}|.5|point five"

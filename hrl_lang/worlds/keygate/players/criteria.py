@@ -9,7 +9,7 @@
 - Two of the moves, turns, `drop` and `pick_up`, as in `drop_then_move_back`: it does one and then the other.
 
 If a phrase names an amount, `stopped there` is the share of trials in which the avatar rests within 15% of it, or
-within one of its own steps. The control, `shuffled`, repeats the trials with the texts dealt out at random.
+within one of its own steps. The control, `shuffled`, repeats the trials with the texts assigned at random.
 """
 
 import itertools
@@ -50,7 +50,7 @@ class Behaviour(NamedTuple):
 
     @classmethod
     def of(cls, path: Scene, target: int, side: int) -> "Behaviour":
-        """`path` begins with the start."""
+        """Measures the behaviour along `path`, whose first scene is the start."""
         position, yaw, held = np.asarray(path.position), np.asarray(path.yaw), np.asarray(path.held)[1:]
         advanced = (position[1:] - position[0])[:, :2] @ [np.cos(yaw[0]), np.sin(yaw[0])]
         is_below = position[1:, 2] < layout.UPPER_Z / 2
@@ -102,7 +102,7 @@ CRITERIA = {
     "go_to_sensor": Criterion(48, lambda did: did.at_sensor, situation="sensors in view"),
     "use_sensor": Criterion(64, lambda did: did.gate_opens, situation="sensors in view"),
 }
-# Two can be joined where one start suits both.
+# Two commands can be joined if one starting situation suits both.
 _JOINABLE = [label for label, criterion in CRITERIA.items() if criterion.situation in ("start", "holding")]
 LABELS = [*CRITERIA, *(THEN.join(pair) for pair in itertools.permutations(_JOINABLE, 2))]
 
@@ -117,13 +117,13 @@ def situation_of(label: str) -> str:
 
 
 def steps_of(label: str) -> int:
-    """The first of two commands may take as long as any amount."""
+    """Returns the steps allowed for `label`. The first of two commands gets enough for the largest amount."""
     *first, last = (CRITERIA[part].steps for part in label.split(THEN))
     return last + sum(max(steps, 24) for steps in first)
 
 
 def is_followed(label: str, text: str, path: Scene, target: int, side: int) -> bool:
-    """Of two commands, the first must be met up to some step, and the second from there on."""
+    """Returns whether `path` meets `label`. Of two commands, the first is met up to some step and the second after."""
 
     def did(start: int, end: int) -> Behaviour:
         return Behaviour.of(jax.tree.map(lambda part: part[start : end + 1], path), target, side)
@@ -160,10 +160,10 @@ def arrange(
         (0, wall, np.pi / 2, NONE),
     ]
     x, y, yaw, held = jnp.array(places, jnp.float32)[situation]
-    # The sensor and the key trade colours with any others that have them, so that each colour still stands once.
+    # The sensor and the key trade colours with any others that have them, so that each colour still appears once.
     old, new = scene.sensor_colour[side], scene.key_colour[target]
     sensors = jnp.where(scene.sensor_colour == new, old, scene.sensor_colour).at[side].set(new)
-    # A key that is in reach is the only one that is.
+    # In "key in reach", no key other than the target is in reach.
     is_clear = jnp.hypot(*(scene.key_position[:, :2] - jnp.array([[x, y]])).T) > reach + 0.3
     is_clear |= (jnp.arange(layout.MAX_KEYS) == target) | (situation != SITUATIONS.index("key in reach"))
     scene = scene.replace(sensor_colour=sensors, key_present=scene.key_present & is_clear)

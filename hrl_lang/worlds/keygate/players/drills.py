@@ -1,4 +1,4 @@
-"""Episodes for the low level alone: any order, in any place, for as long as it takes and a while longer.
+"""Episodes for the low level alone: random commands from random places, each held a little longer than it takes.
 
 They make up 60% of the low level's steps. Its memory starts anew with each order, so an amount is a count of steps.
 Without drills it ignores amounts and second commands. With `--demos`, there are drills only if `demos.rehearsal` is
@@ -30,8 +30,8 @@ _TURNS, _SLOTS = 10, 256
 _SLIP = 0.05  # Per step.
 _REWORDED_SHARE, _MOST_WORDS = 0.5, 12
 _SCRIPT = Player("scripted")
-# The steps of a command that names no amount, where another is to follow.
 GOAL = "drills"  # Marks the episodes, which only the low level learns from.
+# The steps of a command that names no amount, where another is to follow.
 _DEFAULT_STEPS = dict.fromkeys(WALKS, 4) | dict.fromkeys(TURNS, 6) | {Intent.DROP: 1}
 
 
@@ -54,7 +54,7 @@ def collect(episodes: int, seed: int) -> Iterator[Demonstrations]:
 
 
 def _script(scene: Scene, rng: random.Random) -> tuple[list, list[bool], tuple[Utterance, ...]]:
-    """For each turn, two commands and whether they are new; and what is said."""
+    """Returns each turn's two commands, whether they are new in that turn, and the utterances."""
     slots = np.flatnonzero(scene.key_present)
     keys = [(layout.COLOURS[scene.key_colour[slot]], layout.SHAPES[scene.key_shape[slot]]) for slot in slots]
     in_sight = scene.sensor_colour if scene.position[2] > 0 else scene.sensor_colour[[int(scene.position[1] < 0)]]

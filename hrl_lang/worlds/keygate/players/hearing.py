@@ -1,6 +1,6 @@
-"""Tells the orders that the low level was taught from other text, by the patterns that it was taught with.
+"""Recognises the orders that the low level was trained on, using the patterns that generated them.
 
-The low level passes over words that it does not know, so it would act on anything, and on "don't jump" by jumping.
+The low level ignores words that it does not know, so without this it would act on any text, and jump on "don't jump".
 """
 
 import functools
@@ -67,7 +67,7 @@ _CORRECTION = re.compile(
 )
 _NEGATIONS = english.NEGATIONS - {"keep", "stay", "away", "rid", "zero", "stop"}
 _HARMLESS = re.compile(r"\bwithout turning\b|\bbut (keep facing|first)\b|^no,")
-# Common orders that it was not taught, and those that do the same.
+# Common orders that the low level was not taught, each with a taught one that means the same.
 _REWORDED = {
     rf"\b(drop|release|put|put down|place|set|let go of) (?:the|that|your) (?:{_HUES}) (?:{_NOUNS})\b": r"\1 the key",
     rf"^(?:find|go near) (the (?:{_HUES}) (?:{_NOUNS}))$": r"go to \1",
@@ -85,7 +85,7 @@ class KeyGateListener(OwnWords):
             return self._orders(text)
         except InputError:
             taught = (self._knows(word) for word in requests.words(text) if word not in _VOCABULARY)
-            if self.sentences and any(taught):  # By the user's own demonstrations.
+            if self.sentences and any(taught):  # The user's own demonstrations taught these words.
                 return super()._parse(text)
             raise
 
@@ -128,7 +128,7 @@ class KeyGateListener(OwnWords):
         return [self._fitted(clause) for clause in (*ended, commands[-1][1])]
 
     def _fitted(self, *texts: str) -> str:
-        """The first that the low level can hear whole, or else the last without the words that it does not know."""
+        """Returns the first text that fits the token limit, or else the last one without its unknown words."""
         known = " ".join(word for word in _mended(texts[-1]) if word in _VOCABULARY or _is_amount(word))
         for text in (*texts, known):
             if self._tokenizer.fits(text):
@@ -137,7 +137,7 @@ class KeyGateListener(OwnWords):
 
 
 def _commands(text: str) -> list[tuple[Intent, str]]:
-    """A bare amount belongs to the command before it. Asides, such as "take a picture", are passed over."""
+    """Splits `text` into commands. A bare amount joins the one before it. Asides ("take a picture") are skipped."""
     commands: list[tuple[Intent, str]] = []
     for clause in requests.clauses(text):
         words = requests.words(clause)
@@ -156,7 +156,7 @@ def _commands(text: str) -> list[tuple[Intent, str]]:
 
 
 def _intent(clause: str, is_whole: bool = False) -> Intent | None:
-    """That of the pattern which explains the most words, if the others are harmless or, with `is_whole`, asides."""
+    """Returns the intent whose pattern covers the most words, if the rest are harmless or, with `is_whole`, asides."""
     words = _mended(clause)
     if _is_aside(words) and words not in (["right"], ["go", "right"]):
         return None
@@ -196,7 +196,7 @@ def _is_drilled(intents: Sequence[Intent]) -> bool:
 
 
 def _with_an_end(intent: Intent, clause: str) -> str:
-    """A walk or a turn with no amount would go on for ever."""
+    """Adds an amount to a walk or a turn that has none, since it would otherwise go on for ever."""
     if any(map(_is_amount, requests.words(clause))):
         return clause
     return clause + (" 1 metre" if intent in WALKS else " 90 degrees" if intent in TURNS else "")
@@ -221,7 +221,10 @@ def _without_asides(words: Sequence[str]) -> list[str]:
 
 
 def _mended(clause: str) -> list[str]:
-    """Without hesitations, and with slips of one key mended. "night" is no slip for "right": few miss the first key."""
+    """Returns the words without hesitations, and with typing errors of one key corrected.
+
+    People rarely miss the first key, so "night" is not corrected to "right".
+    """
 
     def mended(word: str) -> str:
         near = (own for own in sorted(_VOCABULARY) if OSA.distance(word, own) == 1 and {*own[:2]} & {word[0]})

@@ -33,7 +33,7 @@ class Range(NamedTuple):
 
 
 def distance(text: str, longest: float = math.inf) -> Range | None:
-    """The last that is named, cut to `longest`."""
+    """Returns the last distance that `text` names, capped at `longest`."""
     if found := _LENGTH.findall(text.lower()):
         number, and_a_half, word = found[-1]
         unit = next(unit for unit, words in _UNITS.items() if re.fullmatch(words, word))
@@ -42,7 +42,7 @@ def distance(text: str, longest: float = math.inf) -> Range | None:
 
 
 def angle(text: str) -> Range | None:
-    """The last that is named. A bare number counts as degrees."""
+    """Returns the last angle that `text` names. A bare number counts as degrees."""
     if degrees := [value for value in map(_value, _ANGLE.findall(text.lower())) if value >= _SMALLEST_ANGLE]:
         return _around(math.radians(degrees[-1]), actions.FAST_TURN)
     return Range(*map(math.radians, (5, 25, 45))) if _LITTLE.search(text.lower()) else None

@@ -61,7 +61,7 @@ def _find_header(lines: list[str], path: Path, labels: Collection[str]) -> tuple
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    """Line by line, so that a stray quote in someone's words is only a quote."""
+    """Splits one line into cells. Lines are split separately, so that a stray quote cannot swallow later rows."""
     return list(map(unguard_cell, split_line(line, delimiter)))
 
 

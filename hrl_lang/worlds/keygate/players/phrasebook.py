@@ -1,9 +1,9 @@
-"""Words orders as a person might, and pairs them with the Setter's words.
+"""Phrases orders as a person might, and pairs them with the Setter's words.
 
-The low level learns to hear both alike. The high level never sees the other wordings.
+The low level learns to treat both alike. The high level never sees the other wordings.
 
-A second loss pulls a rewording's code toward that of the Setter's words. It needs no frames, so it is cheap. All
-rewordings get typing errors and made-up words, which teach the encoder to pass over what it does not know.
+A second loss pulls a rewording's embedding toward that of the Setter's words. It needs no frames, so it is cheap. All
+rewordings get typing errors and made-up words, which teach the encoder to ignore what it does not know.
 """
 
 import itertools
@@ -28,7 +28,7 @@ _CORRECTED_SHARE = 0.15
 
 
 def pairs(count: int, rng: random.Random, drilled: bool) -> Iterator[tuple[str, str]]:
-    """Orders in the Setter's words, each with a person's. Unless `drilled`, only what the Setter says in a game."""
+    """Yields orders in the Setter's words and a person's. Unless `drilled`, only those the Setter gives in a game."""
     while count:
         order = orders.draw(_ALL_THINGS, rng)
         first = order[0]
@@ -56,7 +56,7 @@ def reworded(order: Order, rng: random.Random) -> str:
 
 
 def _corrected(part: Part, rng: random.Random) -> str:
-    """A false start, and then what was meant; or what is meant, beside what is not."""
+    """Returns a wrong command followed by its correction, or the right command contrasted with a wrong one."""
     wrong, right = orders.draw(_ALL_THINGS, rng)[0], _command(part, rng, brief=rng.random() < 0.7)
     if part.intent in _OPPOSITES and rng.random() < 0.7:
         opposite, word = _OPPOSITES[part.intent]

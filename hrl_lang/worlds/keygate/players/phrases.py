@@ -121,7 +121,7 @@ def _trials(
 
 @functools.lru_cache(4096)
 def _heard(agent: Agent, text: str) -> str:
-    """A phrase that the agent refuses is not followed."""
+    """Returns the text as the agent understands it. A phrase that it refuses is not followed."""
     try:
         return " then ".join(agent.understand(text)) or _STOP
     except NotUnderstood:

@@ -150,7 +150,7 @@ def slipped(action: Int[Array, "10"], uniform: Float[Array, "10"]) -> Int[Array,
 
 
 def _speak(play: Play, view: View, key: PRNGKeyArray, flaws: Flaws) -> tuple[Play, Bool[Array, ""]]:
-    """The Setter's part, and whether it speaks: only when it wants something else."""
+    """Plays the Setter's part of a turn, and returns whether it speaks. It does only when its command changes."""
     errand_key, key = jax.random.split(key)
     delays, slips, any_intent, any_colour, backs_off, style = jax.random.uniform(key, (6,))
     knowledge = setter.notice(play.knowledge, view)
@@ -173,7 +173,7 @@ def _speak(play: Play, view: View, key: PRNGKeyArray, flaws: Flaws) -> tuple[Pla
 
 
 def _slip(any_intent: Array, any_colour: Array) -> Command:
-    """Any command short of the jump, and a third of the time to pick up any key."""
+    """Returns a random command that comes before `ENTER_LEFT_BAY`. A third of the time it is to pick up any key."""
     intent = (any_intent * 1.5 * Intent.ENTER_LEFT_BAY).astype(jnp.int32)
     intent = jnp.where(intent >= Intent.ENTER_LEFT_BAY, Intent.PICK_UP, intent)
     names_key = (intent >= Intent.LOOK_AT) & (intent <= Intent.STACK_ON)

@@ -63,7 +63,7 @@ class Poses(Frames):
         return cls(**{field.name: columns[field.name] for field in dataclasses.fields(cls)})
 
     def scene(self) -> Scene:
-        """Of a single frame."""
+        """Returns the scene of a single frame."""
         colour, shape = (column.astype(jnp.int32) for column in (self.colour, self.shape))
         position, angles, active = (column.astype(jnp.float32) for column in (self.position, self.angles, self.active))
         return scene_of(self.avatar, Entities(self.present, colour, shape, position, angles, active))

@@ -1,4 +1,4 @@
-"""Runs the scripted players on the device, and words their commands on the host."""
+"""Runs the scripted players on the device, and puts their commands into words on the host."""
 
 import functools
 import random
@@ -50,7 +50,7 @@ def collect(
     flaws: Flaws | None = None,
     env: KeyGate | None = None,
 ) -> Iterator[Demonstrations]:
-    """Plays `episodes` levels, by default of all four tasks, in shards. The rest of `on_task_share` are errands."""
+    """Plays `episodes` levels, by default of all four tasks, in shards. Those not on task are errands."""
     episodes = check_count("episodes", episodes)
     if not 0 <= on_task_share <= 1:
         raise InputError(f"The on-task share must be from 0 to 1, not {on_task_share}.")

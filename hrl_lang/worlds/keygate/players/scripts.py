@@ -23,7 +23,7 @@ class KeyGateScripts:
 
 
 class LivePair:
-    """They go for the apple, without the mistakes that they make on purpose in `collect`."""
+    """A Setter and a Solver that go for the apple, without the mistakes that they make on purpose in `collect`."""
 
     def __init__(self) -> None:
         self._knowledge = setter.Knowledge.blank()
@@ -45,7 +45,7 @@ class LivePair:
 
 @jax.jit
 def _plan(knowledge: setter.Knowledge, scene: Scene) -> tuple[setter.Knowledge, solver.Command]:
-    """The script's guess that a level is lost is not used, since people turn round for many reasons."""
+    """Plans the next command. It ignores the script's guess that a level is lost, as people turn for many reasons."""
     view = view_of(scene)
     knowledge = setter.notice(knowledge, view)
     return knowledge, setter.plan(knowledge, view, jnp.float32(0))[0]

@@ -37,7 +37,7 @@ class Knowledge(struct.PyTreeNode):
 
 
 def notice(knowledge: Knowledge, view: View) -> Knowledge:
-    # Nobody climbs back, so this is another room.
+    # The avatar cannot climb back, so if it is upstairs again it is in a new room.
     knowledge = trees.select(knowledge.below & is_upstairs(view), Knowledge.blank(), knowledge)
     colour, in_hand = view.colour[KEYS], view.active[KEYS] > 0
     shapes = jnp.max(jnp.where(colour[:, None] == _COLOURS[None], view.shape[KEYS, None], NONE), axis=0)

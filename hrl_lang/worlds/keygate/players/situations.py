@@ -12,14 +12,14 @@ from hrl_lang.worlds.keygate.scene import NONE
 def placed(
     env: KeyGate, state: KeyGateState, x: ArrayLike, y: ArrayLike, yaw: ArrayLike, held: ArrayLike = NONE
 ) -> KeyGateState:
-    """Standing on the floor there, after a step in which the key of the slot `held` comes into the hand."""
+    """Puts the avatar on the floor there, and takes one idle step, which brings the key `held` into the hand."""
     position = jnp.array([x, y, jnp.where(jnp.less(x, layout.LEDGE_X), layout.UPPER_Z, 0)], jnp.float32)
     scene = state.scene.replace(position=position, yaw=jnp.float32(yaw), held=jnp.int32(held))
     return env.advance(state.replace(scene=scene), jnp.asarray(actions.IDLE))[0]
 
 
 def anywhere(env: KeyGate, state: KeyGateState, key: PRNGKeyArray) -> KeyGateState:
-    """Mostly on the upper level, since nobody climbs back, and half of the time with a key."""
+    """Places the avatar at random: mostly upstairs, since it cannot climb back, and half of the time with a key."""
     below, x, y, faces_gates, yaw, holds, slot, tilts, pitch, opened = jax.random.uniform(key, (10,))
     scene, is_below, y = state.scene, below < 0.15, 6.2 * (y - 0.5)
     x = jnp.where(is_below, 5.5 + 3 * x, -0.6 + 5.5 * x)

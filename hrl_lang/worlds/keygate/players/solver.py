@@ -180,7 +180,7 @@ def _enter_bay(view: View, command: Command) -> _Attempt:
     x, y, _ = view.position
     is_left = (command.intent == Intent.JUMP_DOWN) & (y + jnp.sin(view.yaw) / 2 > 0)
     side = jnp.where(is_left | (command.intent == Intent.ENTER_LEFT_BAY), 1, -1)
-    # Crossing to the right side comes first, lest the avatar fall into the other bay.
+    # The avatar first crosses to the target's side, so that it does not fall into the other bay.
     crossed = side * y > 0.5
     goal_x, goal_y = jnp.where(crossed, 6.4, 4.3), side * jnp.where(crossed, 2.0, 1.5)
     turn, forward, _ = _approach(view, goal_x - x, goal_y - y, 0.0, 0.1)

@@ -221,7 +221,7 @@ PATTERNS = {
     ),
 }
 
-# The same with an AMOUNT.
+# The same commands with an AMOUNT.
 MEASURED = {
     Intent.FORWARD: (
         "GO AHEAD ROUGHLY AMOUNT|GO AHEAD ROUGHLY AMOUNT UNTIL|GO ROUGHLY AMOUNT AHEAD UNTIL|GO ROUGHLY AMOUNT AHEAD"
@@ -256,7 +256,7 @@ BRIEF = {
     Intent.GO_TO: "(go|walk) to KEY",
     Intent.JUMP_DOWN: "(jump|jump|go|hop) down|jump",
 }
-# For the key that is nearest in view.
+# Wordings that refer to the nearest key in view.
 POINTING = {
     Intent.PICK_UP: (
         "(grab|grab|take|take|get|fetch|collect|snag|snatch|seize|grasp|grip|nab|catch|(get|take|grab) hold of|go get)"

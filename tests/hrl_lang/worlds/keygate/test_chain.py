@@ -27,7 +27,7 @@ def test_each_room_has_one_gate_that_opens_and_only_the_last_has_an_apple(stages
     assert opens.shape == (500, stages, 2) and (opens.sum(-1) == 1).all()
     assert not rooms.apple_present[:, :-1].any()
     np.testing.assert_array_equal(rooms.apple_present[:, -1], opens[:, -1])
-    # Neither a habit nor the room before tells the side.
+    # The right side is not fixed, and the room before does not predict it.
     assert np.abs(opens[..., 0].mean(0) - 0.5).max() < 0.08
     assert np.mean(opens[:, 0, 0] == opens[:, 1, 0]) == pytest.approx(0.5, abs=0.08)
 

@@ -18,7 +18,7 @@ def of_every_kind(points, shared):
 
 
 @pytest.mark.parametrize("outer", [None, 0])
-def test_it_gives_what_vmap_does_alone_and_nested(outer):
+def test_batch_last_matches_vmap_alone_and_nested(outer):
     points = {"xy": RNG.normal(size=(2, 5, 3, 2)), "size": RNG.normal(size=(2, 5))}
     shared = RNG.normal(size=(4, 2) if outer is None else (2, 4, 2))
     nested = (jax.vmap(jax.vmap(f, (0, None)), (0, outer)) for f in (batch_last(of_every_kind), of_every_kind))

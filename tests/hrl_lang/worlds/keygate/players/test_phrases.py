@@ -75,7 +75,7 @@ def behaviour(advanced, degrees):
     return criteria.Behaviour(np.array([0, advanced]), np.radians([0, degrees]), *[None] * 5)
 
 
-def test_a_small_amount_lowers_the_threshold_and_any_must_be_kept_to():
+def test_a_small_amount_lowers_the_threshold_and_the_avatar_must_stop_at_any_amount():
     forward, left = criteria.CRITERIA["move_forward"], criteria.CRITERIA["turn_left"]
     assert forward.is_met(behaviour(0.25, 0), "one foot") and not forward.is_met(behaviour(0.25, 0), "ten feet")
     stops = [left.stops_at_amount(behaviour(0, degrees), left.amount("left 90")) for degrees in (60, 75, 105, 120)]
@@ -92,7 +92,7 @@ def test_the_shipped_agents_follow_each_kind_of_everyday_sentence(name):
 
 @pytest.mark.slow
 @pytest.mark.skipif("HRL_LANG_TEST_DATA" not in os.environ, reason="HRL_LANG_TEST_DATA does not name the public data")
-def test_the_shipped_agent_follows_the_people_of_scout(shipped):
+def test_the_shipped_agent_follows_peoples_commands_from_scout(shipped):
     rows = phrase_file.read(Path(os.environ["HRL_LANG_TEST_DATA"], "scout", "commands.tsv"), criteria.LABELS)
     result = phrases.evaluate(shipped, rows, episodes=1, seed=0).as_dict()
     assert len(result["phrases"]) == 5 and result["mean"] >= 0.95 and result["shuffled_mean"] < 0.5
