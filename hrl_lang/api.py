@@ -86,6 +86,7 @@ def train_seeds(
     several.check_out(path)
     inputs = _path("demos", demos), chosen[0], _source(init), env, _path("plan", plan), steps
     asked = request.settle(several.begun(path, chosen), preset, config, *inputs)
+    several.check(path, asked)
     first, *others = (_reporting(job) for job in several.jobs(path, several.TRAINED, asked, chosen))
     jobs = [first, *(job._replace(on_start=lambda _: None) for job in others)]  # All have the same plan.
     agents = several.train(jobs)
@@ -168,14 +169,19 @@ def play(agent: Agent | None = None, task: str | None = None, *, seed: int = 0) 
 
 @host_calls.own_errors()
 def command(
-    agent: Agent | None, *sentences: str, steps: int | Sequence[int] = 24, task: str | None = None, seed: int = 0
+    agent: Agent | None,
+    *sentences: str,
+    steps: int | Sequence[int] | None = None,
+    task: str | None = None,
+    seed: int = 0,
 ) -> Recording:
     """Has the low level follow your sentences in turn, each for its number of `steps`, in one unseen level.
 
+    By default, an agent with a plan follows each sentence until it is done, and any other agent for 24 steps.
     The task is by default the world's second, or its only one.
     """
-    given = steps if isinstance(steps, Iterable) else [steps] * len(sentences)
-    counts = [check_count("steps", count) for count in given]
+    given: Iterable[int | None] = steps if isinstance(steps, Iterable) else [steps] * len(sentences)
+    counts = [None if count is None else check_count("steps", count) for count in given]
     if not sentences or len(counts) != len(sentences):
         raise InputError("Give one sentence or more, and a number of steps for all or for each.")
     agent = _agent(agent)

@@ -17,10 +17,17 @@ ABOUT = "Input is CSV, TSV, JSON, XES, FASTA, .npz or a Minari set: one or sever
 
 def _input_flags(define: Define) -> None:
     define(flags.DEFINE_string, "episode_column", None, "The column of the episodes, if its name is unusual.")
-    define(flags.DEFINE_string, "event_column", None, "The column that holds the events, likewise.")
-    define(flags.DEFINE_string, "step_column", None, "The numbers or times to sort by, likewise; empty for file order.")
-    define(flags.DEFINE_string, "reward_column", None, "The column that sums to the return, likewise.")
-    define(flags.DEFINE_string, "encoding", None, "That of text files which are not Unicode, such as cp1252.")
+    define(
+        flags.DEFINE_string, "event_column", None, "The column that holds the events, if it is not found by its name."
+    )
+    define(flags.DEFINE_string, "step_column", None, "The column of numbers or times to sort by; empty for file order.")
+    define(
+        flags.DEFINE_string,
+        "reward_column",
+        None,
+        "The column that sums to the return, if it is not found by its name.",
+    )
+    define(flags.DEFINE_string, "encoding", None, "The encoding of text files that are not Unicode, such as cp1252.")
 
 
 def _alignment_flags(define: Define) -> None:

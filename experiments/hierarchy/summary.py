@@ -27,7 +27,7 @@ def _success(results: Results, names: Sequence[str]) -> str:
         by_task = [f"{np.mean(results.success(name, tasks)):.2f}" for tasks in BY_TASK.values()]
         return [f"`{name}`", str(len(hard)), *by_task, f"**{mean:.2f}**{interval}"]
 
-    return tables.markdown(["Arm", "Seeds", *BY_TASK, "Hard tasks"], map(row, names))
+    return tables.markdown(["Method", "Seeds", *BY_TASK, "Hard tasks"], map(row, names))
 
 
 def _speech(results: Results, names: Sequence[str]) -> str:
@@ -40,7 +40,7 @@ def _speech(results: Results, names: Sequence[str]) -> str:
         means = [f"{np.mean(values):.1f}" if values else "" for values in lengths]
         return [f"`{name}`", f"{np.mean(formed):.1%}", *means, *(f"{np.mean(values):.2f}" for values in bits)]
 
-    header = ["Arm", "Well formed", "Instructions, Easy", "Hard", "Bits a command, Easy", "Hard"]
+    header = ["Method", "Well formed", "Instructions, Easy", "Hard", "Bits a command, Easy", "Hard"]
     return tables.markdown(header, (row(name) for name in names if results.commands(name, envs.TASKS)))
 
 

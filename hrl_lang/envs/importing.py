@@ -19,14 +19,25 @@ _GYMNASIUM = "gymnasium:"
 def resolve(source: Environment | str) -> Environment:
     """Returns the environment that `source` gives: an environment, a task, "gymnasium:ID", or an import path.
 
-    An import path is "package.module:name" or "file.py:name". It names an environment, or a callable that makes one,
-    of this library or of Gymnasium.
+    It may also be a `gymnasium.Env` class. An import path is "package.module:name" or "file.py:name". It names an
+    environment, or a callable that makes one, of this library or of Gymnasium.
     """
     env = _open(source) if isinstance(source, str) else source
+    if isinstance(env, type) and issubclass(env, _gymnasium_class()):
+        from hrl_lang.envs.adapters.hosted import from_gymnasium
+
+        env = from_gymnasium(env)
+    if isinstance(env, _gymnasium_class()):
+        raise InputError("Training needs several Gymnasium instances; give the class, or from_gymnasium(function).")
     if isinstance(env, type):
         raise InputError(f"{env.__name__} is a class; give an instance, as in {env.__name__}().")
     conformance.check_types(env)
     return env
+
+
+def _gymnasium_class() -> type | tuple[()]:
+    """Returns `gymnasium.Env`, or no class at all if Gymnasium has not been imported."""
+    return sys.modules["gymnasium"].Env if "gymnasium" in sys.modules else ()
 
 
 def _open(name: str) -> Environment:
@@ -50,7 +61,7 @@ def _import(path: str) -> Environment:
     except Exception as error:  # The user's code may raise anything.
         cause = f"{type(error).__name__}: {error}".rstrip(".")
         raise InputError(f"Could not make {path} ({cause}); `python -c` will show where it fails.") from error
-    if "gymnasium" not in sys.modules or not isinstance(env, sys.modules["gymnasium"].Env):
+    if not isinstance(env, _gymnasium_class()):
         return env
     from hrl_lang.envs.adapters.hosted import from_gymnasium
 

@@ -65,6 +65,8 @@ def objection(text: str, own_words: frozenset[str] = frozenset()) -> str:
     foreign = set(said) - own_words
     if negates(foreign):
         return "it says what not to do"
+    if said[:1] == ["do"] and not english.SUBJECTS & set(said):  # As in "do the laundry".
+        own_words |= {"do"}
     opening = next((word for word in said if word not in english.FILLERS), "")
     is_question = "?" in order and order == folded(text)
     if is_question or foreign & english.QUESTION_WORDS or opening in english.AUXILIARIES - own_words:

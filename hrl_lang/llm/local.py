@@ -77,7 +77,8 @@ class HuggingFace:
 
     def _prompt(self, history: History) -> list[int]:
         for first in range(len(history.views)):
-            prompt = self._encode(History(history.views[first:], history.sentences[first:]).messages())
+            newest = History(history.views[first:], history.sentences[first:], history.instructions)
+            prompt = self._encode(newest.messages())
             if len(prompt) <= self._room:
                 return prompt
         raise InputError(

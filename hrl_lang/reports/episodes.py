@@ -23,6 +23,7 @@ from hrl_lang.progress import printable
 from hrl_lang.reports import video
 from hrl_lang.training.redistribution import Subgoals
 
+_STEPS_PER_ORDER = 24  # By default, for an agent that cannot tell when an order is done.
 _LIVE_FRAMES = 200  # Pictures that must be drawn during play are drawn less often each time this many steps pass.
 
 
@@ -140,7 +141,7 @@ def record(agent: Agent, task: str, seed: int, level: int = 0) -> Recording:
     )
 
 
-def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: int) -> Recording:
+def record_orders(agent: Agent, orders: list[tuple[str, int | None]], task: str, seed: int) -> Recording:
     """Plays the first level of evaluation, with the low level following each sentence for its number of steps."""
     agent.check_follows()
     key = rollout.level_keys(agent.world, task, seed, count=1)[0]
@@ -150,7 +151,9 @@ def record_orders(agent: Agent, orders: list[tuple[str, int]], task: str, seed: 
     return _record_live(agent, task, key, orders)
 
 
-def _record_live(agent: Agent, task: str, key: PRNGKeyArray, orders: Iterable[tuple[str | None, int]]) -> Recording:
+def _record_live(
+    agent: Agent, task: str, key: PRNGKeyArray, orders: Iterable[tuple[str | None, int | None]]
+) -> Recording:
     """Records an episode one step at a time. With an order of None, the agent acts on its own."""
     episode = Recorder(agent.world, task, key)
     env, policy, states = episode.env, agent.interactive(episode.env, key), [episode.state]
@@ -158,8 +161,11 @@ def _record_live(agent: Agent, task: str, key: PRNGKeyArray, orders: Iterable[tu
     for sentence, steps in orders:
         policy.tell(None)  # A sentence that is given twice is done twice.
         policy.tell(sentence)
-        for taken in range(steps):
-            if episode.outcome.last:
+        until_done = steps is None and bool(agent.subgoals)
+        for taken in range(agent.world.time_limit if until_done else steps or _STEPS_PER_ORDER):
+            if until_done and not episode.outcome.last:
+                policy.keep_up(episode.observation)
+            if episode.outcome.last or (until_done and not policy.status.doing):
                 break
             action = policy.act(episode.observation)
             if policy.sentence != (transcript[-1][1] if transcript else "") or (sentence is not None and not taken):

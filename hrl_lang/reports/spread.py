@@ -16,7 +16,7 @@ class Spread:
     """What `hrl_lang.train_seeds` gives. Print it, or read `seeds`, `agents`, `trained` and `cloning_alone`.
 
     For each task, the last two have each seed's success, or its mean return where success is undefined.
-    `cloning_alone` is empty if the agent has no RL or no demonstrations.
+    `cloning_alone` is empty if the agent has no RL or no demonstrations, or started from another run.
     """
 
     seeds: list[int]

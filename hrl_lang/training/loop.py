@@ -86,7 +86,7 @@ def _train_group(seeds: Sequence[Seed], resumed_at: int, state: Training, deadli
             (is_late,) = hosts.largest(time.monotonic() > deadline)
             at_point = before * points // stage.updates != update * points // stage.updates
             for seed in list(unfinished):
-                row = _row(stage, update, own(seed, metrics)) | speed
+                row = _row(seed, update, own(seed, metrics)) | speed
                 params = weights(seed) if at_point or is_late or seed.monitor.wants_evaluation(update, row) else None
                 if hosts.on_leader(functools.partial(seed.monitor.record, update, row, params)) or is_late:
                     finish(seed)
@@ -111,11 +111,12 @@ def _runner(seeds: Sequence[Seed]) -> Runner:
     return first.stage.runner or Compiled([seed.stage for seed in seeds], first.monitor.schedule.curve_points)
 
 
-def _row(stage: Stage, update: int, metrics: Metrics) -> dict[str, float]:
+def _row(seed: Seed, update: int, metrics: Metrics) -> dict[str, float]:
+    stage = seed.stage
     row = {name: float(np.mean(values)) for name, values in metrics.items()}
     if not all(map(math.isfinite, row.values())):
         raise InputError(
-            f"The loss became NaN by update {update}, and the checkpoints before it are kept. "
+            f"The loss became NaN by update {update} in {seed.run}, and the checkpoints before it are kept. "
             f"Start a new run with a lower {stage.name}.learning_rate, or look for NaN in what the environment gives."
         )
     return row | {"env_steps": max(0, update - stage.first_rl_update) * stage.steps_per_update}

@@ -67,6 +67,16 @@ def train(*jobs: Job) -> list[Agent]:
     return [agents[job] for job in jobs]
 
 
+def check_same(run: Path, request: Request) -> None:
+    """Raises unless `request` would resume the run in this folder."""
+    if changes := request.changes_from(folder.read_header(run)):
+        more = f", and {len(changes) - 1} more differ" if len(changes) > 1 else ""
+        raise InputError(
+            f"{run} holds a run with a different config ({changes[0]}{more}); "
+            "repeat its settings to resume it, or choose another --out."
+        )
+
+
 def describe_devices() -> str:
     device, count, processes = jax.devices()[0], jax.device_count(), jax.process_count()
     kind = "CPU" if device.platform == "cpu" else f"{device.platform.upper()} ({device.device_kind})"
@@ -132,12 +142,7 @@ def _claim(run: Path, request: Request, stack: contextlib.ExitStack) -> bool:
         if "person" in (request.fields.get("demos") or {}).get("players", ()):
             copies.note(run)
         request.header.write(run)
-    if changes := request.changes_from(folder.read_header(run)):
-        more = f", and {len(changes) - 1} more differ" if len(changes) > 1 else ""
-        raise InputError(
-            f"{run} holds a run with a different config ({changes[0]}{more}); "
-            "repeat its settings to resume it, or choose another --out."
-        )
+    check_same(run, request)
     if folder.is_finished(run):
         return True
     for name in (EVALUATION, folder.REPORT):  # They would be stale once the missing parts are trained again.

@@ -27,6 +27,15 @@ def begun(out: Path, seeds: Sequence[int]) -> Path:
     return headers[0].parent if headers else out / f"{TRAINED}{seeds[0]}"
 
 
+def check(out: Path, request: Request) -> None:
+    """Refuses a request whose seeds could not be compared with each other, or with those that `out` already has."""
+    if request.config.minutes:
+        raise InputError("minutes would give the seeds unequal budgets; limit them with --steps.")
+    for header in out.glob(f"{TRAINED}*/{folder.HEADER}"):
+        (job,) = jobs(out, TRAINED, request, [folder.read_header(header.parent).fields["seed"]])
+        run.check_same(header.parent, job.request)
+
+
 def jobs(out: Path, prefix: str, request: Request, seeds: Sequence[int]) -> list[run.Job]:
     requests = (dataclasses.replace(request, fields=request.fields | {"seed": seed}) for seed in seeds)
     return [run.Job(out / f"{prefix}{own.fields['seed']}", own) for own in requests]

@@ -84,6 +84,10 @@ def test_the_readmes_first_example_trains_from_nothing_to_its_goal(there, code_b
     # With the README's folders, the quick start's commands find their work done, and need not train again.
     for line in code_blocks("quick-start.md")[0][2].splitlines():
         there(*shlex.split(line.replace("tea-demos", "demos").replace("runs/first", "runs/tea")))
+    ordering = "import hrl_lang; print(hrl_lang.command(hrl_lang.load('runs/tea', '{}'), 'get thanks').success)"
+    assert (
+        there("python", "-c", ordering.format("hrl_lang.examples.tea:Tea")).strip() == "True"
+    )  # However long it takes.
     (orders,) = (body for language, _, body in code_blocks("commanding.md") if language == "py")
     printed = there("python", "-c", orders.replace("runs/first", "runs/tea")).splitlines()
     assert printed[0] == "['get water', 'get tea']" and "get tea" in printed[1]

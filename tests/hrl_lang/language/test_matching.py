@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hrl_lang import InputError, NotUnderstood
-from hrl_lang.language import Matcher, embedding
+from hrl_lang.language import Matcher, embedding, requests
 
 WOOD, WOOD_AGAIN, STONE, CAKE, DOOR = "get wood", "get wood a 2nd time", "get stone", "get cake", "open the door"
 CRAFT = Matcher([WOOD, WOOD_AGAIN, STONE, CAKE, DOOR, "get cup", "turn on the lamp", "get red key"])
@@ -49,6 +49,7 @@ def test_orders_in_plain_verbs_need_no_model(text, expected, monkeypatch):
         ("stop getting wood", "what not to do"),
         ("is the door open", "question"),
         ("get wood?", "question"),
+        ("do you get wood", "question"),
         ("the door is open", "statement"),
         ("get wood if it rains", "condition"),
         ("close the door", "none of"),
@@ -122,3 +123,7 @@ def test_peoples_phrases_are_seldom_taken_for_another_goal():
         except NotUnderstood:
             verdicts.append(None)
     assert verdicts.count(True) >= 0.75 * len(rows) and verdicts.count(False) <= 0.03 * len(rows)
+
+
+def test_do_can_begin_an_order():
+    assert requests.objection("do the laundry") == ""

@@ -69,7 +69,8 @@ def test_a_plain_model_in_a_folder_gets_the_newest_turns_that_fit(tmp_path, tran
     speaker(llm.History(tuple(f"view {turn}" for turn in range(40)), ("drop it",) * 39))
     prompt = tokenizer.decode(speaker._cached)
     assert prompt.startswith("You guide") and "view 0" not in prompt and "view 39\nYour command?\nCommand:" in prompt
-    assert speaker.name == tmp_path.name
+    speaker(llm.History(("a shelf",), instructions="Tidy up."))
+    assert tokenizer.decode(speaker._cached).startswith("Tidy up.") and speaker.name == tmp_path.name
     with pytest.raises(InputError, match="choose a larger model"):
         speaker(llm.History((VIEW * 20,)))
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import signal
+import types
 
 import gymnasium
 import jax
@@ -45,6 +46,12 @@ def test_the_learner_follows_from_the_actions_and_the_speed():
     assert "text or pictures" in chosen(at_speed(from_gymnasium("MiniGrid-Empty-5x5-v0"), 300))
     assert "success is undefined" in chosen(from_gymnasium("Pendulum-v1"), Rule("undefined", None))
     assert "V-trace" in chosen(envs.make("FourRooms"))
+
+
+def test_a_plan_of_flags_gets_v_trace_unless_the_simulator_is_slow():
+    plan = types.SimpleNamespace(goals=[types.SimpleNamespace(is_threshold=False)] * 2)
+    chosen = [choice.choose(at_speed(from_gymnasium(Arm), speed), Rule(), plan).learner for speed in (1000, 20_000)]
+    assert chosen == ["off_policy", "vtrace"]
 
 
 def test_the_budget_counts_steps_and_a_setting_of_the_other_learner_is_refused(demos, tmp_path):

@@ -69,6 +69,10 @@ def test_vmapped_seeds_learn_what_each_learns_alone_and_resume_after_ctrl_c(demo
     assert groups == [["seed-5"], ["cloning-5"]]
     with pytest.raises(InputError, match=r"give one seed's folder, such as .*seed-3"):
         hrl_lang.load(out, Tea())
+    for change, cause in ({"low.envs": 8}, "different config"), ({"minutes": 1}, "unequal budgets"):
+        with pytest.raises(InputError, match=cause):
+            hrl_lang.train_seeds(out, [0], **arguments | {"config": ON_POLICY | change})
+    assert not (out / "seed-0").exists()
     with pytest.raises(InputError, match="holds a single run"):
         hrl_lang.train_seeds(tmp_path / "alone", [0, 1], **arguments)
 
