@@ -51,7 +51,7 @@ def rewritten(debug_run, tmp_path_factory):
     record, said = episodes.record, [(0, "<script>alert(1)</script>")]
     run = shutil.copytree(debug_run, tmp_path_factory.mktemp("report") / "<img src=x>")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "_MAX_FRAMES", 5)
+        patch.setattr(page, "_MAX_FRAMES", 5 * len(envs.TASKS))
         patch.setattr(episodes, "record", lambda *given: dataclasses.replace(record(*given), transcript=said))
         page.write(run, hrl_lang.load(run), folder.read_evaluation(run))
     return (run / "report.html").read_text()

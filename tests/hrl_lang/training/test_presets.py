@@ -43,8 +43,8 @@ def stages(preset, overrides, demos, tokenizer):
     return made
 
 
-def start(stage):
-    return compiled.start(stage.learner, stage.collector, None, stage.phases[0].task, KEY)
+def start(stage, call=compiled.start):
+    return call(stage.learner, stage.collector, None, stage.phases[0].task, KEY)
 
 
 def advance(stage, updates, state, batches):
@@ -80,7 +80,7 @@ def test_the_full_size_train_step_lowers_for_cuda_and_tpu_in_bfloat16(preset, ro
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     stage = stages(preset, {}, demos, shipped.tokenizer)[role]
     step = jax.jit(functools.partial(advance, stage, 2)).trace(
-        jax.eval_shape(lambda: start(stage)), stage.data(range(2))
+        start(stage, compiled.start.eval_shape), stage.data(range(2))
     )
     assert "xbf16>" in step.lower(lowering_platforms=("cuda", "tpu")).as_text()
 
@@ -89,7 +89,7 @@ def test_the_full_size_train_step_lowers_for_cuda_and_tpu_in_bfloat16(preset, ro
 def test_an_update_fits_a_card_of_16_gb(demos, shipped):
     """The one with the most frames, in float32, which is the most that it can take. JAX uses 3/4 of a card."""
     stage = stages("gpu", {"agent": "flat"}, demos, shipped.tokenizer)["flat"]
-    state, phase = jax.eval_shape(lambda: start(stage)), stage.phases[-1]
+    state, phase = start(stage, compiled.start.eval_shape), stage.phases[-1]
     batch = jax.eval_shape(lambda: trees.index(stage.data(range(1)), 0).observed(phase.observer))
     trajectory = (
         state.actors and jax.eval_shape(stage.collector.collect, phase.task, state.learner, state.actors, KEY)[1]

@@ -4,6 +4,7 @@ import re
 import signal
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -111,7 +112,7 @@ def test_only_an_agent_with_both_cloning_and_rl_has_a_baseline(tmp_path):
 
 def test_stacked_decoders_score_their_sentences_as_each_does_alone():
     head = AutoregressiveHead((9,) * 6, 4, is_sentence=True, usual_lengths=(3, 3))
-    features, short, long = np.ones((1, 2), np.float32), np.array([[5, 0, 0, 0, 0, 0]]), np.array([[5, 6, 7, 8, 5, 0]])
+    features, short, long = jnp.ones((1, 2)), jnp.array([[5, 0, 0, 0, 0, 0]]), jnp.array([[5, 6, 7, 8, 5, 0]])
     score = head.bind(head.init(jax.random.key(0), features, short, method="log_prob")).log_prob
     together = jax.jit(jax.vmap(lambda sentence: score(features, sentence)))
     np.testing.assert_allclose(
