@@ -171,7 +171,7 @@ def test_ppo_learns_a_task_that_changes_with_every_level(adapter):
     had_it, success = hasattr(jax, "device_put_replicated"), []
     adapter.train_ppo(
         adapter.to_brax(OneGuess()),
-        **{"num_timesteps": 30_000, "episode_length": 2, "num_envs": 8, "batch_size": 32, "num_minibatches": 2},
+        **{"num_timesteps": 90_000, "episode_length": 2, "num_envs": 8, "batch_size": 32, "num_minibatches": 2},
         **{"unroll_length": 4, "learning_rate": 3e-3, "discounting": 0.0, "normalize_observations": True},
         num_evals=2,
         network_factory=small_networks,
