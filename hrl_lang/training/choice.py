@@ -15,7 +15,7 @@ from hrl_lang.goals.plan import Plan
 # Below these steps per second, V-trace's two million steps take too long. Continuous actions need even more steps.
 _SLOW_CONTINUOUS, _SLOW_DISCRETE = 30_000, 1_000
 # The off-policy learner relies on goals with thresholds. With flags alone it can fail where V-trace succeeds.
-_SLOW_WITH_FLAGS = 5_000
+_SLOW_WITH_FLAGS = 3_000
 _MOST_ENTRIES = 1024
 _TIMED_EPISODES, _TIMED_STEPS = 16, 16
 
