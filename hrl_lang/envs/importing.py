@@ -6,6 +6,7 @@ import os
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import cloudpickle
 
@@ -35,7 +36,7 @@ def resolve(source: Environment | str) -> Environment:
     return env
 
 
-def _gymnasium_class() -> type | tuple[()]:
+def _gymnasium_class() -> Any:
     """Returns `gymnasium.Env`, or no class at all if Gymnasium has not been imported."""
     return sys.modules["gymnasium"].Env if "gymnasium" in sys.modules else ()
 
