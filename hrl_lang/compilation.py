@@ -28,7 +28,7 @@ RUN_ONCE = {} if _has_accelerator() else {"xla_backend_optimization_level": 0}
 
 
 def speed_up(optimise: bool = True) -> None:
-    """Saves a third or more of the time to compile for a CPU. Learning is as fast, but rendering is far slower.
+    """Saves up to a third of the time to compile for a CPU. Updates get a little slower, and rendering far slower.
 
     Without `optimise` it saves more, and all compiled code is slower.
     """

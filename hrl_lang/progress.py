@@ -1,6 +1,7 @@
 """Progress and notes for people. They go to standard error, which leaves standard output to results."""
 
 import sys
+from collections.abc import Sequence
 
 import tqdm
 
@@ -23,6 +24,12 @@ def bar(label: str, total: int, unit: str, done: int = 0) -> tqdm.tqdm:
 
 def note(message: str) -> None:
     tqdm.tqdm.write(message, file=sys.stderr)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Returns a line for each row, with the cells padded into columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
 def printable(text: str) -> str:

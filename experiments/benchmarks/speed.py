@@ -23,7 +23,6 @@ _CASES: dict[str, cases.Case] = {
     "fit_growth": ("alignment:fit_growth",),
     **{f"learner_{task}": ("learner:race", task) for task in _GYMNAX_TASKS},
     "off_policy": ("off_policy:beside_sbx",),
-    "slow_simulator": ("slow_simulator:main_job", 0.005),
     "main_job": ("commands:main_job",),
     "redistribution": ("redistribution:updates_per_second",),
     "wrapper": ("wrapper:step_time",),
@@ -35,6 +34,7 @@ _ON_REQUEST: dict[str, cases.Case] = {
     "many": ("alignment:fit", 1_000, 200, 20),
     "wide": ("alignment:fit", 10, 2_000, 5_000),
     "long": ("alignment:fit", 10, 18_000, 20),
+    "slow_simulator": ("slow_simulator:main_job", 0.005),  # It needs Meta-World.
     "plan": ("commands:plan",),
     "browser": ("play:frame_rates",),
     **{f"tuning_{task}": ("learner:tune", task) for task in _GYMNAX_TASKS},

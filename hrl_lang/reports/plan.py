@@ -105,8 +105,7 @@ def table(plan: Plan, header: Sequence[str], *columns: Sequence[str], footer: Se
     """A line for each step, with its number and its sentence before the `columns`."""
     sentences = [f"{number:4}. {progress.printable(text)}" for number, text in enumerate(plan.sentences, 1)]
     rows = [["", *header], *zip(sentences, *columns, strict=True), *([["", *footer]] if footer else [])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+    return progress.aligned(rows)
 
 
 def graph(plan: Plan) -> Figure:

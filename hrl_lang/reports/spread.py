@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from hrl_lang import files
+from hrl_lang import files, progress
 from hrl_lang.agents.agent import Agent
 from hrl_lang.reports import curves, page
 from hrl_lang.training import folder, metrics, several
@@ -52,9 +52,7 @@ class Spread:
         return rows
 
     def __repr__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
-        lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in self.rows)
-        return "\n".join(line.rstrip() for line in lines)
+        return "\n".join(progress.aligned(self.rows))
 
 
 def write(out: Path, spread: Spread) -> None:

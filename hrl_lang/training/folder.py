@@ -59,9 +59,14 @@ class Header:
         files.write_header(folder / HEADER, "run", VERSION, stored)
 
 
+def seed_runs(folder: Path) -> list[Path]:
+    """Returns the runs that `train --seeds` has begun within `folder`."""
+    return sorted(header.parent for header in folder.glob(f"{SEED_PREFIX}*/{HEADER}"))
+
+
 def read_header(folder: Path) -> Header:
-    within = min(folder.glob(f"{SEED_PREFIX}*/{HEADER}"), default=None)
-    cure = f"give one seed's folder, such as {within.parent}" if within else "give a folder that `hrl-lang train` wrote"
+    within = seed_runs(folder)
+    cure = f"give one seed's folder, such as {within[0]}" if within else "give a folder that `hrl-lang train` wrote"
     fields = files.read_header(folder / HEADER, "run", VERSION, cure)
     with files.reading(folder / HEADER):
         if fields["environment_version"] > registry.VERSION:

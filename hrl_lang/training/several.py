@@ -17,23 +17,23 @@ TRAINED, CLONED = folder.SEED_PREFIX, "cloning-"  # A run's folder has one of th
 def check_out(out: Path) -> None:
     if (out / folder.HEADER).exists():
         raise InputError(f"{out} holds a single run; choose another --out for several seeds.")
-    if not any(out.glob(f"{TRAINED}*/{folder.HEADER}")):
+    if not folder.seed_runs(out):
         files.check_unused(out, "runs", but=f"{TRAINED}*")
 
 
 def begun(out: Path, seeds: Sequence[int]) -> Path:
     """Returns a begun run's folder, so that new seeds get its plan and its learner, or else the first seed's."""
-    headers = sorted(out.glob(f"{TRAINED}*/{folder.HEADER}"))
-    return headers[0].parent if headers else out / f"{TRAINED}{seeds[0]}"
+    runs = folder.seed_runs(out)
+    return runs[0] if runs else out / f"{TRAINED}{seeds[0]}"
 
 
 def check(out: Path, request: Request) -> None:
     """Refuses a request whose seeds could not be compared with each other, or with those that `out` already has."""
     if request.config.minutes:
         raise InputError("minutes would give the seeds unequal budgets; limit them with --steps.")
-    for header in out.glob(f"{TRAINED}*/{folder.HEADER}"):
-        (job,) = jobs(out, TRAINED, request, [folder.read_header(header.parent).fields["seed"]])
-        run.check_same(header.parent, job.request)
+    for path in folder.seed_runs(out):
+        (job,) = jobs(out, TRAINED, request, [folder.read_header(path).fields["seed"]])
+        run.check_same(path, job.request)
 
 
 def jobs(out: Path, prefix: str, request: Request, seeds: Sequence[int]) -> list[run.Job]:
