@@ -97,7 +97,8 @@ class Controller(nn.Module):
 
     @nn.nowrap
     def features(self, x: Float[Array, "batch entries"], step: Int[Array, " batch"]) -> Inputs:
-        return jnp.concatenate([self.inputs(x), nn.one_hot(step, self.steps)], axis=1)
+        weights = jnp.asarray(self.inputs.weights)[step] if self.inputs.weights else 1
+        return jnp.concatenate([self.inputs(x) * weights, nn.one_hot(step, self.steps)], axis=1)
 
     def logits(self, features: Inputs, actions: Actions) -> Float[Array, "critics batch"]:
         """Returns the logit of each critic's value. The values lie from 0 to 1."""

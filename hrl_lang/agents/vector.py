@@ -17,6 +17,9 @@ from hrl_lang.envs.names import Span
 _CLOSE = 0.3  # A share of an offset's usual size. Within it, the tanh copy of the offset is not saturated.
 _FLOOR = 0.5  # The least scale of an entry, as a share of the median.
 _CLIP = 5.0
+_CONVERGED = 0.4  # The greatest spread of an entry at a step's end, as a share of its spread on the way there.
+_LEAST_ENDS = 5  # With fewer demonstrations of a step, entries converge by chance.
+_DIMMED = 0.03  # The weight of the other entries. It is not 0, so that a network can still learn to use them.
 
 
 class Vector(NamedTuple):
@@ -29,6 +32,7 @@ class Vector(NamedTuple):
     scale: tuple[float, ...]
     pairs: tuple[tuple[int, int], ...]  # The two entries of each offset.
     pair_scale: tuple[float, ...]
+    weights: tuple[tuple[float, ...], ...] = ()  # For each step of the plan, a factor on each input. See `focused`.
 
     def __call__(self, x: Float[Array, "batch entries"]) -> Float[Array, "batch inputs"]:
         scaled = jnp.clip((x - np.array([self.mean], np.float32)) / np.array([self.scale], np.float32), -_CLIP, _CLIP)
@@ -52,7 +56,7 @@ def entries_of(spec: PyTree, spans: Mapping[str, Span]) -> dict[Span, np.ndarray
 
 def fit(seen: PyTree, spans: Mapping[str, Span]) -> Vector:
     """`seen` has a row for each frame of the demonstrations."""
-    x = np.concatenate([np.reshape(part, (len(part), -1)) for part in jax.tree.leaves(seen)], axis=1).astype(float)
+    x = _table(seen)
     points = [entries for span, entries in entries_of(trees.index(seen, 0), spans).items() if span.is_point]
     points = [point for point in points if np.any(x[:, point])]  # Some simulators fill in zeros for absent objects.
 
@@ -65,6 +69,26 @@ def fit(seen: PyTree, spans: Mapping[str, Span]) -> Vector:
             pairs += zip(one.tolist(), other.tolist(), strict=True)
             pair_scale += [size] * len(one)
     return Vector(_rounded(x.mean(axis=0)), _rounded(scale), tuple(pairs), _rounded(pair_scale))
+
+
+def focused(inputs: Vector, seen: PyTree, segments: Sequence[Sequence[slice]]) -> Vector:
+    """Weights each step's inputs in favour of those that converge at its end, such as the offset to a key.
+
+    The others tell the demonstrations apart, so at full weight a network uses them to memorise each one. `segments`
+    has, for each step, the stretches of frames that lead to it.
+    """
+    x = np.asarray(jax.jit(inputs.__call__)(_table(seen)), float)
+    weights = np.ones((len(segments), x.shape[1]))
+    for step, own in enumerate(segments):
+        if len(own) >= _LEAST_ENDS:
+            ends, way = x[[segment.stop for segment in own]], np.concatenate([x[segment] for segment in own])
+            converges = ends.std(axis=0) < _CONVERGED * way.std(axis=0)
+            weights[step] = np.where(converges | ~converges.any(), 1, _DIMMED)
+    return inputs._replace(weights=tuple(map(_rounded, weights)))
+
+
+def _table(seen: PyTree) -> Float[np.ndarray, "frames entries"]:
+    return np.concatenate([np.reshape(part, (len(part), -1)) for part in jax.tree.leaves(seen)], axis=1).astype(float)
 
 
 def _rounded(values: Sequence[float] | np.ndarray) -> tuple[float, ...]:

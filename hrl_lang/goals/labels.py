@@ -67,6 +67,14 @@ class Labels:
         frame, steps, first, token = np.array(rows).T
         return Turns(frame, steps, first > 0, token)
 
+    @property
+    def segments(self) -> list[list[slice]]:
+        """For each step, the frames of the turns that lead up to it."""
+        turns, segments = self.turns, [list[slice]() for _ in self.plan.goals]
+        for frame, steps, token in zip(turns.frame, turns.steps, turns.sentence, strict=True):
+            segments[token - 1].append(slice(frame, frame + steps))
+        return segments
+
     def corpus(self, demos: Demonstrations) -> Corpus:
         tokens = np.arange(len(self.plan.goals) + 1, dtype=np.int32)[:, None]
         return Corpus(demos.frames, tokens, self.turns, TurnConfig(until_reached=True))
@@ -105,7 +113,7 @@ def measured(plan: Plan, successes: Demonstrations, env: Environment) -> Plan:
     times, routes, goals = labels.times, labels.routes, plan.goals
     if len(missed := np.flatnonzero(np.all(times < 0, axis=0))):
         which = f"step {missed[0] + 1}, {goals[missed[0]].sentence!r}"
-        raise InputError(f"No demonstration reaches {which}; mend its `when`.")
+        raise InputError(f"No demonstration reaches {which}; correct its `when`.")
     for route, step in ((route, step) for route, steps in enumerate(plan.routes) for step in steps):
         own = np.flatnonzero((routes == route) & (times[:, step] > 0))
         held = [labels.holds[demo][times[demo, step] - 1] for demo in own]

@@ -38,6 +38,11 @@ class Plan:
         return np.array([events.index(goal.event) for goal in self.goals])
 
     @property
+    def has_only_flags(self) -> bool:
+        """Whether it has several steps and no thresholds, so that nothing shows how near a step is."""
+        return len(self.goals) > 1 and not any(goal.is_threshold for goal in self.goals)
+
+    @property
     def lets_go(self) -> Bool[np.ndarray, " steps"]:
         """Marks the steps that reverse an earlier one, such as putting a key down."""
         first = {goal.reading: goal.test for goal in reversed(self.goals)}

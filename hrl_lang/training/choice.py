@@ -14,7 +14,7 @@ from hrl_lang.goals.plan import Plan
 
 # Below these steps per second, V-trace's two million steps take too long. Continuous actions need even more steps.
 _SLOW_CONTINUOUS, _SLOW_DISCRETE = 30_000, 1_000
-# The off-policy learner relies on goals with thresholds. With flags alone it can fail where V-trace succeeds.
+# With flags alone, the off-policy learner depends on how well cloning generalises. V-trace does not.
 _SLOW_WITH_FLAGS = 3_000
 _MOST_ENTRIES = 1024
 _TIMED_EPISODES, _TIMED_STEPS = 16, 16
@@ -48,8 +48,7 @@ def choose(env: Environment, rule: Rule | None, plan: Plan | None) -> Choice:
         return Choice("vtrace", "the actions are discrete, and the environment is compiled")
     speed = steps_per_second(env)
     pace = f"the environment makes about {float(f'{speed:.2g}'):,.0f} steps a second"
-    has_flags = plan and len(plan.goals) > 1 and not any(goal.is_threshold for goal in plan.goals)
-    if has_flags and speed >= _SLOW_WITH_FLAGS:
+    if plan and plan.has_only_flags and speed >= _SLOW_WITH_FLAGS:
         return Choice("vtrace", pace)
     if is_continuous and (env.is_hosted or speed < _SLOW_CONTINUOUS):
         return Choice("off_policy", f"the actions are continuous, and {pace}")

@@ -16,6 +16,7 @@ from hrl_lang.envs import BoxSpec, Environment, identity, importing, names, obse
 from hrl_lang.envs.worlds import World, open_world
 from hrl_lang.errors import InputError, check_count
 from hrl_lang.goals import find, play
+from hrl_lang.goals.labels import Labels
 from hrl_lang.goals.plan import Plan
 from hrl_lang.training import additions, data, folder, planning, reuse, settings
 from hrl_lang.training.folder import Header
@@ -134,7 +135,8 @@ def settle(
     settings.check_used(config, draft.overrides, unused(config, world, demos is not None))
     additions.of(world).check(config, demos)
     _check_fit(config, world.make().event_observer if world.perceiver else world.make())
-    fields |= {"preset": preset, "overridden": list(draft.overrides), **_fitted_inputs(config, world, demos, source)}
+    fields |= {"preset": preset, "overridden": list(draft.overrides)}
+    fields |= _fitted_inputs(config, world, demos, source, adopted)
     if env:
         fields |= {"env": identity.name_of(env), "env_fingerprint": identity.fingerprint(env)}
         fields["env_code"] = source_code.checksum(env)
@@ -178,13 +180,18 @@ def _spend(draft: Draft, steps: int) -> None:
     draft.suggest(updates)
 
 
-def _fitted_inputs(config: Config, world: World, demos: Demonstrations | None, source: Agent | None) -> dict[str, Any]:
+def _fitted_inputs(
+    config: Config, world: World, demos: Demonstrations | None, source: Agent | None, plan: Plan | None
+) -> dict[str, Any]:
     """Returns the header's `inputs` field. Trained weights keep the inputs that they were trained on."""
     if source and source.inputs:
         return {"inputs": inputs.to_json(source.inputs)}
     if isinstance(config, OffPolicyConfig) and demos:
         env = world.make()
-        return {"inputs": inputs.to_json((vector.fit(play.observed(demos, env), names.spans(env)),))}
+        fitted = vector.fit(frames := play.observed(demos, env), names.spans(env))
+        if plan and plan.has_only_flags:
+            fitted = vector.focused(fitted, frames, Labels.of(plan, demos, env).segments)
+        return {"inputs": inputs.to_json((fitted,))}
     if not any(config.stage(role).network.fitted_inputs for role in config.roles):
         return {}
     if demos is None:

@@ -14,6 +14,7 @@ import hrl_lang
 from hrl_lang import InputError, envs
 from hrl_lang.envs.adapters.hosted import from_gymnasium
 from hrl_lang.envs.success import Rule
+from hrl_lang.examples import tea
 from hrl_lang.learners.replay import Replay, Rows
 from hrl_lang.reports import page
 from hrl_lang.training import choice, evaluation, metrics, monitor, request
@@ -49,7 +50,7 @@ def test_the_learner_follows_from_the_actions_and_the_speed():
 
 
 def test_a_plan_of_flags_gets_v_trace_unless_the_simulator_is_slow():
-    plan = types.SimpleNamespace(goals=[types.SimpleNamespace(is_threshold=False)] * 2)
+    plan = types.SimpleNamespace(has_only_flags=True)
     chosen = [choice.choose(at_speed(from_gymnasium(Arm), speed), Rule(), plan).learner for speed in (1000, 20_000)]
     assert chosen == ["off_policy", "vtrace"]
 
@@ -122,6 +123,15 @@ def test_an_arm_learns_resumes_with_its_replay_and_obeys(demos, tmp_path, monkey
     said = capsys.readouterr().err
     assert "has the same steps" in said and "steps of that run's replay" in said and "Cloning alone" not in said
     assert hrl_lang.evaluate(later, 20, seed=1).success["Arm"] >= 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.optimised
+def test_a_plan_of_flags_is_cloned_well_enough_for_new_levels(tmp_path, no_report):
+    hrl_lang.save_demos(tmp_path / "demos", map(tea.demonstrate, range(10, 20)), played_by="scripted")
+    config = BRIEF | {"learner": "off_policy", "low.updates": 2000}
+    agent = hrl_lang.train(tmp_path / "run", env=tea.Tea(), demos=tmp_path / "demos", config=config)
+    assert hrl_lang.evaluate(agent, 20, seed=1).success["Tea"] >= 0.7  # With all inputs at full weight, it has 0.
 
 
 class Slider(envs.Environment):
