@@ -21,13 +21,14 @@ def to_json(plan: Any) -> dict[str, Any]:
         ],
         "alphabet": event_to_json(plan.alphabet),
         "undoes": event_to_json(plan.undoing),
+        "undoes_late": event_to_json(plan.undoing_late),
         "total": plan.total,
         "counts_early": plan.counts_early,
         **definition_to_json(plan.definition),
     }
 
 
-def from_json(document: dict[str, Any]) -> tuple[tuple[Route, ...], tuple, tuple, float, bool, EventDefinition]:
+def from_json(document: dict[str, Any]) -> tuple[tuple[Route, ...], tuple, tuple, float, bool, EventDefinition, tuple]:
     """The fields of `align.Plan`, in its order."""
     alphabet = tuple(map(event_from_json, document["alphabet"]))
     routes = tuple(map(_route, document["strategies"]))
@@ -36,7 +37,8 @@ def from_json(document: dict[str, Any]) -> tuple[tuple[Route, ...], tuple, tuple
     require(bool(routes) and len(set(alphabet)) == len(alphabet), "no strategy, or a repeated event")
     require(used <= set(alphabet), "a step or an undoing event is not in the alphabet")
     total = float(finite(document["total"], np.float64))
-    return routes, alphabet, undoing, total, bool(document["counts_early"]), definition_from_json(document)
+    late = tuple(map(event_from_json, document.get("undoes_late", ())))
+    return routes, alphabet, undoing, total, bool(document["counts_early"]), definition_from_json(document), late
 
 
 def _route(stored: dict[str, Any]) -> Route:

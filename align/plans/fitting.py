@@ -41,7 +41,8 @@ def fit_plan(
     - Two groups are separate strategies if each has steps that the other lacks. A group needs two demonstrations, and a
       tenth of all.
     - An event undoes a step if the step is done again each time that the event interrupts it, or if it is the opposite
-      change, as "-key" is of "+key".
+      change, as "-key" is of "+key". After the next step it undoes nothing in `check`, unless the demonstrations
+      repeat the step even then.
 
     Args:
         demos: Successful episodes, as sequences of hashable events; or a pandas table with one event a row, whose
@@ -73,7 +74,8 @@ def fit_plan(
     found = {event: step for event, step in (named | found | given).items() if step in needed}
     # Undoing events that no demonstration has come last, so that the others have the ids that a model gives them.
     alphabet = tuple(dict.fromkeys([*seen, *in_order(found)]))
-    return Plan(tuple(routes), alphabet, tuple((event, found[event]) for event in in_order(found)))
+    found = {event: found[event] for event in in_order(found)}
+    return Plan(tuple(routes), alphabet, tuple(found.items()), undoing_late=undoing.late(found, routes, variants))
 
 
 def _outcomes(demos: Episodes, failures: Episodes, min_return: float | None) -> tuple[Sequences, Sequences]:
@@ -82,7 +84,7 @@ def _outcomes(demos: Episodes, failures: Episodes, min_return: float | None) -> 
     bad = as_episodes(listed, "failures") if listed else []
     if not is_frame(demos):
         if min_return is not None:
-            raise InputError("min_return does nothing without a table's returns; give one, or leave it out")
+            raise InputError("min_return has no effect without a table's returns; give one, or leave it out")
         return as_episodes(as_list(demos, "demonstrations")), bad
     table = read(demos)
     episodes = as_episodes([one.events for one in table])
@@ -110,7 +112,9 @@ def _routes(demos: Variants, failures: Sequences, undoes: Mapping[Hashable, Hash
         failures = [undoing.cancelled(events, undoes) for events in failures]
     failed = Variants.of(failures)
     if not (routes := [route for group in strategies.split(demos) if (route := _route(group, failed))]):
-        raise InputError("the demonstrations share no step; give successes of one task, and name like events alike")
+        raise InputError(
+            "the demonstrations share no step; give successes of one task, and use one name for each kind of event"
+        )
     return routes
 
 

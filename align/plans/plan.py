@@ -48,6 +48,8 @@ class Plan(Redistribution):
     """Whether an event that comes early counts when its turn comes, or has to happen again."""
     definition: EventDefinition = dataclasses.field(default_factory=EventDefinition)
     """How the command line turns a file's steps into events. No method here applies it."""
+    undoing_late: tuple[Hashable, ...] = ()
+    """The undoing events that `check` counts even after the next step is done."""
 
     @classmethod
     def line(
@@ -83,7 +85,7 @@ class Plan(Redistribution):
         known = [self.alphabet[event] for event in self.encode(events).tolist() if event >= 0]
         checks = []
         for number, route in enumerate(self.strategies):
-            check = route.check(known, self.undoes)
+            check = route.check(known, self.undoes, self.undoing_late)
             checks.append(check._replace(score=check.score / len(route.steps), strategy=number))
         return max(checks, key=lambda check: check.score)
 

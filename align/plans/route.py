@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,9 +46,11 @@ class Route:
         """Which occurrence of its event each step is, from 1."""
         return np.array([self.steps[: place + 1].count(step) for place, step in enumerate(self.steps)], np.int32)
 
-    def check(self, events: Sequence[Hashable], undoes: Mapping[Hashable, Hashable]) -> Check:
+    def check(
+        self, events: Sequence[Hashable], undoes: Mapping[Hashable, Hashable], late: Collection[Hashable] = ()
+    ) -> Check:
         """Returns the missing and out-of-order steps. A step that was repeated at the right time counts as in order."""
-        times = self._standing(events, undoes)
+        times = self.standing(events, undoes, late)
         when: dict[int, int] = {}
         taken: dict[Hashable, int] = {}
         early, reversals = [], 0
@@ -76,15 +78,20 @@ class Route:
     def _predecessors(self) -> list[list[int]]:
         return [[i for i, j in self.edges if j == place] for place in range(len(self.steps))]
 
-    def _standing(self, events: Sequence[Hashable], undoes: Mapping[Hashable, Hashable]) -> dict[Hashable, list[int]]:
-        """Returns the times of each event, without those that were undone before a later step used them."""
+    def standing(
+        self, events: Sequence[Hashable], undoes: Mapping[Hashable, Hashable], late: Collection[Hashable] = ()
+    ) -> dict[Hashable, list[int]]:
+        """Returns the times of each event, without those that were undone.
+
+        Once a later step has used a step, only the events in `late` can still undo it.
+        """
         times: dict[Hashable, list[int]] = collections.defaultdict(list)
         for time, event in enumerate(events):
             times[event].append(time)
             if event in undoes and (own := times[undoes[event]]):
                 places = [place for place, step in enumerate(self.steps) if step == undoes[event]]
                 later = {self.steps[j] for i, j in self.edges if i in places[len(own) - 1 : len(own)]}
-                if later.isdisjoint(events[own[-1] + 1 : time]):
+                if event in late or later.isdisjoint(events[own[-1] + 1 : time]):
                     own.pop()
         return times
 

@@ -94,6 +94,24 @@ def refuted(undoes: Mapping[Hashable, Hashable], routes: Sequence[Route], demos:
     }
 
 
+def late(undoes: Mapping[Hashable, Hashable], routes: Sequence[Route], demos: Variants) -> tuple[Hashable, ...]:
+    """Returns the events that undo a step even after the next step, as a failed test undoes the repair that it tested.
+
+    Some demonstration must have such an event that late, and each one that does must then repeat the step.
+    """
+
+    def is_late(event: Hashable) -> bool:
+        is_shown = False
+        for own in (own for own in demos.sequences if event in own):
+            route = max(routes, key=lambda route: route.check(own, undoes).score / len(route.steps))
+            if route.check(own, undoes, [event]).missing != route.check(own, undoes).missing:
+                return False
+            is_shown |= route.standing(own, undoes, [event]) != route.standing(own, undoes)
+        return is_shown
+
+    return tuple(filter(is_late, undoes))
+
+
 def cancelled(events: Sequence[Hashable], undoes: Mapping[Hashable, Hashable]) -> list[Hashable]:
     """The episode without its undoing events, and without the steps that were undone and then done again."""
     last = {event: time for time, event in enumerate(events)}

@@ -130,6 +130,21 @@ def test_undoing_a_step_subtracts_its_reward():
     assert FETCH.score(["saw", "axe", "leave", "drop saw"]) == 1
 
 
+def test_an_event_undoes_a_step_after_the_next_one_if_the_demonstrations_then_repeat_it(tmp_path):
+    demos = [["repair", "test", *["fail", "repair", "test"] * times, "return"] for times in (0, 0, 1, 1, 2)]
+    align.fit_plan(demos).save(tmp_path / "plan.json")
+    plan = align.load(tmp_path / "plan.json")
+    assert {plan.score(events) for events in demos} == {1}
+    assert plan.check(["repair", "test", "fail", "return"]).missing == [plan.steps.index("repair")]
+    assert plan.check(["repair", "test", "fail", "repair", "return"]).out_of_order == [plan.steps.index("test")]
+
+
+def test_a_late_undoing_is_harmless_if_a_demonstration_does_not_repeat_the_step():
+    demos = [["key", "door", "drop", "key", "gold"], ["key", "door", "drop", "gold"]]
+    demos += [["key", "door", "gold"]] * 30
+    assert align.fit_plan(demos, undoes={"drop": "key"}).score(demos[1]) == 1
+
+
 def test_an_early_event_counts_in_its_turn():
     assert paid(FETCH, ["leave", "saw", "axe"]) == [0, 1, 2]
     assert paid(align.Plan.line("abc", counts_early=False), ["b", "a", "b", "c"]) == [0, 1, 1, 1]
@@ -180,7 +195,7 @@ def test_bad_input_gives_a_clear_error():
         (lambda: align.fit_plan([["a"], ["b"], ["c"]]), "share no step"),
         (lambda: align.fit_plan([["a"] * 1001]), "over the limit"),
         (lambda: align.fit_plan([["a"], ["a"] * 50_001]), "events in one episode"),
-        (lambda: align.fit_plan(CHECKS, min_return=1), "does nothing"),
+        (lambda: align.fit_plan(CHECKS, min_return=1), "has no effect"),
         (lambda: align.fit_plan(CHECKS, undoes={"id": "reopen"}), "no demonstration has"),
         (lambda: FETCH.step(0, 0), "carry"),
         (lambda: FETCH.step(FETCH.init(), 0.5), "integer id"),
