@@ -43,11 +43,12 @@ WAYS = tuple(
 )
 (UNDOING,) = _sets("undo remove destroy break smash burn spill throw toss dump lose waste return drop discard release")
 ALL_VERBS = frozenset[str]().union(*(ways | ends for ways, ends in WAYS), *VERBS, UNDOING)
-# Other ways to say the sentences that a robot often has.
+# Other ways to say the sentences that a plan often has.
 REWORDINGS = {
     r"bring the (?:hand|palm|gripper|arm) to the (.+)": r"reach \1",
     r"close the (?:gripper|claw|fingers)": "grip object",
     r"open the (?:gripper|claw|fingers)": "release object",
+    r"get (.*?) ?(\w{3,}ed)": r"\2 \1",  # A flag is often named for its action, as in "get door locked".
     r"un(?!do)(\w+) (.+)": r"remove \1 \2",
 }
 LETTING_GO = ("let go",), ("release",)

@@ -45,7 +45,7 @@ def content(text: str) -> tuple[str, ...]:
 
 
 def stem(word: str) -> str:
-    return re.sub(r"(\w)\1$", r"\1", re.sub(r"(?<=\w{3})(ing|ers?|es|s|e)$", "", word))
+    return re.sub(r"(\w)\1$", r"\1", re.sub(r"(?<=\w{3})(ing|ers?|(?<!e)ed|es|s|e)$", "", word))
 
 
 def is_stop(text: str) -> bool:

@@ -41,6 +41,11 @@ def test_orders_in_plain_verbs_need_no_model(text, expected, monkeypatch):
     assert CRAFT.understand(text) == expected
 
 
+def test_a_flag_that_is_named_for_its_action_is_ordered_with_that_verb():
+    steps = ["get cores", "get analysed", "get red ball touched", "get blue ball touched"]
+    assert Matcher(steps).understand("analyse the cores, then touch the blue ball") == [steps[1], steps[3]]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
