@@ -102,14 +102,16 @@ def analyze(
         )
     given = as_episodes(demos, letters=_scores_letters(scoring))
     if returns is None and min_return is not None:
-        raise InputError("min_return does nothing without returns; give them, or leave it out")
+        raise InputError("min_return has no effect without returns; give them, or leave it out")
     totals = np.ones(len(given)) if returns is None else as_returns(returns, len(given))
     kept = successes(given, totals, min_return)
     episodes = [given[index] for index in kept]
     if pay_equally_above is not None:
         check_number("pay_equally_above", pay_equally_above, 0, 1)
     if pay_equally_above is not None and minority_share is not None:
-        raise InputError("minority_share does nothing with pay_equally_above, which pays no detour; give one of them")
+        raise InputError(
+            "minority_share has no effect with pay_equally_above, which rewards only shared steps; give one of them"
+        )
     minority_share = check_number("minority_share", MINORITY_SHARE if minority_share is None else minority_share, 0)
     corpus = Corpus.of(episodes, scoring, prior, gaps, progress)
     corpus = dataclasses.replace(corpus, given_at=kept[corpus.given_at])
@@ -177,7 +179,5 @@ def _scale(unscaled: Model, episodes: list[list[Hashable]], mean_return: float) 
     """
     mean_score = np.mean([rewards[:-1].sum() for rewards in unscaled.redistribute_all(episodes, [0] * len(episodes))])
     if mean_score <= 0:
-        raise InputError(
-            "no column of the profile scores, so nothing can be paid; check the matrix, prior or threshold"
-        )
+        raise InputError("the profile gives the demonstrations no positive score; check the matrix, prior or threshold")
     return float((abs(mean_return) or 1) / mean_score)

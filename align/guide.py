@@ -62,7 +62,7 @@ def find_strategies(
     elif (count := check_count("strategies", count)) <= len(scores):
         groups = _cut(tree, branches(tree), count)
     else:
-        raise InputError(f"cannot find {count} strategies in {len(scores)} demonstrations; ask for 1 to that many")
+        raise InputError(f"cannot find {count} strategies in {len(scores)} demonstrations; ask for 1 to {len(scores)}")
     return sorted(map(np.sort, groups), key=lambda group: (-len(group), group[0]))
 
 

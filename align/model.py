@@ -59,7 +59,9 @@ class Model(Redistribution):
         if self.plan:
             return dataclasses.replace(self.plan, definition=self.definition)
         if not (subgoals := self.subgoals()):
-            raise InputError("the model's demonstrations share no step to pay; fit others, or pass profile=True")
+            raise InputError(
+                "the model's demonstrations share no step that could be rewarded; fit others, or pass profile=True"
+            )
         return dataclasses.replace(Plan.line(subgoals, self.alphabet), definition=self.definition)
 
     def rewards(self, event_ids: Int[ArrayLike, "*batch T"]) -> Float[Array, "*batch T"]:

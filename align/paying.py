@@ -57,7 +57,9 @@ def reward_model(model: Any, correction: bool | None = None, profile: bool = Fal
     check_type("correction", correction, bool | np.bool_ | None, "True, False or None")
     check_type("profile", profile, bool | np.bool_, "True or False")
     if check_number("discount", discount, 0, 1) != 1 and not (correction or correction is None):
-        raise InputError("discount does nothing with correction=False, which takes no pay back; give one of them")
+        raise InputError(
+            "discount has no effect with correction=False, which never takes a reward back; give one of them"
+        )
     if profile and isinstance(model, Plan):
         raise InputError("a plan has no profile; leave profile=True out, or give what align.fit returns")
     paying = model.paid_plan if isinstance(model, Model) and not (correction or profile) else model

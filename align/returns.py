@@ -44,7 +44,7 @@ def successes(
     kept = kept[returns[kept] >= _least_success([episodes[index] for index in kept.tolist()], returns[kept])]
     if len(kept) < len(returns):
         left_out = f"{len(returns) - len(kept)} episode(s) with a return under {returns[kept].min():g}"
-        warn(f"left out {left_out} as failures; min_return sets the bound")
+        warn(f"left out {left_out} as failures; min_return sets the lowest return that is kept")
     return kept
 
 

@@ -32,7 +32,7 @@ class Gaps:
         for name, value in vars(self).items():
             check_number(name, value)
         if self.ends != 1 and self.open == self.extend:
-            raise InputError("ends does nothing unless open exceeds extend; leave it out")
+            raise InputError("ends has no effect unless open exceeds extend; leave it out")
         if not (0 <= self.extend <= self.open <= MAX_SCORE and 0 <= self.ends <= 1):
             raise InputError(f"gap costs need 0 <= extend <= open <= {MAX_SCORE:g} and 0 <= ends <= 1, but got {self}")
 

@@ -119,12 +119,14 @@ def _check_together(options: dict[str, Any]) -> None:
     if options.get("matrix") and options["scoring"]:
         raise UsageError("--matrix and --scoring both set the scores; give one of them")
     if options.get("pay_equally") and options["minority_share"] is not None:
-        raise UsageError("--minority_share does nothing with --pay_equally, which pays no detour; give one of them")
+        raise UsageError(
+            "--minority_share has no effect with --pay_equally, which rewards only shared steps; give one of them"
+        )
     if options.get("success") is not None and options["min_return"] is not None:
         raise UsageError("--success and --min_return both say which episodes succeeded; give one of them")
     if "min_return" not in options and "model" not in options and options["reward_column"]:
         command = "check" if "plan" in options else "msa"
-        raise UsageError(f"--reward_column does nothing for {command}, which ignores returns; leave it out")
+        raise UsageError(f"--reward_column has no effect for {command}, which ignores returns; leave it out")
 
 
 COMMANDS = {

@@ -84,7 +84,7 @@ def define_events(demos: Sequence[Episode], options: SimpleNamespace) -> EventDe
     suited += [] if kind == "given" else ["clustering", "max_events"]
     for flag in "clustering", "max_events", "max_share", "rollouts":
         if getattr(options, flag) is not None and flag not in suited:
-            raise InputError(f"--{flag} does nothing with --events={kind}; leave it out or change --events")
+            raise InputError(f"--{flag} has no effect with --events={kind}; leave it out or change --events")
 
     chosen = {"method": options.clustering, "max_events": options.max_events, "max_share": options.max_share}
     settings = {name: value for name, value in chosen.items() if value is not None}

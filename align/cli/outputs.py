@@ -49,7 +49,7 @@ def _check_out(name: str, inputs: Sequence[str], writes: Format | None) -> None:
         kind = "a model of fit's" if writes is FORMAT else writes.what
         raise InputError(f"--out={name} exists and is not {kind}; name another file, or delete it first")
     if stored:
-        raise InputError(f"--out={name} holds a model or another stored thing; name another file, or delete it first")
+        raise InputError(f"--out={name} holds a model or other saved data; name another file, or delete it first")
 
 
 def _statuses(inputs: Sequence[str]) -> Iterator[os.stat_result]:

@@ -95,7 +95,7 @@ def cluster_deltas(
         else:
             is_routine = sizes[own].sum() > max_share * len(deltas)
         if is_routine:
-            warn(f"dropped {shown(events[label])} as routine, at {sizes[own].sum() / len(deltas):.0%} of all steps")
+            warn(f"dropped {shown(events[label])} as routine, at {sizes[own].sum() / len(deltas):.0%} of the steps")
             labels[own] = -1
     labels = _merge_small(labels, prototypes, sizes, len(tables) / 2 if min_count is None else min_count)
     labels = np.append(labels, max(events, default=0) + 1)

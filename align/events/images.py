@@ -101,7 +101,9 @@ def cluster_images(demos: Iterable[Any], *, features: ImageFeatures = patches) -
     traces = np.split(_over_frames(similar, np.concatenate(videos)), np.cumsum(list(map(len, videos)))[:-1])
     changes = (_change(pattern, [trace[:, pattern] for trace in traces]) for pattern in range(len(prototypes)))
     if not (groups := _grouped([change for change in changes if change])):
-        raise NoEventsError("nothing in the frames comes or goes for good in most demonstrations; give other features")
+        raise NoEventsError(
+            "nothing in the frames appears or vanishes permanently in most demonstrations; give other features"
+        )
     voters = np.array([np.resize([change[:3] for change in own], (_VOTERS, 3)) for own in groups])
     chosen, thresholds, appears = voters.transpose(2, 0, 1)
     names, labels = tuple(f"change {number + 1}" for number in range(len(groups))), np.arange(len(groups))

@@ -127,7 +127,7 @@ def cluster_states(
     if preference is not None:
         check_number("preference", preference)
     if method == "hierarchical" and preference != PREFERENCE:
-        raise InputError('preference does nothing with method="hierarchical"; leave it out')
+        raise InputError('preference has no effect with method="hierarchical"; leave it out')
     if isinstance(goals, str):
         raise InputError(f"goals would be read letter by letter; give a list, such as [{goals!r}]")
     trajectories = as_list(rollouts, "rollouts") + as_list(demos, "demos")

@@ -34,7 +34,9 @@ def by_flags(marks: Mapping[str, np.ndarray], steps: np.ndarray | None, length: 
     if steps is not None:
         starts[1:] |= (np.diff(steps) < 0) & (steps[1:] == steps[0])
         for row in np.flatnonzero((np.diff(steps) < 0) & ~starts[1:])[:1]:
-            raise InputError(f"step falls in row {row + 1} without starting again; add an episode for each state")
+            raise InputError(
+                f"step decreases in row {row + 1} but does not restart; add an episode number for each state"
+            )
     return np.split(np.arange(length), np.flatnonzero(starts[1:]) + 1)
 
 

@@ -71,7 +71,7 @@ def _lists_whole_episodes(records: list[Record], columns: Columns) -> bool:
 
 def _episodes(records: Mapping[int, Record], place: str, columns: Columns, event_keys: list[str]) -> list[Episode]:
     if columns.step:
-        raise InputError(f"{place} {min(records)}: --step_column does nothing for whole episodes; leave it out")
+        raise InputError(f"{place} {min(records)}: --step_column has no effect for whole episodes; leave it out")
     episodes: list[Episode] = []
     first_seen: dict[str, int] = {}
     repeats, without_return = [], []
@@ -80,7 +80,7 @@ def _episodes(records: Mapping[int, Record], place: str, columns: Columns, event
         if not isinstance(events := _find(record, event_keys), list):
             raise InputError(f"{where}: expected {_EXAMPLE}")
         if "" in events:
-            raise InputError(f"{where}: an event is blank, which in our output marks the correction; give it a name")
+            raise InputError(f"{where}: an event is blank; name it, since our output uses a blank for the correction")
         for flag, key in ("episode", columns.episode), ("reward", columns.reward):
             if key and key != "episode" and column_key(key) not in map(column_key, record):
                 raise InputError(f"{where}: no key {key!r} in {shown(list(record), 200)}; name it with --{flag}_column")
@@ -112,5 +112,5 @@ def _values(text: str, source: object) -> Iterator[tuple[int, Any]]:
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "too long or too deeply nested")
             kind = InputError if end or re.search(r'"events?"\s*:', text) else NoLogError
-            raise kind(f"{source}, line {line}: not JSON ({cause}); write one JSON object a line") from None
+            raise kind(f"{source}, line {line}: not JSON ({cause}); write one JSON object on each line") from None
         yield line, record

@@ -193,4 +193,4 @@ def _unzipped(data: bytes, path: Path) -> dict[Path, bytes]:
 
 def _refuse_columns(columns: Columns, path: Path) -> None:
     for field in (field for field, name in columns.named.items() if name != field):
-        raise InputError(f"--{field}_column does nothing for {path}, which is no table of events; leave it out")
+        raise InputError(f"--{field}_column has no effect for {path}, which is not a table of events; leave it out")

@@ -55,7 +55,7 @@ def _open(path: Path) -> "minari.MinariDataset":
 
     if not (data := data_folder(path) or data_folder(get_dataset_path(path.as_posix()))):
         cure = f"check the path, or run `minari download {path}`"
-        raise InputError(f"{path} is no Minari data set on this machine; {cure}")
+        raise InputError(f"{path} is not a Minari data set on this machine; {cure}")
     metadata = MinariStorage.read_raw_metadata(data)
     for space in "observation_space", "action_space":
         if not isinstance(metadata.get(space), str):

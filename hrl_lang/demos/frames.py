@@ -112,7 +112,7 @@ class Observations(Frames):
             if isinstance(spec, BoxSpec):
                 action = _clipped(action, spec, taken)
         if not _fits(action[taken], spec):
-            raise InputError(f"The demonstrations have actions that do not fit the environment's {spec}; mend them.")
+            raise InputError(f"The demonstrations have actions that do not fit the environment's {spec}; correct them.")
         action = action.astype(np.float32 if isinstance(spec, BoxSpec) else np.int32)
         return self.replace(observation=observation, action=action)
 

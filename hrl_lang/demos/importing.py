@@ -115,15 +115,15 @@ def convert(episode: Demonstration, number: int, player: Player, native: bool = 
     try:
         frames = _frames(episode)
     except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"Demonstration {number} is unsound ({str(error).rstrip('.')}).") from error
+        raise InputError(f"Demonstration {number} is invalid ({str(error).rstrip('.')}).") from error
     for what, given in {"observations": episode.observations, "actions": episode.actions}.items():
         if _is_one_array(given):
             raise InputError(
-                f"The {what} of demonstration {number} are all the same array, which holds only the last; "
+                f"The {what} of demonstration {number} are all the same array, which was overwritten at each step; "
                 "copy each one as you collect it."
             )
     if not trees.is_finite(frames):
-        raise InputError(f"Demonstration {number} holds NaN or infinity; leave it out, or mend it.")
+        raise InputError(f"Demonstration {number} holds NaN or infinity; leave it out, or correct it.")
     said = tuple(Utterance(int(step), float(step), "setter", text) for step, text in sorted(episode.sentences.items()))
     steps, ended = len(frames.reward) - 1, bool(episode.terminated)
     flags = np.asarray(False if episode.success is None else episode.success)

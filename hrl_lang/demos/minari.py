@@ -66,7 +66,9 @@ def export(folder: Path, dataset_id: str, drawer: Environment, world: World | No
     if world:
         demos.fitted(world)  # Refuses another environment.
     elif not noted and isinstance(demos.frames, Observations):
-        progress.note(f"{folder} notes no spaces, so they are inferred; --env gives the environment's own.")
+        progress.note(
+            f"{folder} does not record its spaces, so they are inferred; add --env to use the environment's own."
+        )
     has_texts = all(episode.missions for episode in demos.episodes)
 
     def buffers() -> Iterator[EpisodeBuffer]:

@@ -119,4 +119,4 @@ def _space(fields: Iterable[Any]) -> spaces.Space:
             return spaces.MultiBinary(shape)
         case ["Text", shortest, longest, characters]:
             return spaces.Text(longest, min_length=shortest, charset=characters)
-    raise ValueError(f"{fields} is no space")
+    raise ValueError(f"{fields} is not a space")

@@ -198,7 +198,7 @@ def _stored_header(folder: Path) -> dict[str, Any]:
 def _read_header(folder: Path) -> dict[str, Any]:
     header = _stored_header(folder)
     if header.get("unfinished"):
-        raise InputError(f"{folder} was cut short, or is still being written; repeat the command that makes it.")
+        raise InputError(f"{folder} is incomplete, or is still being written; repeat the command that makes it.")
     with files.reading(folder / HEADER):
         if not any(header["legend"] == kind.LEGEND for kind in formats()):
             raise InputError(f"{folder} records other entities or actions than this world has; collect a new set.")

@@ -44,7 +44,7 @@ class Writer:
                     roster.enrol(folder, name)
             if self.append(shard, again=True):
                 episodes.extend(shard.episodes)
-                progress.note("Saved an episode that the disk had refused.")
+                progress.note("Saved an episode that could not be written earlier.")
             path.unlink(missing_ok=True)
 
     def append(self, shard: Demonstrations, again: bool) -> bool:
@@ -64,12 +64,14 @@ class Writer:
         """Appends an episode, or keeps it for `flush` if that fails. Call `flush` before the next is played."""
         try:
             if not self.append(shard, again=False):
-                progress.note("Dropped an episode of one who has withdrawn.")
+                progress.note("Dropped an episode of a person who has withdrawn.")
         except (OSError, InputError) as error:
             self._waiting = shard, None
             with contextlib.suppress(OSError, RuntimeError):  # The latter is for a user without a home.
                 self._waiting = shard, unsaved.keep(self.study, self.folder, shard)
-            progress.note(f"{self.folder} refused an episode, which waits in {self._waiting[1] or 'memory'}. {error}")
+            progress.note(
+                f"Could not write an episode to {self.folder}. It waits in {self._waiting[1] or 'memory'}. {error}"
+            )
 
     def flush(self) -> None:
         """Appends the unsaved episode, if there is one. Raises if that fails."""

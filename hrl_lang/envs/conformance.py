@@ -38,7 +38,7 @@ def check(env: Environment, steps: int = 32) -> None:
     if env.can_replay and not jax.tree.all(jax.tree.map(np.array_equal, first, second)):
         raise InputError("The same key and actions gave two results; draw all randomness from a key in the state.")
     if np.any(first.terminated & first.truncated):
-        raise InputError("A step was both terminated and truncated; truncated is for the clock alone.")
+        raise InputError("A step was both terminated and truncated; set truncated only for a time limit.")
 
 
 def check_types(env: Environment) -> None:
@@ -84,7 +84,7 @@ def _check_action_spec(spec: object) -> None:
         raise InputError(f"action_spec must be a property that gives an ActionSpec or a BoxSpec, not {spec!r}.")
     if not sound or spec.shape == (0,):
         raise InputError(
-            f"{spec} is unsound; give tuples of positive sizes, or of finite bounds with low at most high."
+            f"{spec} is invalid; give tuples of positive sizes, or of finite bounds with low at most high."
         )
 
 

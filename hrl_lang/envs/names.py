@@ -77,5 +77,5 @@ def _span(name: str, where: Any, size: int) -> tuple[int, int]:
     except (IndexError, TypeError):
         entries = np.arange(0)
     if not (name.strip() and entries.size) or np.any(np.diff(entries) != 1) or any(abs(end) > size for end in ends):
-        raise InputError(f"names has {name!r} for {where!r}; give a name to adjacent ones of the {size} entries.")
+        raise InputError(f"names has {name!r} for {where!r}; give an index or a slice within the {size} entries.")
     return int(entries[0]), int(entries[-1]) + 1

@@ -76,14 +76,16 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
             raise NoPlan("Minari stored the pictures as JPEG, unlike live ones", "record with jpeg_encoding=False")
         if not searched and readings.given_by(env):
             raise NoPlan("none of the `event_features` changes in most demonstrations", "name others")
-        raise NoPlan("nothing in the observation marks the demonstrations' progress")
+        raise NoPlan("nothing in the observation shows the demonstrations' progress")
 
     plan = _fitted(goals, shown)
     while len(needed := [goal for goal in goals if goal.event in plan.events]) < len(goals):
         goals, plan = needed, _fitted(needed, shown)  # An unused event may have hidden a slip (see `sequences`).
     nameless = [goal for goal in plan.goals if goal.reading.is_nameless]
     if len(nameless) > _MOST_NAMELESS_STEPS:
-        raise NoPlan(f"the demonstrations share {len(nameless)} changes of nameless entries, too many to mean anything")
+        raise NoPlan(
+            f"the demonstrations share {len(nameless)} changes of unnamed entries, which is too many for a plan"
+        )
     if nameless:
         progress.note(f"Some steps read entries that have no name. If they make no sense, {_HOOK}.")
     plan = labels.measured(plan.renamed(sentences.for_steps(plan.goals)), won, env)

@@ -93,7 +93,7 @@ def read(path: Path, env: Environment) -> Plan:
     except InputError:
         raise
     except ValueError as error:
-        raise InputError(f"{path}, line {str(error).removeprefix('<string>:')}; mend it there.") from None
+        raise InputError(f"{path}, line {str(error).removeprefix('<string>:')}; correct it there.") from None
     with files.reading(path):
         stored = TypeAdapter(list[Reading]).validate_python(document.get("readings", []))
     try:
@@ -116,7 +116,9 @@ def fitting(plan: Plan, env: Environment, path: Path) -> Plan:
         if one.to and getattr(known.get(("observation", one.to[0])), "size", 0) < one.to[1] + len(range(*one.entries)):
             lacking.append(one.name)
     if lacking:
-        raise InputError(f"The plan in {path} reads {lacking[0]!r}, which this environment lacks; give its own.")
+        raise InputError(
+            f"The plan in {path} reads {lacking[0]!r}, which this environment lacks; give a plan of this environment."
+        )
     return plan
 
 
@@ -138,7 +140,7 @@ def read_of_run(run: Path, env: Environment) -> Plan:
         stored = FORMAT.read(run / STEPS)["measured"]
         needs = tuple((route, i, j) for route, i, j in stored["needs"])
         if not all(plan.before[need] for need in needs):
-            raise ValueError("its needs do not fit its steps")
+            raise ValueError("its dependencies do not fit its steps")
         plan = dataclasses.replace(plan, needs=needs, task_return=float(stored["return"]))
     if not (run / SENTENCES).exists():
         return plan
@@ -216,7 +218,9 @@ def _goal(step: _Step, known: dict[str, Reading]) -> Goal:
         some = ", ".join(map(repr, list(known)[:12]))
         raise ValueError(f"step {step.number:g} reads {name!r}, which this environment lacks; it has {some}")
     if known[name].is_momentary != (test == "happens"):
-        raise ValueError(f"step {step.number:g}: 'happens' is the one test of success and of declared sub-goals")
+        raise ValueError(
+            f"step {step.number:g}: use 'happens' for success and for declared sub-goals, and for nothing else"
+        )
     goal = Goal(" ".join(step.say.split()), known[name], test, value)  # type: ignore[arg-type]
     return goal._replace(margin=step.margin) if goal.is_threshold else goal
 

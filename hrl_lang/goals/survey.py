@@ -31,7 +31,9 @@ class Survey:
     @classmethod
     def of(cls, path: Path, env: Environment | str | None, named: Mapping[str, Any] | None = None) -> "Survey":
         if env is not None and named:
-            raise InputError("An environment brings its own names; give them to `from_gymnasium`, and drop them here.")
+            raise InputError(
+                "With an environment, the names come from it; give them to `from_gymnasium`, and not here."
+            )
         world = None if env is None else worlds.open_world({}, env)
         made = world.make() if world else None
         source, first, wins = Source.at(path, bool(made and layout.wants_pictures(made))), [], 0

@@ -40,4 +40,6 @@ def _model() -> Any:
         )  # fastembed's own download waits, offline, for retries.
         return TextEmbedding(MODEL, cache_dir=constants.HF_HUB_CACHE, threads=1, specific_model_path=folder)
     except (OSError, ValueError) as error:
-        raise InputError(f"other words than its own need the model {MODEL}, which could not be fetched") from error
+        raise InputError(
+            f"sentences that the agent was not taught need the model {MODEL}, which could not be fetched"
+        ) from error

@@ -90,7 +90,7 @@ class Matcher(Listener):
                 raise InputError(f"it does not say to bring anything to the {step.words[-1]}")
             things = set(map(stem, set(waiting) - ALL_VERBS))
             if things and not things & set(map(stem, (*step.words, *own))):
-                raise InputError(f"{clauses[at - 1]!r} is none of the agent's steps")
+                raise InputError(f"{clauses[at - 1]!r} is not one of the agent's steps")
             if not (refers and step.words == last):  # "grasp the block and lift it" may be one step.
                 sentences += _counted(step, requests.words(clause))
             waiting, last = [], step.words

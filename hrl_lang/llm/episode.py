@@ -23,7 +23,7 @@ def play(speaker: Speaker, agent: Agent, task: str, key: PRNGKeyArray) -> tuple[
         views += (episode.env.describe(episode.state),)
         reply = speaker(History(views, sentences, instructions))
         if not isinstance(reply, str):
-            raise InputError(f"A speaker must return a string, not {type(reply).__name__}; '' says nothing.")
+            raise InputError(f"A speaker must return a string, not {type(reply).__name__}; return '' to say nothing.")
         # After an empty reply the last sentence still applies, as it does in training on demonstrations.
         if said := replies.sentence_of(reply):
             with contextlib.suppress(NotUnderstood):

@@ -85,7 +85,9 @@ def play(
             turns, said = turns + length, said + len(played.utterances)
             bar.update()
     if turns > said:
-        progress.note(f"{turns - said} of {turns} replies held no sentence that could be heard; the one before stood.")
+        progress.note(
+            f"{turns - said} of {turns} replies had no usable sentence, so the previous order stayed in force."
+        )
     successes = {task: sum(own) for task, own in success.by_task(by_task, agent.world.success).items()}
     returns = {task: float(sum(one.rewards.sum() for one in own)) / episodes for task, own in by_task.items()}
     return Result(episodes, seed, successes, name, turns, turns - said, returns=returns)

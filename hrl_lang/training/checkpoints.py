@@ -87,7 +87,9 @@ class Checkpoints:
 
     def _set_aside(self, damaged: Path) -> None:
         aside = damaged.rename(Path(tempfile.mkdtemp(prefix="damaged-", dir=self._folder.parent)) / damaged.name)
-        progress.note(f"Warning: the checkpoint {damaged} is damaged, and is now {aside}. Going on from before it.")
+        progress.note(
+            f"Warning: the checkpoint {damaged} is damaged, and is now {aside}. Resuming from the previous one."
+        )
 
 
 def latest_params(folder: Path) -> tuple[int, Params] | None:

@@ -250,7 +250,9 @@ def _check_weights(folder: Path, agent: Agent, role: Role, blame_env: bool) -> N
     with files.reading(params_path(folder, role)):
         if jax.tree.map(jnp.shape, agent.params[role]) != jax.tree.map(jnp.shape, expected):
             if blame_env:
-                raise InputError(f"The weights in {folder} do not fit this environment; give the one that it learned.")
+                raise InputError(
+                    f"The weights in {folder} do not fit this environment; give the one that it was trained in."
+                )
             raise ValueError(f"its arrays do not fit the network that {HEADER} and {TOKENIZER} describe")
         if not trees.is_finite(agent.params[role]):
             raise ValueError("its weights hold NaN or infinity")

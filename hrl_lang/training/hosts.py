@@ -34,7 +34,9 @@ def join(coordinator: str | None, processes: int | None, process: int | None) ->
         jax.distributed.initialize(coordinator, processes, process, coordinator_bind_address=bind)
     except (ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
-        raise InputError(f"The hosts could not meet ({cause}); set --coordinator, --processes and --process.") from None
+        raise InputError(
+            f"The hosts could not connect ({cause}); set --coordinator, --processes and --process."
+        ) from None
     largest(0)  # The first exchange has a short deadline, so do it while the hosts are in step.
 
 

@@ -55,7 +55,9 @@ class Replaying:
             with files.reading(self.earlier), np.load(self.earlier) as stored:
                 if stored["lanes"] == config.envs:
                     replay = replay.after(Rows(**{name: stored[name] for name in vars(self.shown)}))
-                    progress.note(f"It goes on with {int(replay.time) * config.envs:,} steps of that run's replay.")
+                    progress.note(
+                        f"Training continues with {int(replay.time) * config.envs:,} steps of that run's replay."
+                    )
         init = functools.partial(self.learner.init, self.env.observation_spec)
         return Training(jax.jit(init, compiler_options=compilation.RUN_ONCE)(params_key, replay, initial), key, None)
 

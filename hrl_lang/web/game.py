@@ -96,7 +96,7 @@ class Game:
             wishes.interrupted |= self._typing
         elif self._ending or self.episode is None:  # The message was sent before the episode ended.
             if kind == "say":
-                raise RefusedError("The episode ended before that was heard.")
+                raise RefusedError("The episode ended before that sentence arrived.")
             return
         elif kind in ("keys", "aim") and not self._are_all_present:
             return
@@ -125,9 +125,11 @@ class Game:
     def _say(self, episode: Episode, visitor: Visitor, message: Message) -> None:
         wishes, role = self._wishes, "solver" if visitor.seat == "solver" else "setter"
         if (message["type"] == "choose") != (self._pairing.solver == "scripted"):
-            raise RefusedError("The script takes its own commands, and only it does.")
+            raise RefusedError(
+                "The scripted player takes only its listed commands, and other players take only sentences."
+            )
         if len(episode.log) + len(wishes.unheard) >= _MAX_SENTENCES:
-            raise RefusedError("This episode has all the sentences that it can hold.")
+            raise RefusedError("This episode has reached its limit of sentences.")
         if message["type"] == "choose" and message["entry"] >= len(self._venue.menu):
             raise MalformedError
         order = self._venue.menu[message["entry"]].sentence if message["type"] == "choose" else message["text"]

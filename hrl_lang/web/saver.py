@@ -51,7 +51,7 @@ class Saver:
         try:
             saved = await asyncio.to_thread(self._writer.append, shard, again=False)
         except (OSError, InputError) as error:
-            progress.note(f"Warning: no new episode begins until {self.folder} takes the last one. {error}")
+            progress.note(f"Warning: no new episode begins until {self.folder} has saved the last one. {error}")
             self._refused.add(id(shard))
             on_fate("delayed")
             if (retried := await self._retry(shard)) is None:
@@ -60,7 +60,7 @@ class Saver:
             self._refused.remove(id(shard))
         steps = shard.episodes[0].steps
         progress.note(
-            f"Saved an episode of {steps} steps." if saved else "Dropped an episode of one who has withdrawn."
+            f"Saved an episode of {steps} steps." if saved else "Dropped an episode of a person who has withdrawn."
         )
         on_fate("saved" if saved else "withdrawn")
 

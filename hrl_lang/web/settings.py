@@ -51,8 +51,8 @@ def read_pseudonyms(path: Path) -> tuple[str, ...]:
     for number, name in names.items():
         if not is_name(name):
             raise InputError(
-                f"{path}, line {number}: {name[:60]!r} is no pseudonym; "
-                f"write one a line, of at most {MAX_NAME} letters, digits, spaces and -_."
+                f"{path}, line {number}: {name[:60]!r} is not a pseudonym; "
+                f"write one on each line, of at most {MAX_NAME} letters, digits, spaces and -_."
             )
     return tuple(names.values())
 

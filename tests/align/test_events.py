@@ -115,7 +115,7 @@ def test_states_stream_into_rewards_under_jit(inventories):
         (lambda: events.cluster_states([range(5_001)]), "5,001 distinct states"),
         (lambda: events.cluster_states([[0, 1]], method="magic"), "unknown clustering"),
         (lambda: events.cluster_states(["hall", "vault"]), "letter by letter"),
-        (lambda: events.cluster_states([[0, 1]], method="hierarchical", preference=-2), "preference does nothing"),
+        (lambda: events.cluster_states([[0, 1]], method="hierarchical", preference=-2), "preference has no effect"),
     ],
 )
 def test_bad_states_are_refused(call, message):

@@ -229,7 +229,7 @@ def test_bad_input_gives_a_clear_error(model, inventories):
         (lambda: RedistributeReward(gymnasium.make_vec("FrozenLake-v1", 2), model), "wrap each one"),
         (lambda: RedistributeReward(lake(), "model.json"), "align.load"),
         (lambda: RedistributeReward(lake(), model, [4, 8]), "a function"),
-        (lambda: RedistributeReward(lake(), model, discount=0.9, correction=False), "does nothing"),
+        (lambda: RedistributeReward(lake(), model, discount=0.9, correction=False), "has no effect"),
         (lambda: RedistributeReward(gymnasium.make("CartPole-v1"), model).reset(), "pass events"),
         (lambda: RedistributeReward(gymnasium.make("CartPole-v1"), crafting).reset(), "3 numbers, and these have 4"),
         (lambda: play(RedistributeReward(lake(), model, lambda *both: list(both)), [DOWN]), "not hashable"),

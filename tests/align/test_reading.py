@@ -164,7 +164,7 @@ def test_a_list_is_an_episode_unless_its_name_comes_again(write):
 
 
 def test_columns_are_refused_where_there_are_none(write):
-    with pytest.raises(align.InputError, match="--event_column does nothing"):
+    with pytest.raises(align.InputError, match="--event_column has no effect"):
         align.read(write("in.fa", ">a\nAC"), event_column="letter")
 
 

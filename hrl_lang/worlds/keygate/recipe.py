@@ -41,7 +41,7 @@ def open_world(settings: Settings) -> World:
     options = Options.of(settings)
     levels, time_limit = options.env, settings.get("env.time_limit", TIME_LIMIT)
     if (entry := registry.entry_for(levels.task_names)) is not registry.DEFAULT:
-        raise InputError(f"{levels.tasks} has no scripted players, so it is no value for env.tasks; give it as --env.")
+        raise InputError(f"{levels.tasks} has no scripted players, so env.tasks cannot name it; give it as --env.")
 
     def build(tasks: Sequence[str], time_limit: int) -> Environment:
         stages = {"stages": levels.stages} if CHAIN in tasks else {}

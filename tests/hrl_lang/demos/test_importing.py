@@ -40,7 +40,7 @@ def test_a_set_of_observations_opens_as_it_was_saved(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"rewards": [0, 1]}, "Demonstration 1 is unsound .it needs one action"),
+        ({"rewards": [0, 1]}, "Demonstration 1 is invalid .it needs one action"),
         ({"observations": np.zeros((3, 2))}, "one observation more"),
         ({"observations": ["a", "b", "c", "d"]}, "not numbers"),
         ({"observations": np.zeros((4, 2))}, "differ in their observations"),
@@ -50,7 +50,7 @@ def test_a_set_of_observations_opens_as_it_was_saved(tmp_path):
         ({"rewards": [0, 0, np.nan]}, "holds NaN"),
     ],
 )
-def test_an_unsound_episode_is_named(change, message):
+def test_an_invalid_episode_is_named(change, message):
     with pytest.raises(InputError, match=message):
         hrl_lang.save_demos("set", [EPISODE, dataclasses.replace(EPISODE, **change)], played_by="scripted")
 

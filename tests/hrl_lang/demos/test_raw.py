@@ -147,7 +147,7 @@ def test_a_set_whose_writing_failed_does_not_open_and_does_not_block_the_retry(t
         patch.setattr(importing, "_SHARD_EPISODES", 2)
         patch.setattr(store, "write_shard", mock.Mock(side_effect=[None, OSError("No space")]))
         hrl_lang.save_demos(tmp_path, [STEP] * 5, played_by="scripted")
-    with pytest.raises(InputError, match="was cut short"):
+    with pytest.raises(InputError, match="is incomplete"):
         store.load(tmp_path)
     hrl_lang.save_demos(tmp_path, [STEP], played_by="scripted")
     assert len(store.load(tmp_path).episodes) == 1

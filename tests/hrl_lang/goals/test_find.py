@@ -83,7 +83,7 @@ def test_raw_memory_gives_no_plan_and_the_error_suggests_event_features():
         def play(self, state, seen, rng):
             return 3 if state["pick"] and state["time"] < 70 else super().play(state, seen, rng)
 
-    with pytest.raises(find.NoPlan, match=r"nameless entries.*event_features"):
+    with pytest.raises(find.NoPlan, match=r"unnamed entries.*event_features"):
         plan_of(Slow(memory), 4, 0)
     with pytest.raises(find.NoPlan, match=r"Nothing in the observation.*event_features"):
         plan_of(Workshop(lambda state: jnp.stack([state["x"], state["time"]])), 4)

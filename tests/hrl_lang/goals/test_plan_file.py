@@ -83,7 +83,7 @@ def test_steps_can_be_renamed_deleted_added_and_given_other_predecessors(demos, 
         ({"after": [5]}, "after 5, which is not above it"),
         ({"when": "hook goes up"}, "write one such as"),
         ({"when": "hok rises to 1"}, "reads 'hok', which this environment lacks; it has 'hook'"),
-        ({"when": "hook happens"}, "'happens' is the one test"),
+        ({"when": "hook happens"}, "use 'happens' for success"),
         ({"aftre": [1]}, "in entry 2 of the steps, aftre"),
     ],
 )

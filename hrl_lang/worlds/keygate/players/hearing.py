@@ -148,10 +148,10 @@ def _commands(text: str) -> list[tuple[Intent, str]]:
             commands[-1] = commands[-1][0], f"{commands[-1][1]} {clause}"
         elif not (_is_aside(words) or requests.is_stop(clause)):
             raise InputError(
-                requests.objection(clause, _AS_VERBS) or f"{reprlib.repr(clause)} is no command that it was taught"
+                requests.objection(clause, _AS_VERBS) or f"{reprlib.repr(clause)} is not a command that it was taught"
             )
     if not commands:
-        raise InputError(requests.objection(text) or "it is no command that it was taught")
+        raise InputError(requests.objection(text) or "it is not a command that it was taught")
     return commands
 
 
