@@ -61,9 +61,9 @@ class Route:
             free = free[: max(1, len(free) - self.steps[place + 1 :].count(step))]  # Leave some for the later steps.
             earlier = [when[other] for other in self._nearest_before(place, when)]
             when[place] = taken[step] = next((time for time in free if time > max(earlier, default=-1)), free[0])
-            if late := sum(time > when[place] for time in earlier):
+            if reversed_edges := sum(time > when[place] for time in earlier):
                 early.append(place)
-                reversals += late
+                reversals += reversed_edges
         missing = [place for place in range(len(self.steps)) if place not in when]
         return Check(missing, early, len(when) - REVERSAL_COST * reversals)
 
