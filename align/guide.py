@@ -82,7 +82,7 @@ def _distinct_groups(tree: Tree, scores: np.ndarray, sequences: Sequence[np.ndar
         if (
             len(groups) > 1
             and sum(map(len, groups)) >= MIN_GROUPED * len(scores)
-            and all(_stand_apart(a, b, overlap) for a, b in itertools.combinations(groups, 2))
+            and all(_are_separate(a, b, overlap) for a, b in itertools.combinations(groups, 2))
         ):
             steps = [_usual_events([sequences[member] for member in group]) for group in groups]
             if not any(itertools.starmap(_differ_in_one_step, itertools.combinations(steps, 2))):
@@ -90,7 +90,7 @@ def _distinct_groups(tree: Tree, scores: np.ndarray, sequences: Sequence[np.ndar
     return [leaves[-1]]
 
 
-def _stand_apart(a: np.ndarray, b: np.ndarray, similarity: np.ndarray) -> bool:
+def _are_separate(a: np.ndarray, b: np.ndarray, similarity: np.ndarray) -> bool:
     a, b = (group[:: math.ceil(len(group) / MAX_COMPARED)] for group in (a, b))
     within = [similarity[np.ix_(group, group)][np.triu_indices(len(group), 1)] for group in (a, b)]
     between = similarity[np.ix_(a, b)].ravel()

@@ -33,7 +33,7 @@ _NAMES = {
     Phase.ENDED: "complete completed end ended finish finished done stop stopped",
 }
 _PHASES = {name: phase for phase, names in _NAMES.items() for name in names.split()}
-_CALLS_OFF = {Phase.SCHEDULED: (Phase.WITHDRAWN, Phase.ABORTED), Phase.STARTED: (Phase.ABORTED,)}
+_CANCELLING = {Phase.SCHEDULED: (Phase.WITHDRAWN, Phase.ABORTED), Phase.STARTED: (Phase.ABORTED,)}
 
 
 @functools.lru_cache(1024)
@@ -69,19 +69,19 @@ class Lifecycles:
 
     def matters(self, row: "Row") -> bool:
         """Returns whether the row is an event or cancels one."""
-        return not row.lifecycle or phase(row.lifecycle) == self._counted[row.event] or self._calls_off(row)
+        return not row.lifecycle or phase(row.lifecycle) == self._counted[row.event] or self._cancels(row)
 
     def events(self, rows: Sequence["Row"]) -> list["Row"]:
         """Takes an episode's rows that pass `matters`, in order, and returns those of activities not cancelled."""
         kept: dict[int, Row] = {}
         places: dict[Hashable, list[int]] = collections.defaultdict(list)
         for place, row in enumerate(rows):
-            if not self._calls_off(row):
+            if not self._cancels(row):
                 kept[place] = row
                 places[row.event].append(place)
             elif places[row.event]:
                 del kept[places[row.event].pop()]
         return list(kept.values())
 
-    def _calls_off(self, row: "Row") -> bool:
-        return bool(row.lifecycle) and phase(row.lifecycle) in _CALLS_OFF.get(self._counted[row.event], ())
+    def _cancels(self, row: "Row") -> bool:
+        return bool(row.lifecycle) and phase(row.lifecycle) in _CANCELLING.get(self._counted[row.event], ())

@@ -113,7 +113,7 @@ class InteractivePolicy:
 
     def act(self, observation: PyTree) -> Num[np.ndarray, " action"]:
         """Like a call, but the observation and the action are in the format of the `Environment` protocol."""
-        self.keep_up(observation)
+        self.track(observation)
         self._state, chosen = _step(self._policy, self._state, observation, self._order)
         self._order = self._order.replace(is_new=np.False_)
         idle = self.idle_action() if self._is_stopped else None
@@ -125,7 +125,7 @@ class InteractivePolicy:
     def idle_action(self) -> Num[np.ndarray, " action"] | None:
         return self._agent.idling.after(self._last) if self._agent.idling else None
 
-    def keep_up(self, observation: PyTree) -> None:
+    def track(self, observation: PyTree) -> None:
         """Goes on to an order's next sentence once one is done. The last one stays, since it may have no end."""
         if not self._queue:
             return

@@ -70,10 +70,12 @@ def advice(origin: Path, name: str, theirs: Sequence[Episode], places: Places) -
             runs[path] = folder.read_header(path)
         except InputError as error:
             yield f"Not checked: {error}"
-    reasons = {path: why for path, header in runs.items() if (why := _exposure(header, name, theirs, sets))}
+    reasons = {
+        path: why for path, header in runs.items() if (why := _use_of_their_episodes(header, name, theirs, sets))
+    }
     pending = list(reasons)
     for source in pending:  # The list grows as runs that began from these are found.
-        for heir in _heirs(source, runs):
+        for heir in _derived_runs(source, runs):
             if heir not in reasons:
                 reasons[heir] = f"it began from {source}"
                 pending.append(heir)
@@ -92,7 +94,9 @@ def _episodes(path: Path) -> list[Episode]:
     return []
 
 
-def _exposure(header: Header, name: str, theirs: Sequence[Episode], sets: dict[Path, list[Episode]]) -> str:
+def _use_of_their_episodes(
+    header: Header, name: str, theirs: Sequence[Episode], sets: dict[Path, list[Episode]]
+) -> str:
     """How a run's own demonstrations had, or may have had, episodes of the person. Empty if they had none."""
     learned = header.fields.get("demos")
     if not learned or not any({one.setter.kind, one.solver.kind} <= set(learned["players"]) for one in theirs):
@@ -111,7 +115,7 @@ def _checksum(path: Path, episodes: int) -> int:
     return data.describe(curation.select(store.load(path), range(episodes)))["checksum"]
 
 
-def _heirs(source: Path, runs: dict[Path, Header]) -> Iterator[Path]:
+def _derived_runs(source: Path, runs: dict[Path, Header]) -> Iterator[Path]:
     """Yields the runs that fine-tune `source` or reuse its low level, matched by weights or else by folder name."""
     roles = [role for role in runs[source].config.roles if folder.params_path(source, role).exists()]
     checksums = set()

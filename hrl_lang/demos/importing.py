@@ -61,7 +61,7 @@ def save_demos(
     check_type("episodes", episodes, Iterable, "a list of Demonstration")
     path, stopped_by = check_path("folder", folder), list[tuple[int, BaseException]]()
 
-    def sound_ones() -> Iterator[Demonstrations]:
+    def valid_episodes() -> Iterator[Demonstrations]:
         count, first = 0, None
         try:
             for episode in episodes:
@@ -74,7 +74,7 @@ def save_demos(
                 raise
             stopped_by.append((count, error))
 
-    store.save(path, in_shards(sound_ones()), {"players": played_by})
+    store.save(path, in_shards(valid_episodes()), {"players": played_by})
     for count, error in stopped_by:
         progress.note(f"The first {count} episodes are saved in {path}.")
         raise error

@@ -56,7 +56,7 @@ class PlanPolicy(InteractivePolicy):
         self._progress = self.progress_at(observation)
         super().watch(observation, action)
 
-    def keep_up(self, observation: PyTree) -> None:
+    def track(self, observation: PyTree) -> None:
         before, self._progress = self._progress, self.progress_at(observation)
         self._stalled *= np.array_equal(self._progress.happened, before.happened)
         while self._targets and self._is_finished(self._targets, before):

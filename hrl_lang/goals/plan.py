@@ -43,13 +43,13 @@ class Plan:
         return len(self.goals) > 1 and not any(goal.is_threshold for goal in self.goals)
 
     @property
-    def lets_go(self) -> Bool[np.ndarray, " steps"]:
+    def is_reversal(self) -> Bool[np.ndarray, " steps"]:
         """Marks the steps that reverse an earlier one, such as putting a key down."""
         first = {goal.reading: goal.test for goal in reversed(self.goals)}
         return np.array([goal.test != first[goal.reading] for goal in self.goals])
 
     @property
-    def first_climb(self) -> Bool[np.ndarray, " steps"]:
+    def is_observable(self) -> Bool[np.ndarray, " steps"]:
         """Marks the steps that one observation can verify: an event's first, and the next while their targets rise."""
         climbing, targets = [], dict[Hashable, float]()
         for goal in self.goals:

@@ -39,7 +39,7 @@ def of(goals: Sequence[Goal], shown: Play) -> list[list[Goal]]:
         len(own) >= _FEWEST_FOR_A_HABIT and np.median(own) > 0 and mostly(own == np.median(own)) for own in slips
     ]
     sequences = [read(table, np.flatnonzero(is_usual))[0] for table in tables]
-    _add_head_starts(sequences, goals, tables, units)
+    _add_skipped_steps(sequences, goals, tables, units)
     ends_on_a_goal = all(np.any(table[-1] > table[-2]) for table in tables)
     return sequences if ends_on_a_goal else [[*sequence, FINISH] for sequence in sequences]
 
@@ -51,7 +51,7 @@ def _levels(goal: Goal, shown: Play) -> list[np.ndarray]:
     return [np.float32(1) * (np.arange(len(own)) >= (thresholds.onset(own) or len(own))) for own in shown.levels(goal)]
 
 
-def _add_head_starts(
+def _add_skipped_steps(
     sequences: list[list[Goal]], goals: Sequence[Goal], tables: Sequence[Table], units: np.ndarray
 ) -> None:
     """Inserts the steps that an episode skips because its counter starts closer to a target that all episodes share.

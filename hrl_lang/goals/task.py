@@ -99,11 +99,11 @@ class PlanTask(GoalTask):
     def step_discount(self, state: TaskState, discount: float) -> Float[Array, ""]:
         """Returns the discount, whose horizon grows by two steps for each step spent on the current goal.
 
-        One setting then suits both quick goals and long searches. A step that reverses an earlier one (`Plan.lets_go`)
-        only prepares the next goal, so it shares that goal's return.
+        One setting then suits both quick goals and long searches. A step that reverses an earlier one only prepares
+        the next goal, so it shares that goal's return.
         """
-        rate, has_let_go = 1 - discount, jnp.any(state.progress.reached & self.tracker.plan.lets_go)
-        return jnp.where((state.taken == 0) & ~has_let_go, CARRY_OVER, 1 - rate / (1 + 2 * rate * state.taken))
+        rate, has_reversed = 1 - discount, jnp.any(state.progress.reached & self.tracker.plan.is_reversal)
+        return jnp.where((state.taken == 0) & ~has_reversed, CARRY_OVER, 1 - rate / (1 + 2 * rate * state.taken))
 
 
 def _draw(progress: Progress, key: PRNGKeyArray) -> Int[Array, ""]:

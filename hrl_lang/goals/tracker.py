@@ -93,10 +93,10 @@ class PlanTracker(Tracker):
 
         # A step counts before it is ready only if it is a real gain: taking one log three times is not three logs, and
         # letting go too soon is a mistake. A ready goal with a higher target than any before it may be true already.
-        is_gain = rose & (levels > peaks + TOLERANCE) & ~self.plan.lets_go
+        is_gain = rose & (levels > peaks + TOLERANCE) & ~self.plan.is_reversal
         is_gain &= np.array([not goal.is_threshold for goal in self.plan.goals])  # Any movement passes some by chance.
         is_next = ~progress.happened & ~_any(~progress.happened, np.triu(same_event, 1))
-        is_true_already = self.plan.first_climb & _any(progress.ready, same_event) & ~progress.happened
+        is_true_already = self.plan.is_observable & _any(progress.ready, same_event) & ~progress.happened
         is_new = holds & ((is_next & (is_gain | (rose & progress.ready))) | is_true_already)
         reached = is_new | (rose & holds & (progress.owed | (progress.ready & progress.happened)))
 
@@ -108,13 +108,13 @@ class PlanTracker(Tracker):
     def reward(self, before: Progress, after: Progress) -> Float[Array, " goals"]:
         """Returns 1 for reaching a step for the first time or restoring an owed one, and -1 for each newly owed goal.
 
-        A step in `Plan.lets_go` earns nothing. With an immediate reward, the agent would drop an object in the quickest
-        way, such as into the doorway that it needs.
+        A step that reverses an earlier one earns nothing. With an immediate reward, the agent would drop an object in
+        the quickest way, such as into the doorway that it needs.
         """
         is_new = after.happened & ~before.happened
         made_up = before.owed.sum() - after.owed.sum()
         cost = jnp.where(is_new.any(), 0, jnp.maximum(-made_up, 0))
-        return ((is_new | (after.reached & (made_up > 0))) & ~self.plan.lets_go).astype(jnp.float32) - cost
+        return ((is_new | (after.reached & (made_up > 0))) & ~self.plan.is_reversal).astype(jnp.float32) - cost
 
     def done(self, progress: Progress) -> Bool[Array, "routes goals"]:
         """Marks, for each route, the steps that have happened and whose predecessors all have too."""

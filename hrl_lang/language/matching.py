@@ -159,10 +159,12 @@ class Matcher(Listener):
 
     def _corrected(self, words: Sequence[str]) -> list[str]:
         """Corrects typos, drops fillers, and joins two words that the agent writes as one."""
-        mended = list[str]()
+        corrected = list[str]()
         for word in words:
-            mended.append(mended.pop() + word if mended and mended[-1] + word in self._own else self._spelled(word))
-        return [word for word in mended if word not in english.FILLERS]
+            corrected.append(
+                corrected.pop() + word if corrected and corrected[-1] + word in self._own else self._spelled(word)
+            )
+        return [word for word in corrected if word not in english.FILLERS]
 
     def _spelled(self, word: str) -> str:
         """Corrects a typo of one letter. A real word is left alone, so "food" does not become "wood"."""

@@ -136,7 +136,7 @@ def record(agent: Agent, task: str, seed: int, level: int = 0) -> Recording:
         said,
         _verdict(agent, played),
         float(played.rewards.sum()),
-        silence=_silence(agent),
+        silence=_silence_note(agent),
         failure="not solved" if rows[-1].outcome.terminated else "out of time",
     )
 
@@ -164,7 +164,7 @@ def _record_live(
         until_done = steps is None and bool(agent.subgoals)
         for taken in range(agent.world.time_limit if until_done else steps or _STEPS_PER_ORDER):
             if until_done and not episode.outcome.last:
-                policy.keep_up(episode.observation)
+                policy.track(episode.observation)
             if episode.outcome.last or (until_done and not policy.status.doing):
                 break
             action = policy.act(episode.observation)
@@ -177,14 +177,14 @@ def _record_live(
     played, outcome = episode.played, episode.outcome
     failure = "not solved" if outcome.terminated else "out of time" if outcome.truncated else "no more orders"
     verdict, earned = _verdict(agent, played), float(played.rewards.sum())
-    return Recording(env, task, states, transcript, verdict, earned, _silence(agent), failure, pictures=pictures)
+    return Recording(env, task, states, transcript, verdict, earned, _silence_note(agent), failure, pictures=pictures)
 
 
 def _verdict(agent: Agent, played: success.Played) -> bool | None:
     return success.by_task({"": [played]}, agent.world.success).get("", [None])[0]
 
 
-def _silence(agent: Agent) -> str:
+def _silence_note(agent: Agent) -> str:
     return "" if "low" in agent.params else "(a flat agent does not speak)"
 
 

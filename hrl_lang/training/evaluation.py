@@ -48,7 +48,7 @@ class Evaluation:
         return {task: _wilson(count, self.episodes) for task, count in self.successes.items()}
 
     @property
-    def telling_returns(self) -> dict[str, float]:
+    def distinct_returns(self) -> dict[str, float]:
         """The mean returns that differ from their task's success rate."""
         return {
             task: mean for task, mean in self.returns.items() if not np.isclose(mean, self.success.get(task, np.nan))
@@ -59,7 +59,7 @@ class Evaluation:
         return {"success": self.success, "interval": self.interval, **fields}
 
     def summary(self) -> str:
-        measures = {"success": self.success, "return": self.telling_returns}
+        measures = {"success": self.success, "return": self.distinct_returns}
         return ", ".join(" ".join([name, *(f"{v:.2f}" for v in by.values())]) for name, by in measures.items() if by)
 
     def table(self) -> str:
@@ -69,7 +69,8 @@ class Evaluation:
         ]
         header = [f"{'task':<18} success  95% interval ({self.episodes} episodes each, from new seeds)"] if rows else []
         means = [
-            f"{task}: mean return {mean:.4g} in {self.episodes} episodes" for task, mean in self.telling_returns.items()
+            f"{task}: mean return {mean:.4g} in {self.episodes} episodes"
+            for task, mean in self.distinct_returns.items()
         ]
         return "\n".join([*header, *rows, *means])
 

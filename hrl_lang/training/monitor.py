@@ -47,12 +47,12 @@ class Monitor:
         """
         agent = self._agent.with_params(self._stage.name, jax.device_put(params))
 
-        def play_a_little() -> None:
+        def warm_up_evaluation() -> None:
             with contextlib.suppress(Exception):  # The first evaluation will meet the same error, and report it.
                 evaluation.warm_up(agent)
 
         if self._stage.is_evaluated and not agent.world.make().is_hosted:
-            self._compiling = threading.Thread(target=play_a_little)
+            self._compiling = threading.Thread(target=warm_up_evaluation)
             self._compiling.start()
 
     @contextlib.contextmanager

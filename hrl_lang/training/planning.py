@@ -21,7 +21,7 @@ from hrl_lang.training.settings import Draft
 _FEWER_EPISODES = {"evaluation.episodes": OffPolicyConfig().evaluation.episodes}  # The preset has V-trace's.
 
 
-def called_for(
+def plan_for_new_run(
     run: Path, draft: Draft, world: World, demos: Demonstrations, fields: dict[str, Any]
 ) -> tuple[Plan, int] | None:
     """Returns the plan in `demos` and the random steps spent on it, or None for a begun, narrated or flat run."""

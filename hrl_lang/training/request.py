@@ -114,7 +114,7 @@ def settle(
         world = open_world(draft.settings | limit, env)
         world = dataclasses.replace(world, defaults={**world.defaults, **limit})
     if demos is not None:
-        if may_choose and preset == "custom" and (found := planning.called_for(run, draft, world, demos, fields)):
+        if may_choose and preset == "custom" and (found := planning.plan_for_new_run(run, draft, world, demos, fields)):
             draft = Draft(preset := "subgoals", overrides)
         if draft["demos.hold_out"]:
             demos.check_trainable()

@@ -94,7 +94,7 @@ class Episode:
             self._low.tell(None)  # "A bit left", said twice, is done twice.
             (self._low.tell if self._is_commanded else self._low.hear)(text)
 
-    def change_hands(self, role: str) -> None:
+    def transfer_control(self, role: str) -> None:
         """Logs that a person takes control ("take_over") or returns it ("hand_back"). The current order ends."""
         self.log.append((role, True, ""))
         self.order, self._pending_order, self._is_commanded, self.turn_is_over = "", None, False, True
@@ -114,7 +114,7 @@ class Episode:
             self._high.watch(record.observation)
         if self._low and self._is_commanded:  # Its turn ends on its own goal, and not on the silenced high level's.
             doing = self._low.status.doing
-            self._low.keep_up(record.observation)
+            self._low.track(record.observation)
             self._taken *= self._low.status.doing == doing  # Each sentence of a sequence gets a turn of its own.
             is_open_ended = not ((self._agent and self._agent.subgoals) or self._low.status.remaining)
             self.turn_is_over = not self._low.status.doing or (is_open_ended and self._taken >= self._rule.steps)
@@ -126,7 +126,7 @@ class Episode:
         return self._low.idle_action() if self._low else None
 
     @property
-    def account(self) -> dict[str, Any]:
+    def page_state(self) -> dict[str, Any]:
         """For the page: the current sentence, the status of a person's order, and the plan's finished steps."""
         status = self._low.status if self._low and self._is_commanded else None
         reached = self._progress.happened.tolist() if self._agent and self._agent.subgoals else []

@@ -22,7 +22,7 @@ _MAX_SENTENCES, _SHOWN_SENTENCES = 2000, 40
 
 
 @dataclasses.dataclass
-class _Wishes:
+class _Requests:
     """What the people have asked of the episode."""
 
     running: bool  # Turns follow one another automatically.
@@ -40,13 +40,13 @@ class Game:
         self._venue, self._pairing, self._cast, self._goal = venue, pairing, cast, goal
         self.visitors = visitors
         self.episode: Episode | None = None
-        self.keyboard, self._wishes = self._new_keyboard(), _Wishes(running=False)
+        self.keyboard, self._requests = self._new_keyboard(), _Requests(running=False)
         self._proposal = ""  # A machine Setter's, for this turn.
         self._typing = False  # It outlasts an episode, as the text in the box does.
         self._hands = "hand_back"  # Who is in control, as last reported to the episode.
         self._held = False  # Whether a failed save blocks play, as last reported to the pages.
         self._ending: str | None = None
-        self._fate: str | None = None  # What became of the recording.
+        self._save_status: str | None = None  # What became of the recording.
         self._results: list[bool] = []  # Whether each episode that was played to an end succeeded.
         self.moving, self._picture, self._due = False, b"", 0.0
         self._closed, self._changed = False, asyncio.Event()
@@ -86,14 +86,14 @@ class Game:
             self._publish()
 
     def handle(self, visitor: Visitor, message: Message) -> None:
-        wishes, kind = self._wishes, message["type"]
+        requests, kind = self._requests, message["type"]
         sets, solves = visitor.seat != "solver", visitor.seat != "setter"
         commands_machine = sets and self._pairing.solver != "person"
         if kind == "next" and self._ending:
-            wishes.ready.add(visitor)
+            requests.ready.add(visitor)
         elif kind == "typing" and commands_machine:
             self._typing = message["on"]
-            wishes.interrupted |= self._typing
+            requests.interrupted |= self._typing
         elif self._ending or self.episode is None:  # The message was sent before the episode ended.
             if kind == "say":
                 raise RefusedError("The episode ended before that sentence arrived.")
@@ -102,19 +102,19 @@ class Game:
             return
         elif kind == "keys" and (solves or self._may_drive):
             self.keyboard.hold(message["held"])
-            if self._may_drive and self.keyboard.busy and not wishes.driving:
-                wishes.overruling = self._cast.watcher is not None
+            if self._may_drive and self.keyboard.busy and not requests.driving:
+                requests.overruling = self._cast.watcher is not None
                 self._redirect(running=False, driving=True)
         elif kind == "aim" and solves:
             self.keyboard.aim(message["turn"], message["look"])
         elif kind in ("say", "choose"):
             self._say(self.episode, visitor, message)
         elif kind == "turn" and (solves or commands_machine):
-            wishes.one_turn = True
+            requests.one_turn = True
         elif kind == "run" and commands_machine:
-            wishes.running, wishes.finishing, wishes.interrupted = message["on"], False, True
+            requests.running, requests.finishing, requests.interrupted = message["on"], False, True
         elif kind == "hand_back" and self._cast.watcher:
-            wishes.overruling = False
+            requests.overruling = False
             self._redirect(running=True, driving=False)
         elif kind in ("finish", "discard"):
             self._ending = f"{kind}ed"
@@ -123,12 +123,12 @@ class Game:
         self._publish()
 
     def _say(self, episode: Episode, visitor: Visitor, message: Message) -> None:
-        wishes, role = self._wishes, "solver" if visitor.seat == "solver" else "setter"
+        requests, role = self._requests, "solver" if visitor.seat == "solver" else "setter"
         if (message["type"] == "choose") != (self._pairing.solver == "scripted"):
             raise RefusedError(
                 "The scripted player takes only its listed commands, and other players take only sentences."
             )
-        if len(episode.log) + len(wishes.unheard) >= _MAX_SENTENCES:
+        if len(episode.log) + len(requests.unheard) >= _MAX_SENTENCES:
             raise RefusedError("This episode has reached its limit of sentences.")
         if message["type"] == "choose" and message["entry"] >= len(self._venue.menu):
             raise MalformedError
@@ -141,19 +141,19 @@ class Game:
                 agent.understand(order)
             except InputError as error:
                 raise RefusedError(str(error)) from error
-        if self._cast.watcher and not wishes.overruling:
-            wishes.overruling, wishes.running = True, False
+        if self._cast.watcher and not requests.overruling:
+            requests.overruling, requests.running = True, False
         if self._pairing.solver != "person":
-            self._redirect(wishes.running, driving=False)
-            wishes.one_turn = True
-        wishes.unheard.append((order, episode.record.clock(), role, wishes.overruling))
+            self._redirect(requests.running, driving=False)
+            requests.one_turn = True
+        requests.unheard.append((order, episode.record.clock(), role, requests.overruling))
 
     def _redirect(self, running: bool, driving: bool) -> None:
         """Ends a machine's turn at once. An order that it has not begun is never carried out."""
-        wishes = self._wishes
-        wishes.running, wishes.driving, wishes.interrupted = running, driving, True
-        wishes.one_turn = wishes.finishing = False
-        wishes.unheard.clear()
+        requests = self._requests
+        requests.running, requests.driving, requests.interrupted = running, driving, True
+        requests.one_turn = requests.finishing = False
+        requests.unheard.clear()
 
     @property
     def _may_drive(self) -> bool:
@@ -161,35 +161,35 @@ class Game:
 
     @property
     def _is_by_person(self) -> bool:
-        return self._pairing.solver == "person" or self._wishes.driving
+        return self._pairing.solver == "person" or self._requests.driving
 
     @property
     def _are_all_present(self) -> bool:
         return all(visitor.is_present for visitor in self.visitors)
 
     def _may_begin(self) -> bool:
-        everyone_ready = len(self._wishes.ready) == len(self.visitors)
-        return everyone_ready and self._fate != "saving" and not self._venue.is_held
+        everyone_ready = len(self._requests.ready) == len(self.visitors)
+        return everyone_ready and self._save_status != "saving" and not self._venue.is_held
 
     async def _begin(self) -> Episode:
         episode = await asyncio.to_thread(self._venue.begin, self._pairing)
         await self._show(episode, 1.0)
-        self.episode, self._ending, self._fate = episode, "discarded" if self._closed else None, None
-        self.keyboard, self._wishes = self._new_keyboard(), _Wishes(running=self._cast.watcher is not None)
+        self.episode, self._ending, self._save_status = episode, "discarded" if self._closed else None, None
+        self.keyboard, self._requests = self._new_keyboard(), _Requests(running=self._cast.watcher is not None)
         self._hands = "hand_back"
         return episode
 
     async def _await_turn(self, episode: Episode) -> None:
-        wishes = self._wishes
+        requests = self._requests
         while not self._ending:
             self._report_control(episode)
-            if episode.turn_is_over or (wishes.unheard and self._pairing.solver != "person"):
+            if episode.turn_is_over or (requests.unheard and self._pairing.solver != "person"):
                 self._proposal = await asyncio.to_thread(episode.consult)
                 self._report_control(episode)
                 if episode.turn_is_over:
                     continue
             self._hear_people(episode)
-            if self._pairing.setter != "person" and not wishes.overruling:
+            if self._pairing.setter != "person" and not requests.overruling:
                 # A person decides for themselves whether a lost level is worth going on with.
                 if self._why_lost(episode):
                     self._ending = "lost"
@@ -200,18 +200,22 @@ class Game:
             if self.moving or self._ending:
                 break
             await self._await_change()
-        wishes.finishing |= wishes.one_turn
-        wishes.one_turn = wishes.interrupted = False
+        requests.finishing |= requests.one_turn
+        requests.one_turn = requests.interrupted = False
 
     def _report_control(self, episode: Episode) -> None:
         """Tells the episode if a person has taken the keys, or has handed back, since the last step."""
-        wishes = self._wishes
+        requests = self._requests
         hands = (
-            "take_over" if wishes.driving else "order" if wishes.overruling or not self._cast.watcher else "hand_back"
+            "take_over"
+            if requests.driving
+            else "order"
+            if requests.overruling or not self._cast.watcher
+            else "hand_back"
         )
         if hands not in ("order", self._hands):
-            episode.change_hands(hands)
-            self.keyboard.rest_at(episode.idle_action if wishes.driving else None)
+            episode.transfer_control(hands)
+            self.keyboard.rest_at(episode.idle_action if requests.driving else None)
         self._hands = hands
 
     def _why_lost(self, episode: Episode) -> str:
@@ -220,32 +224,32 @@ class Game:
         return episode.status.lost if not goals or self._goal == goals[0].name else ""
 
     def _hear_people(self, episode: Episode) -> None:
-        for said in self._wishes.unheard:
+        for said in self._requests.unheard:
             episode.hear(*said)
-        self._wishes.unheard.clear()
+        self._requests.unheard.clear()
 
     def _may_move(self, episode: Episode) -> bool:
-        wishes = self._wishes
+        requests = self._requests
         if not self._are_all_present:
             return False
         if self._is_by_person:
             waits_for_keys = self.keyboard.is_turn_based
-            return self.keyboard.busy or (not waits_for_keys and (wishes.one_turn or episode.status.settling))
+            return self.keyboard.busy or (not waits_for_keys and (requests.one_turn or episode.status.settling))
         awaits_an_order = self._pairing.setter == "person" and not episode.order
-        goes_on = wishes.finishing or (wishes.running and not episode.account["outcome"])
-        return not awaits_an_order and (wishes.one_turn or (goes_on and not self._typing))
+        goes_on = requests.finishing or (requests.running and not episode.page_state["outcome"])
+        return not awaits_an_order and (requests.one_turn or (goes_on and not self._typing))
 
     async def _play_turn(self, episode: Episode) -> None:
-        wishes, by_person = self._wishes, self._is_by_person
+        requests, by_person = self._requests, self._is_by_person
         by_key = by_person and self.keyboard.is_turn_based
         while not episode.turn_is_over:
             if not by_key:
                 await self._await_picture_time()
-            is_interrupted = wishes.interrupted and self._pairing.solver != "person"
-            if self._ending or is_interrupted or ((by_key or wishes.driving) and not self.keyboard.busy):
+            is_interrupted = requests.interrupted and self._pairing.solver != "person"
+            if self._ending or is_interrupted or ((by_key or requests.driving) and not self.keyboard.busy):
                 return
             await asyncio.to_thread(episode.step, self.keyboard.take() if by_person else None)
-            wishes.finishing &= not episode.turn_is_over
+            requests.finishing &= not episode.turn_is_over
             if (outcome := episode.record.outcome).last:
                 ending = "won" if episode.record.success else "over" if outcome.terminated else "time"
                 self._ending = self._ending or ending
@@ -281,16 +285,16 @@ class Game:
             self._results.append(episode.record.success)
         by_people = self._cast.watcher is None or episode.is_overruled
         if saver is None or self._ending == "discarded":
-            self._fate = "unrecorded"
+            self._save_status = "unrecorded"
         elif not (episode.record.steps and by_people):
-            self._fate = "empty"
+            self._save_status = "empty"
         else:
-            self._fate = "saving"
-            saver.save(lambda: episode.demonstration(self._cast, self._goal), self._note_fate)
+            self._save_status = "saving"
+            saver.save(lambda: episode.demonstration(self._cast, self._goal), self._set_save_status)
         self._publish()
 
-    def _note_fate(self, fate: str) -> None:
-        self._fate = fate
+    def _set_save_status(self, fate: str) -> None:
+        self._save_status = fate
         self._publish()
 
     async def _await_change(self) -> None:
@@ -304,30 +308,30 @@ class Game:
             state = self._describe(self.episode)
             for visitor in self.visitors:
                 away = any(not other.is_present for other in self.visitors if other is not visitor)
-                visitor.send(state | {"ready": visitor in self._wishes.ready, "partner_away": away})
+                visitor.send(state | {"ready": visitor in self._requests.ready, "partner_away": away})
 
     def _describe(self, episode: Episode) -> dict[str, Any]:
-        status, wishes = episode.status, self._wishes
+        status, requests = episode.status, self._requests
         return {
             "type": "state",
             "screen": "game",
             **self._pairing._asdict(),
             "goal": self._goal,
             "step": episode.record.steps,
-            **episode.account,
+            **episode.page_state,
             "said": episode.log[-_SHOWN_SENTENCES:],
             "words": status.words,
             "status": status.text,
             "click": status.click,
             "description": episode.description,
             "moving": self.moving,
-            "running": wishes.running,
-            "overruling": wishes.overruling,
-            "driving": wishes.driving,
+            "running": requests.running,
+            "overruling": requests.overruling,
+            "driving": requests.driving,
             "succeeded": bool(self._ending and episode.record.steps) and episode.record.success,
             "tally": [sum(self._results), len(self._results)],
             "lost": self._why_lost(episode) if self._ending in (None, "lost") else "",
             "held": self._held,
-            "ending": self._ending if self._fate else None,
-            "fate": self._fate,
+            "ending": self._ending if self._save_status else None,
+            "fate": self._save_status,
         }

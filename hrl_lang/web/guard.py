@@ -64,7 +64,7 @@ class Guard:
 
 
 @dataclasses.dataclass
-class Allowance:
+class RateLimit:
     """A token bucket."""
 
     per_second: float

@@ -137,9 +137,9 @@ class Lobby:
 
     async def _consent(self, visitor: Visitor, name: str, returning: bool) -> None:
         assert self._venue.saver
-        self._absent_namesake(name)
+        self._disconnected_visitor(name)
         player = await asyncio.to_thread(consent.sign, self._settings, self._venue.saver.folder, name, returning)
-        former, line = self._absent_namesake(name), visitor.line  # Check again after the wait.
+        former, line = self._disconnected_visitor(name), visitor.line  # Check again after the wait.
         if former and former.seat == visitor.seat and line:
             self._forget(visitor)
             self._connect(former, line)
@@ -150,7 +150,7 @@ class Lobby:
         visitor.player = player
         self._show(visitor)
 
-    def _absent_namesake(self, name: str) -> Visitor | None:
+    def _disconnected_visitor(self, name: str) -> Visitor | None:
         """Returns the disconnected visitor named `name`, if any. Raises if that visitor is connected."""
         holder = next((one for one in self._visitors.values() if one.player and one.player.name == name), None)
         if holder and holder.is_present:

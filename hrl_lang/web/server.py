@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 
 from hrl_lang.errors import InputError
 from hrl_lang.web import SEATS, messages
-from hrl_lang.web.guard import Allowance, Guard
+from hrl_lang.web.guard import Guard, RateLimit
 from hrl_lang.web.lobby import Lobby
 from hrl_lang.web.messages import MalformedError, RefusedError
 from hrl_lang.web.venue import Venue
@@ -131,7 +131,7 @@ async def _admit(socket: web.WebSocketResponse, seat: str, guard: Guard, lobby: 
 
 
 async def _converse(socket: web.WebSocketResponse, line: Line, guard: Guard, lobby: Lobby) -> tuple[int, str]:
-    anything, deliberate = Allowance(per_second=100, burst=300), Allowance(per_second=4, burst=12)
+    anything, deliberate = RateLimit(per_second=100, burst=300), RateLimit(per_second=4, burst=12)
     async for received in socket:
         if not anything.take():
             return WSCloseCode.POLICY_VIOLATION, "The page sent too many messages."

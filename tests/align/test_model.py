@@ -259,6 +259,7 @@ def test_work_that_cannot_fit_in_memory_is_refused(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 @pytest.mark.parametrize(("demos", "length", "distinct"), [(1_000, 10, 10), (2, 18_000, 50), (3, 5_000, 5_000)])
 def test_the_promised_sizes(demos, length, distinct):
     strategy = (np.arange(length) % distinct).tolist()

@@ -29,7 +29,9 @@ def describe(view: View) -> str:
     for area in _AREAS:
         rows = [row for row in seen if row not in held and _area(view.position + view.offset[row]) == area]
         # Distances to other areas would lengthen every prompt, and no command needs them.
-        things = [_name(view, row) + _support(view, row) + (_whereabouts(view, row) * (area == here)) for row in rows]
+        things = [
+            _name(view, row) + _support(view, row) + (_relative_position(view, row) * (area == here)) for row in rows
+        ]
         if things:
             lines.append(f"In view, {area}: {', '.join(things)}.")
     return "\n".join(lines if len(seen) > len(held) else [*lines, "In view: nothing."])
@@ -59,7 +61,7 @@ def _distance(view: View, row: int) -> float:
     return math.hypot(*view.offset[row, :2])
 
 
-def _whereabouts(view: View, row: int) -> str:
+def _relative_position(view: View, row: int) -> str:
     dx, dy, _ = view.offset[row]
     bearing = math.remainder(math.atan2(dy, dx) - view.yaw, math.tau)
     side = "ahead" if abs(bearing) < _STRAIGHT_AHEAD else "left" if bearing > 0 else "right"

@@ -136,7 +136,7 @@ def test_a_set_without_a_roster_still_knows_its_people(serve):
 
 @pytest.mark.slow
 def test_a_removal_that_is_killed_at_random_moments_loses_nobody_elses_episode(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(guard.Allowance, "take", lambda _: True)
+    monkeypatch.setattr(guard.RateLimit, "take", lambda _: True)
     site, rng = serve(), random.Random(0)
     stayer, leaver = (play(site.visit("solo", name).join(), name) for name in ("stayer", "leaver"))
     sample, expected = curation.select(store.load(site.out), [0]), ["stayer"]

@@ -129,7 +129,7 @@ class KeyGateListener(OwnWords):
 
     def _fitted(self, *texts: str) -> str:
         """Returns the first text that fits the token limit, or else the last one without its unknown words."""
-        known = " ".join(word for word in _mended(texts[-1]) if word in _VOCABULARY or _is_amount(word))
+        known = " ".join(word for word in _corrected_words(texts[-1]) if word in _VOCABULARY or _is_amount(word))
         for text in (*texts, known):
             if self._tokenizer.fits(text):
                 return text
@@ -157,7 +157,7 @@ def _commands(text: str) -> list[tuple[Intent, str]]:
 
 def _intent(clause: str, is_whole: bool = False) -> Intent | None:
     """Returns the intent whose pattern covers the most words, if the rest are harmless or, with `is_whole`, asides."""
-    words = _mended(clause)
+    words = _corrected_words(clause)
     if _is_aside(words) and words not in (["right"], ["go", "right"]):
         return None
     bare = [word for word in words if not _is_amount(word)]
@@ -220,15 +220,15 @@ def _without_asides(words: Sequence[str]) -> list[str]:
     return [word for at, word in enumerate(words) if at not in covered and (word in _LINKS or word not in _padding())]
 
 
-def _mended(clause: str) -> list[str]:
+def _corrected_words(clause: str) -> list[str]:
     """Returns the words without hesitations, and with typing errors of one key corrected.
 
     People rarely miss the first key, so "night" is not corrected to "right".
     """
 
-    def mended(word: str) -> str:
+    def corrected(word: str) -> str:
         near = (own for own in sorted(_VOCABULARY) if OSA.distance(word, own) == 1 and {*own[:2]} & {word[0]})
         is_known = word in _VOCABULARY or word in english.NEGATIONS or _is_amount(word)
         return word if is_known or len(word) < 4 else next(near, word)
 
-    return [mended(word) for word in requests.words(clause) if not re.fullmatch(r"u+[hm]+|e+r+m?|h?m+m|a+h", word)]
+    return [corrected(word) for word in requests.words(clause) if not re.fullmatch(r"u+[hm]+|e+r+m?|h?m+m|a+h", word)]
