@@ -76,9 +76,14 @@ class PlanPolicy(InteractivePolicy):
     def _is_finished(self, targets: list[int], before: Progress) -> bool:
         """Returns whether the first target is finished.
 
-        When a target such as "get wood" is begun, it is replaced by the plan's next occurrence of that event.
+        When a target such as "get wood" is begun, it is replaced by the plan's next occurrence of that event. A step of
+        a countdown names its value, so it is finished once the counter is there.
         """
         plan, now = self._plan, self._progress
+        goal = plan.goals[targets[0]]
+        is_countdown = goal.test == "falls to" and not plan.is_reversal[targets[0]]
+        if is_countdown and f"{goal.sentence} a 2nd time" not in plan.sentences:
+            return bool(now.happened[targets[0]] and self._goals.passes(now.levels)[targets[0]])
         if self._is_repeat is None:
             later = np.flatnonzero((plan.event_of == plan.event_of[targets[0]]) & ~np.asarray(before.happened))
             targets[0] = int(min(later[later >= targets[0]], default=targets[0]))

@@ -27,8 +27,11 @@ def for_steps(goals: Sequence[Goal], of_events: Sequence[str] | None = None) -> 
     chosen = of_events or next(one for one in (short, whole, numbered) if len(set(map(words_of, one))) == len(one))
     by_event, times, sentences = dict(zip(events, chosen, strict=True)), collections.Counter[object](), []
     for goal in goals:
-        times[goal.event] += 1
-        sentences.append(by_event[goal.event] + _which_time(times[goal.event]))
+        sentence = by_event[goal.event]
+        if goal.test == "falls to" and goal.value and not of_events:  # Only reaching zero clears a counter.
+            sentence = re.sub(r"^clear (.+)", rf"reduce \1 to {goal.value:g}", sentence)
+        times[goal.event, sentence] += 1
+        sentences.append(sentence + _which_time(times[goal.event, sentence]))
     return sentences
 
 

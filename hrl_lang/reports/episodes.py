@@ -26,6 +26,8 @@ from hrl_lang.training.redistribution import Subgoals
 _STEPS_PER_ORDER = 24  # By default, for an agent that cannot tell when an order is done.
 _LIVE_FRAMES = 200  # Pictures that must be drawn during play are drawn less often each time this many steps pass.
 
+_ORDER_ENDINGS = _DONE, _GAVE_UP, _NO_MORE = "finished its orders", "gave up an order", "had no more orders"
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Recording:
@@ -51,6 +53,8 @@ class Recording:
 
     @property
     def verdict(self) -> str:
+        if self.failure in _ORDER_ENDINGS and not self.success:
+            return f"{self.failure} after {self.steps} steps"
         if self.success is None:
             return f"earned {self.episode_return:.4g} in {self.steps} steps"
         return f"{'solved' if self.success else 'not solved'} in {self.steps} steps"
@@ -157,6 +161,7 @@ def _record_live(
     """Records an episode one step at a time. With an order of None, the agent acts on its own."""
     episode = Recorder(agent.world, task, key)
     env, policy, states = episode.env, agent.interactive(episode.env, key), [episode.state]
+    ending = _DONE if agent.subgoals else _NO_MORE
     transcript, pictures = list[tuple[int, str]](), None if env.can_replay else {0: env.render_video(states[0])}
     for sentence, steps in orders:
         policy.tell(None)  # A sentence that is given twice is done twice.
@@ -174,8 +179,10 @@ def _record_live(
             states.append(episode.state)
             if pictures and (episode.steps % (1 + episode.steps // _LIVE_FRAMES) == 0 or episode.outcome.last):
                 pictures[episode.steps] = env.render_video(episode.state)
+        if ending == _DONE and (policy.status.given_up or not until_done):
+            ending = _GAVE_UP if policy.status.given_up else _NO_MORE
     played, outcome = episode.played, episode.outcome
-    failure = "not solved" if outcome.terminated else "out of time" if outcome.truncated else "no more orders"
+    failure = "not solved" if outcome.terminated else "out of time" if outcome.truncated else ending
     verdict, earned = _verdict(agent, played), float(played.rewards.sum())
     return Recording(env, task, states, transcript, verdict, earned, _silence_note(agent), failure, pictures=pictures)
 

@@ -19,7 +19,7 @@ def conditions(plan):
 @pytest.mark.parametrize(("count", "noise"), [(10, 0.15), (1, 0)])
 def test_counters_are_found_and_positions_clocks_flickers_reserves_and_slips_are_not(count, noise):
     plan = plan_of(Workshop(), count, noise)
-    weeds = "clear weeds left", "clear weeds left a 2nd time"
+    weeds = "reduce weeds left to 1", "clear weeds left"
     assert plan.sentences == ("get wood", "get wood a 2nd time", "get pick", *weeds, "finish the task")
     assert conditions(plan)[:2] == ["inventory/wood rises to 1", "inventory/wood rises to 2"]
     assert [i for _, i, j in plan.needs if j == 2] == [0, 1] and [i for _, i, j in plan.needs if j == 3] == [2]

@@ -1,5 +1,6 @@
 """End-to-end tests of training with a plan. The fast tests share one small run."""
 
+import dataclasses
 import json
 import shutil
 import signal
@@ -18,6 +19,7 @@ from hrl_lang import InputError, llm
 from hrl_lang.cli.main import main
 from hrl_lang.config import GoalsConfig
 from hrl_lang.envs.wrappers import SpareState
+from hrl_lang.goals import sentences
 from hrl_lang.reports import plan as plans
 from hrl_lang.training import collector, folder, metrics, request
 from hrl_lang.training.evaluation import Evaluation
@@ -134,6 +136,30 @@ def test_an_orders_prerequisites_are_done_first_and_an_order_can_be_repeated(run
         assert status_at(logs, 1).doing == STEPS[0] and not status_at(logs + 1, 1).doing
     policy.tell(None)
     assert status_at(2, 1).doing == STEPS[3]
+
+
+def test_an_order_to_clear_a_counter_is_done_at_zero_wherever_the_counter_starts(run):
+    agent = hrl_lang.load(run, Kiln())
+    falling = [agent.steps.goals[0]._replace(test="falls to", value=value) for value in (1.0, 0.0)]
+    plan = dataclasses.replace(agent.steps, goals=(*falling, *agent.steps.goals[2:]), needs=())
+    plan = plan.renamed(sentences.for_steps(plan.goals))
+    agent = agent.of(agent.config, agent.world, plan, agent.inputs).with_params("low", agent.params["low"])
+    for counts, expected in [((2, 1, 0), ["reduce log to 1", "clear log", ""]), ((1, 0), ["clear log", ""])]:
+        policy, said = agent.policy(), []
+        policy.tell("clear all the logs")
+        for log in counts:
+            policy({"place": 0, "log": log, "pot": 0})
+            said.append(policy.status.doing)
+        assert said == expected
+        policy.tell("reduce the logs to 1")  # It is true already.
+        policy({"place": 0, "log": 0, "pot": 0})
+        assert not policy.status.doing
+
+
+def test_a_transcript_says_whether_the_orders_were_finished(run):
+    agent = hrl_lang.load(run, Kiln())
+    assert "Kiln finished its orders after" in str(hrl_lang.command(agent, "get log"))
+    assert "Kiln had no more orders after 1 steps" in str(hrl_lang.command(agent, "get pot", steps=1))
 
 
 def test_a_stopped_agent_waits_harmlessly_and_gives_up_what_it_cannot_reach(run):
