@@ -58,7 +58,7 @@ def summary(run: Path, agent: Agent) -> str:
     if isinstance(agent, PlanAgent):
         lines += [
             "",
-            *plan.table(agent.steps, ["reached", "next once said", "done on command"], *plan.percentages(result)),
+            *plan.table(agent.steps, ["reached", "done as announced", "done on command"], *plan.percentages(result)),
         ]
         lines += ["", advice] if (advice := plan.advice(agent.steps, result)) else []
     lines += ["", note] if (note := against_cloning(metrics.read(run), result)) else []
