@@ -13,6 +13,7 @@ _RARE = 1 / 3  # The largest share of random episodes that may get as far as the
 _BUSY_AT_RANDOM, _BUSY_IN_DEMOS = 0.1, 0.35  # A reading that changes on more steps is a position or a clock.
 _SHORT = 16  # In demonstrations of at most this many steps, every reading changes on a large share of the steps.
 _MOST_FRACTIONS = 32  # A reading that takes more values than this, not all whole, is continuous.
+_EVEN = 0.01  # The largest difference between the ticks of a clock, as a share of one tick.
 _LEAST_WORTH, _PHASES = 0.3, 10
 
 Levels = Sequence[Float[np.ndarray, " _frames"]]
@@ -51,6 +52,14 @@ def is_whole(goal: Goal, shown: Play) -> bool:
     """
     values = np.unique(goal.reading.read(shown.sources))
     return len(values) == 2 or bool(np.all(values == np.round(values)))
+
+
+def is_clock(goal: Goal, play: Play) -> bool:
+    """Returns whether the reading changes by the same amount on every step, until it runs out."""
+    changes = _changes(goal, play)
+    values = goal.reading.read(play.sources)[1:][~play.is_first[1:]]
+    running = changes[(values > values.min()) & (values < values.max())]
+    return len(running) > 0 and bool(np.ptp(running) < _EVEN * abs(running.mean()))
 
 
 def is_earned(goal: Goal, shown: Play, random: Play) -> bool:

@@ -63,13 +63,18 @@ def find(demos: Demonstrations, env: Environment) -> tuple[Plan, int]:
     given, found = reached(readings.given_by(env)), [one for one in reached(searched) if judge.is_plausible(one, shown)]
     # If counters and flags already describe the task, thresholds would only duplicate them.
     is_continuous = env.named_entries or (isinstance(env.action_spec, BoxSpec) and len(given + found) < _FEWEST_COUNTED)
-    passed = thresholds.chosen(thresholds.proposed(shown), shown) if is_continuous and searched else []
+    proposed = thresholds.proposed(shown) if is_continuous and searched else []
+    clocks = [goal for goal in proposed if judge.is_clock(goal, shown)]
     if isinstance(env, Recorded):
         found = [goal for goal in found if judge.is_whole(goal, shown)]
-    elif found:
+    elif found or clocks:
         random = Play.at_random(env, max(episode.steps for episode in won.episodes))
         random, random_steps = random.read(pictures) if pictures else random, random.steps
         found = [goal for goal in found if judge.is_earned(goal, shown, random)]
+        clocks = [goal for goal in clocks if judge.is_clock(goal, random)]  # The others are steady movements.
+    counted = {goal.reading for goal in found}
+    proposed = [goal for goal in proposed if goal not in clocks and goal.reading not in counted]
+    passed = thresholds.chosen(proposed, shown) if proposed else []
     passed = [goal for goal in passed if not (found and goal.reading.is_nameless)]
     if not (goals := [*judge.distinct([*given, *found], shown), *passed]):
         if lossy:

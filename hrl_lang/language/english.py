@@ -33,7 +33,7 @@ NOUNS = _sets("block cube brick", "target goal destination", "hand arm gripper",
 WAYS = tuple(
     _sets(*pair)
     for pair in [
-        ("make craft build create produce prepare bake cook brew forge mine chop dig harvest buy bring", "get"),
+        ("make craft build create produce prepare bake cook brew forge mine chop dig harvest catch buy bring", "get"),
         ("get take grab grasp retrieve", "lift"),
         ("push pull", "move"),
         ("move", "push"),

@@ -11,6 +11,7 @@ from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.readings import Reading
 from hrl_lang.goals.tracker import PlanTracker
 from tests.hrl_lang.arm import NAMES, Arm, demonstrate
+from tests.hrl_lang.goals.workshop import Workshop, plan_of
 
 STEPS = ["bring the hand to the block", "close the gripper", "lift the block", "bring the block to the target"]
 
@@ -50,6 +51,14 @@ def test_steps_are_named_after_the_keys_of_a_dict_or_else_after_entry_numbers(tm
     assert hrl_lang.plan(saved(tmp_path / "dict", by_name), from_gymnasium(make)).steps[:4] == STEPS
     bare = hrl_lang.plan(saved(tmp_path / "bare", episodes), from_gymnasium(Arm)).steps
     assert 3 <= len(bare) <= 5 and all(" entry " in step for step in bare[:-1])
+
+
+def test_a_clock_gives_no_threshold_and_neither_does_a_counter():
+    class Named(Workshop):
+        named_entries = {"wood": (0, 1), "fuel": (1, 2)}  # noqa: RUF012
+
+    plan = plan_of(Named(lambda state: jnp.stack([state["wood"] / 2, 1 - state["time"] / 400])), noise=0)
+    assert plan.sentences == ("get wood", "get wood a 2nd time", "finish the task")
 
 
 def test_a_threshold_holds_within_its_margin_and_counts_only_once_it_is_ready(env):
