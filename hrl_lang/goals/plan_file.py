@@ -1,6 +1,7 @@
 """A plan as one small file that a user can edit, and a run's own copy of it. `docs/formats.md` describes both."""
 
 import dataclasses
+import functools
 import json
 import re
 from collections.abc import Sequence
@@ -78,7 +79,7 @@ def _content(plan: Plan) -> bytes:
         "help": _json(_HELP),
         "steps": "[\n    " + ",\n    ".join(lines) + "\n  ]",
         "readings": _json([_fields(reading) for reading in {goal.reading: None for goal in plan.goals}]),
-        "measured": _json({"needs": plan.needs, "return": plan.task_return}),
+        "measured": _json({"edges": plan.edges, "needs": plan.needs, "return": plan.task_return}),
     }
     body = ",\n".join(f'  "{name}": {value}' for name, value in fields.items())
     return f"{{\n{body}\n}}\n".encode()
@@ -96,9 +97,10 @@ def read(path: Path, env: Environment) -> Plan:
         raise InputError(f"{path}, line {str(error).removeprefix('<string>:')}; correct it there.") from None
     with files.reading(path):
         stored = TypeAdapter(list[Reading]).validate_python(document.get("readings", []))
+        found_edges = [(int(i) + 1, int(j) + 1) for i, j in document.get("measured", {}).get("edges", ()) if i < j]
     try:
         steps = [_step(line, one) for line, one in enumerate(validated(list, document.get("steps"), "steps"), 1)]
-        plan = _plan(steps, {**readings.by_name(env), **{reading.name: reading for reading in stored}})
+        plan = _plan(steps, {**readings.by_name(env), **{reading.name: reading for reading in stored}}, found_edges)
     except ValueError as error:
         raise InputError(f"{path}: {str(error).rstrip('.')}.") from error
     return fitting(plan, env, path)
@@ -187,8 +189,15 @@ def _step(line: int, stored: object) -> _Step:
         raise ValueError(f"in entry {line} of the steps, {error}") from error
 
 
-def _plan(steps: list[_Step], known: dict[str, Reading]) -> Plan:
+def _plan(steps: list[_Step], known: dict[str, Reading], found_edges: Sequence[tuple[int, int]]) -> Plan:
+    """`found_edges` are the pairs of step numbers that the file was written with, before any edits."""
     numbers = [step.number for step in steps]
+
+    @functools.cache
+    def in_place_of(number: float) -> set[float]:
+        """A deleted step stands for the steps that it waited for."""
+        return {number} if number in numbers else set().union(*(in_place_of(i) for i, j in found_edges if j == number))
+
     if not 0 < len(steps) <= MOST_STEPS:
         raise ValueError(f"it has {len(steps)} steps; give from 1 to {MOST_STEPS}")
     edges = set()
@@ -198,10 +207,7 @@ def _plan(steps: list[_Step], known: dict[str, Reading]) -> Plan:
         for number in step.after:
             if number in numbers[at:] or (number not in numbers and number > step.number):
                 raise ValueError(f"step {step.number:g} is after {number:g}, which is not above it; move one of them")
-            # If the predecessor was deleted, the step waits for all steps with a lower number than the deleted one.
-            edges |= {
-                (i, at) for i in range(at) if numbers[i] == number or (number not in numbers and numbers[i] < number)
-            }
+            edges |= {(i, at) for i in range(at) if numbers[i] in in_place_of(number)}
     labels = sorted({route for step in steps for route in step.routes}) or [1]
     routes = [[at for at, step in enumerate(steps) if label in step.routes or not step.routes] for label in labels]
     goals = tuple(_goal(step, known) for step in steps)

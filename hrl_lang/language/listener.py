@@ -4,12 +4,13 @@ import reprlib
 from collections.abc import Mapping, Sequence
 
 from hrl_lang.errors import InputError, check_type
-from hrl_lang.language import requests
+from hrl_lang.language import english, requests
 from hrl_lang.language.menu import words_of
 from hrl_lang.language.requests import NotUnderstood
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = 80
+_VERB_STEMS = frozenset(map(requests.stem, english.ALL_VERBS))
 
 
 class Listener:
@@ -55,4 +56,9 @@ class Listener:
         def stems(text: str) -> set[str]:
             return set(map(requests.stem, requests.content(text)))
 
-        return sorted(among or self.sentences, key=lambda one: -len(stems(text) & stems(one)))[:3]
+        def overlap(sentence: str) -> tuple[int, int]:
+            """Nouns count first, since many sentences share a verb."""
+            shared = stems(text) & stems(sentence)
+            return len(shared - _VERB_STEMS), len(shared)
+
+        return sorted(among or self.sentences, key=overlap, reverse=True)[:3]

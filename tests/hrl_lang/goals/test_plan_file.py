@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from experiments.subgoals.crafting import TwoRoutes
 from hrl_lang import InputError
 from hrl_lang.cli.main import main
 from hrl_lang.goals import plan_file
+from hrl_lang.goals.plan import Plan
 from hrl_lang.training import request
 
 ENV = TwoRoutes()
@@ -90,6 +92,14 @@ def test_steps_can_be_renamed_deleted_added_and_given_other_predecessors(demos, 
 def test_a_mistake_in_the_file_is_named(edited, fields, message):
     with pytest.raises(InputError, match=f"mine.json: .*{message}"):
         plan_file.read(edited(lambda steps: steps[1].update(fields)), ENV)
+
+
+def test_a_step_that_waited_for_a_deleted_one_waits_for_its_predecessors_and_no_others(found, tmp_path):
+    goals = found.labels.plan.goals
+    plan = Plan(goals, ((1, 2), (2, 3), (3, 4)), (tuple(range(5)),))
+    plan_file.write_new(path := tmp_path / "plan.json", plan)
+    path.write_text("\n".join(line for line in path.read_text().splitlines() if not re.search('"number": [34]', line)))
+    assert plan_file.read(path, ENV).edges == ((1, 2),)
 
 
 def test_deleting_the_last_line_works_and_a_broken_line_is_named(demos, found, tmp_path):

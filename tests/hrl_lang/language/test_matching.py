@@ -41,6 +41,12 @@ def test_orders_in_plain_verbs_need_no_model(text, expected, monkeypatch):
     assert CRAFT.understand(text) == expected
 
 
+def test_a_refusal_first_suggests_the_sentence_with_the_same_noun():
+    with pytest.raises(NotUnderstood) as caught:
+        Matcher([WOOD, STONE, CAKE, "polish the pot"]).understand("do not get pot")
+    assert caught.value.nearest[0] == "polish the pot"
+
+
 def test_a_flag_that_is_named_for_its_action_is_ordered_with_that_verb():
     steps = ["get cores", "get analysed", "get red ball touched", "get blue ball touched"]
     assert Matcher(steps).understand("analyse the cores, then touch the blue ball") == [steps[1], steps[3]]
