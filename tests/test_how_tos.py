@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -23,6 +24,8 @@ def test_the_examples_run(page, code_blocks, tmp_path, monkeypatch):
     for language, name, body in code_blocks(page):
         if name:
             Path(name).write_text(body)
+            if language == "python":
+                runpy.run_path(name)
         elif language == "sh":
             assert all(main(shlex.split(line)[1:]) == 0 for line in body.splitlines())
         elif language == "python":  # `test_sessions` runs the console sessions.

@@ -102,11 +102,16 @@ def main(_: list[str]) -> None:
 
     episodes = given.episodes or build("subgoals").evaluation.episodes
     config = settings(given.method) | ({"evaluation.episodes": given.episodes} if given.episodes else {})
-    config |= {"env.time_limit": task.time_limit} if task.time_limit else {}
+    limit = {"env.time_limit": task.time_limit} if task.time_limit else {}
+    # With only the late reward, an agent learns more from long episodes, so it meets the limit only in the evaluation.
+    is_limited_later = bool(limit) and given.method == "cloning_rl"
+    config |= {} if is_limited_later else limit
     config |= {key: float(value) for key, _, value in (one.partition("=") for one in given.tried)}
     started, steps = time.monotonic(), None if given.method == "cloning" else given.steps or task.steps or None
     agent = train(run, task, given.method, demos, config, given.seed, steps)
     seconds, has_own_evaluation = time.monotonic() - started, given.method in ("subgoals", "cloning_rl", *ABLATIONS)
+    if is_limited_later:
+        agent, has_own_evaluation = dataclasses.replace(agent, world=open_world(limit, task.env)), False
     result = folder.read_evaluation(run) if has_own_evaluation else hrl_lang.evaluate(agent, episodes, seed=given.seed)
 
     def least(shares: list[float | None]) -> str:

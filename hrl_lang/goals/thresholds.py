@@ -107,7 +107,9 @@ def _arrival(shown: Play, name: str, span: names.Span) -> Goal | None:
 def _closing(distance: Reading, shown: Play) -> Goal | None:
     series = [own[_rise(-own)] for own in _series(shown, distance)]
     meets = np.max([own[-1] for own in series]) < _MEETS * np.median([own[0] for own in series])
-    return _passing(distance, "is below", series) if meets else None
+    goal = _passing(distance, "is below", series) if meets else None
+    # In random levels, two points may often begin as close as they later come, and then their meeting is no step.
+    return goal if goal and mostly([level[0] < 1 for level in shown.levels(goal)]) else None
 
 
 def _rise(values: np.ndarray) -> slice:

@@ -5,9 +5,10 @@ import pytest
 
 import hrl_lang
 from hrl_lang.envs.adapters.hosted import from_gymnasium
-from hrl_lang.goals import plan_file, sentences
+from hrl_lang.goals import plan_file, sentences, survey, thresholds
 from hrl_lang.goals.goals import Goal
 from hrl_lang.goals.plan import Plan
+from hrl_lang.goals.play import Play
 from hrl_lang.goals.readings import Reading
 from hrl_lang.goals.tracker import PlanTracker
 from tests.hrl_lang.arm import NAMES, Arm, demonstrate
@@ -59,6 +60,19 @@ def test_a_clock_gives_no_threshold_and_neither_does_a_counter():
 
     plan = plan_of(Named(lambda state: jnp.stack([state["wood"] / 2, 1 - state["time"] / 400])), noise=0)
     assert plan.sentences == ("get wood", "get wood a 2nd time", "finish the task")
+
+
+@pytest.mark.parametrize(("near", "meets"), [(0, True), (4, False)])
+def test_two_points_that_often_begin_together_give_no_step(near, meets, tmp_path):
+    def episode(start):
+        distance = np.concatenate([np.linspace(start, 1, 10), np.linspace(1, 0.1, 20), np.full(5, 0.1)])
+        seen = np.stack([distance, *np.full((3, 35), 0.01)], axis=1)
+        return hrl_lang.Demonstration(seen, np.zeros((34, 1)), np.arange(34) == 33)
+
+    demos = saved(tmp_path / "demos", map(episode, [0.1] * near + [1.0] * (10 - near)))
+    found = survey.Survey.of(demos, None, {"hand": slice(0, 2), "cup": slice(2, 4)})
+    goals = thresholds.proposed(Play.of(found.successes, found.env))
+    assert any(goal.reading.of == ("hand", "cup") for goal in goals) == meets
 
 
 def test_a_threshold_holds_within_its_margin_and_counts_only_once_it_is_ready(env):
