@@ -47,10 +47,9 @@ def _speech(results: Results, names: Sequence[str]) -> str:
 def _chain(results: Results) -> str:
     def row(name: str, ends: list[dict[str, str]]) -> list[str]:
         each = ["≥ " * int(end["capped"]) + f"{int(end['steps']) / 1e6:.2f}" for end in ends]
-        success = [float(end["success"]) for end in ends]
-        by_seed = ", ".join(f"{one:.2f}" for one in success)
-        return [chains.ARMS[name].label, ", ".join(each), by_seed, Estimate.of(success).shown()]
+        success = (f"{float(end['success']):.2f}" for end in ends)
+        return [chains.ARMS[name].label, ", ".join(each), ", ".join(success)]
 
     ends = {name: tables.read_rows(results.folder / chains.ENDS, arm=name) for name in chains.ARMS}
-    header = ["Reward", f"Million steps to {chains.GOAL}, by seed", "Success afterwards", "Its mean"]
+    header = ["Reward", f"Million steps to {chains.GOAL}", "Success afterwards"]
     return tables.markdown(header, (row(name, rows) for name, rows in ends.items() if rows))
