@@ -1,6 +1,7 @@
 """A plan as one small file that a user can edit, and a run's own copy of it. `docs/formats.md` describes both."""
 
 import dataclasses
+import difflib
 import functools
 import json
 import re
@@ -221,8 +222,8 @@ def _goal(step: _Step, known: dict[str, Reading]) -> Goal:
         raise ValueError(f"step {step.number:g} has the test {step.when!r}; write one such as 'wood rises to 2'")
     name, test, value = found[1], found[2] or found[4], float(found[3] or 1)
     if name not in known:
-        some = ", ".join(map(repr, list(known)[:12]))
-        raise ValueError(f"step {step.number:g} reads {name!r}, which this environment lacks; it has {some}")
+        some = ", ".join(map(repr, difflib.get_close_matches(name, known, n=5, cutoff=0)))
+        raise ValueError(f"step {step.number:g} reads {name!r}, which this environment lacks; the nearest are {some}")
     if known[name].is_momentary != (test == "happens"):
         raise ValueError(
             f"step {step.number:g}: use 'happens' for success and for declared sub-goals, and for nothing else"

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Num, PyTree
 
 import align
-from hrl_lang.envs import Environment, observations
+from hrl_lang.envs import Environment, names, observations
 from hrl_lang.envs.mission import MISSION
 
 MOST_ENTRIES = 4096  # A larger part is not read entry by entry.
@@ -135,4 +135,17 @@ def by_name(env: Environment) -> Mapping[str, Reading]:
     sizes = {name: math.prod(spec.shape) for name, spec in observations.named(env.observation_spec).items()}
     parts = (name for name, size in sizes.items() if name != MISSION and size <= MOST_ENTRIES)
     entries = (reading for name in parts for reading in of_part(name, sizes[name], env.categories.get(name)))
-    return {reading.name: reading for reading in (*entries, *named_by_user(env), *given_by(env), SUCCESS)}
+    points = {name: span for name, span in names.spans(env).items() if span.is_point}
+    distances = (distance(*a, *b) for a, b in itertools.permutations(points.items(), 2) if a[1].size == b[1].size)
+    heights = (height(name, span) for name, span in points.items() if span.size == 3)
+    known = (*entries, *distances, *heights, *named_by_user(env), *given_by(env), SUCCESS)
+    return {reading.name: reading for reading in known}
+
+
+def distance(name: str, span: names.Span, other: str, to: names.Span) -> Reading:
+    label, entries = f"distance from {name} to {other}", (span.start, span.stop, 1)
+    return Reading(label, "observation", span.part, entries, of=(name, other), to=(to.part, to.start))
+
+
+def height(name: str, span: names.Span) -> Reading:
+    return Reading(f"height of {name}", "observation", span.part, (span.stop - 1, span.stop, 1), of=(name,))

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from hrl_lang.envs import names
-from hrl_lang.goals import candidates
+from hrl_lang.goals import candidates, readings
 from hrl_lang.goals.candidates import mostly
 from hrl_lang.goals.goals import MARGINS_ON_THE_WAY, Goal, Test
 from hrl_lang.goals.play import Play
@@ -43,7 +43,7 @@ def proposed(shown: Play) -> list[Goal]:
     for name, span in points.items():
         goals.append(_arrival(shown, name, span))
         if span.size == 3:
-            height = Reading(f"height of {name}", "observation", span.part, (span.stop - 1, span.stop, 1), of=(name,))
+            height = readings.height(name, span)
             rises = [own[_rise(own)] for own in _series(shown, height)]
             lift = _passing(height, "is above", rises, _SHORTEST_LIFT)
             goals.append(lift and _scaled(lift, _CLEAR))
@@ -83,17 +83,11 @@ def onset(level: np.ndarray) -> int | None:
 
 def _meeting(shown: Play, name: str, span: names.Span, other: str, to: names.Span) -> Goal | None:
     """Returns the goal that two points meet, if they do. The point that moves to the other is named first."""
-
-    def goal(name: str, span: names.Span, other: str, to: names.Span) -> Goal | None:
-        label, entries = f"distance from {name} to {other}", (span.start, span.stop, 1)
-        return _closing(
-            Reading(label, "observation", span.part, entries, of=(name, other), to=(to.part, to.start)), shown
-        )
-
-    if (found := goal(name, span, other, to)) is None:
+    if (found := _closing(readings.distance(name, span, other, to), shown)) is None:
         return None
     times = _onsets(found, shown)
-    return found if _travel(shown, span, times) >= _travel(shown, to, times) else goal(other, to, name, span)
+    moves_first = _travel(shown, span, times) >= _travel(shown, to, times)
+    return found if moves_first else _closing(readings.distance(other, to, name, span), shown)
 
 
 def _arrival(shown: Play, name: str, span: names.Span) -> Goal | None:

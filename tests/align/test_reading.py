@@ -309,7 +309,7 @@ def test_labels_are_not_searched_once_for_each_episode():
         ({"states": [[0], [1]], "reward": np.ones(50)}, r"reward has shape \(50,\)"),
         ({"states": [[0], [1], [2]], "done": [1, 0]}, "done has 2 entries for 3 states"),
         ({"states": [[0], [1], [2]], "return": [3, 2, 1]}, "not one number for each"),
-        ({"states": np.zeros(4), "step": [0, 2, 1, 2]}, "without starting again"),
+        ({"states": np.zeros(4), "step": [0, 2, 1, 2]}, "does not restart"),
         ({}, "expected states"),
     ],
 )

@@ -50,7 +50,7 @@ def test_an_irrelevant_event_earns_nothing():
         (lambda: align.Gaps(np.nan), "open must be a number"),
         (lambda: align.Gaps(2, 2, ends=0.5), "ends has no effect"),
         (lambda: align.fit(["abc"], scoring=align.Matrix("ab", np.eye(2))), r"lacks \['c'\]"),
-        (lambda: align.fit(["ab"], scoring=align.Matrix("ab", -np.eye(2))), "nothing can be paid"),
+        (lambda: align.fit(["ab"], scoring=align.Matrix("ab", -np.eye(2))), "no positive score"),
         (lambda: align.fit([["a"]], scoring="best"), "unknown scoring"),
         (lambda: align.fit([["a"]], prior={("a", "z"): 1}), "occur in the demonstrations"),
     ],

@@ -1,3 +1,5 @@
+import json
+
 import gymnasium
 import jax.numpy as jnp
 import numpy as np
@@ -6,7 +8,7 @@ import pytest
 import hrl_lang
 from hrl_lang.envs.adapters.hosted import from_gymnasium
 from hrl_lang.goals import plan_file, sentences, survey, thresholds
-from hrl_lang.goals.goals import Goal
+from hrl_lang.goals.goals import Goal, Goals
 from hrl_lang.goals.plan import Plan
 from hrl_lang.goals.play import Play
 from hrl_lang.goals.readings import Reading
@@ -34,6 +36,17 @@ def test_the_plan_has_the_steps_that_a_person_would_list_whatever_the_noise(env,
     assert found.steps == [*STEPS, "finish the task"] and (0, 2) not in found.edges
     plan_file.write_new(tmp_path / "plan.json", found.labels.plan)
     assert plan_file.read(tmp_path / "plan.json", env).goals == found.labels.plan.goals
+
+
+def test_a_plan_file_can_name_any_distance_or_height(env, tmp_path):
+    tests = "distance from target to hand is below 0.1", "height of hand is above 0.2"
+    steps = [{"number": at, "say": f"do {at}", "when": when} for at, when in enumerate(tests)]
+    (tmp_path / "plan.json").write_text(json.dumps({"format": "hrl-lang plan", "version": 1, "steps": steps}))
+    goals = Goals(env, plan_file.read(tmp_path / "plan.json", env).goals)
+    seen = np.zeros(10, np.float32)
+    assert goals.achieved(seen).tolist() == [True, False]
+    seen[NAMES["hand"]] = 0.3
+    assert goals.achieved(seen).tolist() == [False, True]
 
 
 def test_steps_are_named_after_the_keys_of_a_dict_or_else_after_entry_numbers(tmp_path):

@@ -42,8 +42,8 @@ def test_a_compound_order_is_split_into_sentences_that_the_agent_was_trained_on(
         ("pick up the key, then actually jump down", "taken back"),
         ("grab the key and turn left, sorry, right", "taken back"),
         ("which colour is the sensor?", "question"),
-        *((text, "no command") for text in ("asdf", "unlock the door", "take it easy", "destroy the red key")),
-        ("unlock the door, then jump", "'unlock the door' is no command"),
+        *((text, "not a command") for text in ("asdf", "unlock the door", "take it easy", "destroy the red key")),
+        ("unlock the door, then jump", "'unlock the door' is not a command"),
     ],
 )
 def test_it_refuses_with_a_reason_and_goes_on_as_before(shipped, text, cause):
