@@ -283,7 +283,7 @@ def test_commanding_the_agent(serve, visit, eventually):
     expect(page.locator("#said .overrules bdi")).to_have_text("look up")
     expect(page.locator("#pairing")).to_contain_text("Setter: you, overruling the agent")
     say(page, too_long := "zq " * 40)
-    expect(page.locator("#notice")).to_contain_text("is no command")
+    expect(page.locator("#notice")).to_contain_text("is not a command")
     expect(page.locator("#sentence")).to_have_value(too_long)
 
     page.click("#finish")
