@@ -103,8 +103,9 @@ def late(undoes: Mapping[Hashable, Hashable], routes: Sequence[Route], demos: Va
     def is_late(event: Hashable) -> bool:
         is_shown = False
         for own in (own for own in demos.sequences if event in own):
-            route = max(routes, key=lambda route: route.check(own, undoes).score / len(route.steps))
-            if route.check(own, undoes, [event]).missing != route.check(own, undoes).missing:
+            checks = ((route, route.check(own, undoes)) for route in routes)
+            route, check = max(checks, key=lambda pair: pair[1].score / len(pair[0].steps))
+            if route.check(own, undoes, [event]).missing != check.missing:
                 return False
             is_shown |= route.standing(own, undoes, [event]) != route.standing(own, undoes)
         return is_shown

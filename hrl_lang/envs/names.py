@@ -48,6 +48,11 @@ def spans(env: Environment) -> dict[str, Span]:
     }
 
 
+def points(env: Environment) -> dict[str, Span]:
+    """Returns the named spans that are points."""
+    return {name: span for name, span in spans(env).items() if span.is_point}
+
+
 def is_derived(name: str) -> bool:
     """Returns whether `name` is a velocity, rotation, force or offset. These may look like positions, but are not."""
     return bool(_DERIVED.search(name))

@@ -135,7 +135,7 @@ def by_name(env: Environment) -> Mapping[str, Reading]:
     sizes = {name: math.prod(spec.shape) for name, spec in observations.named(env.observation_spec).items()}
     parts = (name for name, size in sizes.items() if name != MISSION and size <= MOST_ENTRIES)
     entries = (reading for name in parts for reading in of_part(name, sizes[name], env.categories.get(name)))
-    points = {name: span for name, span in names.spans(env).items() if span.is_point}
+    points = names.points(env)
     distances = (distance(*a, *b) for a, b in itertools.permutations(points.items(), 2) if a[1].size == b[1].size)
     heights = (height(name, span) for name, span in points.items() if span.size == 3)
     known = (*entries, *distances, *heights, *named_by_user(env), *given_by(env), SUCCESS)

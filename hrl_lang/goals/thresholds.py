@@ -34,8 +34,7 @@ Series = Sequence[Float[np.ndarray, " _frames"]]
 
 def proposed(shown: Play) -> list[Goal]:
     """Returns goals that the demonstrations pass once, from the named parts or else from unnamed entries."""
-    spans = names.spans(shown.env)
-    points = {name: span for name, span in spans.items() if span.is_point}
+    points = names.points(shown.env)
     goals: list[Goal | None] = []
     for (name, span), (other, to) in itertools.combinations(points.items(), 2):
         if span.size == to.size:
@@ -56,7 +55,7 @@ def proposed(shown: Play) -> list[Goal]:
 
 def chosen(goals: Sequence[Goal], shown: Play) -> list[Goal]:
     """Returns the few of `goals` that a person would list as the steps of the task."""
-    points = {name: span for name, span in names.spans(shown.env).items() if span.is_point}
+    points = names.points(shown.env)
     body = _body(shown, points)
     meetings = [goal for goal in goals if len(goal.reading.of) == 2]
     kept = [goal for goal in meetings if not _is_carried_along(goal, meetings, shown)]
